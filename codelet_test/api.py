@@ -1,0 +1,23 @@
+"""Runs a selection from Python."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain
+
+from codelet_test.check.result import Result
+from codelet_test.cli.arguments import Arguments
+from codelet_test.cli.selecting import selection_from
+from codelet_test.cli.test_command import TEST
+from codelet_test.runner import run_selection
+
+
+def run(*arguments: str | int | os.PathLike[str]) -> Iterator[Result]:
+    """The results of the tests that these command-line words select, as they finish. It prints and writes nothing.
+
+    An unusable selection raises `UsageError` at once, before any test runs.
+    """
+    words = Arguments([str(argument) for argument in arguments])
+    with words.locating_errors():
+        selection = selection_from(TEST.options(words))
+        selection.checked_total()
+    return chain.from_iterable(run_selection(selection))

@@ -1,0 +1,92 @@
+"""What a Python codelet is written with."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from codelet_test.devices.tile.row import Row
+from codelet_test.devices.tile.worker import Worker
+from codelet_test.errors import UsageError
+from codelet_test.numerics.formats import Format, format_named
+from codelet_test.numerics.operations import CAST, Operation, operation_named
+from codelet_test.plan.shapes import Shape, shape_named
+
+__all__ = ["Codelet", "Row", "Worker", "codelet"]
+
+Function = Callable[..., object]
+_DEFAULT_SHAPES = {1: "UnaryOp1D", 2: "BinaryOp1D"}
+
+
+@dataclass(frozen=True)
+class Codelet:
+    """A function with what it claims to compute. Calling it calls the function."""
+
+    function: Function
+    shape: Shape
+    operation: Operation
+    # Pairs of input and output type.
+    types: tuple[tuple[Format, Format], ...]
+    alignment: int
+
+    def __call__(self, *arguments: object, **state: object) -> object:
+        return self.function(*arguments, **state)
+
+
+def codelet(
+    *,
+    data_type: str | Sequence[str],
+    operation: str | None = None,
+    cast: str | None = None,
+    output_type: str | None = None,
+    shape: str | None = None,
+    alignment: int = 8,
+) -> Callable[[Function], Codelet]:
+    """Declares a function as a codelet, which `--codelet FILE.py` then finds and tests.
+
+    Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, or `cast` for a conversion.
+    `shape` names the built-in vertex whose operands it has: by default UnaryOp1D, BinaryOp1D or Cast1D.
+    `output_type` is for the 2Types and DualOutput shapes. `alignment` is what its rows need, in bytes.
+    """
+    if (operation is None) == (cast is None):
+        raise UsageError("a codelet needs either operation=, such as 'add', or cast=, such as 'half'")
+    if alignment not in (1, 2, 4, 8):
+        raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
+    performed = operation_named(operation) if operation else CAST
+    form = shape_named(shape or ("Cast1D" if cast else _DEFAULT_SHAPES[performed.arity]))
+    sources = [data_type] if isinstance(data_type, str) else list(data_type)
+    if not sources:
+        raise UsageError("data_type= names no type; give one, such as 'half', or a list")
+    types = tuple(_checked_types(form, performed, format_named(name), cast or output_type) for name in sources)
+
+    def declare(function: Function) -> Codelet:
+        _check_parameters(function, form)
+        return Codelet(function, form, performed, types, alignment)
+
+    return declare
+
+
+def _checked_types(shape: Shape, operation: Operation, source: Format, target: str | None) -> tuple[Format, Format]:
+    if len(shape.inputs) != operation.arity or (shape.family == "cast") != (operation is CAST):
+        raise UsageError(f"the shape {shape.name} does not fit {operation.name}; leave shape= out for one that does")
+    if not operation.accepts(source):
+        raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")
+    if shape.converts and not target:
+        raise UsageError(f"the shape {shape.name} needs output_type=")
+    result = format_named(target) if target else operation.result_format(source)
+    if not shape.converts and result != operation.result_format(source):
+        raise UsageError(f"output_type={target!r} needs a 2Types or DualOutput shape, not {shape.name}")
+    if len(shape.outputs) == 2 and not operation.gives_bool:
+        raise UsageError(f"the shape {shape.name} is for comparisons, not {operation.name}")
+    if shape.in_place and result != source:
+        raise UsageError(f"{operation.name} turns {source.name} into {result.name}, so it can't work in place")
+    return source, result
+
+
+def _check_parameters(function: Function, shape: Shape) -> None:
+    positional = ["worker", *shape.inputs, *shape.outputs]
+    state = {} if shape.is_2d else {"outer": {"columns": 0}, "inner": {"slices": 0}}.get(shape.second, {})
+    try:
+        inspect.signature(function).bind(*positional, **state)
+    except TypeError:
+        name = getattr(function, "__name__", "the codelet")
+        raise UsageError(f"as a {shape.name}, {name} must take ({', '.join([*positional, *state])})") from None

@@ -1,0 +1,1 @@
+"""Turns what a device observed into faults."""

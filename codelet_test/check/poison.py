@@ -1,0 +1,22 @@
+"""What an output holds before a test, so that an element left untouched can't pass."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from codelet_test.numerics.formats import Array, Format, signalling_nan
+
+
+def poison(fmt: Format, lengths: Sequence[int], expected: Array | None, swapped: bool = False) -> Array:
+    """One of two patterns for each test, never the expected value; `swapped` gives the other everywhere.
+
+    For floats one is a NaN and one is finite, since a kernel that reads its output may ignore either.
+    """
+    finite = int.from_bytes(b"\x5a" * fmt.size)
+    odd = signalling_nan(fmt, 0xA5) if fmt.has_infinity and fmt.size > 1 else int.from_bytes(b"\xa5" * fmt.size)
+    counts = np.array(lengths)
+    bits = np.repeat(np.array([odd, finite], fmt.bits)[counts >> 1 & 1], counts)
+    flip = fmt.bits.type(odd ^ finite)
+    if expected is not None:
+        bits[bits == expected.view(fmt.bits)] ^= flip
+    return (bits ^ flip if swapped else bits).view(fmt.dtype)

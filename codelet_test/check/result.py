@@ -1,0 +1,62 @@
+"""The outcome of one test."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from codelet_test.check.cycles import CycleComparison
+from codelet_test.check.fault import Fault
+from codelet_test.numerics.formats import Array
+from codelet_test.plan.case import Case
+from codelet_test.plan.settings import Settings
+
+
+@dataclass(slots=True, repr=False)
+class Result:
+    """`name`, `status`, `faults`, `cycles`, `estimated_cycles`, `repro` and `as_dict()` are public."""
+
+    case: Case
+    settings: Settings
+    batch: int
+    tile: int
+    memory: int
+    status: str
+    faults: tuple[Fault, ...] = ()
+    cycles: int | None = None
+    estimated_cycles: int | None = None
+    worker_cycles: list[float] | None = None
+    comparison: CycleComparison | None = None
+    # For --print-buffers: the inputs as they were, then the outputs.
+    buffers: tuple[Array, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.case.name
+
+    @property
+    def repro(self) -> str:
+        """The command that runs exactly this test again."""
+        return shlex.join(["codelet-test", *self.case.flags, *self.settings.flags])
+
+    def as_dict(self) -> dict[str, Any]:
+        """The test's entry in a JSON report."""
+        case, vertex = self.case, self.case.vertex
+        return {
+            "name": case.name,
+            "vertex": vertex.name,
+            "operation": vertex.operation.name,
+            "data_type": vertex.data_type.name,
+            "output_type": vertex.output_type.name,
+            "size": list(case.rows),
+            "align": case.align,
+            "batch": self.batch,
+            "tile": self.tile,
+            "status": self.status,
+            "faults": [{"kind": fault.kind, "message": fault.message} for fault in self.faults],
+            "cycles": self.cycles,
+            "estimated_cycles": self.estimated_cycles,
+            "repro": self.repro,
+        }
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {', '.join(fault.kind for fault in self.faults) or self.status}>"

@@ -1,0 +1,152 @@
+"""Compares an output with the reference: at once for a whole group, singly only for the tests that fail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
+from codelet_test.devices.interface import Access
+from codelet_test.numerics.formats import Array
+from codelet_test.numerics.operations import CAST
+from codelet_test.numerics.text import decimal_and_hex
+from codelet_test.plan.case import Case
+from codelet_test.reference.oracle import Reference
+
+_MOST_MARKS = 64
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One output of some tests. All arrays have one stored value for each output element."""
+
+    name: str
+    reference: Reference
+    inputs: Sequence[Array]
+    expected: Array
+    initial: Array
+    actual: Array
+
+    def part(self, start: int, stop: int) -> "Comparison":
+        expected, initial, actual, *inputs = (
+            values[start:stop] for values in (self.expected, self.initial, self.actual, *self.inputs)
+        )
+        return Comparison(self.name, self.reference, inputs, expected, initial, actual)
+
+    def suspects(self, is_poisoned: bool) -> tuple[Array, Array]:
+        """The positions of wrong values, and of those that are still the poison."""
+        bits = self.reference.format.bits
+        differing = np.flatnonzero(self.actual.view(bits) != self.expected.view(bits))
+        actual = self.actual[differing]
+        is_right = self.reference.accepts([values[differing] for values in self.inputs], actual)
+        untouched = differing[actual.view(bits) == self.initial[differing].view(bits)]
+        return differing[~is_right], untouched if is_poisoned else untouched[:0]
+
+
+def value_faults(
+    case: Case,
+    first: Comparison,
+    wrong: Array,
+    untouched: Array,
+    again: Comparison | None,
+    writes: Sequence[Access],
+) -> list[Fault]:
+    """The faults of one test. `again` is its second run, on the other poison, which tells chance from cause."""
+    bits = first.reference.format.bits
+    depends_on_buffer = False
+    if again:
+        untouched = untouched[again.actual[untouched].view(bits) == again.initial[untouched].view(bits)]
+        wrong = wrong[~np.isin(wrong, untouched)] if len(untouched) else wrong
+        depends_on_buffer = bool(np.any(again.actual[wrong].view(bits) != first.actual[wrong].view(bits)))
+    elif len(wrong) and np.all(first.actual[wrong].view(bits) == first.initial[wrong].view(bits)):
+        # In place there is no poison: wrong values that are still the input, and that no worker wrote, were skipped.
+        writers = {_writer(case, first, at, writes) for at in wrong[:_MOST_MARKS].tolist()}
+        if None in writers:
+            wrong, untouched = wrong[:0], wrong
+    faults = [_unwritten(case, first.name, untouched)] if len(untouched) else []
+    if len(wrong):
+        lines = _mismatch_lines(case, first, wrong, writes)
+        if depends_on_buffer:
+            lines.append(f"the result depends on what {first.name} held before the call")
+        lines.append(f"Failed: mismatch on {len(wrong)} value(s)")
+        faults.append(Fault("mismatch", "\n".join(lines), _map(case, first.name, wrong)))
+    return faults
+
+
+def _unwritten(case: Case, name: str, positions: Array) -> Fault:
+    runs = _runs(case, positions)
+    places = ", ".join(elements_label(case, name, *run) for run in runs[:MOST_LINES])
+    more = ", ..." if len(runs) > MOST_LINES else ""
+    message = f"nothing was written to {places}{more}\nFailed: {len(positions)} value(s) left unwritten"
+    return Fault("unwritten", message, _map(case, name, positions))
+
+
+def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence[Access]) -> list[str]:
+    reference, vertex, shown = seen.reference, case.vertex, wrong[:MOST_LINES]
+    fmt = reference.format
+    errors = reference.errors([values[shown] for values in seen.inputs], seen.actual[shown]) if fmt.is_float else None
+    lines = []
+    for line, at in enumerate(shown.tolist()):
+        operands = [
+            decimal_and_hex(f, values, at) for f, values in zip(reference.input_formats, seen.inputs, strict=True)
+        ]
+        if vertex.operation is CAST:
+            call = f"cast<{fmt.printed}>({operands[0]})"
+        elif len(operands) == 2:
+            call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
+        else:
+            call = f"{vertex.operation.name}({', '.join(operands)})"
+        notes = [] if errors is None else [_distance(float(errors[line]), reference.limit)]
+        if (worker := _writer(case, seen, at, writes)) is not None:
+            notes.append(f"worker {worker}")
+        row, index = locate(case, at)
+        lines.append(
+            f"{elements_label(case, seen.name, row, index, index)} : {call}  =>  "
+            f"expected:{decimal_and_hex(fmt, seen.expected, at)};  actual:{decimal_and_hex(fmt, seen.actual, at)}"
+            + (f"  ({'; '.join(notes)})" if notes else "")
+        )
+    if len(wrong) > len(shown):
+        lines.append(f"... and {len(wrong) - len(shown)} more")
+    return lines
+
+
+def _distance(error: float, limit: float | None) -> str:
+    if error == np.inf:
+        return "wrong NaN, infinity or sign of zero: inf ULP"
+    return f"{error:.4g} ULP, {'must be correctly rounded' if limit is None else f'limit {limit:g}'}"
+
+
+def _writer(case: Case, seen: Comparison, position: int, writes: Sequence[Access]) -> int | None:
+    row, index = locate(case, position)
+    offset = index * seen.reference.format.size
+    for low, high, worker, place in reversed(writes):
+        if (place.name, place.index) == (seen.name, row) and low <= place.address + offset < high:
+            return worker
+    return None
+
+
+def locate(case: Case, position: int) -> tuple[int, int]:
+    """The row and the index in it of an output element."""
+    for row, length in enumerate(case.rows):
+        if position < length:
+            return row, position
+        position -= length
+    raise IndexError(position)
+
+
+def _runs(case: Case, positions: Array) -> list[tuple[int, int, int]]:
+    """The first runs of neighbouring positions, each as row, start and stop."""
+    row_starts = np.cumsum((0, *case.rows))
+    rows = np.searchsorted(row_starts, positions, side="right") - 1
+    breaks = np.flatnonzero((np.diff(positions) != 1) | (np.diff(rows) != 0))[:_MOST_MARKS]
+    indices = positions - row_starts[rows]
+    firsts, lasts = [0, *(breaks + 1).tolist()], [*breaks.tolist(), len(positions) - 1]
+    runs = [(int(rows[a]), int(indices[a]), int(indices[b]) + 1) for a, b in zip(firsts, lasts, strict=True)]
+    return runs[:_MOST_MARKS]
+
+
+def _map(case: Case, name: str, positions: Array) -> MemoryMap:
+    runs = _runs(case, positions)
+    row = runs[0][0]
+    marks = tuple((start, stop) for each, start, stop in runs if each == row)
+    return MemoryMap(row_label(case, name, row), case.rows[row], marks)

@@ -1,0 +1,156 @@
+"""Reads a command line as PopLibs' tools do, before click sees it: prefixes, several values, options files."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from codelet_test.cli.flag import Flag
+from codelet_test.cli.options_file import Word, read_words
+from codelet_test.errors import UsageError, shortened, unknown_name
+from codelet_test.plan.sizes import split_descriptors
+
+MAX_DEPTH = 16
+# Files that each name the next twice would otherwise be read 2**16 times.
+_MOST_READS = 1000
+
+
+@dataclass
+class Level:
+    """The command line or one options file: its flags, each with the words after it, and the files it names."""
+
+    clauses: list[tuple[Word, list[Word]]] = field(default_factory=list)
+    included: list["Level"] = field(default_factory=list)
+    command: Word | None = None
+
+    def all_levels(self) -> list["Level"]:
+        return [self, *(level for included in self.included for level in included.all_levels())]
+
+
+class Arguments:
+    def __init__(self, words: Sequence[str], commands: Sequence[str] = ()) -> None:
+        self.files: list[str] = []
+        self._commands = commands
+        self._top = self._level([Word(text) for text in words], ())
+        # Where each value and flag of an options file stood, for errors that come up later.
+        self._origins: dict[str, str] = {}
+
+    @property
+    def command(self) -> str | None:
+        named = [level.command for level in self._top.all_levels() if level.command]
+        for other in named[1:]:
+            if other.text.lower() != named[0].text.lower():
+                raise UsageError(f"{other.origin}the command {other.text} can't be part of a {named[0].text} run")
+        return named[0].text.lower() if named else None
+
+    def for_click(self, flags: Sequence[Flag]) -> list[str]:
+        """One `--flag=value` for each value that counts."""
+        tools = self._tools()
+        arguments = []
+        for flag, words in self._values(self._top, flags, tools).items():
+            self._origins |= {word.text: word.origin for word in words} | {flag.flag: words[0].origin}
+            arguments += [f"{flag.flag}={word.text}" for word in words]
+        return arguments
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Adds to an error the file and line of the word that caused it."""
+        try:
+            yield
+        except UsageError as error:
+            origin = "" if error.culprit is None else self._origins.get(error.culprit, "")
+            raise UsageError(origin + str(error)) from None
+
+    def _level(self, words: list[Word], parents: tuple[str, ...]) -> Level:
+        level = Level()
+        if words and words[0].text.lower() in self._commands:
+            level.command = words.pop(0)
+        values: list[Word] | None = None
+        for word in words:
+            if (word.text.startswith("--") and " " not in word.text.partition("=")[0]) or word.text == "-h":
+                name, has_value, value = word.text.partition("=")
+                values = [word._replace(text=value)] if has_value else []
+                level.clauses.append((word._replace(text="--help" if name == "-h" else name), values))
+            elif word.text.startswith("@"):
+                values = None
+                level.clauses.append((word._replace(text="--options-file"), [word._replace(text=word.text[1:])]))
+            elif values is None:
+                raise self._stray(word)
+            else:
+                values.append(word)
+        for flag, paths in level.clauses:
+            if len(flag.text) >= len("--opt") and "--options-file".startswith(flag.text):
+                level.included += [self._file(path, parents) for path in paths]
+        return level
+
+    def _file(self, word: Word, parents: tuple[str, ...]) -> Level:
+        path = word.path()
+        identity = os.path.realpath(path)
+        if identity in parents:
+            raise UsageError(f"{word.origin}the options file {path!r} includes itself, in a cycle")
+        if len(parents) >= MAX_DEPTH:
+            raise UsageError(f"{word.origin}the options file {path!r} is past the limit of {MAX_DEPTH} nested files")
+        if len(self.files) >= _MOST_READS:
+            raise UsageError(f"{word.origin}{path!r} is past the limit of {_MOST_READS:,} options files in a call")
+        self.files.append(path)
+        return self._level(read_words(path, word.origin), (*parents, identity))
+
+    def _stray(self, word: Word, after: str = "") -> UsageError:
+        if after:
+            advice = f"{after} takes one value at most"
+        elif os.path.isfile(word.path()):
+            advice = f"write {'@' if word.text.endswith('.opts') else '--codelet '}{word.text}"
+        elif word.text[:1] in "-\N{EN DASH}\N{EM DASH}" and word.text:
+            advice = "a flag starts with two hyphens"
+        else:
+            advice = f"a value needs a flag before it, and a command ({', '.join(self._commands)}) comes first"
+        return UsageError(f"{word.origin}stray word {shortened(word.text)!r}: {advice}")
+
+    def _tools(self) -> str:
+        """The initials of the PopLibs tools whose flags a prefix is tried against first."""
+        for level in self._top.all_levels():
+            for name, values in level.clauses:
+                if len(name.text) > len("--f") and "--family".startswith(name.text) and values:
+                    return {"unary": "U", "binary": "B", "cast": "C"}.get(values[-1].text.lower(), "UBC")
+        return "UBC"
+
+    def _values(self, level: Level, flags: Sequence[Flag], tools: str) -> dict[Flag, list[Word]]:
+        """A flag's values replace those from the files that its level names. Beside each other, they add up."""
+        inherited: dict[Flag, list[Word]] = {}
+        for included in level.included:
+            for flag, words in self._values(included, flags, tools).items():
+                inherited.setdefault(flag, []).extend(words)
+        own: dict[Flag, list[Word]] = {}
+        for name, words in level.clauses:
+            flag = _flag_named(name, flags, tools)
+            own.setdefault(flag, []).extend(self._checked(flag, name, words))
+        return inherited | own
+
+    def _checked(self, flag: Flag, name: Word, words: list[Word]) -> list[Word]:
+        if not words:
+            if flag.bare is None:
+                raise UsageError(f"{name.origin}{flag.flag} needs a value: {flag.metavar}")
+            return [name._replace(text=flag.bare)]
+        if not flag.multiple and len(words) > 1:
+            raise self._stray(words[1], after=flag.flag)
+        if flag.holds == "paths":
+            return [word._replace(text=word.path()) for word in words]
+        if flag.holds == "sizes":
+            starts = list(accumulate((len(word.text) + 1 for word in words), initial=0))
+            descriptors = split_descriptors(" ".join(word.text for word in words))
+            return [words[bisect_right(starts, start) - 1]._replace(text=text) for start, text in descriptors]
+        return words
+
+
+def _flag_named(name: Word, flags: Sequence[Flag], tools: str) -> Flag:
+    matches = [flag for flag in flags if flag.flag.startswith(name.text)]
+    exact = [flag for flag in matches if flag.flag == name.text]
+    matches = exact or [flag for flag in matches if set(flag.tools) & set(tools)] or matches
+    if not matches:
+        raise UsageError(name.origin + str(unknown_name("flag", name.text, [flag.flag for flag in flags])))
+    if len(matches) > 1:
+        names = ", ".join(flag.flag for flag in matches)
+        raise UsageError(f"{name.origin}the flag {name.text} is ambiguous: write one of {names}")
+    return matches[0]

@@ -1,0 +1,61 @@
+"""A click command that is read by `Arguments`, and whose help is grouped by topic."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
+
+import click
+
+from codelet_test.cli.arguments import Arguments
+from codelet_test.cli.flag import Flag
+
+
+class Options(SimpleNamespace):
+    """A value for each flag, by its name with underscores; `given` holds the flags as they were written."""
+
+    given: list[str]
+    options_files: list[str]
+
+    def repeat(self, *flags: str) -> tuple[str, ...]:
+        """These flags as the user gave them, for a command that repeats a test."""
+        words: list[str] = []
+        for argument in self.given:
+            flag, _, value = argument.partition("=")
+            if flag in flags:
+                words += [flag] if value == "true" else [argument] if value[:1] in "-@" else [flag, value]
+        return tuple(words)
+
+
+class Command(click.Command):
+    def __init__(
+        self,
+        name: str,
+        action: Callable[[Options], int],
+        topics: Mapping[str, Sequence[Flag]],
+        help: str,
+        examples: str,
+    ) -> None:
+        self.action, self.topics, self.examples = action, topics, examples
+        self.flags = [flag for flags in topics.values() for flag in flags]
+        super().__init__(
+            name,
+            params=list(self.flags),
+            help=help,
+            add_help_option=False,
+            options_metavar="[OPTIONS] [@FILE...]",
+        )
+
+    def options(self, arguments: Arguments) -> Options:
+        given = arguments.for_click(self.flags)
+        context = self.make_context(self.name, list(given))
+        return Options(**context.params, given=given, options_files=arguments.files)
+
+    def help_text(self) -> str:
+        return self.get_help(click.Context(self, info_name=self.name, max_content_width=110))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for line in self.examples.strip().splitlines():
+                formatter.write(f"  {line.strip()}\n")
+        for topic, flags in self.topics.items():
+            with formatter.section(topic):
+                formatter.write_dl([flag.get_help_record(ctx) for flag in flags], col_max=26)

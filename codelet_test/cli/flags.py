@@ -1,0 +1,138 @@
+"""Every flag, by topic."""
+
+import math
+import re
+from functools import partial
+
+from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
+from codelet_test.numerics.formats import QUARTER_LAYOUTS, format_named
+from codelet_test.plan.choice import FAMILIES
+from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_TESTS, MAX_TILES
+from codelet_test.plan.settings import DEVICE_TYPES, ESTIMATED, device_named
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+
+
+def _number(text: str) -> int | float:
+    """Integers stay exact, since a 64-bit bound need not fit a float."""
+    if re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", text):
+        return int(text)
+    return float.fromhex(text) if "0x" in text.lower() else float(text)
+
+
+def _domain(text: str) -> tuple[int | float, int | float]:
+    try:
+        low, high = map(_number, text.split(":"))
+    except (ValueError, OverflowError):
+        low = high = math.nan
+    if math.isnan(low) or math.isnan(high):
+        raise ValueError("is not LOW:HIGH, two decimal or hex numbers such as -1:1 or 0x1p-8:inf")
+    if low > high:
+        raise ValueError(f"runs backwards: write {':'.join(reversed(text.split(':')))}")
+    return low, high
+
+
+def _power_of_two(text: str) -> int:
+    value = whole(1, MAX_ALIGN_START)(text)
+    if value & (value - 1):
+        raise ValueError(f"is not a power of two; the next is {1 << value.bit_length()}")
+    return value
+
+
+def _seconds(text: str) -> float:
+    if not 0 < amount(text) <= 10**6:
+        raise ValueError("is not a time from above 0 to 1,000,000 seconds")
+    return amount(text)
+
+
+# fmt: off
+SELECTING = [
+    Flag("--family", "NAME", "unary, binary or cast: what that PopLibs tool selects. Also all. Default: the three.",
+         one_of(*FAMILIES)),
+    Flag("--vertex", "NAME", "Vertices by name, or every vertex that performs an operation.", many=True, tools="UBC"),
+    Flag("--vertexRE", "REGEX", "Vertices whose name this is found in.", _pattern, tools="UB"),
+    Flag("--operation", "NAME", "Operations, by name or unique prefix.", many=True, tools="UB"),
+    Flag("--data-type", "TYPE", "Input types.", format_named, many=True, tools="UBC"),
+    Flag("--cast", "TYPE", "Destination types of casts.", format_named, many=True, tools="C"),
+    Flag("--output-type", "TYPE", "Output types of the DualOutput vertex.", format_named, many=True, tools="B"),
+    Flag("--allow-misaligned", "BOOL", "Which VectorOuter vertices; alone, it selects only those.", boolean,
+         many=True, tools="B"),
+]
+SIZES = [
+    Flag("--size", "SIZE", "N, [a,b,c], RxC or A..B; each is a test. Default: [25,12,21], or a sweep for --codelet.",
+         many=True, tools="UBC", holds="sizes"),
+    Flag("--size2", "SIZE", "The length of B for VectorInner and VectorOuter; one for each --size.",
+         many=True, tools="B", holds="sizes"),
+    Flag("--b-slices", "N", "Cut data and B of VectorInner1D into N parts.", whole(1, MAX_ELEMENTS), default="1",
+         tools="B"),
+    Flag("--align-start", "N", "Start operands N bytes past an aligned address; each is a test.",
+         whole(0, MAX_ALIGN_START), many=True, tools="UBC"),
+    Flag("--offset-operands", "[BYTES]", "The distance from the first operand to the second; 0 is adjacent.",
+         whole(0, 2**31, multiple=8), bare="0", tools="B"),
+]
+DATA = [
+    Flag("--random-seed", "[N]", "0 gives counting data.", whole(0, 2**64 - 1), default="1", bare="1", tools="UBC"),
+    Flag("--data-start", "N", "Take the data from this place in the seed's stream of values.", whole(0, 2**40)),
+    Flag("--fp8-format", "[F143|F152]", "The format of quarter data.", one_of(*QUARTER_LAYOUTS), default="F143",
+         bare="F143", tools="UBC"),
+    Flag("--fp8-scale", "[N]", "Quarter data is scaled by 2^N.", whole(-32, 31), default="0", bare="0", tools="UBC"),
+]
+CHECKS = [
+    Flag("--max-ulp", "X", "Allow this error in ULP, in place of each operation's own limit.", amount),
+    switch("--ignore-data", "Skip the checks of values.", tools="UBC"),
+    switch("--disable-fp-exceptions", "Don't trap arithmetic on padding.", tools="UBC"),
+    Flag("--timeout", "SECONDS", "Fail a test that takes longer. Default: 5, and more for large sizes.", _seconds),
+]
+OWN_CODELETS = [
+    Flag("--codelet", "FILE", "Test the codelets in FILE, not the built-in ones.", many=True, holds="paths"),
+]
+CONTRACT = [
+    Flag("--alignment", "BYTES", "It needs operands aligned to this.", _power_of_two),
+    Flag("--min-size", "N", "It needs at least N elements.", whole(0, MAX_ELEMENTS)),
+    Flag("--size-multiple", "N", "It needs a multiple of N elements.", whole(1, 2**20)),
+    Flag("--allow-overread", "BYTES", "It may read this far past the end of an operand.", whole(0, 2**16)),
+    Flag("--domain", "LOW:HIGH", "It takes inputs in this range only, both ends included.", _domain),
+    switch("--finite-only", "It takes no infinity or NaN."),
+    switch("--flush-subnormals", "It may treat a subnormal input or result as zero."),
+]
+DEVICE = [
+    Flag("--device-type", "DEVICE", "Sim, Sim2, Sim21: cycles counted. IpuModel, IpuModel2, IpuModel21: cycles "
+         "estimated, no memory limit. Cpu: no cycles.", device_named, default="Sim2", tools="UBC"),
+    switch("--cycles", "Show each test's tile cycles.", tools="UBC"),
+    Flag("--compare-cycles", "[estimated|DEVICE]", "Fail a test whose cycles differ from those.",
+         partial(device_named, choices=(ESTIMATED, *DEVICE_TYPES)), bare="estimated", tools="UBC"),
+    Flag("--cycle-threshold", "PCT", "The difference that fails, in percent.", amount, default="10", tools="UBC"),
+    Flag("--group-tests", "[N]", "Tests in a batch; 0 is the default.", whole(0, MAX_TESTS), default="400", bare="0",
+         tools="UBC"),
+    Flag("--num-tiles", "N", "Tiles for a batch; 0 is the default.", whole(0, MAX_TILES), default="4", tools="UBC"),
+]
+OUTPUT = [
+    switch("--quiet", "Show only failures and the summary."),
+    switch("--report", "Show memory, tests, cycles and the workers' balance for each batch and tile.", tools="UBC"),
+    switch("--print-buffers", "Show inputs and outputs, row by row.", tools="UBC"),
+    Flag("--json", "FILE", "Write a JSON report; - is standard output.", holds="paths"),
+]
+GENERAL = [
+    Flag("--options-file", "FILE", "Read options from FILE, as @FILE does; the command line wins.", many=True,
+         tools="UBC"),
+    switch("--version", "Show the version."),
+    switch("--help", "Show this help.", tools="UBC"),
+]
+# fmt: on
+
+TEST_TOPICS = {
+    "Selecting vertices": SELECTING,
+    "Sizes and placement": SIZES,
+    "Data": DATA,
+    "Checks": CHECKS,
+    "Your own codelets": OWN_CODELETS,
+    "What your kernel does not handle": CONTRACT,
+    "Device and cycles": DEVICE,
+    "Output": OUTPUT,
+    "General": GENERAL,
+}

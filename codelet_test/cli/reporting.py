@@ -1,0 +1,75 @@
+"""Feeds a run's results to the terminal and to the report files."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+from codelet_test.check.result import Result
+from codelet_test.cli.command import Options
+from codelet_test.errors import UsageError
+from codelet_test.report.console import Console
+from codelet_test.report.files import check_writable
+from codelet_test.report.json_report import JsonReport
+from codelet_test.report.tally import Tally
+from codelet_test.report.terminal import Terminal
+
+INTERRUPTED = 130
+
+
+class Report(Protocol):
+    def add(self, results: Sequence[Result]) -> None: ...
+
+    def finish(self, tally: Tally, planned: int) -> None: ...
+
+
+def check_report_path(options: Options, flag: str) -> None:
+    path = getattr(options, flag[2:].replace("-", "_"))
+    if path is None:
+        return
+    check_writable(path, flag)
+    if os.path.realpath(path) in map(os.path.realpath, (*options.options_files, *options.codelet)):
+        raise UsageError(f"{flag} {path!r} would replace one of the run's own inputs; choose another name", path)
+
+
+def warn(message: str) -> None:
+    print(f"codelet-test: warning: {message}", file=sys.stderr)
+
+
+def report_run(batches: Iterable[list[Result]], planned: int, options: Options) -> int:
+    """Returns the exit code."""
+    console = Console(sys.stderr if options.json == "-" else sys.stdout)
+    reports: list[Report] = [Terminal(console, options.quiet, options.cycles, options.report)]
+    if options.json:
+        reports.append(JsonReport(options.json, options.random_seed))
+    tally = Tally()
+    try:
+        for results in batches:
+            with _uninterrupted():
+                tally.add(results)
+                for report in reports:
+                    report.add(results)
+                console.show_progress(tally.total, planned)
+        code = int(tally.failed > 0)
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    finally:
+        console.hide_progress()
+    for report in reports:
+        report.finish(tally, planned)
+    return code
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C back, so that every report has the same tests."""
+    held: list[object] = []
+    handler = signal.signal(signal.SIGINT, lambda *_: held.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if held:
+        raise KeyboardInterrupt

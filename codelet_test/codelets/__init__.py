@@ -1,0 +1,1 @@
+"""The built-in vertices, and the loading of users' own."""

@@ -1,0 +1,117 @@
+"""What the built-in vertices compute on the values in their registers. None of it is shared with the reference."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from codelet_test.numerics.formats import Array
+
+Arithmetic = Callable[..., Array]
+
+
+def _erf(x: Array) -> Array:
+    from scipy.special import erf  # Takes 0.3 s, and few operations need it.
+
+    return erf(x)
+
+
+def _round(x: Array) -> Array:
+    # Adding 0.5 itself would carry the largest value below a half up to 1.
+    return np.trunc(x + np.copysign(np.nextafter(x.dtype.type(0.5), x.dtype.type(0)), x))
+
+
+def _power(x: Array, y: Array) -> Array:
+    # A whole vector of exponents, since NumPy takes short cuts for a single one that get -0 and -inf wrong.
+    exponents = np.resize(y, len(x) + 1)
+    return np.power(np.resize(x, len(x) + 1), exponents)[:-1]
+
+
+def _unsigned(x: Array) -> Array:
+    return x.view(f"u{x.itemsize}")
+
+
+def _leading_zeros(x: Array) -> Array:
+    smeared = _unsigned(x)
+    for shift in (1, 2, 4, 8, 16, 32):
+        smeared = smeared | smeared >> shift
+    return np.bitwise_count(~smeared)
+
+
+def _integer_root(x: Array) -> Array:
+    root = np.sqrt(x.astype(np.float64)).astype(np.uint64).clip(max=2**32 - 1)
+    return root - (root * root > _unsigned(x))
+
+
+_ANY_TYPE: dict[str, Arithmetic] = {
+    "ABSOLUTE": np.absolute,
+    "NEGATE": np.negative,
+    "SQUARE": np.square,
+    "ADD": np.add,
+    "SUBTRACT": np.subtract,
+    "MULTIPLY": np.multiply,
+    "REMAINDER": np.fmod,
+    "MAXIMUM": np.fmax,
+    "MINIMUM": np.fmin,
+    "EQUAL": np.equal,
+    "NOT_EQUAL": np.not_equal,
+    "GREATER_THAN": np.greater,
+    "GREATER_THAN_EQUAL": np.greater_equal,
+    "LESS_THAN": np.less,
+    "LESS_THAN_EQUAL": np.less_equal,
+    "SIGNUM": lambda x: (x > 0).astype(x.dtype) - (x < 0),
+}
+
+ON_FLOATS: dict[str, Arithmetic] = {
+    **_ANY_TYPE,
+    "ASIN": np.arcsin,
+    "CBRT": np.cbrt,
+    "CEIL": np.ceil,
+    "COS": np.cos,
+    "ERF": _erf,
+    "EXPONENT": np.exp,
+    "EXPONENT_MINUS_ONE": np.expm1,
+    "FLOOR": np.floor,
+    "GELU_ERF": lambda x: 0.5 * x * (1 + _erf(x * 0.7071067811865476)),
+    "INVERSE": np.reciprocal,
+    "IS_FINITE": np.isfinite,
+    "IS_INF": np.isinf,
+    "IS_NAN": np.isnan,
+    # NumPy's own float32 logarithm is up to 3.83 ULP off, which is past the limit.
+    "LOGARITHM": lambda x: (np.log2(x, dtype=np.float64) * 0.6931471805599453).astype(x.dtype),
+    "LOGARITHM_ONE_PLUS": np.log1p,
+    "NEARBY_INT": np.rint,
+    "RELU": lambda x: np.fmax(x, 0),
+    "SIN": np.sin,
+    "TAN": np.tan,
+    "TANH": np.tanh,
+    "ROUND": _round,
+    "SQRT": np.sqrt,
+    "SIGMOID": lambda x: np.reciprocal(1 + np.exp(-x)),
+    "RSQRT": lambda x: np.reciprocal(np.sqrt(x)),
+    "TRUNC": np.trunc,
+    "ATAN2": np.arctan2,
+    "DIVIDE": np.divide,
+    "POWER": _power,
+    "INV_STD_DEV_TO_VARIANCE": lambda x, y: np.reciprocal(np.square(x)) - y,
+    "VARIANCE_TO_INV_STD_DEV": lambda x, y: np.reciprocal(np.sqrt(x + y)),
+}
+
+ON_INTEGERS: dict[str, Arithmetic] = {
+    **_ANY_TYPE,
+    "BITWISE_NOT": np.invert,
+    "COUNT_LEADING_ZEROS": _leading_zeros,
+    "LOGICAL_NOT": np.logical_not,
+    "POPCOUNT": lambda x: np.bitwise_count(_unsigned(x)),
+    "SQRT": _integer_root,
+    "BITWISE_AND": np.bitwise_and,
+    "BITWISE_OR": np.bitwise_or,
+    "BITWISE_XOR": np.bitwise_xor,
+    "BITWISE_XNOR": lambda x, y: np.invert(np.bitwise_xor(x, y)),
+    "DIVIDE": lambda x, y: np.floor_divide(x - np.fmod(x, y), y),
+    "LOGICAL_AND": np.logical_and,
+    "LOGICAL_OR": np.logical_or,
+    "POWER": lambda x, y: np.power(x, np.maximum(y, 0)) * (y >= 0),
+    "SHIFT_LEFT": np.left_shift,
+    "SHIFT_RIGHT": lambda x, y: np.right_shift(_unsigned(x), _unsigned(y)),
+    "SHIFT_RIGHT_SIGN_EXTEND": np.right_shift,
+}

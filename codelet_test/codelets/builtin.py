@@ -1,0 +1,93 @@
+"""The built-in vertices: the product of shapes, operations and types, less what a shape can't do."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from codelet_test.codelets.conversion import arithmetic_of
+from codelet_test.codelets.kernels import Kernel
+from codelet_test.codelets.naming import vertex_for
+from codelet_test.devices.tile.kernel import TileKernel
+from codelet_test.numerics.formats import FLOAT, HALF, POPLIBS_FORMATS, Format
+from codelet_test.numerics.operations import CAST, OPERATIONS, Operation
+from codelet_test.plan import costs
+from codelet_test.plan.choice import Candidate, Choice
+from codelet_test.plan.limits import VECTOR_BYTES, WORD_BYTES
+from codelet_test.plan.shapes import SHAPES, Shape
+from codelet_test.plan.vertex import Vertex
+
+_CHARS = ("char", "schar", "uchar")
+_VARIANCE_TYPES = {"INV_STD_DEV_TO_VARIANCE": (HALF, FLOAT), "VARIANCE_TO_INV_STD_DEV": (FLOAT, HALF)}
+_OUTER_OPERATIONS = ("ADD", "SUBTRACT", "MULTIPLY")
+_NON_LINEARITIES = ("RELU", "TANH", "SIGMOID", "GELU_ERF")
+
+
+def candidates(choice: Choice) -> Iterator[Candidate]:
+    """Those that `choice` may pick. What PopLibs lacks is offered only by name, or to `--family all`."""
+    for shape in SHAPES.values():
+        if not choice.wants_shape(shape.name, shape):
+            continue
+        for operation in dict.fromkeys(choice.operations) or OPERATIONS.values():
+            if operation.arity == len(shape.inputs) and (operation is CAST) == (shape.family == "cast"):
+                for source, target in _type_pairs(shape, operation, choice):
+                    for misaligned in (False, True) if shape.second == "outer" else (None,):
+                        yield Candidate(shape.name, shape, operation, source, target, misaligned)
+
+
+def _type_pairs(shape: Shape, operation: Operation, choice: Choice) -> list[tuple[Format, Format]]:
+    sources = list(POPLIBS_FORMATS)
+    if operation is CAST:
+        return [(source, target) for target in sources for source in sources if _poplibs_casts(source, target)]
+    if shape.family == "binary":
+        sources[-2:] = sources[:-3:-1]  # PopLibs' binary tool has longlong first.
+    return [
+        (source, target)
+        for source in sources
+        if operation.in_poplibs(source)
+        for target in _targets(shape, operation, source)
+    ]
+
+
+def _targets(shape: Shape, operation: Operation, source: Format) -> tuple[Format, ...]:
+    """The output types with which a shape has this operation: none if it lacks it."""
+    name, result = operation.name, operation.result_format(source)
+    if len(shape.outputs) == 2:
+        return (HALF, FLOAT) if operation.gives_bool and source.name == "uint" else ()
+    if shape.converts:
+        return _VARIANCE_TYPES[name][1:] if name in _VARIANCE_TYPES and source == _VARIANCE_TYPES[name][0] else ()
+    if shape.second in ("inner", "outer"):
+        is_offered = source.is_float and (name in _OUTER_OPERATIONS or (name == "DIVIDE" and shape.second == "inner"))
+    else:
+        is_offered = shape.second != "full" or name not in _VARIANCE_TYPES
+    return (result,) if is_offered and (result == source or not shape.in_place) else ()
+
+
+def _poplibs_casts(source: Format, target: Format) -> bool:
+    names = {source.name, target.name}
+    if "quarter" in names:
+        return names <= {"quarter", "half", *_CHARS}
+    return source != target and source.size < 8 and not (source.is_float and target.size == 8)
+
+
+def build(candidate: Candidate, flags: tuple[str, ...] = ()) -> Vertex:
+    _, shape, operation, source, target, _ = candidate
+    vertex = vertex_for(candidate, None, _alignments(candidate), flags)
+    # Whole 64-bit vectors; but of narrow elements no more than one pass takes, so that small sizes spread evenly.
+    lanes = VECTOR_BYTES // source.size if shape.second == "inner" else costs.loop(vertex).lanes
+    grain = max(lanes, (VECTOR_BYTES if target.size >= WORD_BYTES else WORD_BYTES) // target.size)
+    kernel = Kernel(shape, arithmetic_of(operation.name, source), source, target, grain)
+    return replace(vertex, kernel=TileKernel(kernel))
+
+
+def _alignments(candidate: Candidate) -> tuple[int, int]:
+    """The bytes that inputs and outputs need, as in PopLibs."""
+    _, shape, operation, source, target, allow_misaligned = candidate
+    if operation is CAST:
+        pair = (source.name, target.name)
+        if "quarter" in pair or pair == ("half", "float") or (source.name in _CHARS and target.is_float):
+            return 8, 8
+        return (8, 4) if source.is_float and (target == HALF or target.name in _CHARS) else (1, 1)
+    if shape.in_place and operation.name in _NON_LINEARITIES:
+        return (1, 1) if shape.is_2d else (4, 4)
+    if shape.in_place and allow_misaligned:
+        return (4, 4) if "ByRow" in shape.name else (1, 1)
+    return 8, 8

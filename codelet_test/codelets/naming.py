@@ -1,0 +1,27 @@
+"""Makes a vertex of a candidate, with its name as PopLibs prints it and the flags that select it."""
+
+from collections.abc import Sequence
+
+from codelet_test.numerics.operations import CAST
+from codelet_test.plan.choice import Candidate
+from codelet_test.plan.vertex import Vertex, operands_of
+
+
+def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], flags: tuple[str, ...]) -> Vertex:
+    """`flags` are those that say where the codelet comes from."""
+    name, shape, operation, source, target, allow_misaligned = candidate
+    flags += ("--vertex", name)
+    arguments = [source.printed, target.printed] if shape.converts else [source.printed]
+    if operation is CAST:
+        flags += ("--data-type", source.name, "--cast", target.name)
+    else:
+        arguments.insert(0, operation.name)
+        flags += ("--operation", operation.name, "--data-type", source.name)
+    if len(shape.outputs) == 2:
+        flags += ("--output-type", target.name)
+    if allow_misaligned is not None:
+        arguments.append(str(allow_misaligned).lower())
+        flags += ("--allow-misaligned", arguments[-1])
+    label = f"{name}<{','.join(arguments)}>"
+    operands = operands_of(shape, source, target, alignments)
+    return Vertex(name, label, shape, operation, operands, kernel, flags, allow_misaligned=allow_misaligned)

@@ -1,0 +1,1 @@
+"""Where codelets run, in memory that is watched."""

@@ -1,0 +1,67 @@
+"""What every device takes and returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from codelet_test.numerics.formats import Array
+from codelet_test.plan.case import Case
+from codelet_test.plan.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    """Tests of one vertex. Each operand's values lie in one flat array, test after test and row after row."""
+
+    cases: Sequence[Case]
+    # One array for each of the vertex's operands: an input's data, or what an output holds at the start.
+    contents: Sequence[Array]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that a codelet did and must not do. `kind` is the kind of fault."""
+
+    kind: str
+    text: str = ""
+    operand: str | None = None
+    row: int = 0
+    # The bytes concerned, counted from the start of the row; they can lie before it or past its end.
+    start: int = 0
+    stop: int = 0
+    worker: int | None = None
+    # For a write: the position, the old value and the new value of the first bytes that it must not touch.
+    damage: tuple[tuple[int, int, int], ...] = ()
+    damaged_bytes: int = 0
+
+
+class Place(Protocol):
+    """A row of an operand."""
+
+    name: str
+    index: int
+    address: int
+
+
+# The addresses that a worker read or wrote through a row: first, one past the last, worker, row.
+Access = tuple[int, int, int, Place]
+
+
+@dataclass(frozen=True)
+class Observation:
+    # One flat array for each of the vertex's outputs.
+    outputs: Sequence[Array]
+    # The rest is by the test's index in the job.
+    events: dict[int, list[Event]] = field(default_factory=dict)
+    # Tests that did not finish, or were not started: their outputs mean nothing.
+    unfinished: set[int] = field(default_factory=set)
+    cycles: dict[int, int] = field(default_factory=dict)
+    worker_cycles: dict[int, list[float]] = field(default_factory=dict)
+    writes: dict[int, list[Access]] = field(default_factory=dict)
+
+
+class Kernel(Protocol):
+    """The code under test, bound to the device that runs it."""
+
+    def run(self, job: Job) -> Observation: ...

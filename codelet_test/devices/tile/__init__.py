@@ -1,0 +1,1 @@
+"""The simulated tile, for codelets written in Python."""

@@ -1,0 +1,27 @@
+"""Every error that a user can meet."""
+
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """The call or one of its inputs is unusable. The command prints the message and exits 2."""
+
+    def __init__(self, message: str, culprit: str | None = None) -> None:
+        super().__init__(message)
+        # The word or flag at fault, by which the command finds the options file and line that held it.
+        self.culprit = culprit
+
+
+def unknown_name(what: str, word: str, choices: Iterable[str], hint: str = "") -> UsageError:
+    """The error for a misspelt name, with the nearest valid one."""
+    import difflib
+
+    spellings = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word[:100].lower(), spellings, n=1, cutoff=0)
+    advice = f"; did you mean {spellings[nearest[0]]}?" if nearest else "."
+    return UsageError(f"unknown {what} {shortened(word)!r}{advice} {hint}".strip(), word)
+
+
+def shortened(word: str) -> str:
+    """A user's word, cut to a length that a message can quote."""
+    return word if len(word) <= 80 else word[:77] + "..."

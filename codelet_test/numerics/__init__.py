@@ -1,0 +1,1 @@
+"""Number formats, rounding and the table of operations."""

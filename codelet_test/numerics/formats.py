@@ -1,0 +1,131 @@
+"""Number formats, each a row of data."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codelet_test.errors import unknown_name
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    kind: Literal["float", "signed", "unsigned", "bool"]
+    # The NumPy type of stored values; an unsigned integer where NumPy has no such float.
+    storage: str
+    # As Poplar spells it in a vertex's name.
+    printed: str
+    aliases: str = ""
+    exponent_bits: int = 0
+    mantissa_bits: int = 0
+    bias: int = 0
+    # ieee: infinities and NaNs. fn: the top code is the only NaN. fnuz: the code of -0 is the only NaN.
+    specials: Literal["ieee", "fn", "fnuz"] = "ieee"
+    # ml_dtypes' name for it, where NumPy has none.
+    extension: str = ""
+    # A stored code stands for its value times 2**scale.
+    scale: int = 0
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.storage)
+
+    @cached_property
+    def size(self) -> int:
+        return self.dtype.itemsize
+
+    @cached_property
+    def bits(self) -> np.dtype[Any]:
+        """The unsigned integer type through which stored values are compared and shown."""
+        return np.dtype(f"u{self.size}")
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("signed", "unsigned")
+
+    @property
+    def has_infinity(self) -> bool:
+        return self.is_float and self.specials == "ieee"
+
+    @property
+    def min_exponent(self) -> int:
+        """The exponent of the smallest normal value."""
+        return 1 - self.bias + self.scale
+
+    @property
+    def max_exponent(self) -> int:
+        return 2**self.exponent_bits - 1 - self.has_infinity - self.bias + self.scale
+
+    @property
+    def smallest_normal(self) -> float:
+        return math.ldexp(1, self.min_exponent)
+
+    @property
+    def smallest_subnormal(self) -> float:
+        return math.ldexp(1, self.min_exponent - self.mantissa_bits)
+
+    @property
+    def epsilon(self) -> float:
+        return math.ldexp(1, -self.mantissa_bits)
+
+    @property
+    def highest(self) -> int | float:
+        if self.is_float:
+            return math.ldexp(2 - self.epsilon * (2 if self.specials == "fn" else 1), self.max_exponent)
+        return 1 if self.kind == "bool" else int(np.iinfo(self.dtype).max)
+
+    @property
+    def lowest(self) -> int | float:
+        return -self.highest if self.is_float else int(np.iinfo(self.dtype).min)
+
+
+# In the order in which PopLibs runs them.
+POPLIBS_FORMATS = (
+    Format("quarter", "float", "u1", "quarter", "", 4, 3, 8, "fnuz", "float8_e4m3fnuz"),
+    Format("half", "float", "f2", "half", "float16 f16 fp16 _float16 __fp16 float16_t", 5, 10, 15),
+    Format("float", "float", "f4", "float", "float32 f32 fp32 single float32_t", 8, 23, 127),
+    Format("int", "signed", "i4", "int", "int32 int32_t i32 s32 signed"),
+    Format("uint", "unsigned", "u4", "unsigned int", "unsigned uint32 uint32_t u32"),
+    Format("short", "signed", "i2", "short", "int16 int16_t i16 s16"),
+    Format("ushort", "unsigned", "u2", "unsigned short", "uint16 uint16_t u16"),
+    Format("bool", "bool", "u1", "bool", "bool_ _bool"),
+    Format("char", "signed", "i1", "char"),
+    Format("schar", "signed", "i1", "signed char", "int8 int8_t i8 s8"),
+    Format("uchar", "unsigned", "u1", "unsigned char", "uint8 uint8_t u8"),
+    Format("ulonglong", "unsigned", "u8", "unsigned long long", "uint64 uint64_t u64"),
+    Format("longlong", "signed", "i8", "long long", "int64 int64_t i64 s64"),
+)
+FORMATS = {fmt.name: fmt for fmt in POPLIBS_FORMATS}
+QUARTER, HALF, FLOAT, BOOL = (FORMATS[name] for name in ("quarter", "half", "float", "bool"))
+
+QUARTER_LAYOUTS = {
+    "F143": QUARTER,
+    "F152": replace(QUARTER, exponent_bits=5, mantissa_bits=2, bias=16, extension="float8_e5m2fnuz"),
+}
+
+_SPELLINGS = {spelling: fmt for fmt in FORMATS.values() for spelling in (fmt.name, fmt.printed, *fmt.aliases.split())}
+
+
+def format_named(word: str) -> Format:
+    """The format with this PopLibs, NumPy or C name, in any letter case."""
+    try:
+        return _SPELLINGS[" ".join(word.lower().split())]
+    except KeyError:
+        raise unknown_name("type", word, _SPELLINGS, f"The types are {', '.join(FORMATS)}.") from None
+
+
+def signalling_nan(fmt: Format, pattern: int) -> int:
+    """The bits of a signalling NaN whose payload repeats a byte, so that it is told from any other NaN."""
+    payload_bits = 8 * fmt.size - 1 - (8 if fmt.size == 4 else fmt.exponent_bits)
+    infinity = (1 << (8 * fmt.size - 1)) - (1 << payload_bits)
+    return infinity | int.from_bytes(bytes([pattern]) * 8) % (1 << (payload_bits - 1))

@@ -1,0 +1,140 @@
+"""The table of operations. What each computes is in `reference/` and, separately, in `codelets/`."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from codelet_test.errors import UsageError, unknown_name
+from codelet_test.numerics.formats import BOOL, FORMATS, Format
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    arity: int
+    # The types that PopLibs has it for. It is defined for every type of the same kind as one of these.
+    types: str
+    aliases: str = ""
+    gives_bool: bool = False
+    # The integers for which it is undefined, which are never generated.
+    integers: Literal["any", "non-negative", "divisor", "shift count", "exponent"] = "any"
+    # Inputs where implementations go wrong, beyond the edge values of the format.
+    hard_inputs: tuple[float, ...] = ()
+
+    def in_poplibs(self, fmt: Format) -> bool:
+        return fmt.name in self.types.split()
+
+    def accepts(self, fmt: Format) -> bool:
+        kinds = {FORMATS[name].kind for name in self.types.split()}
+        return self is CAST or fmt.kind in kinds
+
+    def result_format(self, fmt: Format) -> Format:
+        return BOOL if self.gives_bool else fmt
+
+
+_FLOATS = "half float"
+_WORDS = "int uint longlong ulonglong"
+_NUMBERS = f"{_FLOATS} {_WORDS}"
+_BITS = f"{_WORDS} short ushort"
+_ORDERED = f"{_NUMBERS} bool"
+
+_TURNS = (*(k * math.pi / 4 for k in (1, 2, 3, 4, 6, 8, 200, 20_000)), 11.0, 22.0, 355.0, 1e5, 1e10, 1e22)
+# Where e**x overflows, turns subnormal and reaches zero in half, float and double.
+_EXP_LIMITS = (11.08, 11.1, 9.7, 17.3, 88.7, 88.73, 87.3, 103.9, 709.7, 709.8, 708.4, 745.1)
+_SATURATION = (0.625, 4.0, 6.0, 9.0, 10.0, 20.0, 45.0)
+
+CAST = Operation("CAST", 1, "")
+
+# In the order in which PopLibs runs them.
+POPLIBS_OPERATIONS = (
+    Operation("ABSOLUTE", 1, f"{_FLOATS} int longlong", "abs fabs"),
+    Operation("ASIN", 1, _FLOATS, "arcsin", hard_inputs=(0.7071, 0.975)),
+    Operation("BITWISE_NOT", 1, _BITS, "invert bitwise_invert"),
+    Operation("CBRT", 1, _FLOATS, hard_inputs=(8.0, 27.0)),
+    Operation("CEIL", 1, _FLOATS),
+    Operation("COS", 1, _FLOATS, hard_inputs=_TURNS),
+    Operation("COUNT_LEADING_ZEROS", 1, "int uint", "clz"),
+    Operation("ERF", 1, _FLOATS, hard_inputs=_SATURATION),
+    Operation("EXPONENT", 1, _FLOATS, "exp", hard_inputs=_EXP_LIMITS),
+    Operation("EXPONENT_MINUS_ONE", 1, _FLOATS, "expm1", hard_inputs=_EXP_LIMITS),
+    Operation("FLOOR", 1, _FLOATS),
+    Operation("GELU_ERF", 1, _FLOATS, "gelu", hard_inputs=_SATURATION),
+    Operation("INVERSE", 1, _FLOATS, "inv recip reciprocal"),
+    Operation("IS_FINITE", 1, _FLOATS, "isfinite", gives_bool=True),
+    Operation("IS_INF", 1, _FLOATS, "isinf", gives_bool=True),
+    Operation("IS_NAN", 1, _FLOATS, "isnan", gives_bool=True),
+    Operation("LOGARITHM", 1, _FLOATS, "log ln", hard_inputs=(math.e, 0.7071, 1.4142)),
+    Operation("LOGARITHM_ONE_PLUS", 1, _FLOATS, "log1p", hard_inputs=(0.2929, 0.4142)),
+    Operation("LOGICAL_NOT", 1, "bool", "not"),
+    Operation("NEGATE", 1, f"{_FLOATS} int longlong", "neg negative"),
+    Operation("NEARBY_INT", 1, _FLOATS, "rint nearbyint"),
+    Operation("POPCOUNT", 1, "int uint", "bitwise_count"),
+    Operation("RELU", 1, _FLOATS),
+    Operation("SIGNUM", 1, f"{_FLOATS} int", "sign"),
+    Operation("SIN", 1, _FLOATS, hard_inputs=_TURNS),
+    Operation("TAN", 1, _FLOATS, hard_inputs=_TURNS),
+    Operation("TANH", 1, _FLOATS, hard_inputs=_SATURATION + _EXP_LIMITS),
+    Operation("ROUND", 1, _FLOATS),
+    Operation("SQRT", 1, f"{_FLOATS} int", integers="non-negative", hard_inputs=(4095**2, 46340**2 - 1)),
+    Operation("SQUARE", 1, f"{_FLOATS} int uint", "sqr"),
+    Operation("SIGMOID", 1, _FLOATS, "logistic expit", hard_inputs=_SATURATION + _EXP_LIMITS),
+    Operation("RSQRT", 1, _FLOATS),
+    Operation("TRUNC", 1, _FLOATS),
+    Operation("ADD", 2, _NUMBERS),
+    Operation("ATAN2", 2, _FLOATS, "arctan2"),
+    Operation("BITWISE_AND", 2, _BITS, "and"),
+    Operation("BITWISE_OR", 2, _BITS, "or"),
+    Operation("BITWISE_XOR", 2, _BITS, "xor"),
+    Operation("BITWISE_XNOR", 2, _BITS, "xnor"),
+    Operation("DIVIDE", 2, _NUMBERS, "div true_divide", integers="divisor"),
+    Operation("EQUAL", 2, f"{_ORDERED} short ushort", "eq", gives_bool=True),
+    Operation("GREATER_THAN_EQUAL", 2, _ORDERED, "ge greater_equal", gives_bool=True),
+    Operation("GREATER_THAN", 2, _ORDERED, "gt greater", gives_bool=True),
+    Operation("INV_STD_DEV_TO_VARIANCE", 2, _FLOATS),
+    Operation("LESS_THAN_EQUAL", 2, _ORDERED, "le less_equal", gives_bool=True),
+    Operation("LOGICAL_AND", 2, "bool"),
+    Operation("LOGICAL_OR", 2, "bool"),
+    Operation("LESS_THAN", 2, _ORDERED, "lt less", gives_bool=True),
+    Operation("MAXIMUM", 2, _NUMBERS, "max fmax"),
+    Operation("MINIMUM", 2, _NUMBERS, "min fmin"),
+    Operation("MULTIPLY", 2, _NUMBERS, "mul"),
+    Operation("NOT_EQUAL", 2, f"{_ORDERED} short ushort", "ne", gives_bool=True),
+    Operation("POWER", 2, f"{_FLOATS} int", "pow", integers="exponent"),
+    Operation("REMAINDER", 2, _NUMBERS, "rem fmod", integers="divisor"),
+    Operation("SHIFT_LEFT", 2, _WORDS, "shl left_shift", integers="shift count"),
+    Operation("SHIFT_RIGHT", 2, _WORDS, "shr", integers="shift count"),
+    Operation("SHIFT_RIGHT_SIGN_EXTEND", 2, "int longlong", "sar", integers="shift count"),
+    Operation("SUBTRACT", 2, _NUMBERS, "sub"),
+    Operation("VARIANCE_TO_INV_STD_DEV", 2, _FLOATS),
+)
+OPERATIONS = {operation.name: operation for operation in (*POPLIBS_OPERATIONS, CAST)}
+
+_SPELLINGS = {
+    spelling: operation
+    for operation in OPERATIONS.values()
+    for spelling in (operation.name.lower(), *operation.aliases.split())
+}
+
+
+def find_operation(word: str, among: Collection[Operation] = OPERATIONS.values()) -> Operation | None:
+    """The operation with this name or alias, or else the one whose name starts with it."""
+    spelling = word.strip().lower().rpartition("::")[2].replace(" ", "_")
+    exact = _SPELLINGS.get(spelling)
+    if exact in among:
+        return exact
+    matches = [operation for operation in among if operation.name.lower().startswith(spelling)]
+    # PopLibs' names come first, so that no further operation makes a working prefix ambiguous.
+    matches = [operation for operation in matches if operation in POPLIBS_OPERATIONS] or matches
+    if len(matches) > 1 and spelling:
+        names = ", ".join(operation.name for operation in matches)
+        raise UsageError(f"the operation {word!r} is ambiguous: write one of {names}", word)
+    return matches[0] if len(matches) == 1 else exact
+
+
+def operation_named(word: str, among: Collection[Operation] = OPERATIONS.values()) -> Operation:
+    operation = find_operation(word, among)
+    if operation is None:
+        names = [*_SPELLINGS, *OPERATIONS]
+        raise unknown_name("operation", word, names, "`codelet-test list --family all` shows them.")
+    return operation

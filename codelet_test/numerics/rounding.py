@@ -1,0 +1,81 @@
+"""Between stored values and the numbers that they stand for, rounding once, to nearest and ties to even."""
+
+from functools import cache
+
+import numpy as np
+
+from codelet_test.numerics.formats import Array, Format
+
+
+def decode(fmt: Format, stored: Array) -> Array:
+    """Floats as float64, which holds every format exactly; integers as they are."""
+    if not fmt.is_float:
+        return stored
+    if fmt.size <= 2:
+        return _value_of_code(fmt).take(stored.view(fmt.bits))
+    with np.errstate(invalid="ignore"):
+        return stored.astype(np.float64)
+
+
+def encode(fmt: Format, numbers: Array) -> Array:
+    """Stored values for float64 or integer `numbers`. An integer format truncates floats and wraps integers."""
+    with np.errstate(all="ignore"):
+        if fmt.kind == "bool":
+            return (numbers != 0).view(np.uint8)
+        if not fmt.is_float or _is_numpy_float(fmt):
+            return numbers.astype(fmt.dtype)
+        rounded = round_to(fmt, numbers if numbers.dtype.kind == "f" else _rounded_to_odd(numbers))
+        return rounded.astype(fmt.dtype) if fmt.dtype.kind == "f" else _code_of_value(fmt, rounded)
+
+
+def spacing(fmt: Format, numbers: Array) -> Array:
+    """One ULP at each number: the gap between neighbouring values of `fmt` in the number's binade."""
+    exponents = np.where(numbers == 0, fmt.min_exponent, np.frexp(numbers)[1] - 1)
+    return np.ldexp(1.0, np.clip(exponents, fmt.min_exponent, fmt.max_exponent) - fmt.mantissa_bits)
+
+
+def round_to(fmt: Format, numbers: Array) -> Array:
+    """The nearest values of a float format, as float64. Without infinities, overflow gives NaN."""
+    with np.errstate(all="ignore"):
+        gap = spacing(fmt, numbers)
+        rounded = np.rint(numbers / gap) * gap
+        beyond = np.copysign(np.inf, numbers) if fmt.has_infinity else np.nan
+        rounded = np.where(np.abs(rounded) > fmt.highest, beyond, rounded)
+        return rounded + 0.0 if fmt.specials == "fnuz" else rounded
+
+
+def _is_numpy_float(fmt: Format) -> bool:
+    return fmt.dtype.kind == "f" and np.finfo(fmt.dtype).nmant == fmt.mantissa_bits
+
+
+def _rounded_to_odd(integers: Array) -> Array:
+    """Integers as float64, with any bits that don't fit kept as one sticky bit, so the next rounding is right."""
+    if integers.itemsize < 8:
+        return integers.astype(np.float64)
+    magnitude = np.abs(integers).view(np.uint64)
+    sticky = (magnitude & ~np.uint64(0xFFF)) | ((magnitude & 0xFFF != 0).astype(np.uint64) << 11)
+    sticky |= magnitude & 0x800
+    return np.copysign(np.where(magnitude >> 53 == 0, magnitude, sticky).astype(np.float64), integers)
+
+
+@cache
+def _value_of_code(fmt: Format) -> Array:
+    exponent, mantissa = np.divmod(np.arange(2 ** (8 * fmt.size - 1)), 2**fmt.mantissa_bits)
+    significand = np.where(exponent > 0, mantissa + 2**fmt.mantissa_bits, mantissa).astype(np.float64)
+    positive = np.ldexp(significand, np.maximum(exponent, 1) - 1 + fmt.min_exponent - fmt.mantissa_bits)
+    special = positive > fmt.highest
+    positive[special] = np.nan
+    if fmt.has_infinity:
+        positive[special.argmax()] = np.inf
+    values = np.concatenate([positive, -positive])
+    if fmt.specials == "fnuz":
+        values[len(positive)] = np.nan
+    return values
+
+
+def _code_of_value(fmt: Format, values: Array) -> Array:
+    table = _value_of_code(fmt)
+    sign_bit = len(table) // 2
+    codes = np.searchsorted(table[:sign_bit], np.abs(values)) | np.signbit(values) * sign_bit
+    nan = sign_bit if fmt.specials == "fnuz" else sign_bit - 1
+    return np.where(np.isnan(values), nan, codes).astype(fmt.dtype)

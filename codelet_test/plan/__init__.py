@@ -1,0 +1,1 @@
+"""What to test: sizes, vertices, test records, their data, layout and estimates."""

@@ -1,0 +1,132 @@
+"""A test record: one vertex at one size and alignment."""
+
+import math
+from typing import NamedTuple
+
+from codelet_test.errors import UsageError
+from codelet_test.plan.limits import VECTOR_BYTES, round_up
+from codelet_test.plan.sizes import Size
+from codelet_test.plan.vertex import Operand, Vertex
+
+
+class Case(NamedTuple):
+    vertex: Vertex
+    size: Size
+    # Row lengths of the operands that are as large as the output, and of a broadcast one.
+    rows: tuple[int, ...]
+    broadcast_rows: tuple[int, ...] = ()
+    align: int = 0
+    # Where in the seed's stream of values the data starts, if not at the place that size and alignment give.
+    data_start: int | None = None
+    # VectorOuter: the length of the matrix's rows. VectorInner1D: the number of slices.
+    columns: int = 0
+    slices: int = 1
+    # Bytes from the first operand to the second, if the user chose them.
+    operand_distance: int | None = None
+
+    def rows_of(self, operand: Operand) -> tuple[int, ...]:
+        return self.rows if operand.extent == "full" else self.broadcast_rows
+
+    @property
+    def elements(self) -> int:
+        return sum(self.rows)
+
+    @property
+    def name(self) -> str:
+        """The vertex and its sizes, as PopLibs words them, without the padding between."""
+        return f"{self.vertex.label} {self.description}"
+
+    @property
+    def description(self) -> str:
+        shape = self.vertex.shape
+        if shape.family == "binary":
+            first, second = self.vertex.inputs
+            is_grid = shape.second == "outer" or (shape.is_2d and self.size.is_grid)
+            lengths = str(self.size) if is_grid else _joined(self.rows)
+            text = f"{first.name}: [{lengths}];  {second.name}: [{_joined(self.rows_of(second))}]"
+        else:
+            text = f"[{_joined(self.rows)}]"
+        if self.align:
+            text += f"  offs:{self.align}"
+        return text if self.data_start is None else f"{text}  start:{self.data_start}"
+
+    @property
+    def flags(self) -> list[str]:
+        """The flags that select this test and no other."""
+        flags = [*self.vertex.flags, "--size", str(self.size)]
+        if self.vertex.shape.second in ("inner", "outer"):
+            flags += ["--size2", str(Size(self.broadcast_rows))]
+        for flag, value, default in (
+            ("--b-slices", self.slices, 1),
+            ("--align-start", self.align, 0),
+            ("--data-start", self.data_start, None),
+            ("--offset-operands", self.operand_distance, None),
+        ):
+            if value != default:
+                flags += [flag, str(value)]
+        return flags
+
+
+def _joined(rows: tuple[int, ...]) -> str:
+    return str(rows[0]) if len(rows) == 1 else ",".join(map(str, rows))
+
+
+def sized(vertex: Vertex, size: Size, size2: Size | None = None, slices: int = 1) -> Case:
+    """The test of `vertex` at a size, read as PopLibs reads it for that shape."""
+    shape = vertex.shape
+    if shape.second == "outer":
+        return _outer(vertex, size, size2)
+    if not shape.is_2d and (len(size.numbers) > 1):
+        size = Size((size.length,))
+    rows = size.rows
+    if shape.second == "full":
+        return Case(vertex, size, rows)
+    if shape.second == "inner":
+        return _inner_2d(vertex, size, size2) if shape.is_2d else _inner_1d(vertex, size, size2, slices)
+    return Case(vertex, size, rows, (len(rows) if shape.second == "per-row" else 1,))
+
+
+def _default_divisor(length: int) -> int:
+    if length % 2 == 0:
+        return 2
+    return next((d for d in range(3, math.isqrt(length), 2) if length % d == 0), 1)
+
+
+def _outer(vertex: Vertex, size: Size, size2: Size | None) -> Case:
+    rows = size.numbers[0] if size.is_grid else _default_divisor(size.length)
+    columns = size.length // rows
+    if not vertex.allow_misaligned:
+        columns = round_up(columns, VECTOR_BYTES // vertex.data_type.size)
+    b_length = size2.numbers[0] if size2 else max(rows - 1, 1)
+    if b_length == 0:
+        raise UsageError(f"--size2 0: {vertex.name} needs at least 1 element in B", "--size2")
+    return Case(vertex, Size((rows, columns), is_grid=True), (rows * columns,), (b_length,), columns=columns)
+
+
+def _inner_1d(vertex: Vertex, size: Size, size2: Size | None, slices: int) -> Case:
+    if size.length % slices:
+        raise UsageError(f"--b-slices {slices} must divide the size {size} for {vertex.name}", "--b-slices")
+    b_length = size2.length if size2 else slices * _default_divisor(size.length // slices)
+    _check_divides(vertex, b_length, size.length)
+    if b_length % slices:
+        raise UsageError(f"--b-slices {slices} must divide --size2 {b_length} for {vertex.name}", "--b-slices")
+    return Case(vertex, size, size.rows, (b_length,), slices=slices)
+
+
+def _inner_2d(vertex: Vertex, size: Size, size2: Size | None) -> Case:
+    rows = size.rows
+    b_rows = size2.rows if size2 and len(size2.rows) == len(rows) else tuple(map(_default_divisor, rows))
+    for b_length, length in zip(b_rows, rows, strict=True):
+        _check_divides(vertex, b_length, length)
+    return Case(vertex, size, rows, b_rows)
+
+
+def _check_divides(vertex: Vertex, b_length: int, length: int) -> None:
+    if b_length == 0 or length % b_length:
+        divisors = (d for k in range(1, math.isqrt(length) + 1) if length % k == 0 for d in (k, length // k))
+        nearest = min(divisors, key=lambda d: abs(d - b_length), default=1)
+        raise UsageError(
+            f"--size2 {b_length} must divide the row length {length} for {vertex.name}; "
+            f"the nearest that does is {nearest}",
+            "--size2",
+        )

@@ -1,0 +1,156 @@
+"""What loops cost on a tile: the one table that both the estimator and the cycle counter read.
+
+The figures are those of PopLibs' cycle estimators (lib/popops at 7eac0f2), in worker cycles.
+"""
+
+import tomllib
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from codelet_test.numerics.formats import FLOAT, HALF, Format
+from codelet_test.plan.case import Case
+from codelet_test.plan.limits import VECTOR_BYTES, WORKERS, ceil_div
+from codelet_test.plan.vertex import Vertex
+
+
+class Loop(NamedTuple):
+    lanes: int
+    per_pass: float
+    # Paid once for each row, matrix row or slice that a worker works on.
+    per_row: float = 0
+
+
+class Overhead(NamedTuple):
+    # Tile cycles to start the workers, and worker cycles before and after the loops.
+    launch: int
+    entry: int
+
+
+@lru_cache(256)
+def overhead(vertex: Vertex) -> Overhead:
+    shape, operation = vertex.shape, vertex.operation.name
+    if shape.family == "cast":
+        fixed = _cast_loop(vertex.data_type, vertex.output_type).per_row
+        if shape.is_2d:
+            return Overhead(0, 5)
+        return Overhead(12, 18 + int(fixed)) if shape.workers > 1 else Overhead(0, 5 + int(fixed))
+    if shape.second == "inner":
+        return _inner_overhead(vertex)
+    if shape.is_2d:
+        return Overhead(0, 5 if shape.name == "BinaryOp2D" else 20)
+    if shape.family == "unary":
+        return Overhead(20, 55 if shape.in_place else 33 if operation == "EXPONENT" else 17)
+    if shape.second == "full":
+        return Overhead(11, 58 if shape.in_place else 29 if vertex.data_type == FLOAT else 26)
+    if len(shape.outputs) == 2:
+        return Overhead(11, 56 if vertex.output_type == HALF else 35)
+    return Overhead(11, 15 if shape.second == "outer" else 20)
+
+
+def loops(case: Case) -> list[Loop]:
+    """The loop of each row. VectorInner picks it by the length of B and the number of repeats."""
+    vertex = case.vertex
+    if vertex.shape.second != "inner":
+        return [loop(vertex)] * len(case.rows)
+    return [
+        _inner_loop(vertex, b_length // case.slices, ceil_div(length // b_length, vertex.shape.workers), case)
+        for length, b_length in zip(case.rows, case.broadcast_rows, strict=True)
+    ]
+
+
+@lru_cache(256)
+def loop(vertex: Vertex) -> Loop:
+    shape, operation, fmt = vertex.shape, vertex.operation.name, vertex.data_type
+    if shape.family == "cast":
+        lanes, per_pass, fixed = _cast_loop(fmt, vertex.output_type)
+        return Loop(lanes, per_pass, 11 + fixed if shape.is_2d else 0)
+    if len(shape.outputs) == 2:
+        return Loop(2, 23) if vertex.output_type == HALF else Loop(1, 8)
+    table = shape.family if shape.second == "full" else "broadcast"
+    lanes, per_pass, _ = _table_loop(table, shape.in_place, operation, FLOAT if shape.converts else fmt)
+    if shape.second == "outer":
+        return Loop(lanes, per_pass, 25 if vertex.allow_misaligned else 7)
+    if shape.second == "per-row" and fmt.is_float and operation in ("ADD", "SUBTRACT", "MULTIPLY"):
+        per_pass += 3  # The other scalar shapes have these three in assembly.
+    return Loop(lanes, per_pass, 28 if shape.is_2d and shape.second != "full" else 0)
+
+
+@cache
+def _tables() -> dict[str, dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+
+
+def _table_loop(table: str, in_place: bool, operation: str, fmt: Format) -> Loop:
+    for name in (f"{table}-in-place", table) if in_place else (table,):
+        for entry in _tables()[name].get(operation, "").split(","):
+            if fmt.name in entry.split():
+                cycles, _, lanes = entry.split()[-1].partition("/")
+                return Loop(int(lanes or 1), int(cycles))
+    # PopLibs has no such vertex, so no figure: one 64-bit vector a pass, at the cost of its plainest C++ loop.
+    return Loop(VECTOR_BYTES // fmt.size, 7)
+
+
+def _cast_loop(source: Format, target: Format) -> Loop:
+    """`per_row` is the cost of entering the conversion routine."""
+    is_char = {"char", "schar", "uchar"}.__contains__
+    pair = (source.name, target.name)
+    if target.is_integer and target.size == 8:
+        return Loop(1, 5 if source.name in ("int", "char", "short") else 4, 3)
+    if source.name == "quarter" and is_char(target.name):
+        return Loop(4, 14)
+    if is_char(source.name) and target.name == "quarter":
+        return Loop(4, 18.5)
+    if source == HALF and is_char(target.name):
+        return Loop(4, 16, 13)
+    return {
+        ("uchar", "half"): Loop(4, 9, 11),
+        ("quarter", "quarter"): Loop(4, 6.5),
+        ("half", "quarter"): Loop(8, 2, 22),
+        ("quarter", "half"): Loop(4, 1, 21),
+        ("float", "half"): Loop(4, 2, 21),
+        ("half", "float"): Loop(2, 1, 20),
+    }.get(pair, Loop(1, 2, 19))
+
+
+def _inner_overhead(vertex: Vertex) -> Overhead:
+    if vertex.shape.is_2d:
+        return Overhead(0, 9 if vertex.operation.name == "DIVIDE" else 7)
+    half, float_ = {"DIVIDE": (24, 19), "MULTIPLY": (45, 36)}.get(vertex.operation.name, (22, 20))
+    return Overhead(17, half if vertex.data_type == HALF else float_)
+
+
+def _inner_loop(vertex: Vertex, b_length: int, repeats: int, case: Case) -> Loop:
+    """The routines walk down the repeats once for each `lanes` elements of B, a column."""
+    operation, shape, is_half = vertex.operation.name, vertex.shape, vertex.data_type == HALF
+    lanes, per_pass, per_column, fixed = _inner_routine(vertex, b_length, repeats)
+    if shape.is_2d:
+        fixed += (13 if operation == "MULTIPLY" else 15) if is_half else 9
+    else:
+        fixed += 17 if case.slices > 1 else 0
+        fixed += 7 / case.slices if is_half and b_length % 2 and operation != "DIVIDE" else 0
+    return Loop(lanes, per_pass, fixed + per_column * ceil_div(b_length, lanes))
+
+
+def _inner_routine(vertex: Vertex, b_length: int, repeats: int) -> tuple[int, float, float, float]:
+    """Lanes; and cycles per pass, per column and per call."""
+    operation, is_odd = vertex.operation.name, b_length % 2 == 1
+    if vertex.data_type != HALF:
+        if operation != "DIVIDE":
+            return 1, 2, 8, 7
+        return (1, 4, 5, 9) if is_odd else (2, 6, 5, 10)
+    if operation == "DIVIDE":
+        if b_length == 1:
+            return 2, 8, 0, 20 if repeats > 1 else 16
+        return (2, 9.5, 0, 10 + 3.75 * repeats) if is_odd else (2, 8, 5, 14)
+    if operation == "MULTIPLY":
+        if b_length % 4:
+            return 1, 9, 5, 8
+        if vertex.shape.in_place and vertex.shape.workers == WORKERS:
+            return 4, 2, 7, 9
+        return (4, 2, 7, 13) if b_length > 2044 or repeats < 2 else (4, 1, 9, 13)
+    if b_length % 8 == 0 and b_length <= 2048:
+        return (8, 2, 5, 11) if repeats == 1 else (8, 2, 13, 12)
+    if b_length % 4 == 0 and b_length <= 2048 and repeats > 1:
+        return 4, 1, 11, 15
+    return 1, 9, 5, 15 if repeats > 1 else 13

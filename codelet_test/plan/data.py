@@ -1,0 +1,62 @@
+"""The inputs of a group of tests of one vertex, each input as one flat array."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from codelet_test.numerics.formats import Array
+from codelet_test.plan.case import Case
+from codelet_test.plan.stream import LEAD_IN, stream_of
+from codelet_test.plan.vertex import Operand
+
+
+def data_starts(cases: Sequence[Case], seed: int) -> list[int]:
+    """Where each test's window starts. Left to itself, it starts among the edge values."""
+    stream = stream_of(cases[0].vertex, seed)
+    places, period = (stream.mixed_length - LEAD_IN if seed else 1), stream.period
+    return [
+        (sum(case.rows) * 2654435761 + case.align * 40503 + seed * 7919) % 1000003 % places
+        if case.data_start is None
+        else case.data_start % period
+        for case in cases
+    ]
+
+
+def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
+    vertex = cases[0].vertex
+    starts = data_starts(cases, seed)
+    full = [(start, start + sum(case.rows)) for start, case in zip(starts, cases, strict=True)]
+    short = full
+    if vertex.shape.second != "full":
+        # A broadcast operand ends where the full ones do, so the last element still meets its own pair.
+        lengths = [sum(case.broadcast_rows) for case in cases]
+        short = [(max(stop - n, 0), max(stop, n)) for (_, stop), n in zip(full, lengths, strict=True)]
+    sources = stream_of(vertex, seed).first(max(stop for _, stop in short))
+    inputs = [
+        np.concatenate([source[start:stop] for start, stop in (full if operand.extent == "full" else short)])
+        for source, operand in zip(sources, vertex.inputs, strict=True)
+    ]
+    if vertex.operation.integers == "divisor" and vertex.data_type.kind == "signed":
+        # The one quotient that overflows.
+        divisors = spread(cases, vertex.inputs[1], inputs[1])
+        inputs[0][(inputs[0] == vertex.data_type.lowest) & (divisors == -1)] += 1
+    return inputs
+
+
+def spread(cases: Sequence[Case], operand: Operand, values: Array) -> Array:
+    """An input with one value for each output element."""
+    if operand.extent == "full":
+        return values
+    if operand.extent == "scalar":
+        return np.repeat(values, [sum(case.rows) for case in cases])
+    if operand.extent == "per-row":
+        return np.repeat(values, [length for case in cases for length in case.rows])
+    pieces, start = [], 0
+    for case in cases:
+        for length, b_length in zip(case.rows, case.broadcast_rows, strict=True):
+            b, start = values[start : start + b_length], start + b_length
+            if operand.extent == "outer":
+                pieces.append(np.repeat(np.resize(b, case.size.numbers[0]), case.columns))
+            else:
+                pieces.append(np.tile(b.reshape(case.slices, -1), length // b_length).ravel())
+    return np.concatenate(pieces)

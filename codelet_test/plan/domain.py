@@ -1,0 +1,95 @@
+"""The inputs that a test may use: those for which the operation is defined and that the kernel accepts."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from codelet_test.errors import UsageError
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.operations import CAST
+from codelet_test.numerics.rounding import decode, encode, round_to, spacing
+from codelet_test.plan.vertex import Vertex
+
+# Any base but 0, 1 and -1 has overflowed long before this, and a kernel may well loop that many times.
+_EXPONENTS = (-8, 72)
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The values of `format` from `low` to `high`. Both ends are values of the format."""
+
+    format: Format
+    low: int | float
+    high: int | float
+    has_nan: bool = False
+    has_zero: bool = True
+
+    def holds(self, stored: Array) -> Array:
+        numbers = decode(self.format, stored)
+        inside = (numbers >= self.low) & (numbers <= self.high)
+        if self.has_nan:
+            inside |= np.isnan(numbers)
+        return inside if self.has_zero else inside & (numbers != 0)
+
+    def ends(self) -> Array:
+        fmt = self.format
+        return encode(fmt, np.array([self.low, self.high], np.float64 if fmt.is_float else fmt.dtype))
+
+    def confine(self, stored: Array, fractions: Array) -> Array:
+        """`stored`, with each value outside the domain replaced by one that lies that fraction along it."""
+        inside, fmt = self.holds(stored), self.format
+        if inside.all():
+            return stored
+        low, high = max(self.low, fmt.lowest), min(self.high, fmt.highest)
+        if fmt.is_float:
+            spread = encode(fmt, np.clip(low * (1 - fractions) + high * fractions, self.low, self.high))
+        else:
+            steps = np.minimum((fractions * (high - low + 1)).astype(np.uint64), np.uint64(high - low))
+            spread = steps.astype(fmt.dtype) + fmt.dtype.type(low)
+        ends = self.ends()
+        return np.where(inside, stored, np.where(self.holds(spread), spread, ends[self.holds(ends)][0]))
+
+
+def domain_of(vertex: Vertex, index: int) -> Domain:
+    """The domain of a vertex's input."""
+    fmt, target, contract = vertex.inputs[index].format, vertex.output_type, vertex.contract
+    low, high = contract.domain or (-math.inf, math.inf)
+    has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
+    if contract.finite_only or not fmt.has_infinity:
+        low, high = max(low, fmt.lowest), min(high, fmt.highest)
+    if vertex.operation is CAST and fmt.is_float and target.is_integer:
+        low = max(low, _float_towards_zero(int(target.lowest) - 1))
+        high = min(high, _float_towards_zero(int(target.highest) + 1))
+        has_nan = False
+    rule = vertex.operation.integers if fmt.is_integer else "any"
+    if rule == "non-negative":
+        low = max(low, 0)
+    elif index == 1 and rule == "divisor":
+        has_zero = False
+    elif index == 1 and rule == "shift count":
+        low, high = 0, 8 * fmt.size - 1
+    elif index == 1 and rule == "exponent":
+        low, high = max(low, _EXPONENTS[0]), min(high, _EXPONENTS[1])
+    if low <= high:
+        low, high = -_at_most(fmt, -low), _at_most(fmt, high)
+    if low > high or (low == high == 0 and not has_zero):
+        raise UsageError(
+            f"--domain holds no {fmt.name} value for which {vertex.label} is defined; widen it", "--domain"
+        )
+    return Domain(fmt, low, high, has_nan, has_zero)
+
+
+def _float_towards_zero(bound: int) -> float:
+    """The float64 nearest to `bound` that lies strictly between it and zero."""
+    return math.nextafter(float(bound), 0) if abs(float(bound)) >= abs(bound) else float(bound)
+
+
+def _at_most(fmt: Format, bound: int | float) -> int | float:
+    """The largest value of `fmt` that is no more than `bound`."""
+    if not fmt.is_float:
+        return math.floor(bound)
+    if math.isinf(bound) or abs(bound) > fmt.highest:
+        return bound if math.isinf(bound) else fmt.highest if bound > 0 else -math.inf
+    gap = float(spacing(fmt, np.array([bound], np.float64))[0])
+    return float(round_to(fmt, np.array([math.floor(bound / gap) * gap]))[0])

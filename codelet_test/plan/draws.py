@@ -1,0 +1,74 @@
+"""Random values of a format, the same on every machine and with every version of NumPy."""
+
+import numpy as np
+
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.rounding import decode, encode, round_to, spacing
+
+
+class Draws:
+    """SplitMix64 over a counter. NumPy's generators cost start-up time, and don't promise a stable stream."""
+
+    def __init__(self, count: int, *key: int) -> None:
+        self.count = count
+        self._state = 0
+        for part in key:
+            self._state = int(_mixed(np.array([(self._state + part + 1) % 2**64], np.uint64))[0])
+
+    def bits(self) -> Array:
+        counter = np.arange(self.count, dtype=np.uint64) + np.uint64(self._state)
+        self._state = (self._state + self.count) % 2**64
+        return _mixed(counter)
+
+    def fractions(self) -> Array:
+        return (self.bits() >> 11) * 2.0**-53
+
+    def below(self, bound: int) -> Array:
+        return (self.fractions() * bound).astype(np.int64)
+
+    def moderate(self, fmt: Format) -> Array:
+        """Values like those that a kernel usually gets: floats from 1/64 to 1024, integers of any length."""
+        if fmt.is_float:
+            return self._floats(fmt, max(-6, fmt.min_exponent), min(9, fmt.max_exponent))
+        values = self.wide(fmt)
+        return values if fmt.kind == "bool" else values >> self.below(8 * fmt.size).astype(fmt.dtype)
+
+    def wide(self, fmt: Format) -> Array:
+        """Values from the whole range: for floats, every exponent is as likely as any other."""
+        if fmt.is_float:
+            return self._floats(fmt, fmt.min_exponent - fmt.mantissa_bits, fmt.max_exponent)
+        return (self.bits() & 1 if fmt.kind == "bool" else self.bits()).astype(fmt.dtype)
+
+    def ties(self, fmt: Format, target: Format) -> Array:
+        """Values of `fmt` halfway between two of `target`, or one step from there."""
+        if target.is_float:
+            lower = round_to(target, decode(fmt, self.wide(fmt)).astype(np.float64))
+            halfway = lower + spacing(target, lower) / 2
+        else:
+            halfway = np.floor(decode(fmt, self.moderate(fmt))) + 0.5
+        return self.near(fmt, encode(fmt, np.clip(np.nan_to_num(halfway), fmt.lowest, fmt.highest * 0.999)))
+
+    def near(self, fmt: Format, stored: Array) -> Array:
+        """The same values, or their neighbours."""
+        steps = self.below(4) % 3 * 1.0
+        steps[steps == 2] = -1
+        if fmt.is_integer:
+            return stored + steps.astype(np.int64).astype(fmt.dtype)
+        if not fmt.is_float:
+            return stored
+        numbers = decode(fmt, stored)
+        return encode(fmt, np.clip(numbers + steps * spacing(fmt, numbers), fmt.lowest, fmt.highest))
+
+    def _floats(self, fmt: Format, low: int, high: int) -> Array:
+        low = min(low, high)
+        bits = self.bits()
+        significands = ((bits & ~np.uint64(0x7FF << 52)) | np.uint64(0x3FF << 52)).view(np.float64)
+        numbers = np.ldexp(significands, low + self.below(high - low + 1))
+        return encode(fmt, np.clip(numbers, fmt.lowest, fmt.highest))
+
+
+def _mixed(counter: Array) -> Array:
+    bits = counter * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)

@@ -1,0 +1,47 @@
+"""A test's tile cycles by formula, from its sizes alone."""
+
+from codelet_test.plan import costs
+from codelet_test.plan.case import Case
+from codelet_test.plan.limits import WORD_BYTES, WORKERS, ceil_div, round_up
+
+
+def estimate(case: Case) -> int:
+    launch, entry = costs.overhead(case.vertex)
+    second = case.vertex.shape.second
+    busiest = _outer(case) if second == "outer" else _inner(case) if second == "inner" else _plain(case)
+    return launch + round(WORKERS * (entry + busiest))
+
+
+def _plain(case: Case) -> float:
+    vertex = case.vertex
+    lanes, per_pass, per_row = costs.loop(vertex)
+    cycles = 0.0
+    for length in filter(None, case.rows):
+        share = ceil_div(length, vertex.shape.workers)
+        if vertex.shape.family == "unary" and vertex.output_type.size == 1:
+            # No split can give two workers bytes of one word, however much more even it would be.
+            share = min(length, round_up(share, WORD_BYTES))
+        cycles += per_row + per_pass * ceil_div(share, lanes)
+    return cycles
+
+
+def _inner(case: Case) -> float:
+    cycles = 0.0
+    for loop, length, b_length in zip(costs.loops(case), case.rows, case.broadcast_rows, strict=True):
+        if length:
+            share = ceil_div(length // b_length, case.vertex.shape.workers) * (b_length // case.slices)
+            cycles += case.slices * (loop.per_row + loop.per_pass * ceil_div(share, loop.lanes))
+    return cycles
+
+
+def _outer(case: Case) -> float:
+    lanes, per_pass, per_row = costs.loop(case.vertex)
+    rows, columns = case.size.numbers
+    if not columns:
+        return 0
+    if "ByRow" in case.vertex.shape.name:
+        rows = ceil_div(rows, WORKERS)
+    else:
+        columns = ceil_div(columns, WORKERS)
+    # PopLibs' rounding, which is up to one cycle a row above whole passes.
+    return rows * (per_row + per_pass * (columns + lanes - 1) // lanes)

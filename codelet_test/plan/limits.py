@@ -1,0 +1,20 @@
+"""The tile's dimensions, and the limits on a run."""
+
+WORKERS = 6
+WORD_BYTES = 4  # The narrowest store.
+VECTOR_BYTES = 8  # The data path.
+TILE_BYTES = 624 * 1024
+
+MAX_ELEMENTS = 2**28
+MAX_ROWS = 2**20
+MAX_TESTS = 10_000_000
+MAX_TILES = 65_536
+MAX_ALIGN_START = 4096
+
+
+def ceil_div(count: int, unit: int) -> int:
+    return -(-count // unit)
+
+
+def round_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit

@@ -1,0 +1,120 @@
+"""Which tests a run holds: vertices, times sizes, times alignments."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+
+from codelet_test.errors import UsageError
+from codelet_test.plan.batches import checked_footprint
+from codelet_test.plan.case import Case, sized
+from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS
+from codelet_test.plan.settings import Settings
+from codelet_test.plan.sizes import Size, Sizes
+from codelet_test.plan.stream import stream_of
+from codelet_test.plan.sweep import legal_length, sweep
+from codelet_test.plan.vertex import Vertex
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    vertices: Sequence[Vertex]
+    settings: Settings
+    # With no sizes, each vertex gets the default sweep.
+    sizes: Sizes
+    second_sizes: Sizes
+    align_starts: tuple[int, ...] = ()
+    slices: int = 1
+    operand_distance: int | None = None
+    data_start: int | None = None
+
+    def __iter__(self) -> Iterator[Case]:
+        return chain.from_iterable(map(self.cases_of, self.vertices))
+
+    def cases_of(self, vertex: Vertex) -> Iterator[Case]:
+        aligns = self._aligns(vertex)
+        if not self.sizes:
+            return sweep(vertex, self.settings, tuple(aligns) if self.align_starts else ())
+        return self._cases(vertex, self.sizes, aligns)
+
+    def count(self, vertex: Vertex) -> int:
+        if not self.sizes:
+            return sum(1 for _ in self.cases_of(vertex))
+        return sum(_legal_count(vertex, part) for part in self.sizes.parts) * len(self._aligns(vertex))
+
+    def checked_total(self) -> int:
+        """The number of tests. Refuses a selection that is empty, past a limit, or has sizes that don't fit."""
+        total = 0
+        for vertex in self.vertices:
+            total += self.count(vertex)
+            if total > MAX_TESTS:
+                raise UsageError(
+                    f"the selection is past the limit of {MAX_TESTS:,} (10 million) tests in a run; "
+                    "select fewer sizes or vertices"
+                )
+        if not total:
+            raise UsageError("no size is left that fits --min-size, --size-multiple and the tile", "--size")
+        # Vertices of one shape and the same element sizes have the same layouts.
+        alike = {(v.shape, v.operands, v.allow_misaligned): v for v in self.vertices}
+        for vertex in alike.values():
+            for case in self._telling_cases(vertex):
+                if max(case.elements, sum(case.broadcast_rows)) > MAX_ELEMENTS:
+                    raise UsageError(f"{case.name} is past the limit of 2^28 elements in a test", "--size")
+                checked_footprint(case, self.settings)
+        for vertex in self.vertices:
+            if vertex.contract.domain:
+                stream_of(vertex, self.settings.seed)
+        return total
+
+    def warnings(self) -> list[str]:
+        sizes = sorted({_smallest_element(vertex) for vertex in self.vertices})
+        return [
+            f"--align-start {align} is rounded down to {align - align % size} for {size}-byte elements"
+            for align in dict.fromkeys(self.align_starts)
+            for size in sizes
+            if align % size
+        ]
+
+    def _aligns(self, vertex: Vertex) -> list[int]:
+        size = _smallest_element(vertex)
+        return [align - align % size for align in self.align_starts] or [0]
+
+    def _cases(self, vertex: Vertex, sizes: Sizes, aligns: list[int]) -> Iterator[Case]:
+        is_plain = aligns == [0] and self.data_start is None and self.operand_distance is None
+        has_contract = vertex.contract.min_size > 0 or vertex.contract.size_multiple > 1
+        for size, size2 in zip(sizes, chain(self.second_sizes, repeat(None)), strict=False):
+            if has_contract and not _legal_count(vertex, size):
+                continue
+            case = sized(vertex, size, size2, self.slices)
+            if is_plain:
+                yield case
+                continue
+            for align in aligns:
+                yield case._replace(align=align, data_start=self.data_start, operand_distance=self.operand_distance)
+
+    def _telling_cases(self, vertex: Vertex) -> Iterator[Case]:
+        """Those with a second size, and the ends of each range: if these can run, so can the rest."""
+        aligns = [max(self._aligns(vertex))]
+        yield from islice(self._cases(vertex, self.sizes, aligns), len(self.second_sizes))
+        position = 0
+        for part in self.sizes.parts:
+            position += len(part) if isinstance(part, range) else 1
+            if position > len(self.second_sizes):
+                ends = Sizes(
+                    (part[:2], part[-vertex.contract.size_multiple - 1 :]) if isinstance(part, range) else (part,)
+                )
+                for size in ends:
+                    if _legal_count(vertex, size):
+                        case = sized(vertex, size, None, self.slices)
+                        yield case._replace(align=aligns[0], operand_distance=self.operand_distance)
+
+
+def _smallest_element(vertex: Vertex) -> int:
+    return min(operand.format.size for operand in vertex.operands)
+
+
+def _legal_count(vertex: Vertex, part: Size | range) -> int:
+    """How many of these sizes the kernel's contract allows."""
+    if isinstance(part, range):
+        return len(range(legal_length(vertex, part.start), part.stop, vertex.contract.size_multiple))
+    lengths = (part.numbers[1:] if part.is_grid else part.numbers) if vertex.shape.is_2d else (part.length,)
+    return all(legal_length(vertex, length) == length for length in lengths)

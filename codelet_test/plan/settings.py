@@ -1,0 +1,48 @@
+"""How tests are run and judged, as opposed to which tests there are."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from codelet_test.errors import UsageError, unknown_name
+from codelet_test.plan.limits import TILE_BYTES
+
+
+@dataclass(frozen=True)
+class DeviceType:
+    name: str
+    cycles: Literal["counted", "estimated"] | None
+    memory: int | None = None
+
+
+ESTIMATED = DeviceType("estimated", "estimated")
+DEVICE_TYPES = (
+    *(DeviceType(name, "counted", TILE_BYTES) for name in ("Sim2", "Sim", "Sim21")),
+    *(DeviceType(name, "estimated") for name in ("IpuModel2", "IpuModel", "IpuModel21")),
+    DeviceType("Cpu", None),
+)
+
+
+def device_named(word: str, choices: tuple[DeviceType, ...] = DEVICE_TYPES) -> DeviceType:
+    for device in choices:
+        if device.name.lower() == word.lower():
+            return device
+    if word.lower() == "hw":
+        raise UsageError("the device Hw needs an IPU and Graphcore's SDK, which are never used; use Sim2", word)
+    raise unknown_name("device", word, [device.name for device in choices])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    device: DeviceType = DEVICE_TYPES[0]
+    compare_with: DeviceType | None = None
+    cycle_threshold: float = 10
+    seed: int = 1
+    batch_size: int = 400
+    tiles: int = 4
+    check_values: bool = True
+    max_ulp: float | None = None
+    trap_padding: bool = True
+    keep_buffers: bool = False
+    timeout: float | None = None
+    # The flags behind those of the above that can change a test's verdict, for the command that repeats it.
+    flags: tuple[str, ...] = ()

@@ -1,0 +1,76 @@
+"""Vertex shapes: which operands a vertex has, and how the second one is spread over the first."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from codelet_test.errors import unknown_name
+from codelet_test.plan.limits import WORKERS
+
+# full: as many elements as the output. scalar: one value. per-row: one for each row.
+# inner: a vector repeated along a row. outer: one value for each row of a flattened matrix.
+Extent = Literal["full", "scalar", "per-row", "inner", "outer"]
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    family: str
+    # Field names. A shape with no outputs works in place on its first input.
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    second: Extent = "full"
+    is_2d: bool = False
+    workers: int = WORKERS
+    # The output's type is not the one that the operation gives by itself.
+    converts: bool = False
+
+    @property
+    def in_place(self) -> bool:
+        return not self.outputs
+
+
+def _shape(name: str, family: str, inputs: str, outputs: str, second: Extent = "full", converts: bool = False) -> Shape:
+    is_2d = "2D" in name
+    workers = 1 if is_2d or name.endswith("SingleWorker") else WORKERS
+    return Shape(name, family, tuple(inputs.split()), tuple(outputs.split()), second, is_2d, workers, converts)
+
+
+# In the order in which PopLibs runs them.
+POPLIBS_SHAPES = (
+    _shape("UnaryOp1D", "unary", "in", "out"),
+    _shape("UnaryOp1DInPlace", "unary", "inOut", ""),
+    _shape("UnaryOp2D", "unary", "in", "out"),
+    _shape("UnaryOp2DInPlace", "unary", "inOut", ""),
+    _shape("BinaryOp1D", "binary", "in1 in2", "out"),
+    _shape("BinaryOp1DInPlace", "binary", "in1Out in2", ""),
+    _shape("BinaryOp2D", "binary", "in1 in2", "out"),
+    _shape("BinaryOp2DInPlace", "binary", "in1Out in2", ""),
+    _shape("BroadcastScalar1D", "binary", "data B", "out", "scalar"),
+    _shape("BroadcastScalar1DInPlace", "binary", "data B", "", "scalar"),
+    _shape("BroadcastScalar2Types1D", "binary", "data B", "out", "scalar", converts=True),
+    _shape("BroadcastScalar2DData", "binary", "data B", "out", "scalar"),
+    _shape("BroadcastScalar2DDataInPlace", "binary", "data B", "", "scalar"),
+    _shape("BroadcastScalar2Types2DData", "binary", "data B", "out", "scalar", converts=True),
+    _shape("BroadcastScalar2D", "binary", "data B", "out", "per-row"),
+    _shape("BroadcastScalar2DInPlace", "binary", "data B", "", "per-row"),
+    _shape("BroadcastScalar1DRelationalOpDualOutput", "binary", "data B", "out outInv", "scalar", converts=True),
+    _shape("BroadcastVectorInner1D", "binary", "data B", "out", "inner"),
+    _shape("BroadcastVectorInner1DInPlace", "binary", "data B", "", "inner"),
+    _shape("BroadcastVectorInner2D", "binary", "data B", "out", "inner"),
+    _shape("BroadcastVectorInner2DInPlace", "binary", "data B", "", "inner"),
+    _shape("BroadcastVectorOuterByRow1D", "binary", "data B", "out", "outer"),
+    _shape("BroadcastVectorOuterByRow1DInPlace", "binary", "data B", "", "outer"),
+    _shape("BroadcastVectorOuterByColumn1D", "binary", "data B", "out", "outer"),
+    _shape("BroadcastVectorOuterByColumn1DInPlace", "binary", "data B", "", "outer"),
+    _shape("Cast1DSingleWorker", "cast", "src", "dst", converts=True),
+    _shape("Cast1D", "cast", "src", "dst", converts=True),
+    _shape("Cast2D", "cast", "src", "dst", converts=True),
+)
+SHAPES = {shape.name: shape for shape in POPLIBS_SHAPES}
+
+
+def shape_named(word: str) -> Shape:
+    for shape in SHAPES.values():
+        if shape.name.lower() == word.lower():
+            return shape
+    raise unknown_name("vertex shape", word, SHAPES)

@@ -1,0 +1,133 @@
+"""The endless stream of input values that a seed gives for an operation. A test's data is a window on it."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from codelet_test.numerics.formats import FORMATS, Array, Format
+from codelet_test.numerics.operations import CAST, Operation
+from codelet_test.numerics.rounding import decode, encode
+from codelet_test.plan.domain import Domain, domain_of
+from codelet_test.plan.draws import Draws
+from codelet_test.plan.edges import edge_values
+from codelet_test.plan.vertex import Vertex
+
+# The stream is made in blocks. A block opens with a mixed part, in which edge values, moderate values and values
+# from the whole range take turns. Then come a run of moderate values alone, for the fast path that one special
+# lane would switch off, and a run from the whole range.
+_TURN = 3
+_RUN = 512
+# Edge values start again after the last one, so that a window of this length can end on any of them.
+LEAD_IN = 384
+# A block's length is odd and so is this, so no counter that wraps at a power of two meets the same data again.
+_BLOCKS = 61
+
+
+@dataclass(frozen=True)
+class Stream:
+    seed: int
+    operation: Operation
+    domains: tuple[Domain, ...]
+    target: Format
+
+    @cached_property
+    def edge_count(self) -> int:
+        """The number of edge values, or of pairs of them."""
+        return math.prod(map(len, _edges(self)))
+
+    @property
+    def mixed_length(self) -> int:
+        return LEAD_IN + _TURN * max(self.edge_count, 256)
+
+    @property
+    def block_length(self) -> int:
+        return (self.mixed_length + 2 * _RUN) | 1
+
+    @property
+    def period(self) -> int:
+        return _BLOCKS * self.block_length
+
+    def edge_positions(self) -> range:
+        """A position for every edge value or pair, none of them below LEAD_IN."""
+        return range(LEAD_IN, LEAD_IN + _TURN * self.edge_count, _TURN)
+
+    def first(self, count: int) -> list[Array]:
+        """At least the first `count` stored values of each input."""
+        blocks = [_block(self, index) for index in range(min(count // self.block_length + 1, _BLOCKS))]
+        inputs = [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+        return inputs if count <= self.period else [np.resize(values, count) for values in inputs]
+
+
+@lru_cache(256)
+def stream_of(vertex: Vertex, seed: int) -> Stream:
+    domains = tuple(domain_of(vertex, index) for index in range(len(vertex.inputs)))
+    return Stream(seed, vertex.operation, domains, vertex.output_type)
+
+
+@lru_cache(1024)
+def _edges(stream: Stream) -> list[Array]:
+    lists = []
+    for domain in stream.domains:
+        fmt = domain.format
+        values = np.concatenate([edge_values(fmt, stream.operation, stream.target), domain.ends()])
+        if fmt.is_integer and domain.high - domain.low < 64:
+            values = np.arange(domain.low, domain.high + 1, dtype=fmt.dtype)
+        codes = set(values[domain.holds(values)].view(fmt.bits).tolist())
+        lists.append(np.array(sorted(codes), fmt.bits).view(fmt.dtype))
+    return lists
+
+
+@lru_cache(1024)
+def _block(stream: Stream, index: int) -> list[Array]:
+    draws = Draws(stream.block_length, stream.seed, zlib.crc32(stream.operation.name.encode()), index)
+    with np.errstate(all="ignore"):
+        inputs = _counting(stream, index) if stream.seed == 0 else _random(stream, draws)
+        inputs = [d.confine(values, draws.fractions()) for d, values in zip(stream.domains, inputs, strict=True)]
+    if stream.seed:
+        _place_edges(stream, inputs)
+    return inputs
+
+
+def _counting(stream: Stream, index: int) -> list[Array]:
+    positions = np.arange(stream.block_length) + index * stream.block_length
+    inputs = []
+    for domain, first in zip(stream.domains, (10,) if len(stream.domains) == 1 else (100, 255, 1), strict=False):
+        fmt = domain.format
+        top = int(min(fmt.highest, 2 / fmt.epsilon if fmt.is_float else 2**31, max(domain.high, 0)))
+        inputs.append(encode(fmt, (positions + first) % (top + 1)))
+    return inputs
+
+
+def _random(stream: Stream, draws: Draws) -> list[Array]:
+    positions = np.arange(stream.block_length)
+    mixed = positions < stream.mixed_length
+    is_wide = np.where(mixed, positions % _TURN == 2, positions >= stream.mixed_length + _RUN)
+    inputs: list[Array] = []
+    for domain in stream.domains:
+        fmt = domain.format
+        values = np.where(is_wide, draws.wide(fmt), draws.moderate(fmt))
+        if inputs and inputs[0].dtype == fmt.dtype:
+            # Equal, adjacent and opposite operands, for comparisons and cancellation.
+            choice, near = draws.below(16), draws.near(fmt, inputs[0])
+            values = np.where(choice < 2, near, values)
+            if fmt.kind in ("float", "signed"):
+                values = np.where(choice == 2, encode(fmt, -decode(fmt, near)), values)
+        elif not inputs and len(stream.domains) == 1:
+            target = stream.target if stream.operation is CAST else FORMATS["int"]
+            if fmt.is_float or (fmt.is_integer and target.is_float):
+                values = np.where(draws.below(4) == 0, draws.ties(fmt, target), values)
+        inputs.append(values)
+    return inputs
+
+
+def _place_edges(stream: Stream, inputs: list[Array]) -> None:
+    """Every combination of edge values in turn, ordered so that all inputs change from one to the next."""
+    turns = np.arange(stream.mixed_length // _TURN)
+    shift = np.zeros_like(turns)
+    for values, edges in zip(inputs, _edges(stream), strict=True):
+        turns, digit = np.divmod(turns, len(edges))
+        values[: stream.mixed_length : _TURN] = edges[(digit + shift) % len(edges)]
+        shift += digit

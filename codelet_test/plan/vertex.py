@@ -1,0 +1,92 @@
+"""A vertex: one codelet, with the operation and the types that it is tested for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from codelet_test.numerics.formats import Format
+from codelet_test.numerics.operations import Operation
+from codelet_test.plan.shapes import Extent, Shape
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    format: Format
+    extent: Extent
+    is_input: bool
+    is_output: bool
+    alignment: int
+
+    def offset(self, align_start: int) -> int:
+        """How far past an aligned address it starts in a test that asks for `align_start`."""
+        return align_start - align_start % self.alignment
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a kernel says that it does not handle, and so is not tested on."""
+
+    allow_overread: int = 0
+    alignment: int = 1
+    min_size: int = 0
+    size_multiple: int = 1
+    domain: tuple[float, float] | None = None
+    finite_only: bool = False
+    flush_subnormals: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Vertex:
+    # The shape's name for a built-in vertex, or the name of the user's codelet.
+    name: str
+    label: str
+    shape: Shape
+    operation: Operation
+    # Inputs, then outputs.
+    operands: tuple[Operand, ...]
+    # The code under test, in the form that its device runs.
+    kernel: Any
+    # The flags that select this vertex and no other.
+    flags: tuple[str, ...]
+    contract: Contract = Contract()
+    # VectorOuter only: whether a row may end inside a vector.
+    allow_misaligned: bool | None = None
+
+    @cached_property
+    def inputs(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.operands if operand.is_input)
+
+    @cached_property
+    def outputs(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.operands if operand.is_output)
+
+    @cached_property
+    def data_type(self) -> Format:
+        return self.inputs[0].format
+
+    @cached_property
+    def output_type(self) -> Format:
+        return self.outputs[0].format
+
+    def under(self, contract: Contract) -> "Vertex":
+        """The same vertex, tested only on what `contract` says that it handles."""
+        operands = tuple(
+            replace(operand, alignment=max(operand.alignment, contract.alignment)) for operand in self.operands
+        )
+        return replace(self, operands=operands, contract=contract)
+
+
+def operands_of(shape: Shape, data_type: Format, output_type: Format, alignments: Sequence[int]) -> tuple[Operand, ...]:
+    """The operands of a shape. `alignments` holds the bytes needed by inputs and by outputs."""
+    operands = []
+    for index, name in enumerate((*shape.inputs, *shape.outputs)):
+        is_input = index < len(shape.inputs)
+        fmt = data_type if is_input else output_type
+        extent = shape.second if is_input and index > 0 else "full"
+        is_vector = extent in ("full", "inner")
+        alignment = max(alignments[not is_input] if is_vector else 1, fmt.size)
+        is_output = not is_input or (shape.in_place and index == 0)
+        operands.append(Operand(name, fmt, extent, is_input, is_output, alignment))
+    return tuple(operands)

@@ -1,0 +1,1 @@
+"""What each operation should give, and within what limit."""

@@ -1,0 +1,89 @@
+"""Each operation on floats, in float64."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from codelet_test.numerics.formats import Array
+
+
+def _special() -> Any:
+    import scipy.special  # Takes 0.3 s, and few operations need it.
+
+    return scipy.special
+
+
+def _round_half_away(x: Array) -> Array:
+    fraction, whole = np.modf(x)
+    return np.where(np.abs(fraction) >= 0.5, whole + np.sign(x), whole)
+
+
+def _gelu(x: Array) -> Array:
+    return np.where(x == -np.inf, -0.0, x / 2 * _special().erfc(-x / math.sqrt(2)))
+
+
+def _sigmoid(x: Array) -> Array:
+    small = np.exp(-np.abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _ignoring_nan(choose: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    return lambda x, y: np.where(np.isnan(x), y, np.where(np.isnan(y), x, choose(x, y)))
+
+
+def _power(x: Array, y: Array) -> Array:
+    # NumPy takes a square root for a lone exponent of 0.5, which is wrong for -0 and -inf.
+    return np.power(np.where((y == 0.5) & ((x == 0) | np.isinf(x)), np.abs(x), x), y)
+
+
+FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
+    "ABSOLUTE": np.fabs,
+    "ASIN": np.arcsin,
+    "CBRT": np.cbrt,
+    "CEIL": np.ceil,
+    "COS": np.cos,
+    "ERF": lambda x: _special().erf(x),
+    "EXPONENT": np.exp,
+    "EXPONENT_MINUS_ONE": np.expm1,
+    "FLOOR": np.floor,
+    "GELU_ERF": _gelu,
+    "INVERSE": lambda x: 1 / x,
+    "IS_FINITE": lambda x: np.abs(x) < np.inf,
+    "IS_INF": lambda x: np.abs(x) == np.inf,
+    "IS_NAN": lambda x: x != x,
+    "LOGARITHM": np.log,
+    "LOGARITHM_ONE_PLUS": np.log1p,
+    "NEGATE": lambda x: -x,
+    "NEARBY_INT": np.rint,
+    "RELU": lambda x: np.where(x > 0, x, 0.0),
+    "SIGNUM": lambda x: np.where(x > 0, 1.0, np.where(x < 0, -1.0, 0.0)),
+    "SIN": np.sin,
+    "TAN": np.tan,
+    "TANH": np.tanh,
+    "ROUND": _round_half_away,
+    "SQRT": np.sqrt,
+    "SQUARE": lambda x: x * x,
+    "SIGMOID": _sigmoid,
+    "RSQRT": lambda x: 1 / np.sqrt(x),
+    "TRUNC": np.trunc,
+    "ADD": lambda x, y: x + y,
+    "ATAN2": np.arctan2,
+    "DIVIDE": lambda x, y: x / y,
+    "EQUAL": lambda x, y: x == y,
+    "GREATER_THAN_EQUAL": lambda x, y: x >= y,
+    "GREATER_THAN": lambda x, y: x > y,
+    "INV_STD_DEV_TO_VARIANCE": lambda x, y: 1 / (x * x) - y,
+    "LESS_THAN_EQUAL": lambda x, y: x <= y,
+    "LESS_THAN": lambda x, y: x < y,
+    "MAXIMUM": _ignoring_nan(np.maximum),
+    "MINIMUM": _ignoring_nan(np.minimum),
+    "MULTIPLY": lambda x, y: x * y,
+    "NOT_EQUAL": lambda x, y: x != y,
+    "POWER": _power,
+    "REMAINDER": np.fmod,
+    "SUBTRACT": lambda x, y: x - y,
+    "VARIANCE_TO_INV_STD_DEV": lambda x, y: 1 / np.sqrt(x + y),
+    "CAST": lambda x: x,
+}

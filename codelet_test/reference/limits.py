@@ -1,0 +1,83 @@
+"""How far from the exact result each operation may be. docs/values.md gives the reasons."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from codelet_test.numerics.formats import FLOAT, Array, Format
+from codelet_test.numerics.rounding import round_to, spacing
+
+# ULP for half, and for float and double. Source: the OpenCL C specification, "Relative Error as ULPs".
+# An operation that is not here is defined exactly, and compared bit for bit.
+_ULP_LIMITS: dict[str, tuple[float, float]] = {
+    "ASIN": (2, 4),
+    "ATAN2": (2, 6),
+    "CBRT": (2, 2),
+    "COS": (2, 4),
+    "ERF": (4, 16),
+    "EXPONENT": (2, 3),
+    "EXPONENT_MINUS_ONE": (2, 3),
+    "LOGARITHM": (2, 3),
+    "LOGARITHM_ONE_PLUS": (2, 2),
+    "POWER": (4, 16),
+    "RSQRT": (1, 2),
+    "SIN": (2, 4),
+    "TAN": (2.5, 5),
+    "TANH": (2, 5),
+    # Composite operations: the limits of their steps added up, with an allowance below for what cancels.
+    "GELU_ERF": (2, 2),
+    "INV_STD_DEV_TO_VARIANCE": (1, 1),
+    "SIGMOID": (6, 8),
+    "VARIANCE_TO_INV_STD_DEV": (2, 3),
+}
+
+
+def ulp_limit(operation: str, fmt: Format) -> float | None:
+    """None for an operation that is defined exactly."""
+    limits = _ULP_LIMITS.get(operation)
+    return limits[fmt.mantissa_bits > 10] if limits and fmt.is_float else None
+
+
+def _gelu_allowance(fmt: Format, x: Array) -> Array:
+    # 1 + erf cancels. Far enough out, erf is exactly -1 and nothing is left to allow for.
+    erf_error = ((ulp_limit("ERF", fmt) or 0) + 2) * fmt.epsilon / 2
+    return np.minimum(np.abs(x), 16) / 2 * erf_error
+
+
+def _overflow_floor(fmt: Format, small: Array) -> Array:
+    """A reciprocal of something that overflowed is zero, although the exact value is a subnormal."""
+    return np.where(small * fmt.highest <= 1 + 8 * fmt.epsilon, small, 0)
+
+
+def _variance_allowance(fmt: Format, x: Array, _: Array) -> Array:
+    term = 1 / (x * x)
+    return 6 * spacing(fmt, term) + _overflow_floor(fmt, term)
+
+
+# An absolute error that is allowed on top of the limit, from the format and the inputs.
+ALLOWANCES: dict[str, Callable[..., Array]] = {
+    "GELU_ERF": _gelu_allowance,
+    "INV_STD_DEV_TO_VARIANCE": _variance_allowance,
+    "SIGMOID": lambda fmt, x: _overflow_floor(fmt, np.exp(x)),
+}
+
+
+def overflowed_result(operation: str, fmt: Format, inputs: Sequence[Array]) -> tuple[Array, Array] | None:
+    """Where a step of a composite operation's defining formula overflows, and what the formula then gives."""
+    x = inputs[0]
+    if operation == "GELU_ERF":
+        return x == -np.inf, np.full_like(x, np.nan)
+    if operation == "VARIANCE_TO_INV_STD_DEV":
+        return round_to(fmt, x + inputs[1]) == np.inf, np.zeros_like(x)
+    if operation == "INV_STD_DEV_TO_VARIANCE":
+        working = fmt if fmt.size >= 4 else FLOAT
+        return 1 / (x * x) >= working.highest * (1 - 6 * working.epsilon), np.inf - inputs[1]
+    return None
+
+
+def may_give_either_zero(operation: str, inputs: Sequence[Array]) -> Array | bool:
+    if operation in ("MAXIMUM", "MINIMUM"):
+        return (inputs[0] == 0) & (inputs[1] == 0) & (np.signbit(inputs[0]) != np.signbit(inputs[1]))
+    if operation in ("RELU", "SIGNUM"):
+        return (inputs[0] == 0) & np.signbit(inputs[0])
+    return operation in ("GELU_ERF", "INV_STD_DEV_TO_VARIANCE")

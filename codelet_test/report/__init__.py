@@ -1,0 +1,1 @@
+"""Consumers of results: the terminal and report files."""

@@ -1,0 +1,61 @@
+"""A text stream, with colour and a progress bar if it is a terminal."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# A run that is over sooner needs no progress bar, and is spared the import of rich.
+_PATIENT_SECONDS = 1.0
+
+
+class Console:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self._has_colour = self._is_terminal and not os.environ.get("NO_COLOR")
+        self._started = time.monotonic()
+        self._progress: Progress | None = None
+
+    def paint(self, text: str, colour: str) -> str:
+        return click.style(text, fg=colour, bold=True) if self._has_colour else text
+
+    def write(self, lines: Sequence[str]) -> None:
+        """Lines go out as they are, never wrapped, so that a command in one can be copied."""
+        if not lines:
+            return
+        if self._progress:
+            self._progress.stop()
+        self._stream.write("\n".join(lines) + "\n")
+        self._stream.flush()
+        if self._progress:
+            self._progress.start()
+
+    def show_progress(self, done: int, total: int) -> None:
+        if not self._is_terminal or time.monotonic() - self._started < _PATIENT_SECONDS:
+            return
+        if not self._progress:
+            from rich import console, progress
+
+            columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+            self._progress = progress.Progress(
+                *columns,
+                console=console.Console(file=self._stream, no_color=not self._has_colour),
+                transient=True,
+                auto_refresh=False,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._progress.add_task("", total=total)
+            self._progress.start()
+        self._progress.update(self._progress.task_ids[0], completed=done, total=total, refresh=True)
+
+    def hide_progress(self) -> None:
+        if self._progress:
+            self._progress.stop()
+            self._progress = None

@@ -1,0 +1,67 @@
+"""Report files, which are replaced whole or not at all."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from codelet_test.errors import UsageError
+
+
+def check_writable(path: str, flag: str) -> None:
+    """Refuses a path before the run, not after it."""
+    if path == "-":
+        return
+    with _explained(path, flag):
+        if os.path.isdir(path) or path.endswith(os.sep) or not path:
+            raise IsADirectoryError(0, "it is a folder; give a file's name")
+        if os.path.exists(path) and not os.access(path, os.W_OK):
+            raise PermissionError(0, "Permission denied")
+        if not _is_stream(path):
+            tempfile.NamedTemporaryFile(dir=Path(path).resolve().parent).close()
+
+
+@contextmanager
+def replacing(path: str, flag: str) -> Iterator[IO[str]]:
+    """A stream whose text takes the file's place once all of it is written. `-` is standard output."""
+    if path == "-":
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    with _explained(path, flag):
+        if _is_stream(path):
+            with open(path, "w", encoding="utf-8") as stream:
+                yield stream
+            return
+        target = Path(path).resolve()
+        draft = target.with_name(f".codelet-test-{os.getpid()}.tmp")
+        try:
+            with open(draft, "w", encoding="utf-8") as stream:
+                yield stream
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def spool() -> IO[str]:
+    """Holds a report's entries while the run goes on. It has no name, so a run that is killed leaves nothing."""
+    return tempfile.TemporaryFile("w+", encoding="utf-8")
+
+
+def _is_stream(path: str) -> bool:
+    """A device or a pipe, which must be written to, not replaced."""
+    return (os.path.exists(path) and not os.path.isfile(path)) or path.startswith(("/dev/std", "/dev/fd/"))
+
+
+@contextmanager
+def _explained(path: str, flag: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+        raise UsageError(f"{flag} {path!r} can't be written: {cause}", path) from None

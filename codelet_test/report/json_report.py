@@ -1,0 +1,36 @@
+"""`--json`: every test, one to a line."""
+
+import json
+import shutil
+from collections.abc import Sequence
+
+from codelet_test.check.result import Result
+from codelet_test.report.files import replacing, spool
+from codelet_test.report.tally import Tally
+
+SCHEMA = 1
+_encode = json.JSONEncoder(allow_nan=False).encode
+
+
+class JsonReport:
+    def __init__(self, path: str, seed: int) -> None:
+        self._path, self._seed = path, seed
+        self._tests = spool()
+        self._separator = "\n  "
+
+    def add(self, results: Sequence[Result]) -> None:
+        self._tests.write(self._separator + ",\n  ".join(_encode(result.as_dict()) for result in results))
+        self._separator = ",\n  "
+
+    def finish(self, tally: Tally, planned: int) -> None:
+        head = {
+            "schema": SCHEMA,
+            "seed": self._seed,
+            "interrupted": tally.total < planned,
+            "summary": tally.summary(),
+        }
+        with self._tests, replacing(self._path, "--json") as stream:
+            stream.write(_encode(head)[:-1] + ',\n "tests": [')
+            self._tests.seek(0)
+            shutil.copyfileobj(self._tests, stream)
+            stream.write("\n]}\n")

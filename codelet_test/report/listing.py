@@ -1,0 +1,39 @@
+"""`codelet-test list`: what a selection holds."""
+
+from typing import Any
+
+from codelet_test.plan.selection import Selection
+from codelet_test.plan.vertex import Vertex
+
+
+def listing_text(selection: Selection) -> str:
+    from tabulate import tabulate  # Takes a tenth of a second to import.
+
+    groups: dict[tuple[str, str], list[Vertex]] = {}
+    for vertex in selection.vertices:
+        doing = f"CAST to {vertex.output_type.name}" if vertex.shape.family == "cast" else vertex.operation.name
+        groups.setdefault((vertex.name, doing), []).append(vertex)
+    rows = [(*key, " ".join(map(_types, group)), sum(map(selection.count, group))) for key, group in groups.items()]
+    table = tabulate(rows, ("vertex", "operation", "types", "tests"))
+    return f"{table}\n\n{len(selection.vertices)} vertices, {sum(row[-1] for row in rows)} tests"
+
+
+def listing_entries(selection: Selection) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": vertex.label,
+            "vertex": vertex.name,
+            "operation": vertex.operation.name,
+            "data_type": vertex.data_type.name,
+            "output_type": vertex.output_type.name,
+            "tests": selection.count(vertex),
+        }
+        for vertex in selection.vertices
+    ]
+
+
+def _types(vertex: Vertex) -> str:
+    text = vertex.data_type.name
+    if vertex.shape.converts and vertex.shape.family != "cast":
+        text += f">{vertex.output_type.name}"
+    return text + "(misaligned)" * bool(vertex.allow_misaligned)

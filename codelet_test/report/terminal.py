@@ -1,0 +1,80 @@
+"""The text output: a line for each test, then the failures, then the summary."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from codelet_test.check.result import Result
+from codelet_test.numerics.text import decimals
+from codelet_test.report import failure
+from codelet_test.report.console import Console
+from codelet_test.report.tally import Tally
+from codelet_test.report.tiles import tile_table
+
+# PopLibs' widths for a vertex's name.
+_NAME_WIDTHS = {"unary": 70, "cast": 60}
+_WIDEST = 79
+
+
+@dataclass
+class Terminal:
+    console: Console
+    quiet: bool = False
+    shows_cycles: bool = False
+    shows_tiles: bool = False
+
+    def add(self, results: Sequence[Result]) -> None:
+        lines = []
+        for result in results:
+            if not self.quiet:
+                lines.append(self._line(result))
+            if result.buffers:
+                lines += _buffer_lines(result)
+        if not results[0].settings.check_values and not self.quiet:
+            lines.append("Result not checked for correctness")
+        if self.shows_tiles:
+            lines += ["", tile_table(results), ""]
+        self.console.write(lines)
+
+    def finish(self, tally: Tally, planned: int) -> None:
+        paint, lines = self.console.paint, []
+        for causes in tally.failures():
+            smallest = causes[0].smallest
+            details = failure.body(smallest, [cause.kind for cause in causes])
+            lines += ["", paint(failure.headline(causes), "red"), *(f"  {line}" for line in details)]
+            lines += ["  to run it again:", f"    {paint(smallest.repro, 'cyan')}"]
+        if tally.failed:
+            lines.append("")
+        if tally.total < planned:
+            lines.append(paint(f"Interrupted after {tally.total} of {planned} tests", "yellow"))
+        verdict = paint(f"{tally.failed} failed", "red") if tally.failed else paint("All passed", "green")
+        self.console.write([*lines, f"{tally.total} codelets tests run in total; {verdict}"])
+
+    def _line(self, result: Result) -> str:
+        vertex = result.case.vertex
+        name = f"{vertex.label} ".ljust(_NAME_WIDTHS.get(vertex.shape.family, _WIDEST))
+        line = name + result.case.description
+        if self.shows_cycles and result.cycles is not None:
+            line += f"  cycles:{result.cycles}"
+        if result.comparison:
+            line += f"  {result.comparison}"
+        if result.faults:
+            kinds = ", ".join(dict.fromkeys(fault.kind for fault in result.faults if fault.kind != "cycles"))
+            if result.comparison and result.comparison.fails:
+                line += self.console.paint(" <<== FAIL", "red")
+            line += self.console.paint(f"  FAILED: {kinds}", "red") if kinds else ""
+        elif result.status == "unchecked" and result.settings.check_values:
+            line += self.console.paint("  not run: too many timeouts", "yellow")
+        return line
+
+
+def _buffer_lines(result: Result) -> Iterator[str]:
+    case = result.case
+    for operand, values in zip((*case.vertex.inputs, *case.vertex.outputs), result.buffers, strict=True):
+        texts = decimals(operand.format, values)
+        bounds = pairwise(accumulate(case.rows_of(operand), initial=0))
+        rows = ["{" + ", ".join(texts[start:stop]) + "}" for start, stop in bounds]
+        if len(rows) == 1:
+            yield f"{operand.name}: {rows[0]}"
+        else:
+            yield from (f"{operand.name}: {{", *(f"{row}," for row in rows), "}")

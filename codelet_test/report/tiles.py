@@ -1,0 +1,52 @@
+"""`--report`: the load on each tile of a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from codelet_test.check.result import Result
+from codelet_test.plan.limits import WORKERS
+
+
+@dataclass
+class TileLoad:
+    tests: int = 0
+    memory: int = 0
+    cycles: int = 0
+    worker_cycles: list[float] = field(default_factory=lambda: [0.0] * WORKERS)
+
+    @property
+    def balance(self) -> float | None:
+        """The workers' mean cycles as a share of the busiest one's: 1 if all are as busy, 1/6 if one works."""
+        busiest = max(self.worker_cycles)
+        return sum(self.worker_cycles) / WORKERS / busiest if busiest else None
+
+
+def tile_loads(results: Sequence[Result]) -> dict[int, TileLoad]:
+    loads: dict[int, TileLoad] = {}
+    for result in results:
+        load = loads.setdefault(result.tile, TileLoad())
+        load.tests += 1
+        load.memory += result.memory
+        load.cycles += result.cycles or 0
+        for worker, cycles in enumerate(result.worker_cycles or ()):
+            load.worker_cycles[worker] += cycles
+    return loads
+
+
+def tile_table(results: Sequence[Result]) -> str:
+    from tabulate import tabulate  # Takes a tenth of a second to import.
+
+    capacity = results[0].settings.device.memory
+    rows = [
+        (
+            results[0].batch,
+            tile,
+            load.tests,
+            f"{load.memory:,}" + (f" ({load.memory / capacity:.1%})" if capacity else ""),
+            f"{load.cycles:,}" if load.cycles else "-",
+            f"{load.balance:.0%}" if load.balance else "-",
+        )
+        for tile, load in tile_loads(results).items()
+    ]
+    headers = ("batch", "tile", "tests", "memory (bytes)", "cycles", "worker balance")
+    return tabulate(rows, headers, stralign="right", disable_numparse=True)

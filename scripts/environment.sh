@@ -1,0 +1,21 @@
+# Sourced by the other scripts. `prepare [dev]` makes .venv on first use, and again when pyproject.toml changes.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/.venv
+
+prepare() {
+  local extra=${1:-} python=${PYTHON:-python3}
+  local stamp=$venv/installed-${extra:-base} wanted
+  # A virtual environment holds absolute paths, so one that was moved is made again.
+  wanted="$root $(cksum <"$root/pyproject.toml")"
+  if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then return; fi
+
+  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    echo "codelet-test needs Python 3.11 or later: install it, or name it in \$PYTHON" >&2
+    exit 2
+  fi
+  echo "Setting up $venv" >&2
+  "$python" -m venv "$venv" >&2
+  "$venv/bin/python" -m pip install --quiet --editable "$root${extra:+[$extra]}" >&2
+  "$venv/bin/python" -m compileall -q "$root/codelet_test" >&2
+  echo "$wanted" | tee "$venv/installed-base" >"$stamp"
+}
