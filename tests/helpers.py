@@ -1,0 +1,95 @@
+"""What the tests share: ways to call the command, and the tables under ../shared."""
+
+import contextlib
+import csv
+import functools
+import io
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from codelet_test import run
+from codelet_test.cli.main import main
+
+ROOT = Path(__file__).resolve().parent.parent
+EXAMPLES = ROOT / "examples"
+SHARED = ROOT.parent / "shared"
+COMMAND = (sys.executable, "-m", "codelet_test")
+
+# The codelets that the files of `codelet_file` pick up.
+DECLARED = []
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def cli(*args, cwd=None):
+    """Runs the command in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.chdir(cwd or "."), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main([str(arg) for arg in args])
+    return Outcome(code, out.getvalue(), err.getvalue())
+
+
+def cli_process(*args, cwd=None):
+    """Runs the command in a process of its own."""
+    command = [*COMMAND, *map(str, args)]
+    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def report(*args, cwd=None):
+    """The JSON report of a call, which must be usable and give strict JSON."""
+    outcome = cli(*args, "--json", "-", cwd=cwd)
+    assert outcome.code in (0, 1), outcome.err
+    return json.loads(outcome.out, parse_constant=lambda word: pytest.fail(f"a bare {word} is not strict JSON"))
+
+
+def refusal(*args, cwd=None):
+    """The message of a call that must exit 2 before it runs any test."""
+    outcome = cli(*args, cwd=cwd)
+    assert (outcome.code, outcome.out) == (2, ""), outcome
+    assert outcome.err.startswith("codelet-test: error: ") and outcome.err.count("\n") == 1, outcome.err
+    return outcome.err
+
+
+def kinds(results):
+    """The kinds of fault in results of `codelet_test.run`. There must be some, so that an empty set means a pass."""
+    results = list(results)
+    assert results, "no test ran"
+    return {fault.kind for result in results for fault in result.faults}
+
+
+def codelet_file(declared):
+    """A file for `--codelet` that holds a test's own codelet, closure and all. It works in this process only."""
+    path = Path(_folder().name, f"declared_{len(DECLARED)}.py")
+    path.write_text(f"import helpers\n\n{declared.function.__name__} = helpers.DECLARED[{len(DECLARED)}]\n")
+    DECLARED.append(declared)
+    return path
+
+
+def run_codelet(declared, *args):
+    """The results of a function that is marked with `@codelet`."""
+    return list(run("--codelet", codelet_file(declared), *args))
+
+
+def shared_table(name):
+    """The rows of a TSV file, such as `poplibs/commands.tsv`, as dicts. Skips the test if it is not there."""
+    path = next((path for path in (SHARED / name, SHARED / "poplibs" / name) if path.is_file()), None)
+    if path is None:
+        pytest.skip(f"needs ../shared/{name}")
+    lines = [line for line in path.read_text(encoding="utf-8").splitlines() if not line.startswith("#")]
+    return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+@functools.cache
+def _folder():
+    return tempfile.TemporaryDirectory(prefix="codelets-")
