@@ -14,12 +14,18 @@ class UsageError(Exception):
 
 def unknown_name(what: str, word: str, choices: Iterable[str], hint: str = "") -> UsageError:
     """The error for a misspelt name, with the nearest valid one."""
+    choice = nearest(word, choices)
+    advice = f"; did you mean {choice}?" if choice else "."
+    return UsageError(f"unknown {what} {shortened(word)!r}{advice} {hint}".strip(), word)
+
+
+def nearest(word: str, choices: Iterable[str], likeness: float = 0) -> str | None:
+    """The choice that is most like `word`, if it reaches `likeness`, which runs from 0 to 1."""
     import difflib
 
     spellings = {choice.lower(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word[:100].lower(), spellings, n=1, cutoff=0)
-    advice = f"; did you mean {spellings[nearest[0]]}?" if nearest else "."
-    return UsageError(f"unknown {what} {shortened(word)!r}{advice} {hint}".strip(), word)
+    matches = difflib.get_close_matches(word[:100].lower(), spellings, n=1, cutoff=likeness)
+    return spellings[matches[0]] if matches else None
 
 
 def shortened(word: str) -> str:

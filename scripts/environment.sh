@@ -1,5 +1,5 @@
 # Sourced by the other scripts. `prepare [dev]` makes .venv on first use, and again when pyproject.toml changes.
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+root=$(CDPATH= cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
 prepare() {
@@ -14,8 +14,11 @@ prepare() {
     exit 2
   fi
   echo "Setting up $venv" >&2
-  "$python" -m venv "$venv" >&2
-  "$venv/bin/python" -m pip install --quiet --editable "$root${extra:+[$extra]}" >&2
+  if ! "$python" -m venv "$venv" >&2 ||
+    ! "$venv/bin/python" -m pip install --quiet --editable "$root${extra:+[$extra]}" >&2; then
+    echo "codelet-test: error: $venv could not be set up; it needs Python's venv module and a package index" >&2
+    exit 2 # Not 1, which says that a test failed.
+  fi
   "$venv/bin/python" -m compileall -q "$root/codelet_test" >&2
   echo "$wanted" | tee "$venv/installed-base" >"$stamp"
 }

@@ -1,6 +1,7 @@
 """Reads a command line as PopLibs' tools do, before click sees it: prefixes, several values, options files."""
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,12 +10,15 @@ from itertools import accumulate
 
 from codelet_test.cli.flag import Flag
 from codelet_test.cli.options_file import Word, read_words
-from codelet_test.errors import UsageError, shortened, unknown_name
+from codelet_test.errors import UsageError, nearest, shortened, unknown_name
 from codelet_test.plan.sizes import split_descriptors
 
 MAX_DEPTH = 16
 # Files that each name the next twice would otherwise be read 2**16 times.
 _MOST_READS = 1000
+# A flag with one hyphen, or with the dash that a word processor makes of two.
+_MISTYPED_FLAG = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+[A-Za-z]")
+_COMMA_LIST = re.compile(r"\w+(,\w*)+")
 
 
 @dataclass
@@ -69,6 +73,8 @@ class Arguments:
             level.command = words.pop(0)
         values: list[Word] | None = None
         for word in words:
+            if word.text == "--":
+                raise self._stray(word)
             if (word.text.startswith("--") and " " not in word.text.partition("=")[0]) or word.text == "-h":
                 name, has_value, value = word.text.partition("=")
                 values = [word._replace(text=value)] if has_value else []
@@ -98,12 +104,16 @@ class Arguments:
         return self._level(read_words(path, word.origin), (*parents, identity))
 
     def _stray(self, word: Word, after: str = "") -> UsageError:
-        if after:
+        if _MISTYPED_FLAG.match(word.text):
+            advice = "a flag starts with two hyphens"
+        elif after:
             advice = f"{after} takes one value at most"
+        elif word.text in ("--", "codelet-test"):
+            advice = "leave it out"
         elif os.path.isfile(word.path()):
             advice = f"write {'@' if word.text.endswith('.opts') else '--codelet '}{word.text}"
-        elif word.text[:1] in "-\N{EN DASH}\N{EM DASH}" and word.text:
-            advice = "a flag starts with two hyphens"
+        elif (meant := nearest(word.text, [*self._commands, "--help", "--version"], 0.7)) not in (None, word.text):
+            advice = f"did you mean {meant}?"
         else:
             advice = f"a value needs a flag before it, and a command ({', '.join(self._commands)}) comes first"
         return UsageError(f"{word.origin}stray word {shortened(word.text)!r}: {advice}")
@@ -135,6 +145,14 @@ class Arguments:
             return [name._replace(text=flag.bare)]
         if not flag.multiple and len(words) > 1:
             raise self._stray(words[1], after=flag.flag)
+        # Of the other flags, some take values that start with a hyphen or hold commas.
+        for word in words if flag.tools else ():
+            if _MISTYPED_FLAG.match(word.text):
+                raise self._stray(word)
+            if flag.multiple and flag.holds == "text" and _COMMA_LIST.fullmatch(word.text):
+                text = shortened(word.text)
+                advice = f"write {text.replace(',', ' ').strip()}"
+                raise UsageError(f"{word.origin}{flag.flag} {text!r}: spaces separate values, not commas; {advice}")
         if flag.holds == "paths":
             return [word._replace(text=word.path()) for word in words]
         if flag.holds == "sizes":

@@ -16,29 +16,38 @@ _PIPE_CLOSED = 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by the caller, as `>&-` does.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     try:
-        return _dispatch((sys.argv[1:] if words is None else words) or ["--help"])
+        code = _dispatch(sys.argv[1:] if words is None else words)
+        sys.stdout.flush()
+        return code
     except UsageError as error:
-        print(f"codelet-test: error: {error}", file=sys.stderr)
-        return _UNUSABLE
+        return _refuse(error)
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
         # Python flushes standard output once more as it exits, and would complain a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return _PIPE_CLOSED
-        print(f"codelet-test: error: {error}", file=sys.stderr)
-        return _UNUSABLE
+        return _PIPE_CLOSED if isinstance(error, BrokenPipeError) else _refuse(error)
+
+
+def _refuse(error: Exception) -> int:
+    print(f"codelet-test: error: {error}", file=sys.stderr)
+    return _UNUSABLE
 
 
 def _dispatch(words: Sequence[str]) -> int:
+    if not words or words[-1] in ("--help", "-h"):
+        # Someone who stops halfway to ask for help gets it, whatever is wrong with the words so far.
+        words = [*(word for word in words[:1] if word.lower() in COMMANDS), "--help"]
     arguments = Arguments(words, list(COMMANDS))
     command = COMMANDS.get(arguments.command or "", TEST)
     with arguments.locating_errors():
         options = command.options(arguments)
         if options.help:
-            print(command.help_text(), flush=True)
+            print(command.help_text())
             return 0
         if options.version:
             from importlib.metadata import version

@@ -1,5 +1,6 @@
 """Splits an options file into words, each of which remembers where it stood."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -31,8 +32,9 @@ class Word(NamedTuple):
 
     def path(self, text: str | None = None) -> str:
         """The word, or a part of it, as a path: a relative one starts from the file that holds it."""
-        text = self.text if text is None else text
-        return str(Path(self.file).parent / Path(text).expanduser()) if self.file and text != "-" else text
+        # A shell leaves the tilde of `@~/x` and `--json=~/x` alone.
+        text = os.path.expanduser(self.text if text is None else text)
+        return str(Path(self.file).parent / text) if self.file and text != "-" else text
 
 
 def read_words(path: str, origin: str) -> list[Word]:

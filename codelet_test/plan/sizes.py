@@ -77,7 +77,8 @@ def _parse(text: str) -> Size | range:
         return UsageError(f"the size {shortened(text)!r} {cause}", text)
 
     def number(digits: str) -> int:
-        if len(digits.strip().lstrip("0")) > 10 or int(digits) > MAX_ELEMENTS:
+        digits = digits.lstrip("0") or "0"
+        if len(digits) > 10 or int(digits) > MAX_ELEMENTS:
             raise refuse(f"is past the limit of 2^28 ({MAX_ELEMENTS:,}) elements in a test")
         return int(digits)
 

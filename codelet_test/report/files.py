@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +18,8 @@ def check_writable(path: str, flag: str) -> None:
     with _explained(path, flag):
         if os.path.isdir(path) or path.endswith(os.sep) or not path:
             raise IsADirectoryError(0, "it is a folder; give a file's name")
+        with suppress(FileNotFoundError):
+            os.stat(path)  # Raises for a name that is too long, and for a loop of links.
         if os.path.exists(path) and not os.access(path, os.W_OK):
             raise PermissionError(0, "Permission denied")
         if not _is_stream(path):

@@ -15,7 +15,8 @@ def listing_text(selection: Selection) -> str:
         groups.setdefault((vertex.name, doing), []).append(vertex)
     rows = [(*key, " ".join(map(_types, group)), sum(map(selection.count, group))) for key, group in groups.items()]
     table = tabulate(rows, ("vertex", "operation", "types", "tests"))
-    return f"{table}\n\n{len(selection.vertices)} vertices, {sum(row[-1] for row in rows)} tests"
+    vertices, tests = len(selection.vertices), sum(row[-1] for row in rows)
+    return f"{table}\n\n{vertices} {'vertex' if vertices == 1 else 'vertices'}, {tests} test{'s' * (tests != 1)}"
 
 
 def listing_entries(selection: Selection) -> list[dict[str, Any]]:
