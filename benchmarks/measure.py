@@ -1,0 +1,48 @@
+"""Runs a command and reads what it cost."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+CODELET_TEST = str(Path(sys.executable).with_name("codelet-test"))
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    # User and system seconds, of the command and of every process that it waited for.
+    cpu: float
+    megabytes: float
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    # The target, as a relation and a number: (">=", 3).
+    target: tuple[str, float]
+    detail: str
+
+    @property
+    def is_met(self) -> bool:
+        relation, bound = self.target
+        return self.value >= bound if relation == ">=" else self.value <= bound
+
+
+def measure(*command: object, repeats: int = 1, **environment: str) -> Cost:
+    """The quickest of some runs, since other load on the machine only ever adds time."""
+    return min((_once(list(map(str, command)), environment) for _ in range(repeats)), key=lambda cost: cost.wall)
+
+
+def _once(command: list[str], environment: dict[str, str]) -> Cost:
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"exit code {process.returncode} from {' '.join(command)}")
+    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak)
