@@ -3,8 +3,10 @@
 import contextlib
 import csv
 import functools
+import inspect
 import io
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,13 +15,17 @@ from typing import NamedTuple
 
 import pytest
 
-from codelet_test import run
+from codelet_test import codelet, run
 from codelet_test.cli.main import main
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
 SHARED = ROOT.parent / "shared"
 COMMAND = (sys.executable, "-m", "codelet_test")
+
+# One built-in vertex; and a test that is long enough to hold every edge value, or every pair of them.
+ADD_HALF = ("--vertex", "BinaryOp1D", "--operation", "ADD", "--data-type", "half")
+EVERY_EDGE = ("--data-start", 0, "--size", 4000)
 
 # The codelets that the files of `codelet_file` pick up.
 DECLARED = []
@@ -79,6 +85,35 @@ def codelet_file(declared):
 def run_codelet(declared, *args):
     """The results of a function that is marked with `@codelet`."""
     return list(run("--codelet", codelet_file(declared), *args))
+
+
+def elementwise(function, **declaration):
+    """A one-worker codelet that stores `function` of whole input rows, so that only its values can be wrong."""
+
+    def whole_rows(worker, *operands):
+        for *inputs, out in zip(*operands, strict=True):
+            values = [worker.load(row, 0, len(row), row.itemsize) for row in inputs]
+            worker.store(out, 0, function(*values), out.itemsize)
+
+    if "cast" in declaration:
+        shape = "Cast2D"
+    else:
+        shape = {1: "UnaryOp2D", 2: "BinaryOp2D"}[len(inspect.signature(function).parameters)]
+    return codelet(shape=shape, **declaration)(whole_rows)
+
+
+def messages(results):
+    """The text of all faults in these results."""
+    return "\n".join(fault.message for result in results for fault in result.faults)
+
+
+def buffers(*args):
+    """What `--print-buffers` shows for one passing test: each operand's values, the rows joined."""
+    outcome = cli(*args, "--print-buffers", "--quiet")
+    assert outcome.out.endswith("\n1 codelets tests run in total; All passed\n"), outcome
+    parts = re.split(r"^(\w+): ", outcome.out.rpartition("}")[0], flags=re.MULTILINE)[1:]
+    texts = zip(parts[::2], parts[1::2], strict=True)
+    return {name: [float(word) for word in re.findall(r"[^\s{},]+", text)] for name, text in texts}
 
 
 def shared_table(name):

@@ -61,9 +61,11 @@ class Memory:
         if high > max(row._read_end, row._end + self._allowed_overread):
             self.report("overread", "", row, max(low, row._end), high, worker)
         data = self._window(low, low + wanted)
+        flipped = ~data
         for start, stop, writer, _ in self.scrambled:
             if writer != worker:
-                data[max(start - low, 0) : max(stop - low, 0)] ^= 0xFF
+                foreign = slice(max(start - low, 0), max(stop - low, 0))
+                data[foreign] = flipped[foreign]
         values = data.view(row.dtype)
         if not (self.traps and is_nan_padded(row._operand) and (low < row.address or low + wanted > row._end)):
             return values
@@ -105,8 +107,6 @@ class Memory:
                 self.report(kind, "", row, *span, worker, damage=damage, damaged_bytes=len(bad))
 
     def _check_alignment(self, access: str, row: Row, low: int, high: int, width: int, worker: int) -> None:
-        if width not in (1, 2, 4, 8):
-            raise ValueError(f"a {access} is 1, 2, 4 or 8 bytes wide, not {width!r}")
         if high - low > _LONGEST_ACCESS:
             raise ValueError(f"a {access} of {high - low:,} bytes is longer than the address space")
         if low % width:

@@ -43,6 +43,20 @@ class Padded(np.ndarray[Any, Any]):
         if isinstance(source, Padded):
             self.nan_bits, self.trap = source.nan_bits, source.trap
 
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        # A lane of padding stays an array, of no dimensions, since a NumPy scalar can't carry the trap.
+        if isinstance(item, np.generic) and self._holds_padding(np.asarray(item)):
+            return self._marked(np.asarray(item))
+        return item
+
+    # NumPy computes with each lane to format it.
+    def __repr__(self) -> str:
+        return repr(_plain(self))
+
+    def __str__(self) -> str:
+        return str(_plain(self))
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         for value in inputs:
             if isinstance(value, Padded) and ufunc not in _QUIET:
@@ -60,10 +74,13 @@ class Padded(np.ndarray[Any, Any]):
         return super().astype(dtype, *arguments, **options)
 
     def check(self, doing: str, where: Any = True) -> None:
-        if self.dtype.kind not in "iub":
-            bits = self.view(np.ndarray).view(f"u{self.itemsize}")
-            if np.any((bits << 1 >> 1 == self.nan_bits) & _plain(where)):
-                self.trap(doing)
+        if self._holds_padding(self.view(np.ndarray), _plain(where)):
+            self.trap(doing)
+
+    def _holds_padding(self, values: Array, where: Any = True) -> bool:
+        if values.dtype.kind in "iub":
+            return False
+        return bool(np.any((values.view(f"u{values.itemsize}") << 1 >> 1 == self.nan_bits) & where))
 
     def _marked(self, result: Any) -> Any:
         if type(result) is np.ndarray and result.dtype == self.dtype:

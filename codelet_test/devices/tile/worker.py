@@ -36,6 +36,8 @@ class Worker:
         """Elements `start` to `stop` of a row, read `width` bytes at a time. The last read is whole too."""
         if stop <= start:
             return row._values[:0].copy()
+        if width not in _WIDTHS:
+            raise _bad_width("load", width)
         size = row.itemsize
         low, wanted = row.address + start * size, (stop - start) * size
         count = -(-wanted // width)
@@ -44,14 +46,7 @@ class Worker:
         memory = self._memory
         if row._operand.is_output:
             memory.reads.append((low, low + wanted, self.id, row))
-        if (
-            start < 0
-            or stop > row._length
-            or high > row._read_end
-            or low % width
-            or width not in _WIDTHS
-            or memory.scrambled
-        ):
+        if start < 0 or stop > row._length or high > row._read_end or low % width or memory.scrambled:
             return memory.unusual_load(row, int(low), int(wanted), int(high), width, self.id)
         return row._values[start:stop].copy()
 
@@ -65,6 +60,8 @@ class Worker:
         length = len(values)
         if not length:
             return
+        if width not in _WIDTHS:
+            raise _bad_width("store", width)
         low = row.address + start * row.itemsize
         count = -(-length * row.itemsize // width)
         high = low + count * width
@@ -74,14 +71,7 @@ class Worker:
         if row._charge:
             self._pay(row, start, length)
         stop = start + length
-        if (
-            start < 0
-            or stop > row._length
-            or high > row._write_end
-            or low % width
-            or width not in _WIDTHS
-            or not row._operand.is_output
-        ):
+        if start < 0 or stop > row._length or high > row._write_end or low % width or not row._operand.is_output:
             memory.unusual_store(row, int(low), np.ascontiguousarray(values, row.dtype), int(high), width, self.id)
         else:
             row._values[start:stop] = values
@@ -97,6 +87,10 @@ class Worker:
             self._stretches.add((row.index, start // stretch))
             self._cycles += per_row
             self._accesses -= row_accesses
+
+
+def _bad_width(access: str, width: object) -> ValueError:
+    return ValueError(f"a {access} is 1, 2, 4 or 8 bytes wide, not {width!r}")
 
 
 def cycles_of(worker: Worker) -> float:
