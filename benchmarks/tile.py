@@ -15,7 +15,9 @@ def baseline_rate() -> float:
     """The hand-written suite's tests per CPU-second."""
     suite = Path(__file__).with_name("pytest_baseline.py")
     # Without plugins, which would only slow it down.
-    cost = measure(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", suite, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    cost = measure(
+        sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", suite, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"
+    )
     return BASELINE_TESTS / cost.cpu
 
 
@@ -26,8 +28,23 @@ def figures() -> list[Figure]:
     numpy = measure(sys.executable, "-c", "import numpy", repeats=7)
     rate = BASELINE_TESTS / once.cpu
     return [
-        Figure("tile: tests per CPU-second / pytest's", rate / baseline_rate(), (">=", 3), f"{rate:,.0f} against {baseline_rate():,.0f}"),
-        Figure("first command / import numpy", first.wall / numpy.wall, ("<=", 2.5), f"{first.wall:.2f} s against {numpy.wall:.2f} s"),
-        Figure("60,000 tests / 6,000 tests, CPU time", tenfold.cpu / once.cpu, ("<=", 11), f"{tenfold.cpu:.1f} s against {once.cpu:.1f} s"),
+        Figure(
+            "tile: tests per CPU-second / pytest's",
+            rate / baseline_rate(),
+            (">=", 3),
+            f"{rate:,.0f} against {baseline_rate():,.0f}",
+        ),
+        Figure(
+            "first command / import numpy",
+            first.wall / numpy.wall,
+            ("<=", 2.5),
+            f"{first.wall:.2f} s against {numpy.wall:.2f} s",
+        ),
+        Figure(
+            "60,000 tests / 6,000 tests, CPU time",
+            tenfold.cpu / once.cpu,
+            ("<=", 11),
+            f"{tenfold.cpu:.1f} s against {once.cpu:.1f} s",
+        ),
         Figure("60,000 tests, peak MB", tenfold.megabytes, ("<=", 300), f"{once.megabytes:.0f} MB for 6,000"),
     ]

@@ -1,0 +1,81 @@
+"""The default sweep of a user's codelet, and how the kernel's contract narrows it."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from helpers import elementwise, kinds, run_codelet
+
+from codelet_test import codelet
+
+
+def places(*args, alignment=8):
+    """The length and the address within a vector of each test that a codelet gets."""
+    seen = []
+
+    @codelet(operation="negate", data_type="half", alignment=alignment)
+    def spy(worker, a, out):
+        if worker.id == 0:
+            seen.append((len(a), a.address % 8))
+
+    assert len(run_codelet(spy, "--ignore-data", *args)) == len(seen)
+    return seen
+
+
+def test_small_sizes_at_every_alignment_and_large_ones_around_powers_of_two():
+    seen = places(alignment=2)
+    assert set(product(range(130), (0, 2, 4, 6))) <= set(seen)
+    lengths = {length for length, _ in seen}
+    assert {2**power + step for power in range(8, 17) for step in (-1, 0, 1)} <= lengths
+    assert max(lengths) > 65_537
+
+
+@pytest.mark.parametrize(("data_type", "dtype"), [("half", np.float16), ("float", np.float32)])
+def test_every_pair_of_edge_values_is_in_a_body_and_in_a_tail(data_type, dtype):
+    info, bodies, tails = np.finfo(dtype), set(), set()
+    magnitudes = [0, info.smallest_subnormal, info.smallest_normal, info.eps / 2, 1, info.max, np.inf]
+    edges = np.array([*magnitudes, *np.negative(magnitudes), np.nan], dtype).view(f"u{info.bits // 8}")
+
+    def spy(a, b):
+        if len(a) < 300:
+            pairs = list(zip(a.view(edges.dtype).tolist(), b.view(edges.dtype).tolist(), strict=True))
+            # Whether vectors have 2 lanes or 64, the last of an odd number is in the tail, and these are in the body.
+            tails.update(pairs[-1:] if len(a) % 2 else ())
+            bodies.update(pairs[: len(a) // 64 * 64])
+        return a + b
+
+    assert kinds(run_codelet(elementwise(spy, operation="add", data_type=data_type))) == set()
+    wanted = set(product(edges.tolist(), repeat=2))
+    assert wanted - tails == set()
+    assert wanted - bodies == set()
+
+
+def test_a_given_size_is_aligned_unless_asked_otherwise():
+    assert places("--size", 5, alignment=2) == [(5, 0)]
+    assert places("--size", 5, "--align-start", 2, 6, alignment=2) == [(5, 2), (5, 6)]
+
+
+def test_a_codelet_that_needs_stricter_alignment_gets_it():
+    assert places("--size", 5, "--align-start", 2, 6, alignment=4) == [(5, 0), (5, 4)]
+
+
+def test_the_alignment_flag_narrows_the_sweep():
+    assert {offset for _, offset in places("--alignment", 4, alignment=2)} == {0, 4}
+
+
+def test_the_sweep_keeps_to_the_smallest_size_and_the_multiple():
+    lengths = sorted({length for length, _ in places("--min-size", 20, "--size-multiple", 8)})
+    assert lengths[:4] == [24, 32, 40, 48]
+    assert {length % 8 for length in lengths} == {0}
+
+
+def test_given_sizes_are_narrowed_too():
+    assert places("--size", "0..16", 3, 20, "--min-size", 5, "--size-multiple", 4) == [(n, 0) for n in (8, 12, 16, 20)]
+
+
+def test_the_sweep_leaves_out_what_the_tile_cannot_hold():
+    add = elementwise(lambda a, b: a + b, operation="add", data_type="longlong")
+    for device, low, high in (("Sim2", 16_384, 624 * 1024 // 24), ("IpuModel2", 65_536, 2**28)):
+        results = run_codelet(add, "--device-type", device)
+        assert kinds(results) == set()
+        assert low < max(result.as_dict()["size"][0] for result in results) <= high
