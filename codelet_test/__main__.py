@@ -1,5 +1,24 @@
+"""Starts the command, as `codelet-test` or `python -m codelet_test`."""
+
+import gc
+import os
 import sys
 
-from codelet_test.cli.main import main
 
-sys.exit(main())
+def start() -> int:
+    # No linear algebra is done, and its threads would only cost start-up time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        # Modules live as long as the process, so the collector need never look at them.
+        gc.disable()
+        from codelet_test.cli.main import main
+
+        gc.freeze()
+        gc.enable()
+        return main()
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(start())

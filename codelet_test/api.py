@@ -1,14 +1,19 @@
-"""Runs a selection from Python."""
+"""The public API, which the package itself hands out."""
 
 import os
 from collections.abc import Iterator
 from itertools import chain
 
+from codelet_test.authoring import Row, Worker, codelet
+from codelet_test.check.fault import Fault
 from codelet_test.check.result import Result
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.selecting import selection_from
 from codelet_test.cli.test_command import TEST
-from codelet_test.runner import run_selection
+from codelet_test.errors import UsageError
+from codelet_test.runner import prepare, run_selection
+
+__all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "codelet", "run"]
 
 
 def run(*arguments: str | int | os.PathLike[str]) -> Iterator[Result]:
@@ -20,4 +25,5 @@ def run(*arguments: str | int | os.PathLike[str]) -> Iterator[Result]:
     with words.locating_errors():
         selection = selection_from(TEST.options(words))
         selection.checked_total()
+        prepare(selection)
     return chain.from_iterable(run_selection(selection))

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Never
 
 from codelet_test.devices.tile.row import Row
 from codelet_test.devices.tile.worker import Worker
@@ -33,8 +34,8 @@ class Codelet:
 
 
 def codelet(
-    *,
-    data_type: str | Sequence[str],
+    *misplaced: Never,
+    data_type: str | Sequence[str] = (),
     operation: str | None = None,
     cast: str | None = None,
     output_type: str | None = None,
@@ -47,16 +48,18 @@ def codelet(
     `shape` names the built-in vertex whose operands it has: by default UnaryOp1D, BinaryOp1D or Cast1D.
     `output_type` is for the 2Types and DualOutput shapes. `alignment` is what its rows need, in bytes.
     """
+    if misplaced:
+        raise UsageError("write @codelet with named arguments, such as @codelet(operation='add', data_type='half')")
     if (operation is None) == (cast is None):
         raise UsageError("a codelet needs either operation=, such as 'add', or cast=, such as 'half'")
     if alignment not in (1, 2, 4, 8):
         raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
     performed = operation_named(operation) if operation else CAST
     form = shape_named(shape or ("Cast1D" if cast else _DEFAULT_SHAPES[performed.arity]))
-    sources = [data_type] if isinstance(data_type, str) else list(data_type)
-    if not sources:
-        raise UsageError("data_type= names no type; give one, such as 'half', or a list")
-    types = tuple(_checked_types(form, performed, format_named(name), cast or output_type) for name in sources)
+    sources = list(data_type) if isinstance(data_type, list | tuple) else [data_type]
+    if not sources or not all(isinstance(name, str) for name in sources):
+        raise UsageError(f"data_type={data_type!r} names no type; give a name, such as 'half', or a list of them")
+    types = tuple(_checked_types(form, performed, format_named(str(name)), cast or output_type) for name in sources)
 
     def declare(function: Function) -> Codelet:
         _check_parameters(function, form)
@@ -83,7 +86,7 @@ def _checked_types(shape: Shape, operation: Operation, source: Format, target: s
 
 
 def _check_parameters(function: Function, shape: Shape) -> None:
-    positional = ["worker", *shape.inputs, *shape.outputs]
+    positional = ["worker", *("a" if name == "in" else name for name in shape.inputs), *shape.outputs]
     state = {} if shape.is_2d else {"outer": {"columns": 0}, "inner": {"slices": 0}}.get(shape.second, {})
     try:
         inspect.signature(function).bind(*positional, **state)

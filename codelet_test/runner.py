@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from codelet_test.check.cycles import CycleComparison
 from codelet_test.check.result import Result
-from codelet_test.check.trial import run_trial
+from codelet_test.check.trial import Trial
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.batches import Batch, batches
 from codelet_test.plan.case import Case
@@ -17,34 +17,45 @@ from codelet_test.plan.settings import Settings
 _GROUP_BYTES = 2**21
 
 
+def prepare(selection: Selection) -> list[str]:
+    """Compiles what needs it, so that an error comes before any test. Returns notes on what is not checked."""
+    return list(dict.fromkeys(note for vertex in selection.vertices for note in vertex.kernel.prepare()))
+
+
 def run_selection(selection: Selection) -> Iterator[list[Result]]:
-    """The results of each batch in turn."""
+    """The results of each batch in turn. On Ctrl-C, those of the unfinished batch come before the exception."""
     for batch in batches(selection, selection.settings):
-        yield run_batch(batch, selection.settings)
+        results: list[Result] = []
+        try:
+            for result in results_of(batch, selection.settings):
+                results.append(result)
+        except KeyboardInterrupt:
+            if results:
+                yield results
+            raise
+        yield results
 
 
-def run_batch(batch: Batch, settings: Settings) -> list[Result]:
-    results: list[Result] = []
+def results_of(batch: Batch, settings: Settings) -> Iterator[Result]:
+    index = 0
     for cases in _groups(batch):
         inputs = draw_inputs(cases, settings.seed)
-        trial = run_trial(cases, inputs, settings)
-        seen = trial.observation
+        trial = Trial(cases, inputs, settings)
+        seen, faults = trial.observation, trial.faults()
         buffers = _buffers(cases, [*inputs, *seen.outputs]) if settings.keep_buffers else None
         for test, case in enumerate(cases):
-            index = len(results)
-            is_checked = settings.check_values and test not in seen.unfinished
-            result = Result(
-                case, settings, batch.index, index % settings.tiles, batch.memory[index],
-                "passed" if is_checked else "unchecked", tuple(trial.faults.get(test, ())),
-            )  # fmt: skip
+            status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"
+            result = Result(case, settings, batch.index, index % settings.tiles, batch.memory[index], status)
+            if test in faults:
+                result.faults = tuple(faults[test])
             if test in seen.cycles and settings.device.cycles:
                 _add_cycles(result, seen.cycles[test], seen.worker_cycles[test])
             if buffers:
                 result.buffers = next(buffers)
             if result.faults:
                 result.status = "failed"
-            results.append(result)
-    return results
+            index += 1
+            yield result
 
 
 def _groups(batch: Batch) -> Iterator[list[Case]]:
@@ -60,7 +71,7 @@ def _groups(batch: Batch) -> Iterator[list[Case]]:
     yield group
 
 
-def _add_cycles(result: Result, counted: int, worker_cycles: list[float]) -> None:
+def _add_cycles(result: Result, counted: int, worker_cycles: Sequence[float]) -> None:
     settings, estimated = result.settings, estimate(result.case)
     device, other = settings.device, settings.compare_with
     result.cycles = counted if device.cycles == "counted" else estimated

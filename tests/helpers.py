@@ -6,6 +6,7 @@ import functools
 import inspect
 import io
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -35,6 +36,22 @@ class Outcome(NamedTuple):
     code: int
     out: str
     err: str
+
+
+class Log:
+    """What a spying codelet saw. A user's codelet runs in a process of its own, so a list would stay empty."""
+
+    def __init__(self):
+        self._path = Path(tempfile.mkdtemp(dir=_folder().name), "log")
+        self._path.touch()
+
+    def append(self, entry):
+        with self._path.open("ab") as stream:
+            pickle.dump(entry, stream)
+
+    def entries(self):
+        with self._path.open("rb") as stream:
+            return [pickle.load(stream) for _ in iter(stream.peek, b"")]
 
 
 def cli(*args, cwd=None):

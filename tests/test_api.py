@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import ADD_HALF, EXAMPLES, codelet_file, elementwise, kinds, report
+from helpers import ADD_HALF, EXAMPLES, Log, codelet_file, elementwise, kinds, report
 
 from codelet_test import UsageError, run
 
@@ -24,10 +24,10 @@ def test_an_unusable_selection_raises_before_the_first_result_is_asked_for():
 
 
 def test_results_are_streamed():
-    sizes = []
+    sizes = Log()
     path = codelet_file(elementwise(lambda a: sizes.append(len(a)) or -a, operation="negate", data_type="half"))
     assert next(run("--codelet", path, "--size", "1..1000", "--group-tests", 3)).status == "passed"
-    assert set(sizes) == {1, 2, 3}
+    assert set(sizes.entries()) == {1, 2, 3}
 
 
 def test_it_works_outside_the_main_thread():

@@ -3,6 +3,10 @@
 from helpers import ROOT, cli, cli_process
 
 
+def test_built_in_vertices_meet_their_estimates_at_the_default_size():
+    assert cli("--compare-cycles", "--quiet").code == 0
+
+
 def test_add_passes_in_a_process_of_its_own(tmp_path):
     outcome = cli_process("--vertex", "Add", "--data-type", "half", "--size", "7x5", cwd=tmp_path)
     assert (outcome.code, outcome.err) == (0, "")

@@ -1,5 +1,6 @@
 """Words a device's events as faults: one fault for each kind."""
 
+import math
 from collections.abc import Sequence
 
 from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
@@ -12,16 +13,27 @@ def faults_of(case: Case, events: Sequence[Event]) -> list[Fault]:
     by_kind: dict[str, list[Event]] = {}
     for event in dict.fromkeys(events):
         by_kind.setdefault(event.kind, []).append(event)
-    return [Fault(kind, "\n".join(_lines(case, alike)), _map(case, alike)) for kind, alike in by_kind.items()]
+    return [
+        Fault(kind, "\n".join(_lines(case, alike)), _map(case, alike), reach=_reach(case, alike))
+        for kind, alike in by_kind.items()
+    ]
+
+
+def _reach(case: Case, events: list[Event]) -> int:
+    """The most bytes past the end of a row; 0 if any event is of another sort."""
+    reaches = [event.stop - math.prod(_dimensions(case, event)) if event.operand else 0 for event in events]
+    return max(reaches) if min(reaches) > 0 else 0
 
 
 def _lines(case: Case, events: list[Event]) -> list[str]:
     kind = events[0].kind
     lines = [_headline(case, event) for event in events[: 1 if kind in ("overwrite", "clobber") else 3]]
-    if kind not in ("overwrite", "clobber"):
+    if events[0].source:
+        lines.insert(1, f"  at {events[0].source}")
+    if kind not in ("overwrite", "clobber") or not events[0].operand:
         return lines
     damage = [_damage_line(case, event, *byte) for event in events for byte in event.damage[:MOST_LINES]]
-    count = sum(event.damaged_bytes for event in events)
+    count = sum(event.damaged_bytes or event.stop - event.start for event in events)
     if all(old == new for event in events for _, old, new in event.damage) and damage:
         lines.append("it stored the bytes that were already there, which loses what a neighbour writes meanwhile")
     lines += damage[:MOST_LINES]
@@ -55,7 +67,7 @@ def _headline(case: Case, event: Event) -> str:
 def _damage_line(case: Case, event: Event, position: int, old: int, new: int) -> str:
     size, length = _dimensions(case, event)
     if position < 0:
-        offset = next(o for o in case.vertex.operands if o.name == event.operand).offset(case.align)
+        offset = case.offset_of(next(operand for operand in case.vertex.operands if operand.name == event.operand))
         where = f"overwrite in initial padding, at offset {position + offset if -position <= offset else position}"
     elif position >= length * size:
         where = f"overwrite past the end of row {event.row}, at offset {position - length * size}"

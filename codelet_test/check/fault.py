@@ -25,6 +25,9 @@ class Fault:
     kind: str
     message: str
     memory_map: MemoryMap | None = field(default=None, repr=False)
+    # For a mismatch, the first wrong element, counted through all rows. For an overread, the bytes past the end.
+    element: int | None = field(default=None, repr=False)
+    reach: int = field(default=0, repr=False)
 
 
 def row_label(case: Case, operand: str, row: int) -> str:

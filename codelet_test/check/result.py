@@ -1,6 +1,7 @@
 """The outcome of one test."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ class Result:
     faults: tuple[Fault, ...] = ()
     cycles: int | None = None
     estimated_cycles: int | None = None
-    worker_cycles: list[float] | None = None
+    worker_cycles: Sequence[float] | None = None
     comparison: CycleComparison | None = None
     # For --print-buffers: the inputs as they were, then the outputs.
     buffers: tuple[Array, ...] = ()

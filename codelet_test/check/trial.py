@@ -1,7 +1,7 @@
 """Runs tests of one vertex on its device, and judges everything that was observed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -15,55 +15,81 @@ from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
 from codelet_test.plan.data import spread
 from codelet_test.plan.settings import Settings
+from codelet_test.plan.stream import stream_of
 from codelet_test.reference.oracle import references
 
 
-@dataclass(frozen=True)
 class Trial:
-    observation: Observation
-    # By the test's index; a test that passed has no entry.
-    faults: dict[int, list[Fault]]
+    def __init__(self, cases: Sequence[Case], inputs: Sequence[Array], settings: Settings) -> None:
+        """`inputs` holds a flat array for each input, as `plan.data.draw_inputs` makes them."""
+        self._cases, self._inputs, self._settings = cases, inputs, settings
+        self._vertex = vertex = cases[0].vertex
+        self._lengths = [sum(case.rows) for case in cases]
+        self._bounds = [0, *accumulate(self._lengths)]
+        self._references = references(vertex, settings.max_ulp) if settings.check_values else []
+        self._each = [spread(cases, operand, values) for operand, values in zip(vertex.inputs, inputs, strict=True)]
+        self._expected = [reference.expected(self._each) for reference in self._references]
+        self.observation, self.comparisons = self._observe(inputs, swapped=False)
 
+    def suspects(self, comparison: Comparison) -> tuple[Array, Array]:
+        """In the tests that finished: the positions of wrong values, and of those that may be unwritten."""
+        wrong, untouched = comparison.suspects(self._vertex.shape.in_place)
+        if not self.observation.unfinished:
+            return wrong, untouched
+        has_finished = np.ones(len(self._cases), bool)
+        has_finished[list(self.observation.unfinished)] = False
+        return wrong[has_finished[self._tests_of(wrong)]], untouched[has_finished[self._tests_of(untouched)]]
 
-def run_trial(cases: Sequence[Case], inputs: Sequence[Array], settings: Settings) -> Trial:
-    """`inputs` holds a flat array for each input, as `plan.data.draw_inputs` makes them."""
-    vertex, lengths = cases[0].vertex, [sum(case.rows) for case in cases]
-    oracles = references(vertex, settings.max_ulp) if settings.check_values else []
-    each = [spread(cases, operand, values) for operand, values in zip(vertex.inputs, inputs, strict=True)]
-    expected = [oracle.expected(each) for oracle in oracles]
+    def faults(self) -> dict[int, list[Fault]]:
+        """By the test's index; a test that passed has no entry."""
+        cases, seen = self._cases, self.observation
+        faults = {test: faults_of(cases[test], events) for test, events in seen.events.items()}
+        for index, comparison in enumerate(self.comparisons):
+            wrong, untouched = self.suspects(comparison)
+            for test in np.flatnonzero(np.bincount(self._tests_of(np.concatenate([wrong, untouched])))).tolist():
+                start, stop = self._bounds[test : test + 2]
+                second, again = self._second_run
+                found = value_faults(
+                    cases[test],
+                    comparison.part(start, stop),
+                    _within(wrong, start, stop),
+                    _within(untouched, start, stop),
+                    again[index].part(start, stop) if again and test not in second.unfinished else None,
+                    seen.writes.get(test, ()),
+                )
+                if found:
+                    faults.setdefault(test, []).extend(found)
+        return faults
 
-    def observe(swapped: bool) -> tuple[Observation, list[Comparison]]:
+    def _tests_of(self, positions: Array) -> Array:
+        return np.searchsorted(self._bounds, positions, side="right") - 1
+
+    def _observe(self, inputs: Sequence[Array], swapped: bool) -> tuple[Observation, list[Comparison]]:
+        vertex, expected = self._vertex, self._expected
         fills = [
-            poison(vertex.output_type, lengths, expected[index] if expected else None, swapped)
+            poison(vertex.output_type, self._lengths, expected[index] if expected else None, swapped)
             for index in range(len(vertex.shape.outputs))
         ]
         kernel: Kernel = vertex.kernel
-        seen = kernel.run(Job(cases, [*inputs, *fills], settings))
-        outputs = zip(vertex.outputs, oracles, expected, fills or inputs, seen.outputs, strict=False)
-        return seen, [Comparison(out.name, oracle, each, *arrays) for out, oracle, *arrays in outputs]
+        seen = kernel.run(Job(self._cases, [*inputs, *fills], self._settings))
+        outputs = zip(vertex.outputs, self._references, expected, fills or inputs, seen.outputs, strict=False)
+        return seen, [Comparison(out.name, reference, self._each, *arrays) for out, reference, *arrays in outputs]
 
-    seen, comparisons = observe(swapped=False)
-    faults = {test: faults_of(cases[test], events) for test, events in seen.events.items()}
-    bounds = [0, *accumulate(lengths)]
-    second_run: list[Comparison] = []
-    for index, comparison in enumerate(comparisons):
-        wrong, untouched = comparison.suspects(is_poisoned=not vertex.shape.in_place)
-        tests = np.searchsorted(bounds, np.concatenate([wrong, untouched]), side="right") - 1
-        for test in sorted(set(np.flatnonzero(np.bincount(tests)).tolist()) - seen.unfinished):
-            if not second_run and not vertex.shape.in_place:
-                second_run = observe(swapped=True)[1]
-            start, stop = bounds[test], bounds[test + 1]
-            found = value_faults(
-                cases[test],
-                comparison.part(start, stop),
-                _within(wrong, start, stop),
-                _within(untouched, start, stop),
-                second_run[index].part(start, stop) if second_run else None,
-                seen.writes.get(test, ()),
-            )
-            if found:
-                faults.setdefault(test, []).extend(found)
-    return Trial(seen, faults)
+    @cached_property
+    def _second_run(self) -> tuple[Observation, list[Comparison]]:
+        """With something else in the output at the start: what is untouched both times was not written."""
+        if not self._vertex.shape.in_place:
+            return self._observe(self._inputs, swapped=True)
+        # In place, that is an ordinary value which the operation must change, in every element.
+        ordinary = stream_of(self._vertex, self._settings.seed).moderate_run()
+        bits = self._vertex.output_type.bits
+        changed = np.flatnonzero(
+            ~self._references[0].accepts(ordinary, ordinary[0].view(bits).view(self._expected[0].dtype))
+        )
+        if not len(changed):
+            return self.observation, []
+        inputs = [np.full_like(old, new[changed[0]]) for old, new in zip(self._inputs, ordinary, strict=True)]
+        return self._observe(inputs, swapped=False)
 
 
 def _within(positions: Array, start: int, stop: int) -> Array:

@@ -28,19 +28,21 @@ class Comparison:
     actual: Array
 
     def part(self, start: int, stop: int) -> "Comparison":
-        expected, initial, actual, *inputs = (
-            values[start:stop] for values in (self.expected, self.initial, self.actual, *self.inputs)
-        )
+        return self.at(slice(start, stop))
+
+    def at(self, positions: Array | slice) -> "Comparison":
+        arrays = (self.expected, self.initial, self.actual, *self.inputs)
+        expected, initial, actual, *inputs = (values[positions] for values in arrays)
         return Comparison(self.name, self.reference, inputs, expected, initial, actual)
 
-    def suspects(self, is_poisoned: bool) -> tuple[Array, Array]:
-        """The positions of wrong values, and of those that are still the poison."""
+    def suspects(self, in_place: bool) -> tuple[Array, Array]:
+        """The positions of wrong values, and of those that are as they were at the start."""
         bits = self.reference.format.bits
         differing = np.flatnonzero(self.actual.view(bits) != self.expected.view(bits))
         actual = self.actual[differing]
         is_right = self.reference.accepts([values[differing] for values in self.inputs], actual)
-        untouched = differing[actual.view(bits) == self.initial[differing].view(bits)]
-        return differing[~is_right], untouched if is_poisoned else untouched[:0]
+        is_untouched = actual.view(bits) == self.initial[differing].view(bits)
+        return differing[~is_right], differing[is_untouched & ~is_right if in_place else is_untouched]
 
 
 def value_faults(
@@ -51,25 +53,27 @@ def value_faults(
     again: Comparison | None,
     writes: Sequence[Access],
 ) -> list[Fault]:
-    """The faults of one test. `again` is its second run, on the other poison, which tells chance from cause."""
+    """The faults of one test. `again` is its second run, from another start, which tells chance from cause."""
     bits = first.reference.format.bits
     depends_on_buffer = False
     if again:
         untouched = untouched[again.actual[untouched].view(bits) == again.initial[untouched].view(bits)]
+        if writes and case.vertex.shape.in_place:
+            # A value that was stored again as it was is wrong, not unwritten.
+            is_skipped = any(_writer(case, first, at, writes) is None for at in untouched[:_MOST_MARKS].tolist())
+            untouched = untouched if is_skipped else untouched[:0]
         wrong = wrong[~np.isin(wrong, untouched)] if len(untouched) else wrong
-        depends_on_buffer = bool(np.any(again.actual[wrong].view(bits) != first.actual[wrong].view(bits)))
-    elif len(wrong) and np.all(first.actual[wrong].view(bits) == first.initial[wrong].view(bits)):
-        # In place there is no poison: wrong values that are still the input, and that no worker wrote, were skipped.
-        writers = {_writer(case, first, at, writes) for at in wrong[:_MOST_MARKS].tolist()}
-        if None in writers:
-            wrong, untouched = wrong[:0], wrong
+        is_different = again.actual[wrong].view(bits) != first.actual[wrong].view(bits)
+        depends_on_buffer = bool(is_different.any()) and not case.vertex.shape.in_place
+    else:
+        untouched = untouched[:0]
     faults = [_unwritten(case, first.name, untouched)] if len(untouched) else []
     if len(wrong):
         lines = _mismatch_lines(case, first, wrong, writes)
         if depends_on_buffer:
             lines.append(f"the result depends on what {first.name} held before the call")
         lines.append(f"Failed: mismatch on {len(wrong)} value(s)")
-        faults.append(Fault("mismatch", "\n".join(lines), _map(case, first.name, wrong)))
+        faults.append(Fault("mismatch", "\n".join(lines), _map(case, first.name, wrong), int(wrong[0])))
     return faults
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ MAX_DEPTH = 16
 _MOST_READS = 1000
 # A flag with one hyphen, or with the dash that a word processor makes of two.
 _MISTYPED_FLAG = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+[A-Za-z]")
+_FOLDER_FLAG = re.compile(r"""(?<!\S)((?:-I|-L|-isystem|-iquote)\s*)('[^']*'|"[^"]*"|[^\s'"]+)""")
 _COMMA_LIST = re.compile(r"\w+(,\w*)+")
 
 
@@ -155,11 +157,24 @@ class Arguments:
                 raise UsageError(f"{word.origin}{flag.flag} {text!r}: spaces separate values, not commas; {advice}")
         if flag.holds == "paths":
             return [word._replace(text=word.path()) for word in words]
+        if flag.holds == "paths or names":
+            return [word._replace(text=word.path()) if os.path.isfile(word.path()) else word for word in words]
+        if flag.holds == "compiler flags":
+            return _with_folders_resolved(words)
         if flag.holds == "sizes":
             starts = list(accumulate((len(word.text) + 1 for word in words), initial=0))
             descriptors = split_descriptors(" ".join(word.text for word in words))
             return [words[bisect_right(starts, start) - 1]._replace(text=text) for start, text in descriptors]
         return words
+
+
+def _with_folders_resolved(words: list[Word]) -> list[Word]:
+    """Compiler flags, with each folder that -I and its like name in an options file taken from that file."""
+    if not words[0].file:
+        return words
+    text = " ".join(word.text for word in words)
+    resolved = _FOLDER_FLAG.sub(lambda flag: flag[1] + shlex.quote(words[0].path(flag[2].strip("'\""))), text)
+    return [words[0]._replace(text=resolved)]
 
 
 def _flag_named(name: Word, flags: Sequence[Flag], tools: str) -> Flag:

@@ -1,12 +1,14 @@
 """A click command that is read by `Arguments`, and whose help is grouped by topic."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 
 import click
 
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
+from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
 
 
 class Options(SimpleNamespace):
@@ -14,6 +16,10 @@ class Options(SimpleNamespace):
 
     given: list[str]
     options_files: list[str]
+
+    def with_metadata(self, fmt: Format) -> Format:
+        """The same type; for quarter, in the format and at the scale that the options give."""
+        return replace(QUARTER_LAYOUTS[self.fp8_format], scale=self.fp8_scale) if fmt == QUARTER else fmt
 
     def repeat(self, *flags: str) -> tuple[str, ...]:
         """These flags as the user gave them, for a command that repeats a test."""

@@ -34,7 +34,7 @@ class Flag(click.Option):
         many: bool = False,
         bare: str | None = None,
         tools: str = "",
-        holds: Literal["text", "paths", "sizes"] = "text",
+        holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes"] = "text",
     ) -> None:
         super().__init__([name, name[2:].replace("-", "_").lower()], help=help, metavar=metavar, multiple=many)
         self.flag, self.read, self.bare, self.tools, self.holds = name, read, bare, tools, holds
@@ -86,7 +86,7 @@ def whole(low: int, high: int, multiple: int = 1) -> Callable[[str], int]:
 def amount(text: str) -> float:
     """A finite number that is not negative."""
     try:
-        value = float(text.removesuffix("%"))
+        value = float(text)
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:

@@ -44,6 +44,10 @@ def _power_of_two(text: str) -> int:
     return value
 
 
+def _percent(text: str) -> float:
+    return amount(text.removesuffix("%"))
+
+
 def _seconds(text: str) -> float:
     if not 0 < amount(text) <= 10**6:
         raise ValueError("is not a time from above 0 to 1,000,000 seconds")
@@ -59,7 +63,8 @@ SELECTING = [
     Flag("--operation", "NAME", "Operations, by name or unique prefix.", many=True, tools="UB"),
     Flag("--data-type", "TYPE", "Input types.", format_named, many=True, tools="UBC"),
     Flag("--cast", "TYPE", "Destination types of casts.", format_named, many=True, tools="C"),
-    Flag("--output-type", "TYPE", "Output types of the DualOutput vertex.", format_named, many=True, tools="B"),
+    Flag("--output-type", "TYPE", "Output types of the DualOutput vertex, or of your kernel.", format_named,
+         many=True, tools="B"),
     Flag("--allow-misaligned", "BOOL", "Which VectorOuter vertices; alone, it selects only those.", boolean,
          many=True, tools="B"),
 ]
@@ -72,6 +77,7 @@ SIZES = [
          tools="B"),
     Flag("--align-start", "N", "Start operands N bytes past an aligned address; each is a test.",
          whole(0, MAX_ALIGN_START), many=True, tools="UBC"),
+    Flag("--align-only", "OPERAND", "--align-start is for this operand alone; the others are aligned."),
     Flag("--offset-operands", "[BYTES]", "The distance from the first operand to the second; 0 is adjacent.",
          whole(0, 2**31, multiple=8), bare="0", tools="B"),
 ]
@@ -89,7 +95,14 @@ CHECKS = [
     Flag("--timeout", "SECONDS", "Fail a test that takes longer. Default: 5, and more for large sizes.", _seconds),
 ]
 OWN_CODELETS = [
-    Flag("--codelet", "FILE", "Test the codelets in FILE, not the built-in ones.", many=True, holds="paths"),
+    Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp or .so), not the built-in ones.",
+         many=True, holds="paths"),
+    Flag("--call", "CALL", "How a C or C++ kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'."),
+    Flag("--reference", "FILE.py:FUNCTION", "What it must compute, if no --operation or --cast does.", holds="paths"),
+    Flag("--include", "HEADER", "Headers that declare what the call uses.", many=True, holds="paths or names"),
+    Flag("--link", "FILE", "Further sources, objects and libraries, or -lNAME.", many=True, holds="paths or names"),
+    Flag("--cflags", "FLAGS", "For the compiler, $CC or $CXX.", many=True, holds="compiler flags"),
+    Flag("--setup", "STATEMENTS", "C that runs before each call, whose variables the call can use.", many=True),
 ]
 CONTRACT = [
     Flag("--alignment", "BYTES", "It needs operands aligned to this.", _power_of_two),
@@ -106,7 +119,7 @@ DEVICE = [
     switch("--cycles", "Show each test's tile cycles.", tools="UBC"),
     Flag("--compare-cycles", "[estimated|DEVICE]", "Fail a test whose cycles differ from those.",
          partial(device_named, choices=(ESTIMATED, *DEVICE_TYPES)), bare="estimated", tools="UBC"),
-    Flag("--cycle-threshold", "PCT", "The difference that fails, in percent.", amount, default="10", tools="UBC"),
+    Flag("--cycle-threshold", "PCT", "The difference that fails, in percent.", _percent, default="10", tools="UBC"),
     Flag("--group-tests", "[N]", "Tests in a batch; 0 is the default.", whole(0, MAX_TESTS), default="400", bare="0",
          tools="UBC"),
     Flag("--num-tiles", "N", "Tiles for a batch; 0 is the default.", whole(0, MAX_TILES), default="4", tools="UBC"),
@@ -136,3 +149,5 @@ TEST_TOPICS = {
     "Output": OUTPUT,
     "General": GENERAL,
 }
+# Those that only a C or C++ kernel can have.
+NATIVE_FLAGS = ("--call", "--reference", "--include", "--link", "--cflags", "--setup")

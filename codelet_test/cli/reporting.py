@@ -22,7 +22,7 @@ INTERRUPTED = 130
 class Report(Protocol):
     def add(self, results: Sequence[Result]) -> None: ...
 
-    def finish(self, tally: Tally, planned: int) -> None: ...
+    def finish(self, tally: Tally) -> None: ...
 
 
 def check_report_path(options: Options, flag: str) -> None:
@@ -30,7 +30,16 @@ def check_report_path(options: Options, flag: str) -> None:
     if path is None:
         return
     check_writable(path, flag)
-    if os.path.realpath(path) in map(os.path.realpath, (*options.options_files, *options.codelet)):
+    if os.path.realpath(path) in map(
+        os.path.realpath,
+        (
+            *options.options_files,
+            *options.codelet,
+            *options.link,
+            *options.include,
+            (options.reference or "").rpartition(":")[0],
+        ),
+    ):
         raise UsageError(f"{flag} {path!r} would replace one of the run's own inputs; choose another name", path)
 
 
@@ -38,27 +47,27 @@ def warn(message: str) -> None:
     print(f"codelet-test: warning: {message}", file=sys.stderr)
 
 
-def report_run(batches: Iterable[list[Result]], planned: int, options: Options) -> int:
+def report_run(batches: Iterable[list[Result]], tally: Tally, options: Options) -> int:
     """Returns the exit code."""
     console = Console(sys.stderr if options.json == "-" else sys.stdout)
     reports: list[Report] = [Terminal(console, options.quiet, options.cycles, options.report)]
     if options.json:
         reports.append(JsonReport(options.json, options.random_seed))
-    tally = Tally()
     try:
         for results in batches:
             with _uninterrupted():
                 tally.add(results)
                 for report in reports:
                     report.add(results)
-                console.show_progress(tally.total, planned)
+                console.show_progress(tally.total, tally.planned)
+        tally.diagnose()
         code = int(tally.failed > 0)
     except KeyboardInterrupt:
         code = INTERRUPTED
     finally:
         console.hide_progress()
     for report in reports:
-        report.finish(tally, planned)
+        report.finish(tally)
     return code
 
 

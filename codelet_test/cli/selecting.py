@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 
 from codelet_test.cli.command import Options
+from codelet_test.cli.flags import NATIVE_FLAGS
 from codelet_test.codelets import builtin
 from codelet_test.codelets.python_file import PythonFile
 from codelet_test.errors import UsageError
-from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS
 from codelet_test.plan.choice import Candidate, Choice
 from codelet_test.plan.selection import Selection
-from codelet_test.plan.settings import Settings
+from codelet_test.plan.settings import NATIVE, DeviceType, Settings
 from codelet_test.plan.shapes import SHAPES
 from codelet_test.plan.sizes import parse_sizes
 from codelet_test.plan.vertex import Contract, Vertex
@@ -22,14 +22,16 @@ _VERDICT_FLAGS = (
     "--compare-cycles", "--cycle-threshold",
 )  # fmt: skip
 
-Builder = Callable[[Candidate, tuple[str, ...]], Vertex]
+Builder = Callable[[Candidate], Vertex]
 
 
 def selection_from(options: Options) -> Selection:
-    sizes = parse_sizes(options.size or (() if options.codelet else (_DEFAULT_SIZE,)))
-    second_sizes, settings = parse_sizes(options.size2), settings_from(options)
+    is_users = options.codelet or options.call
+    sizes = parse_sizes(options.size or (() if is_users else (_DEFAULT_SIZE,)))
+    second_sizes, vertices = parse_sizes(options.size2), vertices_from(options)
+    settings = settings_from(options, NATIVE if vertices[0].is_native else options.device_type)
     return Selection(
-        vertices=vertices_from(options),
+        vertices=vertices,
         settings=settings,
         sizes=sizes,
         second_sizes=second_sizes,
@@ -37,15 +39,19 @@ def selection_from(options: Options) -> Selection:
         slices=options.b_slices,
         operand_distance=options.offset_operands,
         data_start=options.data_start,
+        align_only=options.align_only,
     )
 
 
-def settings_from(options: Options) -> Settings:
-    for device in (options.device_type, options.compare_cycles):
-        if options.compare_cycles and not device.cycles:
-            raise UsageError(f"--compare-cycles needs cycles, and {device.name} has none; use Sim2", "--compare-cycles")
+def settings_from(options: Options, device: DeviceType) -> Settings:
+    for each in (device, options.compare_cycles):
+        if options.compare_cycles and not each.cycles:
+            advice = "leave it out for a C or C++ kernel" if each is NATIVE else "use Sim2"
+            raise UsageError(
+                f"--compare-cycles needs tile cycles, and {each.name} has none; {advice}", "--compare-cycles"
+            )
     return Settings(
-        device=options.device_type,
+        device=device,
         compare_with=options.compare_cycles,
         cycle_threshold=options.cycle_threshold,
         seed=options.random_seed,
@@ -61,9 +67,36 @@ def settings_from(options: Options) -> Settings:
 
 
 def vertices_from(options: Options) -> list[Vertex]:
+    """With the kernel's contract that the options give."""
+    for path in options.codelet:
+        if not os.path.isfile(path):
+            raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)
+    python_files = [path for path in options.codelet if path.lower().endswith(".py")]
+    native_flags = [word for word in options.repeat(*NATIVE_FLAGS) if word.startswith("--")]
+    if python_files and (native_flags or len(python_files) < len(options.codelet)):
+        other = native_flags[0] if native_flags else "a file of another kind"
+        raise UsageError(f"{python_files[0]} declares its own codelets, and can't be run with {other}", "--codelet")
+    if not python_files and (options.codelet or native_flags):
+        from codelet_test.cli.native import native_vertices  # A run on the tile is spared its imports.
+
+        vertices = native_vertices(options)
+    else:
+        vertices = _tile_vertices(options)
+    given = {field.name: value for field in fields(Contract) if (value := getattr(options, field.name))}
+    flags = options.repeat(*(f"--{name.replace('_', '-')}" for name in given))
+    for_quarter = (*flags, *options.repeat("--fp8-format", "--fp8-scale"))
+    return [
+        vertex.under(
+            Contract(**given), for_quarter if "quarter" in (vertex.data_type.name, vertex.output_type.name) else flags
+        )
+        for vertex in vertices
+    ]
+
+
+def _tile_vertices(options: Options) -> list[Vertex]:
     if options.vertex and options.vertexre:
         raise UsageError("--vertex and --vertexRE both select vertices; give one of them", "--vertexRE")
-    files = [_loaded(path) for path in options.codelet]
+    files = [PythonFile(path) for path in options.codelet]
     choice = Choice(
         family=options.family,
         names=options.vertex,
@@ -86,24 +119,9 @@ def vertices_from(options: Options) -> list[Vertex]:
     return vertices
 
 
-def _loaded(path: str) -> PythonFile:
-    if not os.path.isfile(path):
-        raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)
-    if not path.lower().endswith(".py"):
-        raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a .py file", path)
-    return PythonFile(path)
-
-
 def _vertex(candidate: Candidate, build: Builder, options: Options) -> Vertex:
-    """The vertex, with the metadata of quarter data and the kernel's contract that the options give."""
-    given = {field.name: value for field in fields(Contract) if (value := getattr(options, field.name))}
-    flags = options.repeat(*(f"--{name.replace('_', '-')}" for name in given))
-    if QUARTER in (candidate.data_type, candidate.output_type):
-        quarter = replace(QUARTER_LAYOUTS[options.fp8_format], scale=options.fp8_scale)
-        source, target = (quarter if fmt == QUARTER else fmt for fmt in (candidate.data_type, candidate.output_type))
-        candidate = candidate._replace(data_type=source, output_type=target)
-        flags += options.repeat("--fp8-format", "--fp8-scale")
-    return build(candidate, flags).under(Contract(**given))
+    source, target = (options.with_metadata(fmt) for fmt in (candidate.data_type, candidate.output_type))
+    return build(candidate._replace(data_type=source, output_type=target))
 
 
 def _nothing_matches(options: Options, choice: Choice, pick: Callable[[Choice], list[Candidate]]) -> UsageError:
@@ -118,7 +136,11 @@ def _nothing_matches(options: Options, choice: Choice, pick: Callable[[Choice], 
             lambda c: c.output_type.name if c.shape.family == "cast" else "",
         ),
         ("--output-type", replace(choice, output_types=()), lambda c: c.output_type.name),
-        ("--family", replace(choice, family="all"), lambda c: "all"),
+        (
+            "--family",
+            replace(choice, family="all"),
+            lambda c: "all" if choice.family in (None, c.shape.family) else c.shape.family,
+        ),
         ("--vertex", replace(choice, names=(), pattern=None), lambda c: c.name),
         ("--operation", replace(choice, operations=()), lambda c: c.operation.name),
     ]

@@ -1,21 +1,38 @@
 """`codelet-test`: tests vertices."""
 
+from collections.abc import Iterator
+
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
 from codelet_test.cli.reporting import check_report_path, report_run, warn
 from codelet_test.cli.selecting import selection_from
-from codelet_test.runner import run_selection
+from codelet_test.plan.selection import Selection
+from codelet_test.report.tally import Tally
+from codelet_test.runner import prepare, run_selection
 
 
 def _test(options: Options) -> int:
     check_report_path(options, "--json")
     selection = selection_from(options)
     planned = selection.checked_total()
-    for warning in selection.warnings():
+    tally = Tally(planned, prepare(selection))
+    for warning in (*selection.warnings(), *_idle_flags(options, selection)):
         warn(warning)
-    if options.cycles and not selection.settings.device.cycles:
-        warn(f"--cycles shows nothing on {selection.settings.device.name}, which has no tile timing")
-    return report_run(run_selection(selection), planned, options)
+    return report_run(run_selection(selection), tally, options)
+
+
+def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
+    device = selection.settings.device
+    if options.cycles and not device.cycles:
+        yield f"--cycles shows nothing on {device.name}, which has no tile timing"
+    if not selection.sizes:
+        for flag in options.repeat("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only"):
+            if flag.startswith("--"):
+                yield f"{flag} does nothing in the default sweep; give --size too"
+    elif len(selection.second_sizes) > len(selection.sizes):
+        yield "--size2 has more values than --size, and the rest are not used"
+    if options.cast and not any(vertex.shape.family == "cast" for vertex in selection.vertices):
+        yield "--cast does nothing, since no cast is selected"
 
 
 TEST = Command(
@@ -35,6 +52,7 @@ TEST = Command(
     codelet-test --vertex Add --data-type half --size 4096 --compare-cycles
     codelet-test --family cast --data-type char --size 1..9 --align-start 0 1 2 3
     codelet-test --codelet examples/faulty.py --quiet
+    codelet-test --codelet add.c --call 'add_f32(a, b, out, n)' --operation add --data-type float
     codelet-test @configs/smoke.opts --json results.json
     """,
 )

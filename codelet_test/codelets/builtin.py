@@ -68,9 +68,9 @@ def _poplibs_casts(source: Format, target: Format) -> bool:
     return source != target and source.size < 8 and not (source.is_float and target.size == 8)
 
 
-def build(candidate: Candidate, flags: tuple[str, ...] = ()) -> Vertex:
+def build(candidate: Candidate) -> Vertex:
     _, shape, operation, source, target, _ = candidate
-    vertex = vertex_for(candidate, None, _alignments(candidate), flags)
+    vertex = vertex_for(candidate, None, _alignments(candidate), ())
     # Whole 64-bit vectors; but of narrow elements no more than one pass takes, so that small sizes spread evenly.
     lanes = VECTOR_BYTES // source.size if shape.second == "inner" else costs.loop(vertex).lanes
     grain = max(lanes, (VECTOR_BYTES if target.size >= WORD_BYTES else WORD_BYTES) // target.size)

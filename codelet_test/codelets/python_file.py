@@ -10,7 +10,7 @@ from typing import Any
 
 from codelet_test.authoring import Codelet
 from codelet_test.codelets.naming import vertex_for
-from codelet_test.devices.tile.kernel import TileKernel
+from codelet_test.devices.tile.isolated import IsolatedKernel
 from codelet_test.errors import UsageError
 from codelet_test.plan.choice import Candidate
 from codelet_test.plan.vertex import Vertex
@@ -33,10 +33,11 @@ class PythonFile:
                 misaligned = True if declared.shape.second == "outer" else None
                 yield Candidate(name, declared.shape, declared.operation, source, target, misaligned)
 
-    def build(self, candidate: Candidate, flags: tuple[str, ...] = ()) -> Vertex:
+    def build(self, candidate: Candidate) -> Vertex:
         declared = self.codelets[candidate.name]
-        flags = ("--codelet", self.path, *flags)
-        return vertex_for(candidate, TileKernel(declared.function), [declared.alignment] * 2, flags)
+        return vertex_for(
+            candidate, IsolatedKernel(declared.function), [declared.alignment] * 2, ("--codelet", self.path)
+        )
 
 
 def run_file(path: str) -> dict[str, Any]:

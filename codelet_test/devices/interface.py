@@ -1,5 +1,6 @@
 """What every device takes and returns."""
 
+import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -34,6 +35,8 @@ class Event:
     # For a write: the position, the old value and the new value of the first bytes that it must not touch.
     damage: tuple[tuple[int, int, int], ...] = ()
     damaged_bytes: int = 0
+    # The file, line and text of the code that did it, where known.
+    source: str = ""
 
 
 class Place(Protocol):
@@ -57,11 +60,22 @@ class Observation:
     # Tests that did not finish, or were not started: their outputs mean nothing.
     unfinished: set[int] = field(default_factory=set)
     cycles: dict[int, int] = field(default_factory=dict)
-    worker_cycles: dict[int, list[float]] = field(default_factory=dict)
-    writes: dict[int, list[Access]] = field(default_factory=dict)
+    worker_cycles: dict[int, Sequence[float]] = field(default_factory=dict)
+    writes: dict[int, Sequence[Access]] = field(default_factory=dict)
 
 
 class Kernel(Protocol):
     """The code under test, bound to the device that runs it."""
 
+    def prepare(self) -> list[str]:
+        """Does what can fail before any test runs, such as compiling. Returns notes on what is not checked."""
+
     def run(self, job: Job) -> Observation: ...
+
+
+def death_of(ending: int) -> str:
+    """How a process ended, from its exit code or minus its signal."""
+    if ending >= 0:
+        return f"called exit({ending})"
+    name = signal.Signals(-ending).name if -ending in set(signal.Signals) else f"signal {-ending}"
+    return f"died on {name} ({signal.strsignal(-ending)})"

@@ -1,14 +1,13 @@
 """How long to wait for a test. A codelet that hangs at most sizes must not cost the full wait for each."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from codelet_test.plan.case import Case
+import numpy as np
 
 _DEFAULT_SECONDS = 5.0
-_SECONDS_AFTER_A_HANG = 0.1
-# On top of either, so that size alone never makes a test late.
-_SECONDS_PER_ELEMENT = 20e-6
-_MOST_HANGS = 4
+_SECONDS_AFTER_A_HANG = 0.05
+_MOST_HANGS = 20
 
 
 @dataclass
@@ -16,6 +15,8 @@ class Patience:
     """For one job. After `_MOST_HANGS` timeouts its remaining tests are not run, and count as unchecked."""
 
     timeout: float | None
+    # Added to the waits above, so that size alone never makes a test late.
+    seconds_per_element: float
     # Whether this codelet has ever timed out: its run has failed by then, whatever the other tests do.
     is_known_to_hang: bool = False
     hangs: int = 0
@@ -24,10 +25,11 @@ class Patience:
     def is_exhausted(self) -> bool:
         return self.hangs >= _MOST_HANGS
 
-    def seconds(self, case: Case) -> float:
-        by_size = _SECONDS_PER_ELEMENT * case.elements
-        full = self.timeout or _DEFAULT_SECONDS + by_size
-        return min(full, _SECONDS_AFTER_A_HANG + by_size) if self.is_known_to_hang else full
+    def seconds(self, elements: Any) -> Any:
+        """For one element count, or an array of them."""
+        by_size = self.seconds_per_element * elements
+        full = self.timeout + 0 * by_size if self.timeout else _DEFAULT_SECONDS + by_size
+        return np.minimum(full, _SECONDS_AFTER_A_HANG + by_size) if self.is_known_to_hang else full
 
     def note_hang(self) -> None:
         self.hangs += 1

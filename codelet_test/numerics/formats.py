@@ -105,7 +105,11 @@ POPLIBS_FORMATS = (
     Format("ulonglong", "unsigned", "u8", "unsigned long long", "uint64 uint64_t u64"),
     Format("longlong", "signed", "i8", "long long", "int64 int64_t i64 s64"),
 )
-FORMATS = {fmt.name: fmt for fmt in POPLIBS_FORMATS}
+FURTHER_FORMATS = (
+    Format("double", "float", "f8", "double", "float64 f64 fp64 float64_t", 11, 52, 1023),
+    Format("bfloat16", "float", "u2", "bfloat16", "bf16 __bf16 bfloat16_t", 8, 7, 127, extension="bfloat16"),
+)
+FORMATS = {fmt.name: fmt for fmt in (*POPLIBS_FORMATS, *FURTHER_FORMATS)}
 QUARTER, HALF, FLOAT, BOOL = (FORMATS[name] for name in ("quarter", "half", "float", "bool"))
 
 QUARTER_LAYOUTS = {

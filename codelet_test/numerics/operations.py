@@ -1,12 +1,12 @@
 """The table of operations. What each computes is in `reference/` and, separately, in `codelets/`."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.numerics.formats import BOOL, FORMATS, Format
+from codelet_test.numerics.formats import BOOL, FORMATS, Array, Format
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,19 @@ class Operation:
     integers: Literal["any", "non-negative", "divisor", "shift count", "exponent"] = "any"
     # Inputs where implementations go wrong, beyond the edge values of the format.
     hard_inputs: tuple[float, ...] = ()
+    # For an operation that a user defines: its reference, a function of arrays.
+    function: Callable[..., Array] | None = None
 
     def in_poplibs(self, fmt: Format) -> bool:
         return fmt.name in self.types.split()
 
     def accepts(self, fmt: Format) -> bool:
-        kinds = {FORMATS[name].kind for name in self.types.split()}
-        return self is CAST or fmt.kind in kinds
+        if self is CAST or self.function:
+            return True
+        known = [FORMATS[name] for name in self.types.split()]
+        if fmt.is_integer and self.name != "SHIFT_RIGHT_SIGN_EXTEND":
+            return any(each.is_integer for each in known)
+        return any(each.kind == fmt.kind for each in known)
 
     def result_format(self, fmt: Format) -> Format:
         return BOOL if self.gives_bool else fmt

@@ -23,6 +23,12 @@ class Case(NamedTuple):
     slices: int = 1
     # Bytes from the first operand to the second, if the user chose them.
     operand_distance: int | None = None
+    # The name of the one operand that `align` is for, if the others are aligned.
+    align_only: str | None = None
+
+    def offset_of(self, operand: Operand) -> int:
+        """How far past an aligned address its rows start."""
+        return self.align - self.align % operand.alignment if self.align_only in (None, operand.name) else 0
 
     def rows_of(self, operand: Operand) -> tuple[int, ...]:
         return self.rows if operand.extent == "full" else self.broadcast_rows
@@ -39,15 +45,17 @@ class Case(NamedTuple):
     @property
     def description(self) -> str:
         shape = self.vertex.shape
-        if shape.family == "binary":
-            first, second = self.vertex.inputs
+        if len(shape.inputs) > 1:
+            first, *others = self.vertex.inputs
             is_grid = shape.second == "outer" or (shape.is_2d and self.size.is_grid)
             lengths = str(self.size) if is_grid else _joined(self.rows)
-            text = f"{first.name}: [{lengths}];  {second.name}: [{_joined(self.rows_of(second))}]"
+            text = f"{first.name}: [{lengths}]"
+            for other in others:
+                text += f";  {other.name}: [{_joined(self.rows_of(other))}]"
         else:
             text = f"[{_joined(self.rows)}]"
         if self.align:
-            text += f"  offs:{self.align}"
+            text += f"  offs:{self.align}" + (f" ({self.align_only} only)" if self.align_only else "")
         return text if self.data_start is None else f"{text}  start:{self.data_start}"
 
     @property
@@ -59,6 +67,7 @@ class Case(NamedTuple):
         for flag, value, default in (
             ("--b-slices", self.slices, 1),
             ("--align-start", self.align, 0),
+            ("--align-only", self.align_only, None),
             ("--data-start", self.data_start, None),
             ("--offset-operands", self.operand_distance, None),
         ):

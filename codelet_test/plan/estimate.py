@@ -2,7 +2,7 @@
 
 from codelet_test.plan import costs
 from codelet_test.plan.case import Case
-from codelet_test.plan.limits import WORD_BYTES, WORKERS, ceil_div, round_up
+from codelet_test.plan.limits import WORD_BYTES, WORKERS, ceil_div
 
 
 def estimate(case: Case) -> int:
@@ -20,7 +20,9 @@ def _plain(case: Case) -> float:
         share = ceil_div(length, vertex.shape.workers)
         if vertex.shape.family == "unary" and vertex.output_type.size == 1:
             # No split can give two workers bytes of one word, however much more even it would be.
-            share = min(length, round_up(share, WORD_BYTES))
+            words, rest = divmod(length, WORD_BYTES)
+            workers = vertex.shape.workers
+            share = max(WORD_BYTES * ceil_div(words, workers), WORD_BYTES * (words // workers) + rest)
         cycles += per_row + per_pass * ceil_div(share, lanes)
     return cycles
 

@@ -3,6 +3,7 @@
 from codelet_test.errors import UsageError
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import VECTOR_BYTES, round_up
+from codelet_test.plan.settings import Settings
 from codelet_test.plan.vertex import Operand
 
 GUARD_BYTES = 48
@@ -17,7 +18,7 @@ def row_addresses(case: Case) -> tuple[list[list[int]], int]:
         operand = operands[index]
         if place == 1 and case.operand_distance:
             address = _distant_address(case.operand_distance, address, operands[0])
-        offset, size = operand.offset(case.align), operand.format.size
+        offset, size = case.offset_of(operand), operand.format.size
         for length in case.rows_of(operand):
             addresses[index].append(address + offset)
             address += round_up(offset + length * size + GUARD_BYTES, VECTOR_BYTES)
@@ -25,7 +26,13 @@ def row_addresses(case: Case) -> tuple[list[list[int]], int]:
 
 
 def footprint(case: Case) -> int:
+    if case.vertex.is_native:
+        return sum(case.rows) * case.vertex.bytes_per_element
     return row_addresses(case)[1]
+
+
+def fits(case: Case, settings: Settings) -> bool:
+    return not settings.device.memory or footprint(case) <= settings.device.memory
 
 
 def placement_order(case: Case) -> list[int]:

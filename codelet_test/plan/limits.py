@@ -3,6 +3,7 @@
 WORKERS = 6
 WORD_BYTES = 4  # The narrowest store.
 VECTOR_BYTES = 8  # The data path.
+NATIVE_VECTOR_BYTES = 64  # The widest of any host: AVX-512.
 TILE_BYTES = 624 * 1024
 
 MAX_ELEMENTS = 2**28

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
-from codelet_test.errors import UsageError
+from codelet_test.errors import UsageError, unknown_name
 from codelet_test.plan.batches import checked_footprint
 from codelet_test.plan.case import Case, sized
 from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS
@@ -26,6 +26,7 @@ class Selection:
     slices: int = 1
     operand_distance: int | None = None
     data_start: int | None = None
+    align_only: str | None = None
 
     def __iter__(self) -> Iterator[Case]:
         return chain.from_iterable(map(self.cases_of, self.vertices))
@@ -61,6 +62,9 @@ class Selection:
                     raise UsageError(f"{case.name} is past the limit of 2^28 elements in a test", "--size")
                 checked_footprint(case, self.settings)
         for vertex in self.vertices:
+            names = [operand.name for operand in vertex.operands]
+            if self.align_only not in (None, *names):
+                raise unknown_name("operand", self.align_only or "", names, f"{vertex.name} has {', '.join(names)}.")
             if vertex.contract.domain:
                 stream_of(vertex, self.settings.seed)
         return total
@@ -89,7 +93,12 @@ class Selection:
                 yield case
                 continue
             for align in aligns:
-                yield case._replace(align=align, data_start=self.data_start, operand_distance=self.operand_distance)
+                yield case._replace(
+                    align=align,
+                    align_only=self.align_only,
+                    data_start=self.data_start,
+                    operand_distance=self.operand_distance,
+                )
 
     def _telling_cases(self, vertex: Vertex) -> Iterator[Case]:
         """Those with a second size, and the ends of each range: if these can run, so can the rest."""

@@ -15,6 +15,7 @@ class DeviceType:
 
 
 ESTIMATED = DeviceType("estimated", "estimated")
+NATIVE = DeviceType("this machine", None)
 DEVICE_TYPES = (
     *(DeviceType(name, "counted", TILE_BYTES) for name in ("Sim2", "Sim", "Sim21")),
     *(DeviceType(name, "estimated") for name in ("IpuModel2", "IpuModel", "IpuModel21")),

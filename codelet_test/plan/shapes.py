@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from codelet_test.errors import unknown_name
+from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.plan.limits import WORKERS
 
 # full: as many elements as the output. scalar: one value. per-row: one for each row.
@@ -67,6 +68,10 @@ POPLIBS_SHAPES = (
     _shape("Cast2D", "cast", "src", "dst", converts=True),
 )
 SHAPES = {shape.name: shape for shape in POPLIBS_SHAPES}
+
+
+def family_of(operation: Operation) -> str:
+    return "cast" if operation is CAST else ("unary", "binary", "ternary")[operation.arity - 1]
 
 
 def shape_named(word: str) -> Shape:

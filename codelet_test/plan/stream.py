@@ -54,6 +54,9 @@ class Stream:
         """A position for every edge value or pair, none of them below LEAD_IN."""
         return range(LEAD_IN, LEAD_IN + _TURN * self.edge_count, _TURN)
 
+    def moderate_run(self) -> list[Array]:
+        return [values[self.mixed_length : self.mixed_length + _RUN] for values in _block(self, 0)]
+
     def first(self, count: int) -> list[Array]:
         """At least the first `count` stored values of each input."""
         blocks = [_block(self, index) for index in range(min(count // self.block_length + 1, _BLOCKS))]

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from codelet_test.plan.case import Case, sized
-from codelet_test.plan.layout import footprint
-from codelet_test.plan.limits import VECTOR_BYTES, round_up
+from codelet_test.plan.layout import fits
+from codelet_test.plan.limits import NATIVE_VECTOR_BYTES, VECTOR_BYTES, round_up
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stream import stream_of
 from codelet_test.plan.vertex import Vertex
 
 # Past two 64-byte vectors of bytes, and past two rounds of six workers.
-_EVERY_SIZE = range(136)
+SMALL_SIZES = 136
 _LARGE_SIZES = [2**power + step for power in range(8, 17) for step in (-1, 0, 1)] + [70_001]
 _RAGGED_ROWS = [(1, 2, 3, 4, 5), (9, 0, 8, 7), (25, 12, 21), (1,) * 13, (300, 1)]
 _GRIDS = [(rows, columns) for rows in (1, 3, 6, 7, 13) for columns in (1, 3, 4, 5, 8, 33)]
@@ -20,14 +20,12 @@ _GRIDS = [(rows, columns) for rows in (1, 3, 6, 7, 13) for columns in (1, 3, 4, 
 def sweep(vertex: Vertex, settings: Settings, align_starts: tuple[int, ...] = ()) -> Iterator[Case]:
     """Smallest first, so that the first failure of a kind is already a simple one."""
     aligns = align_starts or legal_alignments(vertex)
-    for case in _cases(vertex, settings, aligns):
-        if not settings.device.memory or footprint(case) <= settings.device.memory:
-            yield case
+    return (case for case in _cases(vertex, settings, aligns, is_free=not align_starts) if fits(case, settings))
 
 
 def legal_alignments(vertex: Vertex) -> tuple[int, ...]:
     step = min(operand.alignment for operand in vertex.operands if operand.extent == "full")
-    return tuple(range(0, VECTOR_BYTES, step))
+    return tuple(range(0, NATIVE_VECTOR_BYTES if vertex.is_native else VECTOR_BYTES, step))
 
 
 def legal_length(vertex: Vertex, length: int) -> int:
@@ -35,19 +33,24 @@ def legal_length(vertex: Vertex, length: int) -> int:
     return round_up(max(length, vertex.contract.min_size), vertex.contract.size_multiple)
 
 
-def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...]) -> Iterator[Case]:
+def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free: bool) -> Iterator[Case]:
+    """`is_free` says that the user chose no alignment."""
     shape, step = vertex.shape, vertex.contract.size_multiple
     # Under a contract, as many different sizes as the kernel has paths for: a few multiples at least.
     smallest = legal_length(vertex, 0)
-    lengths = range(smallest, smallest + max(len(_EVERY_SIZE), 9 * step), step)
+    lengths = range(smallest, smallest + max(SMALL_SIZES, 9 * step), step)
     sizes = [Size((length,)) for length in lengths]
     if shape.is_2d:
         sizes += [Size(tuple(legal_length(vertex, length) for length in rows)) for rows in _RAGGED_ROWS]
     if shape.second == "outer":
         sizes += [Size((rows, legal_length(vertex, columns)), is_grid=True) for rows, columns in _GRIDS]
+    full = [operand for operand in vertex.operands if operand.extent == "full"]
+    loose = [operand for operand in full if is_free and len(full) > 1 and operand.alignment in aligns]
     for size in sizes:
         case = sized(vertex, size)
         yield from (case._replace(align=align) for align in aligns)
+        # A loop that peels elements until one operand is aligned may wrongly take the others to be.
+        yield from (case._replace(align=each.alignment, align_only=each.name) for each in loose)
     if shape.second == "inner":
         for repeats, b_length in _GRIDS:
             size = Size((legal_length(vertex, repeats) * b_length,))

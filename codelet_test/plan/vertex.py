@@ -19,10 +19,6 @@ class Operand:
     is_output: bool
     alignment: int
 
-    def offset(self, align_start: int) -> int:
-        """How far past an aligned address it starts in a test that asks for `align_start`."""
-        return align_start - align_start % self.alignment
-
 
 @dataclass(frozen=True)
 class Contract:
@@ -53,6 +49,12 @@ class Vertex:
     contract: Contract = Contract()
     # VectorOuter only: whether a row may end inside a vector.
     allow_misaligned: bool | None = None
+    # Compiled for this machine, and so not run on a tile.
+    is_native: bool = False
+
+    @cached_property
+    def bytes_per_element(self) -> int:
+        return sum(operand.format.size for operand in self.operands if operand.extent == "full")
 
     @cached_property
     def inputs(self) -> tuple[Operand, ...]:
@@ -70,12 +72,12 @@ class Vertex:
     def output_type(self) -> Format:
         return self.outputs[0].format
 
-    def under(self, contract: Contract) -> "Vertex":
-        """The same vertex, tested only on what `contract` says that it handles."""
+    def under(self, contract: Contract, flags: tuple[str, ...]) -> "Vertex":
+        """The same vertex, tested only on what `contract` says that it handles. `flags` say so."""
         operands = tuple(
             replace(operand, alignment=max(operand.alignment, contract.alignment)) for operand in self.operands
         )
-        return replace(self, operands=operands, contract=contract)
+        return replace(self, operands=operands, contract=contract, flags=self.flags + flags)
 
 
 def operands_of(shape: Shape, data_type: Format, output_type: Format, alignments: Sequence[int]) -> tuple[Operand, ...]:

@@ -54,11 +54,21 @@ class Reference:
             exact = self._exact(self._numbers(inputs, slice(None)))
             return ulp_error(self.format, exact.astype(np.float64), decode(self.format, actual))
 
+    def is_tie(self, inputs: Sequence[Array]) -> Array:
+        """Where the exact result lies halfway between two values of the output, or an input between two integers."""
+        numbers = self._numbers(inputs, slice(None))
+        if self.operation in ("ROUND", "NEARBY_INT") or not self.format.is_float:
+            return numbers[0] % 1 == 0.5
+        exact = self._exact(numbers).astype(np.float64)
+        return exact / spacing(self.format, exact) % 1 == 0.5
+
     def _numbers(self, inputs: Sequence[Array], part: slice) -> list[Array]:
         return [decode(fmt, values[part]) for fmt, values in zip(self.input_formats, inputs, strict=True)]
 
     def _exact(self, numbers: Sequence[Array]) -> Array:
         exact = self.function(*numbers)
+        if exact.dtype == np.uint64 and self.operation and self.input_formats[0].kind == "signed":
+            return exact.view(np.int64)
         return exact.view(np.uint8) if exact.dtype == bool else exact
 
     def _readings(self, numbers: list[Array]) -> Iterator[Sequence[Array]]:
@@ -76,6 +86,11 @@ class Reference:
         fmt = self.format
         exact = self._exact(numbers)
         rounded = decode(fmt, encode(fmt, exact))
+        if fmt.is_integer and exact.dtype.kind == "f":
+            # No integer is right for a NaN or for a value out of range.
+            return (actual == rounded) | ~(
+                (exact > fmt.lowest - 1.0) & (exact < fmt.highest + 1.0) | (exact == fmt.lowest)
+            )
         if not fmt.is_float:
             return actual == rounded
         exact = exact.astype(np.float64)
@@ -99,9 +114,14 @@ class Reference:
 def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
     """One for each output. A second output is the opposite of the first."""
     name, fmt = vertex.operation.name, vertex.output_type
-    function = (FLOAT_FUNCTIONS if vertex.data_type.is_float else INTEGER_FUNCTIONS)[name]
+    if vertex.operation.function:
+        # Under no built-in operation's name, whose special cases would apply.
+        name, function, limit = "", vertex.operation.function, 1.0 if fmt.is_float else None
+    else:
+        function = (FLOAT_FUNCTIONS if vertex.data_type.is_float else INTEGER_FUNCTIONS)[name]
+        limit = limits.ulp_limit(name, fmt)
     functions = [function, lambda *numbers: ~function(*numbers)][: len(vertex.outputs)]
-    limit = limits.ulp_limit(name, fmt) if max_ulp is None else max_ulp
+    limit = limit if max_ulp is None else max_ulp
     formats = tuple(operand.format for operand in vertex.inputs)
     flush = vertex.contract.flush_subnormals
     return [Reference(name, each, formats, fmt, limit, max_ulp is not None, flush) for each in functions]

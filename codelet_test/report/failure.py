@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from codelet_test.check.fault import MemoryMap
-from codelet_test.check.result import Result
+from codelet_test.check.fault import Fault, MemoryMap
 from codelet_test.report.tally import Cause
 
 _MAP_WIDTH = 64
@@ -15,18 +14,28 @@ def headline(causes: Sequence[Cause]) -> str:
     return f"FAILED {causes[0].smallest.case.vertex.label}: {counts}"
 
 
-def body(result: Result, kinds: Sequence[str]) -> list[str]:
-    """The lines that show a test's faults of these kinds."""
-    lines = []
-    for fault in result.faults:
-        if fault.kind in kinds:
-            lines.append(f"{fault.kind} in {result.case.description}")
-            details = fault.message.split("\n")
-            if fault.memory_map:
-                # The contract has `Failed: ...` end the details.
-                at = len(details) - details[-1].startswith("Failed: ")
-                details[at:at] = draw_map(fault.memory_map)
-            lines += [f"  {line}" for line in details]
+def body(cause: Cause) -> list[str]:
+    """The smallest test's fault, when it happens, and what would excuse it."""
+    smallest, first = cause.smallest, cause.first
+    lines = [f"{cause.kind} in {smallest.case.description}"]
+    lines += [f"  {line}" for fault in smallest.faults if fault.kind == cause.kind for line in details(fault)]
+    if smallest.case.rows != first.case.rows or smallest.case.align != first.case.align:
+        last_line = next(fault for fault in first.faults if fault.kind == cause.kind).message.rpartition("\n")[2]
+        count = f" ({last_line})" if last_line.startswith("Failed: ") and last_line not in lines[-1] else ""
+        lines.append(f"  shrunk from {first.case.description}{count}")
+    if cause.diagnosis and cause.diagnosis.patterns:
+        lines.append(f"  pattern: {'; '.join(cause.diagnosis.patterns)}")
+    if cause.diagnosis and cause.diagnosis.excuses:
+        lines.append(f"  if that is the kernel's contract, say so with {' or '.join(cause.diagnosis.excuses)}")
+    return lines
+
+
+def details(fault: Fault) -> list[str]:
+    lines = fault.message.split("\n")
+    if fault.memory_map:
+        # The contract has `Failed: ...` end the details.
+        at = len(lines) - lines[-1].startswith("Failed: ")
+        lines[at:at] = draw_map(fault.memory_map)
     return lines
 
 

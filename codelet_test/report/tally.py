@@ -3,9 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.diagnose import Diagnosis, diagnose
+from codelet_test.plan.case import Case
 from codelet_test.plan.vertex import Vertex
+
+_MOST_DIAGNOSED = 25
 
 
 @dataclass
@@ -13,12 +18,21 @@ class Cause:
     """The tests of one vertex that have one kind of fault."""
 
     kind: str
-    smallest: Result
+    # The smallest of the run's own tests.
+    first: Result
     count: int = 0
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def smallest(self) -> Result:
+        return self.diagnosis.smallest if self.diagnosis else self.first
 
 
 @dataclass
 class Tally:
+    planned: int
+    # What was not checked, and why.
+    notes: list[str] = field(default_factory=list)
     statuses: Counter[str] = field(default_factory=Counter)
     causes: dict[tuple[Vertex, str], Cause] = field(default_factory=dict)
 
@@ -30,20 +44,29 @@ class Tally:
     def failed(self) -> int:
         return self.statuses["failed"]
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self.total < self.planned
+
     def add(self, results: Iterable[Result]) -> None:
         for result in results:
             self.statuses[result.status] += 1
             for kind in dict.fromkeys(fault.kind for fault in result.faults) if result.faults else ():
                 cause = self.causes.setdefault((result.case.vertex, kind), Cause(kind, result))
                 cause.count += 1
-                if _bulk(result) < _bulk(cause.smallest):
-                    cause.smallest = result
+                if _bulk(result) < _bulk(cause.first):
+                    cause.first = result
+
+    def diagnose(self) -> None:
+        """Shrinks the first causes. A run with more than these has a fault that is not about size."""
+        for cause in islice(self.causes.values(), _MOST_DIAGNOSED):
+            cause.diagnosis = diagnose(cause.first, cause.kind)
 
     def failures(self) -> list[list[Cause]]:
         """The causes, with those that one and the same test shows put together."""
-        together: dict[int, list[Cause]] = {}
+        together: dict[Case, list[Cause]] = {}
         for cause in self.causes.values():
-            together.setdefault(id(cause.smallest), []).append(cause)
+            together.setdefault(cause.smallest.case, []).append(cause)
         return list(together.values())
 
     def summary(self) -> dict[str, int]:

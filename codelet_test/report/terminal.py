@@ -36,17 +36,20 @@ class Terminal:
             lines += ["", tile_table(results), ""]
         self.console.write(lines)
 
-    def finish(self, tally: Tally, planned: int) -> None:
+    def finish(self, tally: Tally) -> None:
         paint, lines = self.console.paint, []
         for causes in tally.failures():
             smallest = causes[0].smallest
-            details = failure.body(smallest, [cause.kind for cause in causes])
+            details = [line for cause in causes for line in failure.body(cause)]
             lines += ["", paint(failure.headline(causes), "red"), *(f"  {line}" for line in details)]
             lines += ["  to run it again:", f"    {paint(smallest.repro, 'cyan')}"]
         if tally.failed:
             lines.append("")
-        if tally.total < planned:
-            lines.append(paint(f"Interrupted after {tally.total} of {planned} tests", "yellow"))
+        lines += [paint(f"Note: {note}", "yellow") for note in tally.notes]
+        if self.quiet and tally.statuses["unchecked"]:
+            lines.append(f"Result not checked for correctness in {tally.statuses['unchecked']} test(s)")
+        if tally.is_interrupted:
+            lines.append(paint(f"Interrupted after {tally.total} of {tally.planned} tests", "yellow"))
         verdict = paint(f"{tally.failed} failed", "red") if tally.failed else paint("All passed", "green")
         self.console.write([*lines, f"{tally.total} codelets tests run in total; {verdict}"])
 

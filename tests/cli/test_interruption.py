@@ -1,8 +1,10 @@
 """Ctrl-C, and a reader that goes away."""
 
 import json
+import os
 import signal
 import subprocess
+import time
 
 from helpers import ADD_HALF, COMMAND, cli, codelet_file, elementwise
 
@@ -37,7 +39,8 @@ def test_ctrl_c_reports_what_has_finished(tmp_path):
 def test_ctrl_c_inside_a_codelet_is_no_crash_and_keeps_earlier_failures():
     def interrupted(a):
         if len(a) == 3:
-            raise KeyboardInterrupt
+            os.kill(os.getppid(), signal.SIGINT)
+            time.sleep(4)
         return a
 
     path = codelet_file(elementwise(interrupted, operation="negate", data_type="half"))

@@ -1,6 +1,6 @@
 """`codelet-test list`."""
 
-from helpers import cli, codelet_file, elementwise, refusal, report
+from helpers import Log, cli, codelet_file, elementwise, refusal, report
 
 
 def test_it_shows_vertices_operations_types_and_counts():
@@ -15,10 +15,10 @@ def test_it_shows_vertices_operations_types_and_counts():
 
 
 def test_it_runs_nothing_and_counts_what_a_run_would():
-    calls = []
+    calls = Log()
     path = codelet_file(elementwise(lambda a: calls.append(a) or -a, operation="negate", data_type="half"))
     (vertex,) = report("list", "--codelet", path)["vertices"]
-    assert calls == []
+    assert calls.entries() == []
     assert vertex["tests"] == report("--codelet", path)["summary"]["total"]
 
 

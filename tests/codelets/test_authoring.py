@@ -30,7 +30,7 @@ def {name}(worker, a, out):
         ({"operation": "add", "output_type": "float"}, "needs a 2Types"),
         ({"operation": "add", "shape": "BroadcastScalar2Types1D"}, "needs output_type="),
         ({"operation": "equal", "shape": "BinaryOp1DInPlace"}, "can't work in place"),
-        ({"operation": "sin"}, r"must take \(worker, in, out\)"),
+        ({"operation": "sin"}, r"must take \(worker, a, out\)"),
         ({"operation": "add", "shape": "BroadcastVectorOuterByRow1D"}, r"must take \(worker, data, B, out, columns\)"),
     ],
 )

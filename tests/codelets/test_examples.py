@@ -41,4 +41,6 @@ def test_a_faulty_codelet_has_its_own_fault_alone_and_the_printed_command_repeat
     again = cli(*shlex.split(command), "--quiet")
     assert again.code == 1
     assert again.out.splitlines()[-1] == "1 codelets tests run in total; 1 failed"
-    assert again.out.splitlines()[2:-1] == outcome.out.splitlines()[2:-1]
+    assert again.out.splitlines()[2:-1] == [
+        line for line in outcome.out.splitlines()[2:-1] if "shrunk from" not in line
+    ]

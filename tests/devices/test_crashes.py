@@ -1,6 +1,8 @@
 """Codelets that raise, exit, hang or print."""
 
+import itertools
 import json
+import os
 import signal
 import sys
 
@@ -90,3 +92,19 @@ def test_what_a_codelet_prints_stays_out_of_the_report(tmp_path):
     outcome = cli_process("--codelet", "noisy.py", "--size", 0, "--json", "-", cwd=tmp_path)
     assert json.loads(outcome.out)["summary"]["passed"] == 1
     assert [outcome.err.count(text) for text in ("on import", "printed", "written")] == [1, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("end", "words"), [(lambda: os._exit(0), "called exit(0)"), (lambda: os.kill(os.getpid(), 9), "SIGKILL")]
+)
+def test_a_codelet_that_ends_its_process_fails_that_one_test(end, words):
+    ending = elementwise(lambda a: end() if len(a) == 3 else -a, operation="negate", data_type="half")
+    results = run_codelet(ending, "--size", "1..5")
+    assert [result.status for result in results] == ["passed", "passed", "failed", "passed", "passed"]
+    assert kinds(results) == {"crash"} and words in messages(results)
+
+
+def test_a_hang_that_no_signal_handler_can_end_is_a_timeout():
+    stuck = elementwise(lambda a: sum(itertools.count()) if len(a) == 1 else -a, operation="negate", data_type="half")
+    results = run_codelet(stuck, "--size", 1, 2, "--timeout", 0.05)
+    assert [[fault.kind for fault in result.faults] for result in results] == [["timeout"], []]

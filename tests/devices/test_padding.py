@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import kinds, run_codelet
+from helpers import Log, kinds, run_codelet
 
 from codelet_test import codelet
 
@@ -60,7 +60,7 @@ def test_moving_or_dropping_padding_does_not_trap(use, data_type):
 
 
 def test_the_tests_own_nans_and_infinities_do_not_trap():
-    seen = []
+    seen = Log()
 
     def invalid(x):
         own = x[:4001]
@@ -68,7 +68,7 @@ def test_the_tests_own_nans_and_infinities_do_not_trap():
         return own - own, own / 0, np.sqrt(own), own * own
 
     assert squaring(invalid, "--data-start", 0, "--size", 4001) == set()
-    assert seen == [(True, True)]
+    assert seen.entries() == [(True, True)]
 
 
 def test_traps_can_be_disabled():

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import ADD_HALF, EVERY_EDGE, buffers, cli, elementwise, kinds, run_codelet
+from helpers import ADD_HALF, EVERY_EDGE, Log, buffers, cli, elementwise, kinds, run_codelet
 
 
 def printed_data(*args):
@@ -16,10 +16,10 @@ def printed_data(*args):
 
 def inputs_of(operation, data_type, *args):
     """The two inputs that a codelet is given in one long test."""
-    seen = []
+    seen = Log()
     spy = elementwise(lambda a, b: seen.append((a, b)) or a, operation=operation, data_type=data_type)
     assert kinds(run_codelet(spy, *EVERY_EDGE, "--ignore-data", *args)) == set()
-    return seen[0]
+    return seen.entries()[0]
 
 
 @pytest.mark.parametrize(

@@ -4,22 +4,22 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import elementwise, kinds, run_codelet
+from helpers import Log, elementwise, kinds, run_codelet
 
 from codelet_test import codelet
 
 
 def places(*args, alignment=8):
     """The length and the address within a vector of each test that a codelet gets."""
-    seen = []
+    seen = Log()
 
     @codelet(operation="negate", data_type="half", alignment=alignment)
     def spy(worker, a, out):
         if worker.id == 0:
             seen.append((len(a), a.address % 8))
 
-    assert len(run_codelet(spy, "--ignore-data", *args)) == len(seen)
-    return seen
+    assert len(run_codelet(spy, "--ignore-data", *args)) == len(seen.entries())
+    return seen.entries()
 
 
 def test_small_sizes_at_every_alignment_and_large_ones_around_powers_of_two():
@@ -32,7 +32,7 @@ def test_small_sizes_at_every_alignment_and_large_ones_around_powers_of_two():
 
 @pytest.mark.parametrize(("data_type", "dtype"), [("half", np.float16), ("float", np.float32)])
 def test_every_pair_of_edge_values_is_in_a_body_and_in_a_tail(data_type, dtype):
-    info, bodies, tails = np.finfo(dtype), set(), set()
+    info, log = np.finfo(dtype), Log()
     magnitudes = [0, info.smallest_subnormal, info.smallest_normal, info.eps / 2, 1, info.max, np.inf]
     edges = np.array([*magnitudes, *np.negative(magnitudes), np.nan], dtype).view(f"u{info.bits // 8}")
 
@@ -40,11 +40,11 @@ def test_every_pair_of_edge_values_is_in_a_body_and_in_a_tail(data_type, dtype):
         if len(a) < 300:
             pairs = list(zip(a.view(edges.dtype).tolist(), b.view(edges.dtype).tolist(), strict=True))
             # Whether vectors have 2 lanes or 64, the last of an odd number is in the tail, and these are in the body.
-            tails.update(pairs[-1:] if len(a) % 2 else ())
-            bodies.update(pairs[: len(a) // 64 * 64])
+            log.append((pairs[-1:] if len(a) % 2 else (), pairs[: len(a) // 64 * 64]))
         return a + b
 
     assert kinds(run_codelet(elementwise(spy, operation="add", data_type=data_type))) == set()
+    tails, bodies = (set().union(*parts) for parts in zip(*log.entries(), strict=True))
     wanted = set(product(edges.tolist(), repeat=2))
     assert wanted - tails == set()
     assert wanted - bodies == set()

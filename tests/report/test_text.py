@@ -5,7 +5,7 @@ import io
 import re
 
 import pytest
-from helpers import ADD_HALF, EXAMPLES, cli, report
+from helpers import ADD_HALF, EXAMPLES, cli, codelet_file, elementwise, report
 
 from codelet_test.cli.main import main
 
@@ -48,14 +48,15 @@ def test_failures_with_one_cause_are_shown_once_by_the_smallest_test():
     outcome = cli(*UNWRITTEN, "--size", 11, 4, 7, 15, "--quiet")
     assert outcome.code == 1
     assert outcome.out.count("FAILED") == outcome.out.count("codelet-test --") == 1
-    for text in ("unwritten in 3 tests", "out[6]", "[ooooooX]", "--size 7\n"):
+    for text in ("unwritten in 3 tests", "out[2]", "[ooX]", "shrunk from in1: [7]", "--size 3\n"):
         assert text in outcome.out
     assert "[4]" not in outcome.out
     assert outcome.out.endswith("\n4 codelets tests run in total; 3 failed\n")
 
 
 def test_the_map_of_a_long_row_stays_short():
-    (line,) = [line for line in cli(*UNWRITTEN, "--size", 5003).out.splitlines() if "ooo" in line]
+    late = elementwise(lambda a: -a[: len(a) - (len(a) > 5000)], operation="negate", data_type="half")
+    (line,) = [line for line in cli("--codelet", codelet_file(late), "--size", 5003).out.splitlines() if "ooo" in line]
     assert "oX]" in line and len(line) < 100
 
 

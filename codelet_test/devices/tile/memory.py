@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from codelet_test.devices.interface import Access, Event
-from codelet_test.devices.tile.padding import guard, guard_pattern, is_nan_padded, padded, padding_bits
+from codelet_test.devices.tile.padding import guard, is_nan_padded, padded, padding_bits
 from codelet_test.devices.tile.row import Row
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
@@ -24,7 +24,7 @@ class Memory:
         self.bytes = memory = bytearray(size)
         self.rows: list[list[Row]] = []
         for operand, starts, data, pattern in zip(case.vertex.operands, addresses, contents, patterns, strict=True):
-            rows, taken, offset = [], 0, operand.offset(case.align)
+            rows, taken, offset = [], 0, case.offset_of(operand)
             if not self.rows:
                 memory[:GUARD_BYTES] = guard(pattern, GUARD_BYTES)
             for index, length in enumerate(case.rows_of(operand)):
@@ -120,7 +120,3 @@ class Memory:
         if start < stop:
             data[start - low : stop - low] = np.frombuffer(self.bytes, np.uint8, stop - start, start)
         return data
-
-
-def guard_patterns(case: Case) -> list[bytes]:
-    return [guard_pattern(operand) for operand in case.vertex.operands]

@@ -1,13 +1,16 @@
 """A codelet's handle on one row of an operand."""
 
-from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from codelet_test.numerics.formats import Format
 from codelet_test.plan.costs import Loop
 from codelet_test.plan.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.plan.vertex import Operand
+
+_BOOL = np.dtype(bool)
 
 
 class Row:
@@ -26,7 +29,7 @@ class Row:
         fmt = operand.format
         self.name, self.index, self.address = operand.name, index, address
         self.dtype, self.itemsize, self.scale = (
-            _register_type(fmt.storage, fmt.extension, fmt.kind),
+            register_type(fmt),
             fmt.size,
             fmt.scale,
         )
@@ -47,6 +50,15 @@ class Row:
     def __setitem__(self, index: object, value: object) -> None:
         raise TypeError(f"{self.name} is a row of tile memory: write it with worker.store(row, start, values)")
 
+    def __array__(self, *_: object, **__: object) -> None:
+        self[0]
+
+    __add__ = __sub__ = __mul__ = __truediv__ = __neg__ = __array__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process gets the row's place, which is all that the log of accesses needs.
+        return SimpleNamespace, (), {"name": self.name, "index": self.index, "address": self.address}
+
     def __repr__(self) -> str:
         return f"<row {self.index} of {self.name}: {self._length} x {self.dtype}>"
 
@@ -56,10 +68,9 @@ class Row:
 Charge = tuple[Loop, int, int, int]
 
 
-@cache
-def _register_type(storage: str, extension: str, kind: str) -> np.dtype[Any]:
-    if extension:
+def register_type(fmt: Format) -> np.dtype[Any]:
+    if fmt.extension:
         import ml_dtypes  # Takes a second, and few types need it.
 
-        return np.dtype(getattr(ml_dtypes, extension))
-    return np.dtype(bool if kind == "bool" else storage)
+        return np.dtype(getattr(ml_dtypes, fmt.extension))
+    return _BOOL if fmt.kind == "bool" else fmt.dtype

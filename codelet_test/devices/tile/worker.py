@@ -56,6 +56,8 @@ class Worker:
         Where the last write or a 32-bit word is only partly filled, the rest is read and written back.
         """
         if type(values) is not np.ndarray or values.ndim != 1:
+            if values is None:
+                raise TypeError("worker.store got None, not values")
             values = np.ravel(np.asarray(values))
         length = len(values)
         if not length:

@@ -1,0 +1,79 @@
+"""Turns the options for a C or C++ kernel into vertices."""
+
+import os
+import shlex
+from itertools import product
+
+from codelet_test.cli.command import Options
+from codelet_test.cli.flags import NATIVE_FLAGS
+from codelet_test.codelets.native_file import Claim, Sources, inputs_used, is_native, plain_vertices
+from codelet_test.codelets.python_file import run_file
+from codelet_test.devices.native.call import Call
+from codelet_test.errors import UsageError, unknown_name
+from codelet_test.numerics.operations import CAST, Operation, operation_named
+from codelet_test.plan.vertex import Vertex
+from codelet_test.reference.users_function import UsersFunction
+
+
+def native_vertices(options: Options) -> list[Vertex]:
+    for path in options.codelet:
+        if not is_native(path):
+            kinds = ".py, .c, .cpp, .h, .hpp or .so"
+            raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
+    sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS)
+    if not options.call:
+        raise UsageError(
+            "say how the kernel is called, with --call 'add(a, b, out, n)' or --call 'out[i] = f(a[i])'",
+            "--codelet",
+        )
+    call = Call(options.call)
+    claims = _claims(options, max(len(inputs_used(call, sources.setup)), 1))
+    return list(plain_vertices(sources, call, claims, flags))
+
+
+def _sources(options: Options) -> Sources:
+    for path in options.link:
+        if not path.startswith("-") and not os.path.isfile(path):
+            raise UsageError(f"--link {path!r} is no file; give a source, an object, a library, or -lNAME", path)
+    try:
+        cflags = tuple(word for text in options.cflags for word in shlex.split(text))
+    except ValueError as error:
+        raise UsageError(f"--cflags can't be split into words: {error}", "--cflags") from None
+    setup = "\n".join(f"{statements}\n;" for statements in options.setup)
+    return Sources(files=options.codelet, includes=options.include, links=options.link, cflags=cflags, setup=setup)
+
+
+def _claims(options: Options, arity: int) -> list[Claim]:
+    """`arity` is the number of inputs that the kernel takes."""
+    ways = [flag for flag in ("operation", "cast", "reference") if getattr(options, flag)]
+    if len(ways) != 1:
+        cause = f"--{ways[0]} and --{ways[1]} both say" if ways else "nothing says"
+        raise UsageError(
+            f"{cause} what the kernel computes; "
+            "give one of --operation NAME, --cast TYPE and --reference FILE.py:FUNCTION"
+        )
+    if not options.data_type:
+        raise UsageError("say which type the kernel's inputs have, such as --data-type float")
+    operations = [operation_named(word) for word in options.operation] or [CAST]
+    if options.reference:
+        operations = [_users_operation(options.reference, arity)]
+    claims = []
+    for operation, source in product(operations, options.data_type):
+        if not operation.accepts(source):
+            raise UsageError(
+                f"{operation.name} is not defined for {source.name}, but is for {operation.types}", "--data-type"
+            )
+        for target in options.cast or options.output_type or [operation.result_format(source)]:
+            claims.append(Claim(operation, options.with_metadata(source), options.with_metadata(target)))
+    return claims
+
+
+def _users_operation(text: str, arity: int) -> Operation:
+    path, _, name = text.rpartition(":")
+    if not os.path.isfile(path):
+        cause = f"names {path!r}, which is no file" if path else "is not FILE.py:FUNCTION"
+        raise UsageError(f"--reference {text!r} {cause}", text)
+    functions = {key: value for key, value in run_file(path).items() if callable(value)}
+    if name not in functions:
+        raise UsageError(f"{path} has no such function: {unknown_name('name', name, functions)}", text)
+    return Operation(name, arity, "", function=UsersFunction(text, functions[name]))

@@ -1,0 +1,1 @@
+"""Runs C and C++ kernels in a process of their own, on this machine."""

@@ -1,0 +1,59 @@
+"""Keeps what was compiled, for as long as every file that went into it is unchanged."""
+
+import atexit
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_MOST_FILES = 400
+
+
+@cache
+def folder() -> Path:
+    path = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "codelet-test").absolute()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError:
+        path = Path(tempfile.mkdtemp(prefix="codelet-test-"))
+        atexit.register(shutil.rmtree, path, ignore_errors=True)
+    return path
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def find(key: str) -> tuple[str, list[str]] | None:
+    """The file kept under `key` and its notes, if its inputs still have the same contents."""
+    try:
+        entry = json.loads((folder() / f"{key}.json").read_bytes())
+        path = folder() / _name(key, entry["inputs"])
+        os.utime(path)
+    except (OSError, ValueError):
+        return None
+    return str(path), entry["notes"]
+
+
+def keep(key: str, built: Path, inputs: Iterable[str], notes: Sequence[str] = ()) -> str:
+    """Moves a file that was built in a folder inside the cache. Other runs may be doing the same."""
+    names = sorted(set(inputs))
+    path, entry = folder() / _name(key, names), built.with_suffix(".json")
+    built.replace(path)
+    entry.write_text(json.dumps({"inputs": names, "notes": list(notes)}), encoding="utf-8")
+    entry.replace(folder() / f"{key}.json")
+    with suppress(OSError):
+        files = sorted((file for file in folder().iterdir() if file.is_file()), key=lambda file: file.stat().st_mtime)
+        for old in files[:-_MOST_FILES]:
+            old.unlink()
+    return str(path)
+
+
+def _name(key: str, inputs: Sequence[str]) -> str:
+    return key_of(key, [hashlib.sha256(Path(name).read_bytes()).digest() for name in inputs])

@@ -1,0 +1,104 @@
+"""A job as the runtime reads it, in shared memory. runtime/exchange.h describes the same records."""
+
+import mmap
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from codelet_test.devices.interface import Job
+from codelet_test.numerics.formats import Array
+from codelet_test.plan.case import Case
+from codelet_test.plan.limits import NATIVE_VECTOR_BYTES, round_up
+
+
+def _fields(names: str) -> list[tuple[str, str]]:
+    return [(name, "i8") for name in names.split()]
+
+
+_HEADER = np.dtype(
+    _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
+    + _fields("event_capacity event_count current is_between_tests printed_before")
+)
+_TEST = np.dtype(_fields("first_row row_count n microseconds"))
+_ROW = np.dtype(_fields("operand index bytes offset source result"))
+_EVENT = np.dtype(
+    [
+        *_fields("test kind operand index start stop worker pc detail damaged_bytes"),
+        ("damage", "i8", (8, 3)),
+        ("text", "S48"),
+    ]
+)
+_EVENT_CAPACITY = 4096
+
+
+class Exchange:
+    def __init__(self) -> None:
+        self.descriptor = os.memfd_create("codelet-test")
+        self._bytes: Array = np.empty(0, np.uint8)
+
+    def write(self, job: Job) -> None:
+        vertex, cases = job.cases[0].vertex, job.cases
+        tests_at = _HEADER.itemsize
+        events_at = tests_at + len(cases) * _TEST.itemsize
+        data_at = events_at + _EVENT_CAPACITY * _EVENT.itemsize
+
+        tables, owners, self._results, sources = [], [], [], []
+        for index, (operand, values) in enumerate(zip(vertex.operands, job.contents, strict=True)):
+            table, owner = _rows(cases, index)
+            table["source"] = data_at + np.cumsum(table["bytes"]) - table["bytes"]
+            sources.append((data_at, values))
+            room = round_up(values.nbytes, 8)
+            if operand.is_output:
+                table["result"] = table["source"] + room
+                self._results.append((data_at + room, values.nbytes, values.dtype))
+            data_at += room * (1 + operand.is_output)
+            tables.append(table)
+            owners.append(owner)
+        owner = np.concatenate(owners)
+        rows = np.concatenate(tables)[np.argsort(owner, kind="stable")]
+
+        self._reserve(data_at + rows.nbytes)
+        for at, values in (*sources, (data_at, rows)):
+            self._bytes[at : at + values.nbytes] = values.view(np.uint8)
+        self.tests = self._bytes[tests_at:events_at].view(_TEST)
+        self.tests["row_count"] = counts = np.bincount(owner)
+        self.tests["first_row"] = np.cumsum(counts) - counts
+        self.tests["n"] = np.bincount(owners[0], tables[0]["bytes"]) // vertex.data_type.size
+        self._events = self._bytes[events_at : events_at + _EVENT_CAPACITY * _EVENT.itemsize].view(_EVENT)
+        boundary = max(NATIVE_VECTOR_BYTES, *(operand.alignment for operand in vertex.operands))
+        self.header = self._bytes[:tests_at].view(_HEADER)
+        self.header[0] = (
+            tests_at, data_at, events_at, len(cases), len(vertex.operands), vertex.shape.workers,
+            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0,
+        )  # fmt: skip
+
+    def take_events(self) -> Array:
+        events = self._events[: self.header["event_count"][0]].copy()
+        self.header["event_count"] = 0
+        return events
+
+    def outputs(self) -> list[Array]:
+        return [self._bytes[at : at + count].view(dtype).copy() for at, count, dtype in self._results]
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+    def _reserve(self, size: int) -> None:
+        if size > len(self._bytes):
+            size = round_up(size + size // 4, mmap.PAGESIZE)
+            os.ftruncate(self.descriptor, size)
+            self._bytes = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
+
+
+def _rows(cases: Sequence[Case], index: int) -> tuple[Array, Array]:
+    """One operand's rows in all tests, and the test that each belongs to."""
+    operand = cases[0].vertex.operands[index]
+    rows = [case.rows for case in cases] if operand.extent == "full" else [case.broadcast_rows for case in cases]
+    counts = np.array([len(lengths) for lengths in rows])
+    table = np.zeros(counts.sum(), _ROW)
+    table["operand"] = index
+    table["index"] = np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
+    table["bytes"] = np.array([length for lengths in rows for length in lengths]) * operand.format.size
+    table["offset"] = np.repeat([case.offset_of(operand) if case.align else 0 for case in cases], counts)
+    return table, np.repeat(np.arange(len(cases)), counts)

@@ -1,0 +1,71 @@
+"""Turns the runtime's records into events, with the line of the kernel's source where it is known."""
+
+import linecache
+import os
+import re
+import shutil
+import signal
+import subprocess
+from functools import lru_cache
+from typing import Any
+
+from codelet_test.devices.interface import Event, death_of
+from codelet_test.plan.vertex import Vertex
+
+# As `enum kind` in runtime/exchange.h.
+KINDS = ("overread", "overwrite", "clobber", "misaligned", "race", "fp-state", "crash", "timeout", "stopped")
+
+
+def event_of(record: Any, vertex: Vertex, program: str, seconds: float) -> Event:
+    _, number, operand, row, start, stop, worker, pc, detail, damaged, damage, text = record
+    kind = KINDS[number]
+    if kind == "misaligned":
+        words = f"{f'{8 * detail}-bit' if detail else 'vector'} access at an address not aligned for it"
+        words = words if operand >= 0 else f"made a {words}"
+    elif kind == "race" and detail >= 0:
+        words = f"workers {detail} and {worker} both wrote the same 32-bit word"
+    elif kind == "race":
+        words = "the result depends on the order of the workers: one used a value that another wrote"
+    elif kind == "fp-state":
+        modes = {
+            "rounding mode": detail & 0xFF,
+            "flush-to-zero mode": detail & 0xFF00,
+            "trap or precision": detail >> 16,
+        }
+        words = f"returned with the {' and the '.join(mode for mode, bits in modes.items() if bits)} changed"
+    elif kind == "crash":
+        words = death_of(-detail) + (f" at address {start % 2**64:#x}" if detail == signal.SIGSEGV else "")
+    elif kind == "timeout":
+        words = f"was still running after {seconds:.2g} s"
+    elif operand < 0:
+        access = "wrote" if kind == "overwrite" else "read"
+        words = f"{access} outside its own {text.decode(errors='replace')}".strip()
+    else:
+        words = ""
+    return Event(
+        kind, words, vertex.operands[operand].name if operand >= 0 else None, row, start, stop,
+        worker if worker >= 0 else None, tuple(map(tuple, damage[:damaged].tolist())), damaged,
+        _source_line(program, pc),
+    )  # fmt: skip
+
+
+def death_event(ending: int, printed: str) -> Event:
+    """For a process that ended without a word from the runtime: `ending` is an exit code, or minus a signal."""
+    words = death_of(ending)
+    if found := re.search(r"ERROR: AddressSanitizer: (.*?)(?: on | at |$)", printed, re.MULTILINE):
+        return Event("crash", f"was stopped by AddressSanitizer: {found[1]}")
+    last_line = printed.strip().rpartition("\n")[2][-300:]
+    return Event("crash", f"{words}, after printing: {last_line}" if last_line else words)
+
+
+@lru_cache(1024)
+def _source_line(program: str, pc: int) -> str:
+    """The innermost line that is the user's own, not one of the compiler's headers or of the shim."""
+    if not pc or not shutil.which("addr2line"):
+        return ""
+    frames = subprocess.run(["addr2line", "--inlines", "-e", program, hex(pc)], capture_output=True, check=False)
+    for path, line in re.findall(r"^(/.*?):([1-9][0-9]*)", os.fsdecode(frames.stdout), re.MULTILINE):
+        if os.path.isfile(path) and not re.search(r"/lib/.*/include/|^/usr/include/|/codelet_test/devices/", path):
+            shown = min(path, os.path.relpath(path), key=len)
+            return f"{shown}:{line}: {linecache.getline(path, int(line)).strip()}"
+    return ""

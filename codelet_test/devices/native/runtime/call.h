@@ -1,0 +1,32 @@
+/* What a generated shim and the runtime know of each other. It includes nothing, so it disturbs no user's file. */
+#ifndef CT_CALL_H
+#define CT_CALL_H
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ct_call {
+  /* Row r of operand k, and its bytes, are at [r * ct_operands + k]. A broadcast operand has row 0 alone. */
+  void **ct_rows;
+  const __SIZE_TYPE__ *ct_bytes;
+  __SIZE_TYPE__ ct_operands, ct_row_count;
+  /* The elements of all rows of the output together. */
+  __SIZE_TYPE__ ct_n;
+  unsigned ct_worker;
+};
+
+/* The shim defines this: it runs the user's set-up, then the kernel between ct_begin() and ct_end(). */
+#ifdef __clang__
+__attribute__((used))
+#else
+__attribute__((used, externally_visible))
+#endif
+void ct_invoke(const struct ct_call *ct);
+
+void ct_begin(void);
+void ct_end(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,29 @@
+/* The memory that the runtime shares with Python. exchange.py describes the same records. */
+#include <stdint.h>
+
+struct header {
+  int64_t tests_at, rows_at, events_at; /* Byte offsets of the three tables. */
+  int64_t test_count, operands, workers, allowed_overread, boundary;
+  int64_t event_capacity, event_count, current, is_between_tests;
+  int64_t printed_before; /* The bytes that the kernel printed before the current test. */
+};
+
+struct test {
+  int64_t first_row, row_count, n, microseconds;
+};
+
+/* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */
+struct row {
+  int64_t operand, index, bytes, offset, source, result;
+};
+
+enum kind { OVERREAD, OVERWRITE, CLOBBER, MISALIGNED, RACE, FP_STATE, SIGNAL, TIMEOUT, STOPPED };
+enum { NO_ROW = -1, DAMAGE_SHOWN = 8 };
+
+struct event {
+  int64_t test, kind, operand, index, start, stop, worker, pc;
+  /* MISALIGNED: the alignment needed. RACE: the other worker, or -1. FP_STATE: see fp_state(). SIGNAL: its number. */
+  int64_t detail;
+  int64_t damaged_bytes, damage[DAMAGE_SHOWN][3]; /* Position, old value, new value. */
+  char text[48];
+};

@@ -1,0 +1,184 @@
+/* The process that runs a user's kernel. Python writes a job into shared memory and sends the first test's number.
+   A forked child runs the tests from there on, and this process answers with the way in which the child ended. */
+#define _GNU_SOURCE
+#include <fenv.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "call.h"
+#include "exchange.h"
+
+enum { ALL_WORKERS = -1, ALL_WORKERS_BACKWARDS = -2, WORD = 4 };
+
+static struct header *header;
+static int64_t current_worker;
+static struct arena **active; /* Those of the test that is running. */
+static int64_t active_count;
+
+static void give_up(const char *cause) {
+  dprintf(2, "codelet-test runtime: %s\n", cause);
+  _exit(1);
+}
+
+static struct event *report(enum kind kind, int64_t pc) {
+  static struct event overflow;
+  /* The last place is kept for the event that ends a test. */
+  int has_room = header->event_count < header->event_capacity - (kind < SIGNAL);
+  struct event *event = has_room ? (struct event *)((char *)header + header->events_at) + header->event_count++ : &overflow;
+  *event = (struct event){header->current, kind, NO_ROW, .worker = current_worker, .pc = pc};
+  return event;
+}
+
+static void end_test_process(void);
+
+#include "arena.h"
+#include "traps.h"
+
+static void end_test_process(void) {
+  is_in_kernel = 0;
+  for (int64_t i = 0; i < active_count; i++) report_arena(active[i]);
+  report(STOPPED, 0);
+  _exit(1);
+}
+
+static struct arena *arenas;
+static void **row_addresses;
+static size_t *row_bytes;
+static fenv_t first_environment;
+
+static const struct row *rows_of(const struct test *test) {
+  return (const struct row *)((char *)header + header->rows_at) + test->first_row;
+}
+
+/* Runs the kernel once on fresh operands. Returns whether nothing was found. */
+static int run_once(const struct test *test, int at_the_end, int workers) {
+  int64_t events_before = header->event_count;
+  struct ct_call call = {row_addresses, row_bytes, header->operands, 0, test->n};
+  for (active_count = 0; active_count < test->row_count; active_count++) {
+    const struct row *row = rows_of(test) + active_count;
+    int64_t slot = row->index * header->operands + row->operand;
+    place(active[active_count] = &arenas[slot], row, at_the_end);
+    row_addresses[slot] = arenas[slot].watched + arenas[slot].at, row_bytes[slot] = row->bytes;
+    if (row->operand == 0) call.ct_row_count++;
+  }
+  is_misaligned = 0;
+  if (!sigsetjmp(escape, 0)) {
+    for (int turn = 0; turn < (workers >= 0 ? 1 : header->workers); turn++) {
+      call.ct_worker = workers >= 0 ? workers : workers == ALL_WORKERS ? turn : header->workers - 1 - turn;
+      current_worker = header->workers > 1 ? (int64_t)call.ct_worker : -1;
+      is_in_kernel = 1;
+      ct_invoke(&call);
+      is_in_kernel = 0;
+    }
+  }
+  is_in_kernel = 0, current_worker = -1;
+  static int64_t first_state = -1;
+  if (fp_state() != first_state) fesetenv(&first_environment), first_state = fp_state();
+  close_pages();
+  for (int64_t i = 0; i < active_count; i++) report_arena(active[i]), vacate(active[i]);
+  return header->event_count == events_before;
+}
+
+static void report_race(const struct arena *arena, int64_t start, int64_t stop, int64_t worker, int64_t other) {
+  report_span(RACE, arena, &(struct span){start, stop, 0, worker})->detail = other;
+}
+
+/* Each worker runs alone, which shows the words that it writes; then all run backwards, which must change nothing. */
+static void look_for_races(const struct test *test) {
+  int64_t words = 0;
+  for (int64_t i = 0; i < test->row_count; i++) words += rows_of(test)[i].bytes / WORD + 2;
+  int8_t *owners = memset(checked(malloc(words)), -1, words);
+  for (int turn = 0; turn <= header->workers; turn++) {
+    int is_alone = turn < header->workers;
+    if (!run_once(test, 1, is_alone ? turn : ALL_WORKERS_BACKWARDS)) goto done;
+    int8_t *owner = owners;
+    for (int64_t i = 0; i < active_count; owner += active[i++]->row->bytes / WORD + 2) {
+      const struct row *row = active[i]->row;
+      const uint8_t *now = active[i]->plain + active[i]->at;
+      const uint8_t *before = (uint8_t *)header + (is_alone ? row->source : row->result);
+      for (int64_t at = 0; row->result && at < row->bytes; at++) {
+        if (now[at] == before[at]) continue;
+        int64_t word = (at + row->offset % WORD) / WORD, start = word * WORD - row->offset % WORD;
+        if (!is_alone || (owner[word] >= 0 && owner[word] != turn)) {
+          report_race(active[i], start, start + WORD, is_alone ? turn : -1, is_alone ? owner[word] : -1);
+          goto done;
+        }
+        owner[word] = turn;
+      }
+    }
+  }
+done:
+  free(owners);
+}
+
+static void run_test(const struct test *test) {
+  setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {test->microseconds / 1000000, test->microseconds % 1000000}}, 0);
+  int is_clean = run_once(test, 1, ALL_WORKERS), starts_at_a_page = 0;
+  for (int64_t i = 0; i < active_count; i++) {
+    const struct row *row = active[i]->row;
+    if (row->result) memcpy((char *)header + row->result, active[i]->plain + active[i]->at, row->bytes);
+    starts_at_a_page |= row->offset == 0;
+  }
+  if (is_clean && starts_at_a_page) is_clean = run_once(test, 0, ALL_WORKERS);
+  if (is_clean && header->workers > 1) look_for_races(test);
+  active_count = 0;
+}
+
+static void run_job(int exchange, int64_t first) {
+  struct stat file;
+  fstat(exchange, &file);
+  header = checked(mmap(0, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, exchange, 0));
+  const struct test *tests = (const struct test *)((char *)header + header->tests_at);
+  int64_t slots = 0;
+  for (int64_t i = first; i < header->test_count; i++)
+    if (tests[i].row_count * header->operands > slots) slots = tests[i].row_count * header->operands;
+  arenas = checked(calloc(slots, sizeof *arenas)), active = checked(calloc(slots, sizeof *active));
+  row_addresses = checked(calloc(slots, sizeof *row_addresses)), row_bytes = checked(calloc(slots, sizeof *row_bytes));
+  fegetenv(&first_environment);
+  catch_signals();
+  /* Python reads the events and starts the rest afresh when there may be no room for another test's. */
+  for (header->current = first; header->current < header->test_count; header->current++) {
+    if (header->event_count > header->event_capacity / 2) break;
+    header->printed_before = lseek(1, 0, SEEK_END);
+    run_test(&tests[header->current]);
+  }
+  setitimer(ITIMER_REAL, &(struct itimerval){0}, 0);
+  fflush(0);
+  header->is_between_tests = 1;
+  _exit(0);
+}
+
+int main(int count, char **arguments) {
+  if (count != 4) give_up("this program is started by codelet-test");
+  int requests = atoi(arguments[1]), answers = atoi(arguments[2]), exchange = atoi(arguments[3]);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+  setvbuf(stdout, 0, _IOLBF, 0);
+  page_size = sysconf(_SC_PAGESIZE);
+  for (int i = 0; i < 2 * MARGIN; i++) guard_cycle[i] = 2 + i % 121;
+  int64_t first, ending = 0;
+  while (write(answers, &ending, sizeof ending) > 0 && read(requests, &first, sizeof first) > 0) {
+    pid_t child = fork();
+    if (child < 0) give_up("can't start a process");
+    if (child == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      close(requests), close(answers);
+      run_job(exchange, first);
+    }
+    int status;
+    waitpid(child, &status, 0);
+    ending = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+  }
+  _exit(0);
+}

@@ -1,0 +1,201 @@
+/* Catches what a running kernel does wrong: the sanitizers' findings, signals, and changes to the floating-point mode.
+
+   The linker sends the sanitizers' reports here (--wrap), since their own take a tenth of a second and end the process. */
+
+enum { MOST_OPENED_PAGES = 16 };
+
+static sigjmp_buf escape;
+static volatile int is_in_kernel, is_misaligned;
+static struct opened {
+  uint8_t *start, *first_fault;
+  int64_t length, protection;
+  struct span reads[2]; /* As they were before this page's fault was taken for a read. */
+} opened[MOST_OPENED_PAGES];
+static int opened_count;
+
+static struct arena *arena_around(const uint8_t *address) {
+  for (int64_t i = 0; i < active_count; i++)
+    if (surrounds(active[i], address)) return active[i];
+  return 0;
+}
+
+__attribute__((weak)) const char *__asan_locate_address(void *, char *, size_t, void **, size_t *);
+__attribute__((weak)) void *__asan_region_is_poisoned(void *, size_t);
+
+static void poisoned_access(void *address, size_t size, int is_write, void *return_address) {
+  int64_t pc = (int64_t)return_address - 1;
+  struct arena *arena = arena_around(address);
+  if (arena) return note_access(arena, address, size, is_write, pc);
+  /* A buffer of the kernel's own. The access would damage this process, so it ends here. */
+  char name[24] = "";
+  void *region;
+  size_t region_size;
+  void *first_bad = __asan_region_is_poisoned(address, size);
+  const char *place = __asan_locate_address(first_bad ? first_bad : address, name, sizeof name - 1, &region, &region_size);
+  struct event *event = report(is_write ? OVERWRITE : OVERREAD, pc);
+  snprintf(event->text, sizeof event->text, "%s buffer %s", place, name);
+  end_test_process();
+}
+
+#define REPORTER(access, is_write, suffix, parameters, size)          \
+  void __wrap___asan_report_##access##suffix##_noabort parameters {   \
+    poisoned_access(address, size, is_write, __builtin_return_address(0)); \
+  }
+#define REPORTERS(suffix, parameters, size) \
+  REPORTER(load, 0, suffix, parameters, size) REPORTER(store, 1, suffix, parameters, size)
+REPORTERS(1, (void *address), 1)
+REPORTERS(2, (void *address), 2)
+REPORTERS(4, (void *address), 4)
+REPORTERS(8, (void *address), 8)
+REPORTERS(16, (void *address), 16)
+REPORTERS(_n, (void *address, size_t size), size)
+
+static void check_range(const void *address, size_t size, int is_write, void *return_address) {
+  if (!is_in_kernel || !size) return;
+  if (size > 1ull << 40) size = 1ull << 40;
+  if (arena_around(address) || (__asan_region_is_poisoned && __asan_region_is_poisoned((void *)address, size)))
+    poisoned_access((void *)address, size, is_write, return_address);
+}
+
+/* Clang's instrumented code calls the second name of each pair. */
+void *__real_memmove(void *, const void *, size_t);
+void *__real_memset(void *, int, size_t);
+#define COPIER(name)                                           \
+  void *__wrap_##name(void *to, const void *from, size_t size) { \
+    check_range(from, size, 0, __builtin_return_address(0));   \
+    check_range(to, size, 1, __builtin_return_address(0));     \
+    return __real_memmove(to, from, size);                     \
+  }
+#define SETTER(name)                                         \
+  void *__wrap_##name(void *to, int value, size_t size) {    \
+    check_range(to, size, 1, __builtin_return_address(0));   \
+    return __real_memset(to, value, size);                   \
+  }
+COPIER(memcpy) COPIER(__asan_memcpy) COPIER(memmove) COPIER(__asan_memmove) SETTER(memset) SETTER(__asan_memset)
+
+static void report_misaligned(const uint8_t *address, int64_t alignment, int64_t pc) {
+  if (is_misaligned) return;
+  is_misaligned = 1;
+  struct arena *arena = arena_around(address);
+  int64_t start = arena ? address - (arena->watched + arena->at) : 0;
+  struct span span = {start, start + alignment, pc, current_worker};
+  (arena ? report_span(MISALIGNED, arena, &span) : report(MISALIGNED, pc))->detail = alignment;
+}
+
+struct type_mismatch {
+  const char *file;
+  uint32_t line, column;
+  const void *type;
+  uint8_t log_alignment, check;
+};
+
+void __wrap___ubsan_handle_type_mismatch_v1(struct type_mismatch *data, uint8_t *address) {
+  int64_t alignment = (int64_t)1 << data->log_alignment;
+  /* gcc's headers write _mm_load_sd and its like as a plain dereference, but the instructions need no alignment. */
+  if (alignment <= 8 && data->file && strstr(data->file, "intrin.h")) return;
+  if ((uintptr_t)address % alignment) report_misaligned(address, alignment, (int64_t)__builtin_return_address(0) - 1);
+}
+
+/* A fault beside a row. The page is made readable and the access tried again: if it faults once more, it is a write. */
+static void open_page(struct arena *arena, uint8_t *address, int64_t pc) {
+  uint8_t *page = address - (uintptr_t)address % page_size;
+  int is_inside = address >= arena->watched && address < arena->watched + arena->capacity;
+  for (struct opened *entry = opened; entry < opened + opened_count; entry++)
+    if (entry->start == page && !is_inside) {
+      if (entry->first_fault == address) arena->read[0] = entry->reads[0], arena->read[1] = entry->reads[1];
+      note_access(arena, address, 1, 1, pc);
+      mprotect(page, page_size, PROT_READ | PROT_WRITE);
+      return;
+    }
+  if (opened_count == MOST_OPENED_PAGES) {
+    /* The loop has run away. Its last fault is noted already, and no verdict on its values would mean anything. */
+    report(STOPPED, pc);
+    siglongjmp(escape, 1);
+  }
+  struct opened *entry = &opened[opened_count++];
+  *entry = (struct opened){page, address, page_size, PROT_NONE, {arena->read[0], arena->read[1]}};
+  if (is_inside) {
+    int64_t position = address - (arena->watched + arena->at);
+    if (position >= 0 && position < arena->row->bytes) widen(&arena->stored, position, position + 1, pc);
+    entry->start = arena->watched, entry->length = arena->capacity, entry->protection = PROT_READ;
+  }
+  note_access(arena, address, 1, is_inside, pc);
+  mprotect(entry->start, entry->length, is_inside ? PROT_READ | PROT_WRITE : PROT_READ);
+}
+
+static void close_pages(void) {
+  for (; opened_count; opened_count--) {
+    struct opened *entry = &opened[opened_count - 1];
+    mprotect(entry->start, entry->length, entry->protection);
+  }
+}
+
+static int64_t program_counter(ucontext_t *context) {
+#if defined __x86_64__
+  return context->uc_mcontext.gregs[REG_RIP];
+#elif defined __aarch64__
+  return context->uc_mcontext.pc;
+#else
+  return 0;
+#endif
+}
+
+/* x86 gives no address for a misaligned vector access, just a protection fault, so the instruction tells. */
+static int is_alignment_fault(int number, const siginfo_t *info, const uint8_t *code) {
+#ifdef __x86_64__
+  if (number == SIGSEGV && info->si_code == SI_KERNEL) {
+    while (*code == 0x66 || *code == 0xF2 || *code == 0xF3 || (*code & 0xF0) == 0x40) code++;
+    return *code == 0xC4 || *code == 0xC5 || *code == 0x62 || (*code == 0x0F && (code[1] & 0xF6) != 0xB6);
+  }
+#endif
+  return number == SIGBUS && info->si_code == BUS_ADRALN;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+  int64_t pc = program_counter(context);
+  struct arena *arena = number == SIGSEGV && is_in_kernel ? arena_around(info->si_addr) : 0;
+  if (arena) return open_page(arena, info->si_addr, pc);
+  if (is_in_kernel && is_alignment_fault(number, info, (const uint8_t *)pc)) {
+    report_misaligned(0, 0, pc);
+    report(STOPPED, pc);
+    siglongjmp(escape, 1);
+  }
+  is_in_kernel = 0;
+  struct event *event = report(number == SIGALRM ? TIMEOUT : SIGNAL, pc);
+  event->detail = number, event->start = number == SIGSEGV ? (int64_t)info->si_addr : 0;
+  end_test_process();
+}
+
+static void catch_signals(void) {
+  static uint8_t stack[1 << 17]; /* Its own, in case the kernel's has overflowed. */
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
+  struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+  const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGALRM};
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) sigaction(numbers[i], &action, 0);
+}
+
+/* Bits 0 to 7 stand for the rounding mode, 8 to 15 for flushing to zero, and the rest for other controls. */
+static int64_t fp_state(void) {
+#if defined __x86_64__
+  uint16_t x87;
+  __asm__ volatile("fnstcw %0" : "=m"(x87));
+  int64_t sse = __builtin_ia32_stmxcsr();
+  return (sse >> 13 & 3) | (x87 >> 10 & 3) << 2 | (sse >> 15 & 1) << 8 | (sse >> 6 & 1) << 9 | (sse >> 7 & 63) << 16 |
+         (int64_t)(x87 & 0x33F) << 22;
+#elif defined __aarch64__
+  int64_t fpcr;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));
+  return (fpcr >> 22 & 3) | (fpcr >> 24 & 1) << 8 | (fpcr >> 19 & 1) << 9 | (fpcr & ~0x1C80000) << 16;
+#else
+  return fegetround() == FE_TONEAREST ? 0 : 1;
+#endif
+}
+
+static int64_t state_at_begin;
+
+void ct_begin(void) { state_at_begin = fp_state(); }
+
+void ct_end(void) {
+  int64_t changed = fp_state() ^ state_at_begin;
+  if (changed) report(FP_STATE, 0)->detail = changed;
+}

@@ -1,0 +1,61 @@
+"""Runs a user's Python codelet in a forked process, so that nothing it does can end or hang the run."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from multiprocessing.connection import Pipe
+
+from codelet_test.devices.interface import Event, Job, death_of
+from codelet_test.devices.patience import Patience
+from codelet_test.devices.tile.execution import Outcome
+from codelet_test.devices.tile.kernel import TileKernel
+from codelet_test.devices.tile.row import register_type
+
+# The child's own alarm comes first, and can name the line. This is for a hang that no Python signal handler ends.
+_GRACE_SECONDS = 1.0
+
+
+class IsolatedKernel(TileKernel):
+    def outcomes(self, job: Job, first: int, patience: Patience) -> Iterator[Outcome]:
+        """Of the tests from `first` on, as far as the first that times out or ends the process."""
+        for operand in job.cases[0].vertex.operands:
+            register_type(operand.format)  # May import ml_dtypes, which no child should have to repeat.
+        receiver, sender = Pipe(duplex=False)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About NumPy's idle threads.
+            child = os.fork()
+        if child == 0:
+            try:
+                receiver.close()
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+                os.dup2(2, 1)
+                for outcome in super().outcomes(job, first, patience):
+                    sys.stderr.flush()
+                    sender.send(outcome)
+                sender.send(None)
+            finally:
+                os._exit(1)
+        sender.close()
+        is_dead = False
+        try:
+            for case in job.cases[first:]:
+                seconds = float(patience.seconds(case.elements))
+                # A test with a suspected race runs twice.
+                if not receiver.poll(2 * seconds + _GRACE_SECONDS + case.elements * 1e-6):
+                    yield Outcome([Event("timeout", f"was still running after {seconds:.2g} s")])
+                    return
+                if (outcome := receiver.recv()) is None:
+                    return
+                yield outcome
+        except EOFError:
+            is_dead = True
+        finally:
+            receiver.close()
+            if not is_dead:
+                os.kill(child, signal.SIGKILL)
+            status = os.waitpid(child, 0)[1]
+        if is_dead:
+            yield Outcome([Event("crash", death_of(os.waitstatus_to_exitcode(status)))])

@@ -1,0 +1,105 @@
+"""The smallest size and the simplest alignment at which a fault still shows."""
+
+from collections.abc import Iterator
+
+from codelet_test.check.result import Result
+from codelet_test.diagnosis.probe import Probe
+from codelet_test.plan.case import Case
+from codelet_test.plan.sizes import Size
+from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments, legal_length
+
+# Sizes that differ by a multiple of this have the same tail in any vector loop.
+_STRIDE = 64
+
+
+def shrink(failure: Result, probe: Probe) -> Result:
+    best = _simplest_alignment(failure, probe)
+    small = _smallest(best, probe)
+    if not small and best.case.elements > SMALL_SIZES and len(best.case.rows) == 1 and not best.case.columns:
+        best = _bisected(best, probe)
+        # If it was one value that failed, that value is now the last.
+        small = _smallest(best, probe)
+    best = _simplest_alignment(small or _fewest_rows(best, probe), probe)
+    plain = best.case._replace(data_start=None)
+    return (probe.first_failure([plain]) if best.case.data_start is not None else None) or best
+
+
+def _simplest_alignment(best: Result, probe: Probe) -> Result:
+    case = best.case
+    if not case.align:
+        return best
+    same_data = probe.starting_at(case, probe.start_of(case))
+    simpler = [same_data._replace(align=align, align_only=None) for align in legal_alignments(case.vertex)]
+    earlier = [each for each in simpler if each.align < case.align or (each.align == case.align and case.align_only)]
+    # Aligned alone first: it is the usual answer, and the test may be huge.
+    return (
+        probe.first_failure(earlier[:1]) or probe.first_failure(earlier[1 : 64 if case.elements < 2**16 else 2]) or best
+    )
+
+
+def _smallest(best: Result, probe: Probe) -> Result | None:
+    """Tries every small size, with its own data and with the value that failed at either end."""
+    focus, last = probe.focus_of(best), probe.start_of(best.case) + best.case.elements - 1
+    smaller = sorted((c for c in _small_cases(best.case, probe) if _bulk(c) < _bulk(best.case)), key=_bulk)
+    for start in range(0, len(smaller), 8):
+        found = probe.first_failure(
+            variant
+            for case in smaller[start : start + 8]
+            for variant in dict.fromkeys(
+                (case, probe.ending_at(case, focus), probe.starting_at(case, focus), probe.ending_at(case, last))
+            )
+        )
+        if found:
+            return found
+    return None
+
+
+def _small_cases(case: Case, probe: Probe) -> Iterator[Case]:
+    lengths = probe.lengths(0, SMALL_SIZES)
+    yield from (probe.resized(case, length) for length in lengths)
+    if len(case.rows) > 1:
+        yield from (probe.resized(case, Size((length, length))) for length in lengths[:20])
+    if case.columns:
+        grids = (Size((rows, columns), is_grid=True) for rows in range(1, 14) for columns in lengths[1:10])
+        yield from (probe.resized(case, grid) for grid in grids)
+    if case.vertex.shape.second == "inner":
+        b_length = case.broadcast_rows[0] // case.slices
+        repeats = (legal_length(case.vertex, count) for count in range(1, 14))
+        yield from (probe.resized(case, count * b_length, Size((b_length,))) for count in repeats)
+
+
+def _bisected(best: Result, probe: Probe) -> Result:
+    """The first size that fails, for a fault that needs many elements. The data keeps its start."""
+    case, start = best.case, probe.start_of(best.case)
+    step = case.vertex.contract.size_multiple
+
+    def failure_at(length: int) -> Result | None:
+        return probe.first_failure([probe.starting_at(probe.resized(case, length), start)])
+
+    # First in strides that keep the tail as it is, doubling from the small end to spare most large runs.
+    stride = _STRIDE * step
+    low, high = max(SMALL_SIZES, case.vertex.contract.min_size) // stride - 1, case.elements // stride
+    while high - low > 1:
+        middle = min((low + high) // 2, 2 * low + 2)
+        length = middle * stride + case.elements % stride
+        if length >= case.vertex.contract.min_size and (found := failure_at(length)):
+            best, high = found, middle
+        else:
+            low = middle
+    # Then through the last stride, one size at a time.
+    below = range(legal_length(case.vertex, best.case.elements - stride + 1), best.case.elements, step)
+    return next(filter(None, map(failure_at, below)), best)
+
+
+def _fewest_rows(best: Result, probe: Probe) -> Result:
+    while len(rows := best.case.rows) > 1:
+        halves = (rows[: len(rows) // 2], rows[len(rows) // 2 :], rows[:-1], rows[1:])[: 4 if len(rows) < 64 else 2]
+        found = probe.first_failure(probe.resized(best.case, Size(half)) for half in halves)
+        if not found:
+            break
+        best = found
+    return best
+
+
+def _bulk(case: Case) -> tuple[int, int]:
+    return case.elements, len(case.rows)
