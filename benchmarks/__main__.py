@@ -2,9 +2,9 @@ import sys
 
 from tabulate import tabulate
 
-from benchmarks import tile
+from benchmarks import native, tile
 
-SUITES = {"tile": tile}
+SUITES = {"tile": tile, "native": native}
 
 names = sys.argv[1:] or list(SUITES)
 if not set(names) <= set(SUITES):
