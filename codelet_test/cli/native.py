@@ -2,13 +2,18 @@
 
 import os
 import shlex
+from functools import partial
 from itertools import product
 
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
 from codelet_test.codelets.native_file import Claim, Sources, inputs_used, is_native, plain_vertices
+from codelet_test.codelets.poplar_file import PoplarFile, includes_poplar
 from codelet_test.codelets.python_file import run_file
+from codelet_test.devices.native.build import language_of
 from codelet_test.devices.native.call import Call
+from codelet_test.devices.native.poplar.classes import listed
+from codelet_test.devices.native.poplar.request import Request, parse_request
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.numerics.operations import CAST, Operation, operation_named
 from codelet_test.plan.vertex import Vertex
@@ -21,6 +26,8 @@ def native_vertices(options: Options) -> list[Vertex]:
             kinds = ".py, .c, .cpp, .h, .hpp or .so"
             raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
     sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS)
+    if poplar := _poplar_vertices(options, sources, flags):
+        return poplar
     if not options.call:
         raise UsageError(
             "say how the kernel is called, with --call 'add(a, b, out, n)' or --call 'out[i] = f(a[i])'",
@@ -29,6 +36,36 @@ def native_vertices(options: Options) -> list[Vertex]:
     call = Call(options.call)
     claims = _claims(options, max(len(inputs_used(call, sources.setup)), 1))
     return list(plain_vertices(sources, call, claims, flags))
+
+
+def _poplar_vertices(options: Options, sources: Sources, flags: tuple[str, ...]) -> list[Vertex]:
+    """Empty, unless the options are about a vertex class."""
+    request = parse_request(options.call) if options.call else None
+    names_fields = request and any(name for name, _ in request.arguments)
+    if not sources.source or (language_of(sources.source) == "c" and not sources.source.endswith(".h")):
+        return []
+    if not (includes_poplar(sources.source) or names_fields or (options.vertex and not options.call)):
+        return []
+    file = PoplarFile(sources)
+    names = listed([each.full_name for each in file.classes])
+    if not names and options.call and not includes_poplar(sources.source):
+        return []
+    if not names:
+        raise UsageError(f"{sources.source} has no class that derives from poplar::Vertex or MultiVertex", "--codelet")
+    if options.call and not request:
+        raise UsageError(f"write --call as 'Vertex<half>(field=a, ...)'; {sources.source} has {names}", "--call")
+    if options.call and options.vertex:
+        raise UsageError("--call and --vertex both name the vertex; give one of them", "--vertex")
+    claims_for = partial(_claims, options)
+    if request:
+        return list(file.vertices(request, claims_for, flags))
+    if options.vertexre or not (options.vertex or len(file.classes) == 1):
+        raise UsageError(f"say which vertex to test, with --vertex NAME; {sources.source} has {names}", "--codelet")
+    return [
+        vertex
+        for word in options.vertex or [file.classes[0].full_name]
+        for vertex in file.vertices(parse_request(word) or Request(word, ()), claims_for, (*flags, "--vertex", word))
+    ]
 
 
 def _sources(options: Options) -> Sources:

@@ -38,6 +38,10 @@ class Case(NamedTuple):
         return sum(self.rows)
 
     @property
+    def is_too_long(self) -> bool:
+        return self.vertex.length_limit is not None and max(self.rows) > self.vertex.length_limit.most
+
+    @property
     def name(self) -> str:
         """The vertex and its sizes, as PopLibs words them, without the padding between."""
         return f"{self.vertex.label} {self.description}"

@@ -32,6 +32,8 @@ def footprint(case: Case) -> int:
 
 
 def fits(case: Case, settings: Settings) -> bool:
+    if case.is_too_long:
+        return False
     return not settings.device.memory or footprint(case) <= settings.device.memory
 
 

@@ -55,11 +55,13 @@ class Selection:
         if not total:
             raise UsageError("no size is left that fits --min-size, --size-multiple and the tile", "--size")
         # Vertices of one shape and the same element sizes have the same layouts.
-        alike = {(v.shape, v.operands, v.allow_misaligned): v for v in self.vertices}
+        alike = {(v.shape, v.operands, v.allow_misaligned, v.length_limit): v for v in self.vertices}
         for vertex in alike.values():
             for case in self._telling_cases(vertex):
                 if max(case.elements, sum(case.broadcast_rows)) > MAX_ELEMENTS:
                     raise UsageError(f"{case.name} is past the limit of 2^28 elements in a test", "--size")
+                if case.is_too_long and (limit := vertex.length_limit):
+                    raise UsageError(f"{case.name} is too long: {limit.field} counts up to {limit.most}", "--size")
                 checked_footprint(case, self.settings)
         for vertex in self.vertices:
             names = [operand.name for operand in vertex.operands]

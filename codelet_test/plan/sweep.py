@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from codelet_test.plan.case import Case, sized
 from codelet_test.plan.layout import fits
-from codelet_test.plan.limits import NATIVE_VECTOR_BYTES, VECTOR_BYTES, round_up
+from codelet_test.plan.limits import MAX_ELEMENTS, NATIVE_VECTOR_BYTES, VECTOR_BYTES, round_up
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stream import stream_of
@@ -56,12 +56,14 @@ def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free:
             size = Size((legal_length(vertex, repeats) * b_length,))
             yield sized(vertex, size, Size((b_length,)))._replace(align=aligns[0])
 
+    longest = (vertex.length_limit.most if vertex.length_limit else MAX_ELEMENTS) // step * step
     # Each edge value or pair ends one test of odd size, so it is in the tail whatever the vector's width.
     for count, position in enumerate(stream_of(vertex, settings.seed).edge_positions()):
-        case = sized(vertex, Size((legal_length(vertex, 129 + 2 * (count % 64)),)))
+        case = sized(vertex, Size((min(legal_length(vertex, 129 + 2 * (count % 64)), longest),)))
         start = (position + 1 - case.elements) % stream_of(vertex, settings.seed).period
         yield case._replace(align=aligns[0], data_start=start)
 
-    for length in sorted({legal_length(vertex, length) for length in _LARGE_SIZES} - set(lengths)):
+    large = {min(legal_length(vertex, length), longest) for length in _LARGE_SIZES}
+    for length in sorted(large - set(lengths)):
         case = sized(vertex, Size((length,)))
         yield from (case._replace(align=align) for align in dict.fromkeys((aligns[0], *aligns[1:2])))

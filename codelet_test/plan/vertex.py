@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from codelet_test.numerics.formats import Format
 from codelet_test.numerics.operations import Operation
@@ -33,6 +33,13 @@ class Contract:
     flush_subnormals: bool = False
 
 
+class LengthLimit(NamedTuple):
+    """The longest row that a vertex can be given, and the field that can hold no more."""
+
+    most: int
+    field: str
+
+
 @dataclass(frozen=True, eq=False)
 class Vertex:
     # The shape's name for a built-in vertex, or the name of the user's codelet.
@@ -51,6 +58,7 @@ class Vertex:
     allow_misaligned: bool | None = None
     # Compiled for this machine, and so not run on a tile.
     is_native: bool = False
+    length_limit: LengthLimit | None = None
 
     @cached_property
     def bytes_per_element(self) -> int:

@@ -1,0 +1,87 @@
+"""Makes vertices of the Poplar vertex classes in a C++ file."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from codelet_test.codelets.native_file import Claim, Sources, native_vertex
+from codelet_test.devices.native.build import Recipe
+from codelet_test.devices.native.call import INPUT_NAMES
+from codelet_test.devices.native.kernel import NativeKernel
+from codelet_test.devices.native.poplar.binding import bind
+from codelet_test.devices.native.poplar.classes import type_named, vertex_classes
+from codelet_test.devices.native.poplar.fields import Declaration, declaration_of
+from codelet_test.devices.native.poplar.request import Request
+from codelet_test.devices.native.poplar.shim import cxx_type, vertex_shim
+from codelet_test.devices.native.poplar.source import Source
+from codelet_test.devices.native.poplar.wiring import Wiring
+from codelet_test.errors import UsageError
+from codelet_test.numerics.operations import CAST
+from codelet_test.plan.shapes import Shape, family_of
+from codelet_test.plan.vertex import Vertex
+
+
+def includes_poplar(path: str) -> bool:
+    return bool(re.search(rb'^\s*#\s*include\s*[<"]poplar/', Path(path).read_bytes(), re.MULTILINE))
+
+
+class PoplarFile:
+    def __init__(self, sources: Sources) -> None:
+        assert sources.source
+        self._sources = sources
+        self.source = Source(sources.source, sources.includes, sources.cflags)
+        self.classes = vertex_classes(self.source.code)
+
+    def vertices(
+        self, request: Request, claims_for: Callable[[int], list[Claim]], flags: tuple[str, ...]
+    ) -> Iterator[Vertex]:
+        """`claims_for` takes the number of the vertex's inputs, which only a user's reference leaves open."""
+        for index, claim in enumerate(claims_for(1)):
+            vertex_type = type_named(request.vertex, self.classes, cxx_type(claim.data_type))
+            declaration = declaration_of(self.source, vertex_type)
+            arity = None if claim.operation.function else claim.operation.arity
+            binding = bind(request, declaration.fields, arity, claim.data_type)
+            wiring = Wiring(binding, claim.data_type, claim.output_type)
+            if arity is None:
+                claim = claims_for(max(sum(map(wiring.uses, INPUT_NAMES)), 1))[index]
+            yield self._vertex(request, declaration, wiring, claim, flags)
+
+    def _vertex(
+        self, request: Request, declaration: Declaration, wiring: Wiring, claim: Claim, flags: tuple[str, ...]
+    ) -> Vertex:
+        operation, sources = claim.operation, self._sources
+        inputs = INPUT_NAMES[: operation.arity]
+        for name in INPUT_NAMES:
+            if wiring.uses(name) != (name in inputs):
+                raise UsageError(
+                    f"{operation.name} has the input{'s' * (len(inputs) > 1)} {' and '.join(inputs)}, but "
+                    f"{'no' if name in inputs else 'a'} field of {request.vertex} is bound to {name}; "
+                    f"its fields are {', '.join(field.name for field in declaration.fields) or 'none'}",
+                    "--operation",
+                )
+        operands = wiring.operands(inputs)
+        shape = Shape(
+            "vertex",
+            family_of(operation),
+            inputs=tuple(operands[name].name for name in inputs),
+            outputs=(operands["out"].name,) if "out" in operands else (),
+            second=next((operand.extent for operand in operands.values() if operand.extent != "full"), "full"),
+            is_2d=wiring.rank == 2,
+            workers=declaration.workers,
+            converts=operation is CAST or claim.output_type != operation.result_format(claim.data_type),
+        )
+        recipe = Recipe(
+            shim=vertex_shim(self.source, declaration, wiring, operands, sources.setup), language="c++",
+            source=sources.source, includes=sources.includes, links=sources.linked, flags=self.source.flags,
+            notes=self.source.notes,
+        )  # fmt: skip
+        name, bracket, _ = request.vertex.partition("<")
+        vertex = native_vertex(name.strip(), shape, claim, (1, 1), flags)
+        return replace(
+            vertex,
+            label=request.vertex if bracket else vertex.label,
+            operands=tuple(operands.values()),
+            kernel=NativeKernel(recipe),
+            length_limit=wiring.length_limit,
+        )

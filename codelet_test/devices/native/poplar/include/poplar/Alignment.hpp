@@ -1,0 +1,3 @@
+// Alignments are arguments of the vector types.
+#pragma once
+#include "VectorTypes.hpp"

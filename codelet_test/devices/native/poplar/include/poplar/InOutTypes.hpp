@@ -1,0 +1,47 @@
+// Edges: a vertex's inputs and outputs, each a scalar, a vector or a list of vectors.
+#pragma once
+#include "VectorTypes.hpp"
+
+namespace poplar {
+
+template <class T> struct ct_scalar {
+  T &operator*() const { return *ct_data; }
+  T *operator->() const { return ct_data; }
+  operator T &() const { return *ct_data; }
+
+  T *ct_data;
+};
+
+template <class T> struct ct_writable : ct_scalar<T> {
+  template <class U> T &operator+=(const U &value) const { return **this += value; }
+  template <class U> T &operator-=(const U &value) const { return **this -= value; }
+  template <class U> T &operator*=(const U &value) const { return **this *= value; }
+  template <class U> T &operator/=(const U &value) const { return **this /= value; }
+};
+
+template <class T, unsigned Alignment = 1> class Input : public ct_scalar<const T> {};
+
+template <class T, unsigned Alignment = 1> class Output : public ct_writable<T> {
+public:
+  T &operator=(const T &value) const { return **this = value; }
+  T &operator=(const Output &other) const { return **this = *other; }
+};
+
+template <class T, unsigned Alignment = 1> class InOut : public ct_writable<T> {
+public:
+  T &operator=(const T &value) const { return **this = value; }
+  T &operator=(const InOut &other) const { return **this = *other; }
+};
+
+#define CT_VECTOR_EDGE(Edge, Container, LayoutType, Element)                                                           \
+  template <class T, LayoutType Layout, unsigned Alignment, bool Interleaved>                                          \
+  class Edge<Container<T, Layout, Alignment, Interleaved>> : public Container<Element, Layout, Alignment, Interleaved> {}
+CT_VECTOR_EDGE(Input, Vector, VectorLayout, const T);
+CT_VECTOR_EDGE(Output, Vector, VectorLayout, T);
+CT_VECTOR_EDGE(InOut, Vector, VectorLayout, T);
+CT_VECTOR_EDGE(Input, VectorList, VectorListLayout, const T);
+CT_VECTOR_EDGE(Output, VectorList, VectorListLayout, T);
+CT_VECTOR_EDGE(InOut, VectorList, VectorListLayout, T);
+#undef CT_VECTOR_EDGE
+
+} // namespace poplar

@@ -1,0 +1,7 @@
+// The counter of a hardware loop.
+#pragma once
+
+using rptsize_t = unsigned;
+namespace poplar {
+using ::rptsize_t;
+}

@@ -1,0 +1,72 @@
+"""The source that includes a user's files, binds a vertex's fields and runs it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from codelet_test.devices.native.build import Remedy
+from codelet_test.devices.native.poplar.fields import Declaration
+from codelet_test.devices.native.poplar.source import Source
+from codelet_test.devices.native.poplar.toolchain import FOLDER
+from codelet_test.devices.native.poplar.wiring import Wiring
+from codelet_test.devices.native.shim import include_lines
+from codelet_test.numerics.formats import Format
+from codelet_test.plan.vertex import Operand
+
+
+@dataclass(frozen=True)
+class VertexShim:
+    code: str
+    remedies: Sequence[Remedy] = ()
+
+    def text(self, applied: frozenset[str]) -> str:
+        return self.code
+
+
+def vertex_shim(
+    source: Source, declaration: Declaration, wiring: Wiring, operands: dict[str, Operand], setup: str
+) -> VertexShim:
+    body = [
+        "static void ct_run(const ct_call *ct) {",
+        "[[maybe_unused]] __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[0], rows = ct->ct_row_count, i = 0;",
+        *(
+            f"[[maybe_unused]] auto *{name} = ({cxx_type(operand.format)} *)ct->ct_rows[{index}];"
+            for index, (name, operand) in enumerate(operands.items())
+        ),
+        '#line 1 "--setup"',
+        setup,
+        # A vertex of scalar edges handles one element.
+        "; for (; i < n; i++) {" if wiring.rank == 0 else "; {",
+        "ct_poplar::instance<ct_vertex> ct_it(ct);",
+        *(f'#line 1 "--call"\n{statement}' for statement in _statements(declaration, wiring, operands)),
+        "ct_it.run(); }}",
+    ]
+    lines = [
+        *include_lines(source.includes, source.path),
+        f'#include "{FOLDER / "harness" / "bind.hpp"}"',
+        *(f"#undef {name}" for name in (*operands, "n", "nbytes", "rows", "i")),
+        declaration.type.inside("\n".join(body)),
+        f"void ct_invoke(const ct_call *ct) {{ {declaration.type.namespace}::ct_run(ct); }}",
+    ]
+    return VertexShim("\n".join([*lines, ""]))
+
+
+def cxx_type(fmt: Format) -> str:
+    return "unsigned short" if fmt.name == "bfloat16" else fmt.printed
+
+
+def _statements(declaration: Declaration, wiring: Wiring, operands: dict[str, Operand]) -> Iterator[str]:
+    for field in declaration.fields:
+        member, value = f"ct_it->{field.name}", wiring.binding.get(field)
+        if value is None:
+            escaped = "".join(f"\\x{byte:02x}" for byte in field.initial_bytes)
+            yield f'ct_it.set_bytes({member}, "{escaped}");'
+        elif name := wiring.operand_of(field):
+            first = ", i" * (wiring.rank == 0 and operands[name].extent == "full")
+            yield f"ct_it.connect({member}, {list(operands).index(name)}{first});"
+        elif value == "n" and field.rank:
+            yield f"ct_it.set_row_lengths({member}, sizeof *a);"
+        else:
+            value = re.sub(r"^([bc])$|\bscalar\s*\(\s*(\w+)\s*\)", r"\1\2[0]", value)
+            values = value[1:-1].strip() if value.startswith("{") and value.endswith("}") else value
+            yield f"ct_it.set({member}{', ' * bool(values)}{values});"
