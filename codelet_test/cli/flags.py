@@ -103,6 +103,7 @@ OWN_CODELETS = [
     Flag("--link", "FILE", "Further sources, objects and libraries, or -lNAME.", many=True, holds="paths or names"),
     Flag("--cflags", "FLAGS", "For the compiler, $CC or $CXX.", many=True, holds="compiler flags"),
     Flag("--setup", "STATEMENTS", "C that runs before each call, whose variables the call can use.", many=True),
+    switch("--ignore-races", "Run a Poplar MultiVertex's workers in turn, and look for no race between them."),
 ]
 CONTRACT = [
     Flag("--alignment", "BYTES", "It needs operands aligned to this.", _power_of_two),
@@ -150,4 +151,4 @@ TEST_TOPICS = {
     "General": GENERAL,
 }
 # Those that only a C or C++ kernel can have.
-NATIVE_FLAGS = ("--call", "--reference", "--include", "--link", "--cflags", "--setup")
+NATIVE_FLAGS = ("--call", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races")

@@ -46,7 +46,7 @@ def _poplar_vertices(options: Options, sources: Sources, flags: tuple[str, ...])
         return []
     if not (includes_poplar(sources.source) or names_fields or (options.vertex and not options.call)):
         return []
-    file = PoplarFile(sources)
+    file = PoplarFile(sources, finds_races=not options.ignore_races)
     names = listed([each.full_name for each in file.classes])
     if not names and options.call and not includes_poplar(sources.source):
         return []

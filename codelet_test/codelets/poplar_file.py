@@ -27,9 +27,9 @@ def includes_poplar(path: str) -> bool:
 
 
 class PoplarFile:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, finds_races: bool) -> None:
         assert sources.source
-        self._sources = sources
+        self._sources, self._finds_races = sources, finds_races
         self.source = Source(sources.source, sources.includes, sources.cflags)
         self.classes = vertex_classes(self.source.code)
 
@@ -68,13 +68,16 @@ class PoplarFile:
             outputs=(operands["out"].name,) if "out" in operands else (),
             second=next((operand.extent for operand in operands.values() if operand.extent != "full"), "full"),
             is_2d=wiring.rank == 2,
-            workers=declaration.workers,
+            workers=declaration.workers if self._finds_races else 1,
             converts=operation is CAST or claim.output_type != operation.result_format(claim.data_type),
         )
+        shim = vertex_shim(self.source, declaration, wiring, operands, sources.setup, self._finds_races)
+        notes = self.source.notes
+        if notes and shape.workers > 1 and claim.output_type.size < 4:
+            notes += ("if the workers share words only in code that no IPU runs, give --ignore-races",)
         recipe = Recipe(
-            shim=vertex_shim(self.source, declaration, wiring, operands, sources.setup), language="c++",
-            source=sources.source, includes=sources.includes, links=sources.linked, flags=self.source.flags,
-            notes=self.source.notes,
+            shim=shim, language="c++", source=sources.source, includes=sources.includes, links=sources.linked,
+            flags=self.source.flags, notes=notes,
         )  # fmt: skip
         name, bracket, _ = request.vertex.partition("<")
         vertex = native_vertex(name.strip(), shape, claim, (1, 1), flags)

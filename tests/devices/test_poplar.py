@@ -96,6 +96,12 @@ def test_two_workers_in_one_word_race_and_the_repro_repeats_it():
     assert (again["name"], again["faults"]) == (tests[1]["name"], tests[1]["faults"])
 
 
+def test_races_can_be_ignored_with_every_worker_still_run():
+    options = (*FAULTY, "--vertex", "SharedWord", *ADD_HALF, "--size", 13)
+    assert kinds(run(*options)) == {"race"}
+    assert kinds(run(*options, "--ignore-races")) == set()
+
+
 def test_each_row_has_its_own_guards():
     even, ragged = run(*FAULTY, "--vertex", "FirstRowsLength", *ADD_HALF, "--size", "3x5", "[5,4,5]")
     assert not even.faults

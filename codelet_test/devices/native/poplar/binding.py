@@ -72,7 +72,7 @@ def _suggested(binding: Binding, fields: tuple[Field, ...], arity: int | None, d
         elif arity and not field.rank and field.format == data_type and unused and unused[0] != "out":
             suggestion[field] = f"{unused.pop(0)}[0]"
         else:
-            suggestion[field] = "VALUE"
+            suggestion[field] = "VALUE" if field.format else "{}"
     return suggestion
 
 

@@ -12,7 +12,7 @@ from codelet_test.devices.native import cache
 from codelet_test.devices.native.compiler import CompileError, call_compiler, identity
 from codelet_test.devices.native.poplar.classes import VertexType
 from codelet_test.devices.native.poplar.source import Source
-from codelet_test.devices.native.poplar.toolchain import compile_failure
+from codelet_test.devices.native.poplar.toolchain import PROBE_NAME, compile_failure
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import FORMATS, Format
 
@@ -81,7 +81,7 @@ def _field(words: list[str]) -> Field:
 
 def _probe(source: Source, vertex: VertexType) -> str:
     names = sorted(name for name in set(_DECLARED.findall(source.code)) - set(_KEYWORDS.split()) if name[:2] != "__")
-    lines = ['# 1 "the search for fields"']
+    lines = [f'# 1 "{PROBE_NAME}"']
     for name in names:
         lines += [
             f"template <class V> auto ct_try_{name}(ct_poplar::probe<V> &p, int) -> decltype(p.print(0, &V::{name}))",

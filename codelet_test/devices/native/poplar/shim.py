@@ -24,8 +24,15 @@ class VertexShim:
 
 
 def vertex_shim(
-    source: Source, declaration: Declaration, wiring: Wiring, operands: dict[str, Operand], setup: str
+    source: Source,
+    declaration: Declaration,
+    wiring: Wiring,
+    operands: dict[str, Operand],
+    setup: str,
+    is_per_worker: bool,
 ) -> VertexShim:
+    """`is_per_worker` says that the runtime calls it for each worker. If not, one call runs them all."""
+    workers = ["ct->ct_worker"] if is_per_worker else map(str, range(declaration.workers))
     body = [
         "static void ct_run(const ct_call *ct) {",
         "[[maybe_unused]] __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[0], rows = ct->ct_row_count, i = 0;",
@@ -37,9 +44,10 @@ def vertex_shim(
         setup,
         # A vertex of scalar edges handles one element.
         "; for (; i < n; i++) {" if wiring.rank == 0 else "; {",
-        "ct_poplar::instance<ct_vertex> ct_it(ct);",
+        "ct_poplar::instance<ct_vertex> ct_vertex_state(ct);",
         *(f'#line 1 "--call"\n{statement}' for statement in _statements(declaration, wiring, operands)),
-        "ct_it.run(); }}",
+        *(f"ct_vertex_state.run({worker});" for worker in workers),
+        "}}",
     ]
     lines = [
         *include_lines(source.includes, source.path),
@@ -57,16 +65,16 @@ def cxx_type(fmt: Format) -> str:
 
 def _statements(declaration: Declaration, wiring: Wiring, operands: dict[str, Operand]) -> Iterator[str]:
     for field in declaration.fields:
-        member, value = f"ct_it->{field.name}", wiring.binding.get(field)
+        member, value = f"ct_vertex_state->{field.name}", wiring.binding.get(field)
         if value is None:
             escaped = "".join(f"\\x{byte:02x}" for byte in field.initial_bytes)
-            yield f'ct_it.set_bytes({member}, "{escaped}");'
+            yield f'ct_vertex_state.set_bytes({member}, "{escaped}");'
         elif name := wiring.operand_of(field):
             first = ", i" * (wiring.rank == 0 and operands[name].extent == "full")
-            yield f"ct_it.connect({member}, {list(operands).index(name)}{first});"
+            yield f"ct_vertex_state.connect({member}, {list(operands).index(name)}{first});"
         elif value == "n" and field.rank:
-            yield f"ct_it.set_row_lengths({member}, sizeof *a);"
+            yield f"ct_vertex_state.set_row_lengths({member}, sizeof *a);"
         else:
             value = re.sub(r"^([bc])$|\bscalar\s*\(\s*(\w+)\s*\)", r"\1\2[0]", value)
             values = value[1:-1].strip() if value.startswith("{") and value.endswith("}") else value
-            yield f"ct_it.set({member}{', ' * bool(values)}{values});"
+            yield f"ct_vertex_state.set({member}{', ' * bool(values)}{values});"

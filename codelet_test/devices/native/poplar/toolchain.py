@@ -10,6 +10,8 @@ from codelet_test.devices.native.compiler import CompileError, call_compiler, id
 from codelet_test.errors import UsageError
 
 FOLDER = Path(__file__).parent
+# What the compiler calls the generated part of the probe.
+PROBE_NAME = "the search for fields"
 _MOST_LINES = 25
 
 # Fields are often private, `char` is signed on an IPU, and codelets cast pointers freely.
@@ -32,7 +34,9 @@ def compile_failure(name: str, error: CompileError) -> UsageError:
     """The compiler's own words, from the first error on."""
     lines = str(error).replace(f"{os.getcwd()}/", "").splitlines()
     first = next((index for index, line in enumerate(lines) if "error" in line), 0)
-    shown = [line for line in lines[first:] if str(cache.folder()) not in line or "error" in line][:_MOST_LINES]
+    # An error in the probe only follows from one in the user's code, if there is one.
+    shown = [line for line in lines[first:] if not line.startswith(PROBE_NAME)][:_MOST_LINES]
+    shown = shown if any("error" in line for line in shown) else lines[first:][:_MOST_LINES]
     if re.search(r"__IPU|\bipu_|ipu::|#\s*error", "\n".join(shown)):
         shown.append("__IPU__ is not defined here, so the file needs a path for other targets")
     elif re.search("No such file|file not found", str(error)):

@@ -18,7 +18,9 @@ public:
 
   V *operator->() { return reinterpret_cast<V *>(storage); }
 
-  template <class F> void set_bytes(const F &field, const char *bytes) { __builtin_memcpy((void *)&field, bytes, sizeof field); }
+  template <class F> void set_bytes(const F &field, const char *bytes) {
+    __builtin_memcpy((void *)&field, bytes, sizeof field);
+  }
 
   template <class F, class... Values> void set(const F &field, Values... values) {
     using element = element_of<F>;
@@ -55,13 +57,13 @@ public:
     }
   }
 
-  void run() {
+  void run(unsigned worker) {
     // The compiler must not take a const field to have kept its first value.
     __asm__ volatile("" : : "r"(storage) : "memory");
     ct_begin();
-    if constexpr (std::is_void<decltype(compute())>::value) {
-      compute();
-    } else if (!compute()) {
+    if constexpr (std::is_void<decltype(compute(worker))>::value) {
+      compute(worker);
+    } else if (!compute(worker)) {
       std::fputs("compute() returned false\n", stderr);
       std::_Exit(1);
     }
@@ -69,8 +71,8 @@ public:
   }
 
 private:
-  auto compute() {
-    if constexpr (is_multi_vertex<V>) return (*this)->compute(call->ct_worker);
+  auto compute([[maybe_unused]] unsigned worker) {
+    if constexpr (is_multi_vertex<V>) return (*this)->compute(worker);
     else return (*this)->compute();
   }
 
