@@ -2,9 +2,9 @@ import sys
 
 from tabulate import tabulate
 
-from benchmarks import native, tile
+from benchmarks import accuracy, native, tile
 
-SUITES = {"tile": tile, "native": native}
+SUITES = {"tile": tile, "native": native, "accuracy": accuracy}
 
 names = sys.argv[1:] or list(SUITES)
 if not set(names) <= set(SUITES):

@@ -13,6 +13,8 @@ def start() -> int:
         gc.disable()
         from codelet_test.cli.main import main
 
+        # glibc gives freed arrays back to the system, and the next costs page faults, until it has seen a large one.
+        bytes(30 * 2**20)
         gc.freeze()
         gc.enable()
         return main()

@@ -15,7 +15,8 @@ def poison(fmt: Format, lengths: Sequence[int], expected: Array | None, swapped:
     finite = int.from_bytes(b"\x5a" * fmt.size)
     odd = signalling_nan(fmt, 0xA5) if fmt.has_infinity and fmt.size > 1 else int.from_bytes(b"\xa5" * fmt.size)
     counts = np.array(lengths)
-    bits = np.repeat(np.array([odd, finite], fmt.bits)[counts >> 1 & 1], counts)
+    patterns = np.array([odd, finite], fmt.bits)[counts >> 1 & 1]
+    bits = np.full(counts.sum(), patterns[0]) if (patterns == patterns[0]).all() else np.repeat(patterns, counts)
     flip = fmt.bits.type(odd ^ finite)
     if expected is not None:
         bits[bits == expected.view(fmt.bits)] ^= flip

@@ -20,7 +20,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 def _number(text: str) -> int | float:
     """Integers stay exact, since a 64-bit bound need not fit a float."""
-    if re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", text):
+    if re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", text) and int(text):
         return int(text)
     return float.fromhex(text) if "0x" in text.lower() else float(text)
 
@@ -131,6 +131,10 @@ OUTPUT = [
     switch("--print-buffers", "Show inputs and outputs, row by row.", tools="UBC"),
     Flag("--json", "FILE", "Write a JSON report; - is standard output.", holds="paths"),
 ]
+SHARING = [
+    Flag("--jobs", "N", "Processes to use. Default: one for each core, once the run is long enough to gain.",
+         whole(1, 1024)),
+]
 GENERAL = [
     Flag("--options-file", "FILE", "Read options from FILE, as @FILE does; the command line wins.", many=True,
          tools="UBC"),
@@ -138,6 +142,11 @@ GENERAL = [
     switch("--help", "Show this help.", tools="UBC"),
 ]
 # fmt: on
+
+
+def _named(flags: list[Flag], names: str) -> list[Flag]:
+    return [flag for flag in flags if flag.flag in names.split()]
+
 
 TEST_TOPICS = {
     "Selecting vertices": SELECTING,
@@ -148,6 +157,19 @@ TEST_TOPICS = {
     "What your kernel does not handle": CONTRACT,
     "Device and cycles": DEVICE,
     "Output": OUTPUT,
+    "General": GENERAL,
+}
+ACCURACY_TOPICS = {
+    "Selecting functions": SELECTING,
+    "Inputs": [
+        switch("--exhaustive", "Take every input in --domain, up to 2^32."),
+        *_named(DATA, "--random-seed --fp8-format --fp8-scale"),
+    ],
+    "Checks": _named(CHECKS, "--max-ulp --timeout"),
+    "Your own codelets": OWN_CODELETS,
+    "What your kernel does not handle": CONTRACT,
+    "Sharing the work": SHARING,
+    "Output": _named(OUTPUT, "--quiet --json"),
     "General": GENERAL,
 }
 # Those that only a C or C++ kernel can have.

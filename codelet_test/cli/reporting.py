@@ -14,7 +14,6 @@ from codelet_test.report.console import Console
 from codelet_test.report.files import check_writable
 from codelet_test.report.json_report import JsonReport
 from codelet_test.report.tally import Tally
-from codelet_test.report.terminal import Terminal
 
 INTERRUPTED = 130
 
@@ -47,10 +46,17 @@ def warn(message: str) -> None:
     print(f"codelet-test: warning: {message}", file=sys.stderr)
 
 
-def report_run(batches: Iterable[list[Result]], tally: Tally, options: Options) -> int:
+def console_for(options: Options) -> Console:
+    return Console(sys.stderr if options.json == "-" else sys.stdout)
+
+
+class TextReport(Report, Protocol):
+    console: Console
+
+
+def report_run(batches: Iterable[list[Result]], tally: Tally, options: Options, terminal: TextReport) -> int:
     """Returns the exit code."""
-    console = Console(sys.stderr if options.json == "-" else sys.stdout)
-    reports: list[Report] = [Terminal(console, options.quiet, options.cycles, options.report)]
+    reports: list[Report] = [terminal]
     if options.json:
         reports.append(JsonReport(options.json, options.random_seed))
     try:
@@ -59,13 +65,12 @@ def report_run(batches: Iterable[list[Result]], tally: Tally, options: Options) 
                 tally.add(results)
                 for report in reports:
                     report.add(results)
-                console.show_progress(tally.total, tally.planned)
         tally.diagnose()
         code = int(tally.failed > 0)
     except KeyboardInterrupt:
-        code = INTERRUPTED
+        code, tally.is_interrupted = INTERRUPTED, True
     finally:
-        console.hide_progress()
+        terminal.console.hide_progress()
     for report in reports:
         report.finish(tally)
     return code

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
-from codelet_test.cli.reporting import check_report_path, report_run, warn
+from codelet_test.cli.reporting import check_report_path, console_for, report_run, warn
 from codelet_test.cli.selecting import selection_from
 from codelet_test.plan.selection import Selection
 from codelet_test.report.tally import Tally
+from codelet_test.report.terminal import Terminal
 from codelet_test.runner import prepare, run_selection
 
 
@@ -18,7 +19,9 @@ def _test(options: Options) -> int:
     tally = Tally(planned, prepare(selection))
     for warning in (*selection.warnings(), *_idle_flags(options, selection)):
         warn(warning)
-    return report_run(run_selection(selection), tally, options)
+    terminal = Terminal(console_for(options), options.quiet, options.cycles, options.report)
+    terminal.console.expect(planned)
+    return report_run(run_selection(selection), tally, options, terminal)
 
 
 def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
@@ -44,6 +47,7 @@ TEST = Command(
     \b
     Other commands, each with its own --help:
       codelet-test list      what a selection holds, without running it
+      codelet-test accuracy  the largest error in ULP, and the input that causes it
 
     Exit code 0: nothing failed. 1: a test failed. 2: the call or an input is unusable.
     """,

@@ -1,6 +1,7 @@
 """What the built-in vertices compute on the values in their registers. None of it is shared with the reference."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -9,10 +10,49 @@ from codelet_test.numerics.formats import Array
 Arithmetic = Callable[..., Array]
 
 
-def _erf(x: Array) -> Array:
-    from scipy.special import erf  # Takes 0.3 s, and few operations need it.
+def _special(name: str, in_c: str) -> Arithmetic:
+    """SciPy's function for float32. In float64 some are hundreds of ULP off, so there it is the C library's."""
 
-    return erf(x)
+    def function(x: Array) -> Array:
+        if x.dtype == np.float64:
+            return _c_function(in_c)(x).astype(np.float64)
+        import scipy.special  # Takes 0.3 s, and few operations need it.
+
+        return getattr(scipy.special, name)(x)
+
+    return function
+
+
+@cache
+def _c_function(name: str) -> np.ufunc:
+    import ctypes.util
+
+    library = ctypes.CDLL(ctypes.util.find_library("m"))
+    return np.frompyfunc(ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)((name, library)), 1, 1)
+
+
+_erf = _special("erf", "erf")
+_lgamma = _special("gammaln", "lgamma")
+_tgamma = _special("gamma", "tgamma")
+
+
+def _extreme(beats: np.ufunc, merge: np.ufunc) -> Arithmetic:
+    """A NaN wins. Equal values can differ only in the sign of a zero, so their bits are merged."""
+
+    def function(x: Array, y: Array) -> Array:
+        merged = merge(_unsigned(x), _unsigned(y)).view(x.dtype)
+        return np.where(x == y, merged, np.where(beats(x, y) | np.isnan(x), x, y))
+
+    return function
+
+
+def _is_ordered(x: Array, y: Array) -> Array:
+    return ~(np.isnan(x) | np.isnan(y))
+
+
+def _logarithm(of_two: float) -> Arithmetic:
+    """NumPy's own float32 `log` and `log10` are more than 3 ULP off, which is past the limit."""
+    return lambda x: (np.log2(x, dtype=np.float64) * of_two).astype(x.dtype)
 
 
 def _round(x: Array) -> Array:
@@ -76,8 +116,7 @@ ON_FLOATS: dict[str, Arithmetic] = {
     "IS_FINITE": np.isfinite,
     "IS_INF": np.isinf,
     "IS_NAN": np.isnan,
-    # NumPy's own float32 logarithm is up to 3.83 ULP off, which is past the limit.
-    "LOGARITHM": lambda x: (np.log2(x, dtype=np.float64) * 0.6931471805599453).astype(x.dtype),
+    "LOGARITHM": _logarithm(0.6931471805599453),
     "LOGARITHM_ONE_PLUS": np.log1p,
     "NEARBY_INT": np.rint,
     "RELU": lambda x: np.fmax(x, 0),
@@ -94,6 +133,32 @@ ON_FLOATS: dict[str, Arithmetic] = {
     "POWER": _power,
     "INV_STD_DEV_TO_VARIANCE": lambda x, y: np.reciprocal(np.square(x)) - y,
     "VARIANCE_TO_INV_STD_DEV": lambda x, y: np.reciprocal(np.sqrt(x + y)),
+    "ACOS": np.arccos,
+    "ACOSH": np.arccosh,
+    "ASINH": np.arcsinh,
+    "ATAN": np.arctan,
+    "ATANH": np.arctanh,
+    "COSH": np.cosh,
+    "ERFC": _special("erfc", "erfc"),
+    "EXPONENT2": np.exp2,
+    "EXPONENT10": lambda x: np.power(x.dtype.type(10), x),
+    "LGAMMA": lambda x: _lgamma(np.where(np.isinf(x), np.abs(x), x)),
+    "LOGARITHM2": np.log2,
+    "LOGARITHM10": _logarithm(0.3010299956639812),
+    "SINH": np.sinh,
+    "TGAMMA": _tgamma,
+    "IEEE754MAX": _extreme(np.greater, np.bitwise_and),
+    "IEEE754MIN": _extreme(np.less, np.bitwise_or),
+    "CMP_F": lambda x, y: np.zeros(len(x), bool),
+    "CMP_NE": lambda x, y: (x < y) | (x > y),
+    "CMP_O": _is_ordered,
+    "CMP_U": lambda x, y: ~_is_ordered(x, y),
+    "CMP_UE": lambda x, y: ~((x < y) | (x > y)),
+    "CMP_UL": lambda x, y: ~(x >= y),
+    "CMP_ULE": lambda x, y: ~(x > y),
+    "CMP_UG": lambda x, y: ~(x <= y),
+    "CMP_UGE": lambda x, y: ~(x < y),
+    "CMP_T": lambda x, y: np.ones(len(x), bool),
 }
 
 ON_INTEGERS: dict[str, Arithmetic] = {

@@ -7,8 +7,8 @@ from codelet_test.codelets.conversion import arithmetic_of
 from codelet_test.codelets.kernels import Kernel
 from codelet_test.codelets.naming import vertex_for
 from codelet_test.devices.tile.kernel import TileKernel
-from codelet_test.numerics.formats import FLOAT, HALF, POPLIBS_FORMATS, Format
-from codelet_test.numerics.operations import CAST, OPERATIONS, Operation
+from codelet_test.numerics.formats import FLOAT, FURTHER_FORMATS, HALF, POPLIBS_FORMATS, Format
+from codelet_test.numerics.operations import CAST, FURTHER_OPERATIONS, OPERATIONS, Operation
 from codelet_test.plan import costs
 from codelet_test.plan.choice import Candidate, Choice
 from codelet_test.plan.limits import VECTOR_BYTES, WORD_BYTES
@@ -33,18 +33,34 @@ def candidates(choice: Choice) -> Iterator[Candidate]:
                         yield Candidate(shape.name, shape, operation, source, target, misaligned)
 
 
-def _type_pairs(shape: Shape, operation: Operation, choice: Choice) -> list[tuple[Format, Format]]:
-    sources = list(POPLIBS_FORMATS)
-    if operation is CAST:
-        return [(source, target) for target in sources for source in sources if _poplibs_casts(source, target)]
+def _type_pairs(shape: Shape, operation: Operation, choice: Choice) -> Iterator[tuple[Format, Format]]:
+    formats = list(POPLIBS_FORMATS)
     if shape.family == "binary":
-        sources[-2:] = sources[:-3:-1]  # PopLibs' binary tool has longlong first.
-    return [
-        (source, target)
-        for source in sources
-        if operation.in_poplibs(source)
-        for target in _targets(shape, operation, source)
-    ]
+        formats[-2:] = formats[:-3:-1]  # PopLibs' binary tool has longlong first.
+    formats += FURTHER_FORMATS
+    sources = [fmt for fmt in formats if operation.accepts(fmt) and fmt in (choice.data_types or formats)]
+    if operation is CAST:
+        pairs = [(source, target) for target in formats for source in sources]
+    else:
+        pairs = [(source, target) for source in sources for target in _targets(shape, operation, source)]
+    for source, target in pairs:
+        in_poplibs = _poplibs_casts(source, target) if operation is CAST else operation.in_poplibs(source)
+        if in_poplibs or _is_asked_for(choice, operation, source, target):
+            yield source, target
+
+
+def _is_asked_for(choice: Choice, operation: Operation, source: Format, target: Format) -> bool:
+    """Whether `choice` reaches this vertex, which PopLibs lacks."""
+    if choice.family not in (None, "all"):
+        return False
+    is_named = source in FURTHER_FORMATS and source in choice.data_types
+    if operation is CAST:
+        is_target_named = target in (*choice.casts, *choice.output_types)
+        is_named |= is_target_named and (target in FURTHER_FORMATS or source in choice.data_types)
+        return source != target and bool(is_named or choice.conversions or choice.family)
+    if source.size == 1 and source.is_float:
+        return is_named  # These are for storage, so their arithmetic is there for the asking only.
+    return bool(is_named or choice.family or (operation in FURTHER_OPERATIONS and operation in choice.operations))
 
 
 def _targets(shape: Shape, operation: Operation, source: Format) -> tuple[Format, ...]:
@@ -63,6 +79,8 @@ def _targets(shape: Shape, operation: Operation, source: Format) -> tuple[Format
 
 def _poplibs_casts(source: Format, target: Format) -> bool:
     names = {source.name, target.name}
+    if source in FURTHER_FORMATS or target in FURTHER_FORMATS:
+        return False
     if "quarter" in names:
         return names <= {"quarter", "half", *_CHARS}
     return source != target and source.size < 8 and not (source.is_float and target.size == 8)

@@ -8,7 +8,9 @@ from codelet_test.numerics.formats import Array, Format
 
 
 def widened(values: Array, fmt: Format) -> Array:
-    """Floats in float32, where rounding a second time is harmless."""
+    """Floats in the narrowest type from which rounding a second time is harmless: it has twice the bits, and two."""
+    if fmt.is_padded:
+        return values.astype(np.float64)
     if not fmt.is_float or fmt.size >= 4:
         return values
     wide = values.astype(np.float32)
@@ -16,9 +18,35 @@ def widened(values: Array, fmt: Format) -> Array:
 
 
 def narrowed(values: Array, fmt: Format, row: Row) -> Array:
-    if fmt.scale:
-        values = np.ldexp(values.astype(np.float32), -fmt.scale)
+    """Rounded once. NumPy does that for its own types; ml_dtypes only from float32."""
+    if not (fmt.extension or fmt.is_padded):
+        return values.astype(row.dtype)
+    if values.dtype != np.float32 or fmt.scale or fmt.is_padded or not fmt.has_zero:
+        values = _rounded(np.ldexp(_sticky_double(values), -fmt.scale), fmt)
     return values.astype(row.dtype)
+
+
+def _sticky_double(values: Array) -> Array:
+    """As float64. An integer too long for it keeps its top bits, and a 1 if any bit below them was set."""
+    if values.dtype.kind not in "iu" or values.itemsize < 8:
+        return values.astype(np.float64)
+    top, rest = np.divmod(values, 2**20)
+    return np.where(np.abs(top) < 2**32, values, (top + 0.5 * (rest != 0)) * 2**20)
+
+
+def _rounded(values: Array, fmt: Format) -> Array:
+    """By adding and taking away a number so large that only the format's own bits survive the sum."""
+    lowest, highest = fmt.min_exponent - fmt.scale, fmt.max_exponent - fmt.scale
+    magnitudes = np.abs(values)
+    exponents = np.clip(np.frexp(magnitudes)[1] - 1, lowest, highest + 1)
+    large = np.ldexp(1.0, exponents + 52 - fmt.mantissa_bits)
+    if not fmt.has_zero:
+        # With no mantissa, a tie goes to the even exponent field: a step more in the addend turns its direction.
+        large += np.ldexp((exponents + fmt.bias + 1) % 2 * 1.0, exponents)
+        magnitudes = np.where(magnitudes > 0, np.maximum(magnitudes, 2.0**lowest), np.nan)
+    result = (magnitudes + large) - large
+    result[result > np.ldexp(fmt.highest, -fmt.scale)] = np.inf
+    return np.copysign(result, values) if fmt.is_signed else np.where(values < 0, np.nan, result)
 
 
 def arithmetic_of(operation: str, source: Format) -> Arithmetic:

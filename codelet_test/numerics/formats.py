@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from codelet_test.errors import unknown_name
 
 Array = NDArray[Any]
+# ieee: infinities and NaNs. fn: the top code is the only NaN. fnuz: the code of -0 is the only NaN.
+Specials = Literal["ieee", "fn", "fnuz"]
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,14 @@ class Format:
     exponent_bits: int = 0
     mantissa_bits: int = 0
     bias: int = 0
-    # ieee: infinities and NaNs. fn: the top code is the only NaN. fnuz: the code of -0 is the only NaN.
-    specials: Literal["ieee", "fn", "fnuz"] = "ieee"
+    specials: Specials = "ieee"
     # ml_dtypes' name for it, where NumPy has none.
     extension: str = ""
     # A stored code stands for its value times 2**scale.
     scale: int = 0
+    is_signed: bool = True
+    # Without a zero there are no subnormals either.
+    has_zero: bool = True
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -60,11 +64,22 @@ class Format:
     @property
     def min_exponent(self) -> int:
         """The exponent of the smallest normal value."""
-        return 1 - self.bias + self.scale
+        return self.has_zero - self.bias + self.scale
+
+    @cached_property
+    def max_exponent(self) -> int:
+        return (self._top_code >> self.mantissa_bits) - self.bias + self.scale
 
     @property
-    def max_exponent(self) -> int:
-        return 2**self.exponent_bits - 1 - self.has_infinity - self.bias + self.scale
+    def _top_code(self) -> int:
+        """That of the largest finite value."""
+        special_codes = {"ieee": 2**self.mantissa_bits, "fn": 1, "fnuz": 0}[self.specials]
+        return int(2 ** (self.exponent_bits + self.mantissa_bits) - 1 - special_codes)
+
+    @cached_property
+    def is_padded(self) -> bool:
+        """Whether it is stored as a float that has more bits."""
+        return self.storage == "f4" and self.mantissa_bits < 23
 
     @property
     def smallest_normal(self) -> float:
@@ -78,15 +93,22 @@ class Format:
     def epsilon(self) -> float:
         return math.ldexp(1, -self.mantissa_bits)
 
-    @property
+    @cached_property
     def highest(self) -> int | float:
         if self.is_float:
-            return math.ldexp(2 - self.epsilon * (2 if self.specials == "fn" else 1), self.max_exponent)
+            return math.ldexp(1 + self._top_code % 2**self.mantissa_bits * self.epsilon, self.max_exponent)
         return 1 if self.kind == "bool" else int(np.iinfo(self.dtype).max)
 
     @property
     def lowest(self) -> int | float:
-        return -self.highest if self.is_float else int(np.iinfo(self.dtype).min)
+        if not self.is_float:
+            return int(np.iinfo(self.dtype).min)
+        return -self.highest if self.is_signed else self.smallest_normal * (not self.has_zero)
+
+
+def _float8(layout: str, exponent_bits: int, mantissa_bits: int, bias: int, specials: Specials = "ieee") -> Format:
+    name = f"float8_{layout}"
+    return Format(name, "float", "u1", name, layout, exponent_bits, mantissa_bits, bias, specials, name)
 
 
 # In the order in which PopLibs runs them.
@@ -108,9 +130,21 @@ POPLIBS_FORMATS = (
 FURTHER_FORMATS = (
     Format("double", "float", "f8", "double", "float64 f64 fp64 float64_t", 11, 52, 1023),
     Format("bfloat16", "float", "u2", "bfloat16", "bf16 __bf16 bfloat16_t", 8, 7, 127, extension="bfloat16"),
+    Format("nvtf32", "float", "f4", "nvtf32", "tf32 tensorfloat32", 8, 10, 127),
+    Format("amdfp24", "float", "f4", "amdfp24", "fp24", 7, 16, 63),
+    Format("pxr24", "float", "f4", "pxr24", "", 8, 15, 127),
+    _float8("e3m4", 3, 4, 3),
+    _float8("e4m3", 4, 3, 7),
+    _float8("e4m3b11fnuz", 4, 3, 11, "fnuz"),
+    _float8("e4m3fn", 4, 3, 7, "fn"),
+    _float8("e4m3fnuz", 4, 3, 8, "fnuz"),
+    _float8("e5m2", 5, 2, 15),
+    _float8("e5m2fnuz", 5, 2, 16, "fnuz"),
+    replace(_float8("e5m3fnu", 5, 3, 15, "fn"), is_signed=False),
+    replace(_float8("e8m0fnu", 8, 0, 127, "fn"), is_signed=False, has_zero=False),
 )
 FORMATS = {fmt.name: fmt for fmt in (*POPLIBS_FORMATS, *FURTHER_FORMATS)}
-QUARTER, HALF, FLOAT, BOOL = (FORMATS[name] for name in ("quarter", "half", "float", "bool"))
+QUARTER, HALF, FLOAT, DOUBLE, BOOL = (FORMATS[name] for name in ("quarter", "half", "float", "double", "bool"))
 
 QUARTER_LAYOUTS = {
     "F143": QUARTER,

@@ -13,7 +13,7 @@ from codelet_test.numerics.formats import BOOL, FORMATS, Array, Format
 class Operation:
     name: str
     arity: int
-    # The types that PopLibs has it for. It is defined for every type of the same kind as one of these.
+    # The types that PopLibs has it for, if it has it. It is defined for every type of the same kind as one of these.
     types: str
     aliases: str = ""
     gives_bool: bool = False
@@ -25,11 +25,13 @@ class Operation:
     function: Callable[..., Array] | None = None
 
     def in_poplibs(self, fmt: Format) -> bool:
-        return fmt.name in self.types.split()
+        return fmt.name in self.types.split() and self not in FURTHER_OPERATIONS
 
     def accepts(self, fmt: Format) -> bool:
         if self is CAST or self.function:
             return True
+        if not fmt.is_signed:  # The 8-bit floats that only hold scales.
+            return False
         known = [FORMATS[name] for name in self.types.split()]
         if fmt.is_integer and self.name != "SHIFT_RIGHT_SIGN_EXTEND":
             return any(each.is_integer for each in known)
@@ -49,83 +51,127 @@ _TURNS = (*(k * math.pi / 4 for k in (1, 2, 3, 4, 6, 8, 200, 20_000)), 11.0, 22.
 # Where e**x overflows, turns subnormal and reaches zero in half, float and double.
 _EXP_LIMITS = (11.08, 11.1, 9.7, 17.3, 88.7, 88.73, 87.3, 103.9, 709.7, 709.8, 708.4, 745.1)
 _SATURATION = (0.625, 4.0, 6.0, 9.0, 10.0, 20.0, 45.0)
+_HYPERBOLIC_LIMITS = (0.3466, 11.7, 11.8, 22.0, 88.73, 89.4, 89.5, 709.8, 710.4, 710.5)
+_BINARY_LIMITS = (14.0, 15.99, 16.0, 24.0, 25.0, 126.0, 127.99, 128.0, 149.0, 150.0, 1022.0, 1023.9, 1024.0, 1075.0)
+_DECIMAL_LIMITS = (4.0, 4.81, 4.82, 7.5, 10.0, 22.0, 37.9, 38.5, 38.6, 45.1, 308.2, 308.3, 323.6)
+# The minimum, lgamma's zeros below 0, and where the results overflow or, beside a pole, turn subnormal.
+_GAMMA_CASES = (1.4616, 2.457, 2.7477, 3.1436, 3.9553, 9.2, 12.0, 35.04, 35.99, 38.5, 41.0, 171.6, 171.7, 177.5)
 
 CAST = Operation("CAST", 1, "")
 
 # In the order in which PopLibs runs them.
 POPLIBS_OPERATIONS = (
     Operation("ABSOLUTE", 1, f"{_FLOATS} int longlong", "abs fabs"),
-    Operation("ASIN", 1, _FLOATS, "arcsin", hard_inputs=(0.7071, 0.975)),
+    Operation("ASIN", 1, _FLOATS, "arcsin tri.asin tri.a", hard_inputs=(0.7071, 0.975)),
     Operation("BITWISE_NOT", 1, _BITS, "invert bitwise_invert"),
-    Operation("CBRT", 1, _FLOATS, hard_inputs=(8.0, 27.0)),
-    Operation("CEIL", 1, _FLOATS),
-    Operation("COS", 1, _FLOATS, hard_inputs=_TURNS),
+    Operation("CBRT", 1, _FLOATS, "rt.cb rt.cbrt", hard_inputs=(8.0, 27.0)),
+    Operation("CEIL", 1, _FLOATS, "round.c round.ceil"),
+    Operation("COS", 1, _FLOATS, "tri.cos", hard_inputs=_TURNS),
     Operation("COUNT_LEADING_ZEROS", 1, "int uint", "clz"),
-    Operation("ERF", 1, _FLOATS, hard_inputs=_SATURATION),
-    Operation("EXPONENT", 1, _FLOATS, "exp", hard_inputs=_EXP_LIMITS),
+    Operation("ERF", 1, _FLOATS, "er.f er.erf", hard_inputs=_SATURATION),
+    Operation("EXPONENT", 1, _FLOATS, "exp exp.exp", hard_inputs=_EXP_LIMITS),
     Operation("EXPONENT_MINUS_ONE", 1, _FLOATS, "expm1", hard_inputs=_EXP_LIMITS),
-    Operation("FLOOR", 1, _FLOATS),
+    Operation("FLOOR", 1, _FLOATS, "round.f round.floor"),
     Operation("GELU_ERF", 1, _FLOATS, "gelu", hard_inputs=_SATURATION),
     Operation("INVERSE", 1, _FLOATS, "inv recip reciprocal"),
     Operation("IS_FINITE", 1, _FLOATS, "isfinite", gives_bool=True),
     Operation("IS_INF", 1, _FLOATS, "isinf", gives_bool=True),
     Operation("IS_NAN", 1, _FLOATS, "isnan", gives_bool=True),
-    Operation("LOGARITHM", 1, _FLOATS, "log ln", hard_inputs=(math.e, 0.7071, 1.4142)),
+    Operation("LOGARITHM", 1, _FLOATS, "log ln exp.log", hard_inputs=(math.e, 0.7071, 1.4142)),
     Operation("LOGARITHM_ONE_PLUS", 1, _FLOATS, "log1p", hard_inputs=(0.2929, 0.4142)),
     Operation("LOGICAL_NOT", 1, "bool", "not"),
-    Operation("NEGATE", 1, f"{_FLOATS} int longlong", "neg negative"),
+    Operation("NEGATE", 1, f"{_FLOATS} int longlong", "neg negative minus"),
     Operation("NEARBY_INT", 1, _FLOATS, "rint nearbyint"),
     Operation("POPCOUNT", 1, "int uint", "bitwise_count"),
     Operation("RELU", 1, _FLOATS),
-    Operation("SIGNUM", 1, f"{_FLOATS} int", "sign"),
-    Operation("SIN", 1, _FLOATS, hard_inputs=_TURNS),
-    Operation("TAN", 1, _FLOATS, hard_inputs=_TURNS),
-    Operation("TANH", 1, _FLOATS, hard_inputs=_SATURATION + _EXP_LIMITS),
-    Operation("ROUND", 1, _FLOATS),
-    Operation("SQRT", 1, f"{_FLOATS} int", integers="non-negative", hard_inputs=(4095**2, 46340**2 - 1)),
+    Operation("SIGNUM", 1, f"{_FLOATS} int", "sign sgn"),
+    Operation("SIN", 1, _FLOATS, "tri.sin", hard_inputs=_TURNS),
+    Operation("TAN", 1, _FLOATS, "tri.tan", hard_inputs=_TURNS),
+    Operation("TANH", 1, _FLOATS, "tri.tanh", hard_inputs=_SATURATION + _EXP_LIMITS),
+    Operation("ROUND", 1, _FLOATS, "round.r round.round"),
+    Operation(
+        "SQRT", 1, f"{_FLOATS} int", "rt.sq rt.sqrt", integers="non-negative", hard_inputs=(4095**2, 46340**2 - 1)
+    ),
     Operation("SQUARE", 1, f"{_FLOATS} int uint", "sqr"),
-    Operation("SIGMOID", 1, _FLOATS, "logistic expit", hard_inputs=_SATURATION + _EXP_LIMITS),
-    Operation("RSQRT", 1, _FLOATS),
-    Operation("TRUNC", 1, _FLOATS),
-    Operation("ADD", 2, _NUMBERS),
+    Operation("SIGMOID", 1, _FLOATS, "logistic expit slf", hard_inputs=_SATURATION + _EXP_LIMITS),
+    Operation("RSQRT", 1, _FLOATS, "rrt"),
+    Operation("TRUNC", 1, _FLOATS, "round.t round.trunc"),
+    Operation("ADD", 2, _NUMBERS, "arith.add"),
     Operation("ATAN2", 2, _FLOATS, "arctan2"),
     Operation("BITWISE_AND", 2, _BITS, "and"),
     Operation("BITWISE_OR", 2, _BITS, "or"),
     Operation("BITWISE_XOR", 2, _BITS, "xor"),
     Operation("BITWISE_XNOR", 2, _BITS, "xnor"),
-    Operation("DIVIDE", 2, _NUMBERS, "div true_divide", integers="divisor"),
-    Operation("EQUAL", 2, f"{_ORDERED} short ushort", "eq", gives_bool=True),
-    Operation("GREATER_THAN_EQUAL", 2, _ORDERED, "ge greater_equal", gives_bool=True),
-    Operation("GREATER_THAN", 2, _ORDERED, "gt greater", gives_bool=True),
+    Operation("DIVIDE", 2, _NUMBERS, "div true_divide arith.div", integers="divisor"),
+    Operation("EQUAL", 2, f"{_ORDERED} short ushort", "eq cmp.e e", gives_bool=True),
+    Operation("GREATER_THAN_EQUAL", 2, _ORDERED, "ge greater_equal cmp.ge", gives_bool=True),
+    Operation("GREATER_THAN", 2, _ORDERED, "gt greater cmp.g g", gives_bool=True),
     Operation("INV_STD_DEV_TO_VARIANCE", 2, _FLOATS),
-    Operation("LESS_THAN_EQUAL", 2, _ORDERED, "le less_equal", gives_bool=True),
+    Operation("LESS_THAN_EQUAL", 2, _ORDERED, "le less_equal cmp.le", gives_bool=True),
     Operation("LOGICAL_AND", 2, "bool"),
     Operation("LOGICAL_OR", 2, "bool"),
-    Operation("LESS_THAN", 2, _ORDERED, "lt less", gives_bool=True),
-    Operation("MAXIMUM", 2, _NUMBERS, "max fmax"),
-    Operation("MINIMUM", 2, _NUMBERS, "min fmin"),
-    Operation("MULTIPLY", 2, _NUMBERS, "mul"),
-    Operation("NOT_EQUAL", 2, f"{_ORDERED} short ushort", "ne", gives_bool=True),
+    Operation("LESS_THAN", 2, _ORDERED, "lt less cmp.l l", gives_bool=True),
+    Operation("MAXIMUM", 2, _NUMBERS, "max fmax extrema.fmax"),
+    Operation("MINIMUM", 2, _NUMBERS, "min fmin extrema.fmin"),
+    Operation("MULTIPLY", 2, _NUMBERS, "mul arith.mul"),
+    Operation("NOT_EQUAL", 2, f"{_ORDERED} short ushort", "ne une cmp.une", gives_bool=True),
     Operation("POWER", 2, f"{_FLOATS} int", "pow", integers="exponent"),
-    Operation("REMAINDER", 2, _NUMBERS, "rem fmod", integers="divisor"),
+    Operation("REMAINDER", 2, _NUMBERS, "rem fmod arith.rem", integers="divisor"),
     Operation("SHIFT_LEFT", 2, _WORDS, "shl left_shift", integers="shift count"),
     Operation("SHIFT_RIGHT", 2, _WORDS, "shr", integers="shift count"),
     Operation("SHIFT_RIGHT_SIGN_EXTEND", 2, "int longlong", "sar", integers="shift count"),
-    Operation("SUBTRACT", 2, _NUMBERS, "sub"),
+    Operation("SUBTRACT", 2, _NUMBERS, "sub arith.sub"),
     Operation("VARIANCE_TO_INV_STD_DEV", 2, _FLOATS),
 )
-OPERATIONS = {operation.name: operation for operation in (*POPLIBS_OPERATIONS, CAST)}
+FURTHER_OPERATIONS = (
+    Operation("ACOS", 1, _FLOATS, "arccos tri.acos", hard_inputs=(0.7071, 0.975)),
+    Operation("ACOSH", 1, _FLOATS, "arccosh tri.acosh", hard_inputs=(1.125, 2.0**28)),
+    Operation("ASINH", 1, _FLOATS, "arcsinh tri.asinh", hard_inputs=(2.0**-28, 2.0**28)),
+    Operation("ATAN", 1, _FLOATS, "arctan tri.atan", hard_inputs=(0.4142, 0.4375, 2.4142)),
+    Operation("ATANH", 1, _FLOATS, "arctanh tri.atanh", hard_inputs=(0.17, 0.999)),
+    Operation("COSH", 1, _FLOATS, "tri.cosh", hard_inputs=_HYPERBOLIC_LIMITS),
+    Operation("ERFC", 1, _FLOATS, "er.fc er.erfc", hard_inputs=(*_SATURATION, 3.9, 9.2, 10.05, 26.5, 27.2)),
+    Operation("EXPONENT2", 1, _FLOATS, "exp2 exp.exp2 exp.bin", hard_inputs=_BINARY_LIMITS),
+    Operation("EXPONENT10", 1, _FLOATS, "exp10 exp.exp10 exp.dec", hard_inputs=_DECIMAL_LIMITS),
+    Operation("LGAMMA", 1, _FLOATS, "gammaln gamma.l gamma.lgamma", hard_inputs=_GAMMA_CASES),
+    Operation("LOGARITHM2", 1, _FLOATS, "log2 exp.log2", hard_inputs=(0.7071, 1.4142, 8.0)),
+    Operation("LOGARITHM10", 1, _FLOATS, "log10 exp.log10", hard_inputs=(0.7071, 1.4142, 10.0, 1000.0)),
+    Operation("SINH", 1, _FLOATS, "tri.sinh tri.h", hard_inputs=_HYPERBOLIC_LIMITS),
+    Operation("TGAMMA", 1, _FLOATS, "gamma gamma.t gamma.tgamma", hard_inputs=_GAMMA_CASES),
+    Operation("IEEE754MAX", 2, _FLOATS, "extrema.ieee754max"),
+    Operation("IEEE754MIN", 2, _FLOATS, "extrema.ieee754min"),
+    # The comparisons that PopLibs lacks. Bare `ne` is NOT_EQUAL, which unlike CMP_NE holds for a NaN.
+    Operation("CMP_NE", 2, _FLOATS, "cmp.ne", gives_bool=True),
+    *(
+        Operation(f"CMP_{name.upper()}", 2, _FLOATS, f"cmp.{name} {name}", gives_bool=True)
+        for name in ("f", "o", "u", "ue", "ul", "ule", "ug", "uge", "t")
+    ),
+)
+OPERATIONS = {operation.name: operation for operation in (*POPLIBS_OPERATIONS, *FURTHER_OPERATIONS, CAST)}
+
+# Names for the casts from one kind of type to another.
+_KINDS = {"s": "signed", "u": "unsigned", "f": "float"}
+CONVERSIONS = {
+    f"{prefix}{name}": (_KINDS[name[0]], _KINDS[name[2]])
+    for name in ("s2f", "u2f", "f2s", "f2u", "f2f")
+    for prefix in ("", "conv.")
+}
 
 _SPELLINGS = {
     spelling: operation
     for operation in OPERATIONS.values()
     for spelling in (operation.name.lower(), *operation.aliases.split())
-}
+} | dict.fromkeys(CONVERSIONS, CAST)
+
+
+def spelling_of(word: str) -> str:
+    """An operation's name without letter case, namespace or plugin."""
+    return word.strip().lower().rpartition("::")[2].lstrip("%").removeprefix("math.").replace(" ", "_")
 
 
 def find_operation(word: str, among: Collection[Operation] = OPERATIONS.values()) -> Operation | None:
     """The operation with this name or alias, or else the one whose name starts with it."""
-    spelling = word.strip().lower().rpartition("::")[2].replace(" ", "_")
+    spelling = spelling_of(word)
     exact = _SPELLINGS.get(spelling)
     if exact in among:
         return exact

@@ -1,10 +1,13 @@
 """Between stored values and the numbers that they stand for, rounding once, to nearest and ties to even."""
 
+import math
 from functools import cache
 
 import numpy as np
 
 from codelet_test.numerics.formats import Array, Format
+
+_EXPONENT_FIELD = np.uint64(0x7FF << 52)
 
 
 def decode(fmt: Format, stored: Array) -> Array:
@@ -29,19 +32,27 @@ def encode(fmt: Format, numbers: Array) -> Array:
 
 
 def spacing(fmt: Format, numbers: Array) -> Array:
-    """One ULP at each number: the gap between neighbouring values of `fmt` in the number's binade."""
-    exponents = np.where(numbers == 0, fmt.min_exponent, np.frexp(numbers)[1] - 1)
-    return np.ldexp(1.0, np.clip(exponents, fmt.min_exponent, fmt.max_exponent) - fmt.mantissa_bits)
+    """One ULP at each float64 number: the gap between neighbouring values of `fmt` in the number's binade."""
+    powers = (numbers.view(np.uint64) & _EXPONENT_FIELD).view(np.float64)
+    powers.clip(fmt.smallest_normal, math.ldexp(1, fmt.max_exponent), out=powers)
+    powers *= fmt.epsilon
+    return powers
 
 
 def round_to(fmt: Format, numbers: Array) -> Array:
-    """The nearest values of a float format, as float64. Without infinities, overflow gives NaN."""
+    """The nearest values of a float format, as float64. What it has no value for, such as overflow, gives NaN."""
     with np.errstate(all="ignore"):
         gap = spacing(fmt, numbers)
         rounded = np.rint(numbers / gap) * gap
+        if not fmt.has_zero:
+            # With no mantissa, the even neighbour of a tie is the one with the even exponent field.
+            is_down = (numbers == 1.5 * gap) & ((np.frexp(gap)[1] - 1 + fmt.bias) % 2 == 0)
+            rounded = np.where(is_down, gap, np.where(numbers == 0, np.nan, np.maximum(rounded, fmt.lowest)))
         beyond = np.copysign(np.inf, numbers) if fmt.has_infinity else np.nan
         rounded = np.where(np.abs(rounded) > fmt.highest, beyond, rounded)
-        return rounded + 0.0 if fmt.specials == "fnuz" else rounded
+        if not fmt.is_signed:
+            rounded = np.where(numbers < 0, np.nan, rounded)
+        return rounded if fmt.is_signed and fmt.specials != "fnuz" else rounded + 0.0
 
 
 def _is_numpy_float(fmt: Format) -> bool:
@@ -60,14 +71,15 @@ def _rounded_to_odd(integers: Array) -> Array:
 
 @cache
 def _value_of_code(fmt: Format) -> Array:
-    exponent, mantissa = np.divmod(np.arange(2 ** (8 * fmt.size - 1)), 2**fmt.mantissa_bits)
-    significand = np.where(exponent > 0, mantissa + 2**fmt.mantissa_bits, mantissa).astype(np.float64)
-    positive = np.ldexp(significand, np.maximum(exponent, 1) - 1 + fmt.min_exponent - fmt.mantissa_bits)
+    exponent, mantissa = np.divmod(np.arange(2 ** (fmt.exponent_bits + fmt.mantissa_bits)), 2**fmt.mantissa_bits)
+    is_normal = exponent >= fmt.has_zero
+    significand = (mantissa + is_normal * 2**fmt.mantissa_bits).astype(np.float64)
+    positive = np.ldexp(significand, exponent + ~is_normal - fmt.bias + fmt.scale - fmt.mantissa_bits)
     special = positive > fmt.highest
     positive[special] = np.nan
     if fmt.has_infinity:
         positive[special.argmax()] = np.inf
-    values = np.concatenate([positive, -positive])
+    values = np.concatenate([positive, -positive]) if fmt.is_signed else positive
     if fmt.specials == "fnuz":
         values[len(positive)] = np.nan
     return values
@@ -75,7 +87,7 @@ def _value_of_code(fmt: Format) -> Array:
 
 def _code_of_value(fmt: Format, values: Array) -> Array:
     table = _value_of_code(fmt)
-    sign_bit = len(table) // 2
+    sign_bit = 2 ** (fmt.exponent_bits + fmt.mantissa_bits)
     codes = np.searchsorted(table[:sign_bit], np.abs(values)) | np.signbit(values) * sign_bit
     nan = sign_bit if fmt.specials == "fnuz" else sign_bit - 1
     return np.where(np.isnan(values), nan, codes).astype(fmt.dtype)

@@ -1,6 +1,7 @@
 """The distance of a computed value from the exact result, in units in the last place."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,21 +9,49 @@ from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import round_to, spacing
 
 
-def ulp_error(fmt: Format, exact: Array, actual: Array) -> Array:
-    """Infinite for a NaN or an infinity that was lost or invented, and for a zero of the wrong sign."""
-    with np.errstate(all="ignore"):
-        rounded = round_to(fmt, exact)
-        # An infinity where the result just fails to overflow is one step past the largest value.
-        top = math.ldexp(1, fmt.max_exponent)
-        distance = np.where(
-            np.isinf(actual),
-            np.abs(np.copysign(top, actual) - exact + np.copysign(top, actual)),
-            np.abs(actual - exact),
-        )
-        error = distance / spacing(fmt, exact)
-        error[np.isnan(error) | ((actual == 0) & (rounded == 0) & ~identical(actual, rounded))] = np.inf
-        error[~np.isfinite(rounded) & identical(actual, rounded)] = 0
+class Exact(NamedTuple):
+    """Exact results. Floats are float64 values that round to the output format as the true results do."""
+
+    values: Array
+    # For a double output, where float64 has no bits to spare: how many ULP the true result lies above the value.
+    excess: Array | None = None
+
+    def spacing(self, fmt: Format) -> Array:
+        if self.excess is None:
+            return spacing(fmt, self.values)
+        # A result that was rounded up to a power of two belongs to the binade below.
+        return spacing(fmt, np.where(self.excess * np.sign(self.values) < 0, np.nextafter(self.values, 0), self.values))
+
+
+def ulp_error(fmt: Format, exact: Exact, actual: Array) -> Array:
+    """Infinite for a NaN or an infinity that was lost or invented, and for a zero of the wrong sign.
+
+    `actual` may be of any float type. Call it with NumPy's warnings off.
+    """
+    gap = exact.spacing(fmt)
+    error = actual - exact.values
+    error /= gap
+    if exact.excess is not None:
+        error -= exact.excess
+    np.abs(error, out=error)
+    if error.max(initial=0) < np.inf and np.count_nonzero(actual == 0) == 0:
         return error
+    odd = np.flatnonzero(~(error < np.inf) | (actual == 0))
+    error[odd] = _special_error(fmt, exact.values[odd], actual[odd], gap[odd], error[odd])
+    return error
+
+
+def _special_error(fmt: Format, exact: Array, actual: Array, gap: Array, error: Array) -> Array:
+    if identical(actual, exact).all():
+        return np.where(actual == 0, error, 0)
+    rounded = round_to(fmt, exact)
+    is_right = identical(actual, rounded)
+    # An infinity where the result just fails to overflow is one step past the largest value.
+    half_top = np.copysign(math.ldexp(1, fmt.max_exponent), actual, dtype=np.float64)
+    error = np.where(np.isinf(actual) & fmt.has_infinity, np.abs(half_top - exact + half_top) / gap, error)
+    error[np.isnan(error) | ((actual == 0) & (rounded == 0) & ~is_right)] = np.inf
+    error[is_right & ~np.isfinite(rounded)] = 0
+    return error
 
 
 def identical(first: Array, second: Array) -> Array:

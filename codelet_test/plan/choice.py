@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.numerics.formats import Format
-from codelet_test.numerics.operations import CAST, OPERATIONS, Operation, find_operation, operation_named
+from codelet_test.numerics.operations import (
+    CAST,
+    CONVERSIONS,
+    OPERATIONS,
+    Operation,
+    find_operation,
+    operation_named,
+    spelling_of,
+)
 from codelet_test.plan.shapes import Shape
 
 FAMILIES = ("unary", "binary", "cast", "ternary", "reduce", "all")
@@ -36,6 +44,8 @@ class Choice:
     output_types: tuple[Format, ...] = ()
     casts: tuple[Format, ...] = ()
     allow_misaligned: tuple[bool, ...] = ()
+    # Casts by the kinds of their types, as `f2s` and its like name them.
+    conversions: tuple[tuple[str, str], ...] = ()
 
     def resolved(self, known_names: Iterable[str], operation_words: Sequence[str]) -> "Choice":
         """With names spelt as the codelets spell them, and those that name operations moved there."""
@@ -62,7 +72,12 @@ class Choice:
                     f"no vertex performs both {by_operation[0].name}, as --vertex asks, and "
                     f"{asked[0].name}, as --operation does; drop one of them"
                 )
-        return replace(self, names=tuple(names), operations=tuple(operations or by_operation))
+        spellings_given = map(spelling_of, (*operation_words, *self.names))
+        conversions = tuple(CONVERSIONS[spelling] for spelling in spellings_given if spelling in CONVERSIONS)
+        operations = operations or by_operation
+        if conversions:
+            operations = list(dict.fromkeys(operations))
+        return replace(self, names=tuple(names), operations=tuple(operations), conversions=conversions)
 
     def wants_shape(self, name: str, shape: Shape) -> bool:
         if self.family in (None, "all"):
@@ -76,10 +91,14 @@ class Choice:
 
     def pick(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """Named values run in the order given, once for each time that they are named."""
-        groups = [[c for c in candidates if self.wants_shape(c.name, c.shape)]]
+        groups = [[c for c in candidates if self.wants_shape(c.name, c.shape) and self._wants_kinds(c)]]
         for field in ("name", "operation", "cast", "data_type", "output_type", "allow_misaligned"):
             groups = [part for group in groups if group for part in self._split(group, field)]
         return [candidate for group in groups for candidate in group]
+
+    def _wants_kinds(self, candidate: Candidate) -> bool:
+        kinds = (candidate.data_type.kind, candidate.output_type.kind)
+        return not self.conversions or candidate.operation is not CAST or kinds in self.conversions
 
     def _split(self, group: list[Candidate], field: str) -> list[list[Candidate]]:
         shape = group[0].shape

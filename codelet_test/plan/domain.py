@@ -8,7 +8,7 @@ import numpy as np
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST
-from codelet_test.numerics.rounding import decode, encode, round_to, spacing
+from codelet_test.numerics.rounding import decode, encode, spacing
 from codelet_test.plan.vertex import Vertex
 
 # Any base but 0, 1 and -1 has overflowed long before this, and a kernel may well loop that many times.
@@ -24,10 +24,14 @@ class Domain:
     high: int | float
     has_nan: bool = False
     has_zero: bool = True
+    # A range that starts at 0 is one of positive values.
+    has_negative_zero: bool = True
 
     def holds(self, stored: Array) -> Array:
         numbers = decode(self.format, stored)
         inside = (numbers >= self.low) & (numbers <= self.high)
+        if not self.has_negative_zero:
+            inside &= ~np.signbit(numbers)
         if self.has_nan:
             inside |= np.isnan(numbers)
         return inside if self.has_zero else inside & (numbers != 0)
@@ -55,6 +59,7 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
     """The domain of a vertex's input."""
     fmt, target, contract = vertex.inputs[index].format, vertex.output_type, vertex.contract
     low, high = contract.domain or (-math.inf, math.inf)
+    starts_positive = fmt.is_float and math.copysign(1, low) > 0
     has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
     if contract.finite_only or not fmt.has_infinity:
         low, high = max(low, fmt.lowest), min(high, fmt.highest)
@@ -77,7 +82,7 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
         raise UsageError(
             f"--domain holds no {fmt.name} value for which {vertex.label} is defined; widen it", "--domain"
         )
-    return Domain(fmt, low, high, has_nan, has_zero)
+    return Domain(fmt, low + 0, high + 0, has_nan, has_zero, not starts_positive)
 
 
 def _float_towards_zero(bound: int) -> float:
@@ -92,4 +97,4 @@ def _at_most(fmt: Format, bound: int | float) -> int | float:
     if math.isinf(bound) or abs(bound) > fmt.highest:
         return bound if math.isinf(bound) else fmt.highest if bound > 0 else -math.inf
     gap = float(spacing(fmt, np.array([bound], np.float64))[0])
-    return float(round_to(fmt, np.array([math.floor(bound / gap) * gap]))[0])
+    return math.floor(bound / gap) * gap

@@ -38,6 +38,17 @@ def _power(x: Array, y: Array) -> Array:
     return np.power(np.where((y == 0.5) & ((x == 0) | np.isinf(x)), np.abs(x), x), y)
 
 
+def _with_nan(choose: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    """Of two zeros, chooses by their signs."""
+    return lambda x, y: np.where(x == y, np.copysign(x, choose(np.copysign(1, x), np.copysign(1, y))), choose(x, y))
+
+
+def _comparison(relations: str) -> Callable[[Array, Array], Array]:
+    """True where x is unordered with, greater than, less than or equal to y, as the initials say."""
+    holds = np.array([initial in relations for initial in "ugle"])
+    return lambda x, y: holds[(x > y) + 2 * (x < y) + 3 * (x == y)]
+
+
 FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "ABSOLUTE": np.fabs,
     "ASIN": np.arcsin,
@@ -85,5 +96,26 @@ FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "REMAINDER": np.fmod,
     "SUBTRACT": lambda x, y: x - y,
     "VARIANCE_TO_INV_STD_DEV": lambda x, y: 1 / np.sqrt(x + y),
+    "ACOS": np.arccos,
+    "ACOSH": np.arccosh,
+    "ASINH": np.arcsinh,
+    "ATAN": np.arctan,
+    "ATANH": np.arctanh,
+    "COSH": np.cosh,
+    "ERFC": lambda x: _special().erfc(x),
+    "EXPONENT2": np.exp2,
+    "EXPONENT10": lambda x: np.power(10.0, x),
+    "LGAMMA": lambda x: np.where(np.isinf(x), np.inf, _special().gammaln(x)),
+    "LOGARITHM2": np.log2,
+    "LOGARITHM10": np.log10,
+    "SINH": np.sinh,
+    "TGAMMA": lambda x: _special().gamma(x),
+    "IEEE754MAX": _with_nan(np.maximum),
+    "IEEE754MIN": _with_nan(np.minimum),
+    "CMP_F": _comparison(""),
+    "CMP_NE": _comparison("gl"),
+    "CMP_O": _comparison("gle"),
+    "CMP_T": _comparison("ugle"),
+    **{f"CMP_{name.upper()}": _comparison(name) for name in ("u", "ue", "ul", "ule", "ug", "uge")},
     "CAST": lambda x: x,
 }

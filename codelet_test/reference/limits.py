@@ -10,20 +10,35 @@ from codelet_test.numerics.rounding import round_to, spacing
 # ULP for half, and for float and double. Source: the OpenCL C specification, "Relative Error as ULPs".
 # An operation that is not here is defined exactly, and compared bit for bit.
 _ULP_LIMITS: dict[str, tuple[float, float]] = {
+    "ACOS": (2, 4),
+    "ACOSH": (2, 4),
     "ASIN": (2, 4),
+    "ASINH": (2, 4),
+    "ATAN": (2, 5),
+    "ATANH": (2, 5),
     "ATAN2": (2, 6),
     "CBRT": (2, 2),
     "COS": (2, 4),
+    "COSH": (2, 4),
     "ERF": (4, 16),
+    "ERFC": (4, 16),
+    "EXPONENT2": (2, 3),
+    "EXPONENT10": (2, 3),
     "EXPONENT": (2, 3),
     "EXPONENT_MINUS_ONE": (2, 3),
     "LOGARITHM": (2, 3),
+    "LOGARITHM2": (2, 3),
+    "LOGARITHM10": (2, 3),
     "LOGARITHM_ONE_PLUS": (2, 2),
     "POWER": (4, 16),
     "RSQRT": (1, 2),
     "SIN": (2, 4),
+    "SINH": (2, 4),
     "TAN": (2.5, 5),
     "TANH": (2, 5),
+    "TGAMMA": (4, 16),
+    # The specification has no limit for LGAMMA: it gets that of TGAMMA, and an allowance below zero.
+    "LGAMMA": (4, 16),
     # Composite operations: the limits of their steps added up, with an allowance below for what cancels.
     "GELU_ERF": (2, 2),
     "INV_STD_DEV_TO_VARIANCE": (1, 1),
@@ -35,7 +50,10 @@ _ULP_LIMITS: dict[str, tuple[float, float]] = {
 def ulp_limit(operation: str, fmt: Format) -> float | None:
     """None for an operation that is defined exactly."""
     limits = _ULP_LIMITS.get(operation)
-    return limits[fmt.mantissa_bits > 10] if limits and fmt.is_float else None
+    if not limits or not fmt.is_float:
+        return None
+    # Formats narrower than float are computed in a wider one, as half is. In 8 bits, 4 ULP can be a factor of two.
+    return 1 if fmt.size == 1 else limits[fmt.mantissa_bits >= FLOAT.mantissa_bits]
 
 
 def _gelu_allowance(fmt: Format, x: Array) -> Array:
@@ -54,10 +72,17 @@ def _variance_allowance(fmt: Format, x: Array, _: Array) -> Array:
     return 6 * spacing(fmt, term) + _overflow_floor(fmt, term)
 
 
+def _lgamma_allowance(fmt: Format, x: Array) -> Array:
+    # Below zero it is a difference of logarithms, which cancel at its zeros. Those terms reach about |x| log |x|.
+    terms = np.where((x < 0) & (x > -32), 1 + np.abs(x) * np.log1p(np.abs(x)), 0)
+    return (ulp_limit("LGAMMA", fmt) or 0) / 4 * fmt.epsilon * terms
+
+
 # An absolute error that is allowed on top of the limit, from the format and the inputs.
 ALLOWANCES: dict[str, Callable[..., Array]] = {
     "GELU_ERF": _gelu_allowance,
     "INV_STD_DEV_TO_VARIANCE": _variance_allowance,
+    "LGAMMA": _lgamma_allowance,
     "SIGMOID": lambda fmt, x: _overflow_floor(fmt, np.exp(x)),
 }
 

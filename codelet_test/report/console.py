@@ -21,6 +21,7 @@ class Console:
         self._has_colour = self._is_terminal and not os.environ.get("NO_COLOR")
         self._started = time.monotonic()
         self._progress: Progress | None = None
+        self._done = self._total = 0
 
     def paint(self, text: str, colour: str) -> str:
         return click.style(text, fg=colour, bold=True) if self._has_colour else text
@@ -36,7 +37,12 @@ class Console:
         if self._progress:
             self._progress.start()
 
-    def show_progress(self, done: int, total: int) -> None:
+    def expect(self, steps: int) -> None:
+        self._total += steps
+
+    def advance(self, steps: int) -> None:
+        self._done += steps
+        done, total = self._done, max(self._total, self._done)
         if not self._is_terminal or time.monotonic() - self._started < _PATIENT_SECONDS:
             return
         if not self._progress:

@@ -33,6 +33,8 @@ class Tally:
     planned: int
     # What was not checked, and why.
     notes: list[str] = field(default_factory=list)
+    shrinks: bool = True
+    is_interrupted: bool = False
     statuses: Counter[str] = field(default_factory=Counter)
     causes: dict[tuple[Vertex, str], Cause] = field(default_factory=dict)
 
@@ -43,10 +45,6 @@ class Tally:
     @property
     def failed(self) -> int:
         return self.statuses["failed"]
-
-    @property
-    def is_interrupted(self) -> bool:
-        return self.total < self.planned
 
     def add(self, results: Iterable[Result]) -> None:
         for result in results:
@@ -59,7 +57,7 @@ class Tally:
 
     def diagnose(self) -> None:
         """Shrinks the first causes. A run with more than these has a fault that is not about size."""
-        for cause in islice(self.causes.values(), _MOST_DIAGNOSED):
+        for cause in islice(self.causes.values(), _MOST_DIAGNOSED * self.shrinks):
             cause.diagnosis = diagnose(cause.first, cause.kind)
 
     def failures(self) -> list[list[Cause]]:

@@ -35,6 +35,7 @@ class Terminal:
         if self.shows_tiles:
             lines += ["", tile_table(results), ""]
         self.console.write(lines)
+        self.console.advance(len(results))
 
     def finish(self, tally: Tally) -> None:
         paint, lines = self.console.paint, []
@@ -45,13 +46,7 @@ class Terminal:
             lines += ["  to run it again:", f"    {paint(smallest.repro, 'cyan')}"]
         if tally.failed:
             lines.append("")
-        lines += [paint(f"Note: {note}", "yellow") for note in tally.notes]
-        if self.quiet and tally.statuses["unchecked"]:
-            lines.append(f"Result not checked for correctness in {tally.statuses['unchecked']} test(s)")
-        if tally.is_interrupted:
-            lines.append(paint(f"Interrupted after {tally.total} of {tally.planned} tests", "yellow"))
-        verdict = paint(f"{tally.failed} failed", "red") if tally.failed else paint("All passed", "green")
-        self.console.write([*lines, f"{tally.total} codelets tests run in total; {verdict}"])
+        self.console.write([*lines, *closing_lines(self.console, tally, mentions_unchecked=self.quiet)])
 
     def _line(self, result: Result) -> str:
         vertex = result.case.vertex
@@ -69,6 +64,16 @@ class Terminal:
         elif result.status == "unchecked" and result.settings.check_values:
             line += self.console.paint("  not run: too many timeouts", "yellow")
         return line
+
+
+def closing_lines(console: Console, tally: Tally, mentions_unchecked: bool = False) -> list[str]:
+    lines = [console.paint(f"Note: {note}", "yellow") for note in tally.notes]
+    if mentions_unchecked and tally.statuses["unchecked"]:
+        lines.append(f"Result not checked for correctness in {tally.statuses['unchecked']} test(s)")
+    if tally.is_interrupted:
+        lines.append(console.paint(f"Interrupted after {tally.total} of {tally.planned} tests", "yellow"))
+    verdict = console.paint(f"{tally.failed} failed", "red") if tally.failed else console.paint("All passed", "green")
+    return [*lines, f"{tally.total} codelets tests run in total; {verdict}"]
 
 
 def _buffer_lines(result: Result) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Runs a compiled kernel's tests, and goes on after one that crashes or hangs."""
 
 import atexit
+import os
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +22,10 @@ class NativeKernel:
     recipe: Recipe
     is_known_to_hang: bool = False
     _program: Program | None = field(default=None, repr=False)
+
+    def for_values_only(self) -> "NativeKernel":
+        """Without the sanitizers, which make it several times slower."""
+        return _ValuesOnly(replace(self.recipe, sanitize=False))
 
     def prepare(self) -> list[str]:
         self._process()
@@ -72,6 +77,11 @@ class NativeKernel:
         return self._process()
 
 
+class _ValuesOnly(NativeKernel):
+    def prepare(self) -> list[str]:
+        return [note for note in super().prepare() if "AddressSanitizer" not in note]
+
+
 def _process_of(program: Program) -> Process:
     process = _processes.pop(program.path, None)
     if process and not process.is_alive:
@@ -81,6 +91,10 @@ def _process_of(program: Program) -> Process:
     while len(_processes) > _MOST_PROCESSES:
         _processes.popitem(last=False)[1].close()
     return process
+
+
+# A forked worker starts processes of its own.
+os.register_at_fork(after_in_child=_processes.clear)
 
 
 @atexit.register

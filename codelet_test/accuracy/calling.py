@@ -1,0 +1,76 @@
+"""Gets a function's results for any inputs from its device."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from codelet_test.check.events import faults_of
+from codelet_test.check.fault import Fault
+from codelet_test.check.poison import poison
+from codelet_test.devices.interface import Job, Kernel
+from codelet_test.numerics.formats import Array
+from codelet_test.numerics.text import decimal_and_hex
+from codelet_test.plan.case import sized
+from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
+from codelet_test.plan.settings import Settings
+from codelet_test.plan.sizes import Size
+from codelet_test.plan.sweep import legal_length
+from codelet_test.plan.vertex import Vertex
+
+# Short enough for a 16-bit count and to stay in cache.
+_LONGEST_CALL = 16_384
+
+
+class Results(NamedTuple):
+    # None if a call did not finish.
+    values: Array | None
+    faults: list[Fault]
+
+
+def results_for(vertex: Vertex, inputs: Sequence[Array], settings: Settings) -> Results:
+    results = _call(vertex, inputs, settings)
+    if results.values is not None:
+        return results
+    # Halves the inputs while one half alone still stops the kernel.
+    while len(inputs[0]) > 1:
+        middle = len(inputs[0]) // 2
+        halves = ([values[part] for values in inputs] for part in (slice(middle), slice(middle, None)))
+        if not (half := next((half for half in halves if _call(vertex, half, settings).values is None), None)):
+            return results
+        inputs = half
+    shown = ", ".join(decimal_and_hex(o.format, values, 0) for o, values in zip(vertex.inputs, inputs, strict=True))
+    return Results(None, [Fault(fault.kind, f"for the input {shown}, {fault.message}") for fault in results.faults])
+
+
+def _call(vertex: Vertex, inputs: Sequence[Array], settings: Settings) -> Results:
+    count, is_scalar = len(inputs[0]), vertex.shape.second == "scalar"
+    cuts = set(range(0, count, _LONGEST_CALL))
+    for values in inputs[1:] if is_scalar else ():
+        cuts.update((np.flatnonzero(np.diff(values.view(f"u{values.itemsize}"))) + 1).tolist())
+    spans = list(pairwise([*sorted(cuts), count]))
+    lengths = [legal_length(vertex, stop - start) for start, stop in spans]
+    contents = list(inputs)
+    if is_filled := sum(lengths) > count:
+        # A call that the kernel's contract does not allow is filled up with its last input.
+        places = [
+            np.minimum(np.arange(start, start + n), stop - 1) for (start, stop), n in zip(spans, lengths, strict=True)
+        ]
+        contents = [values[np.concatenate(places)] for values in inputs]
+    if is_scalar:
+        contents[1:] = [values[[start for start, _ in spans]] for values in inputs[1:]]
+    contents += [poison(vertex.output_type, lengths, None) for _ in vertex.shape.outputs]
+
+    # Aligned, but not at a page's start, where a native kernel would be run a second time.
+    align = NATIVE_VECTOR_BYTES * vertex.is_native
+    cases = [sized(vertex, Size((length,)))._replace(align=align) for length in lengths]
+    kernel: Kernel = vertex.kernel
+    seen = kernel.run(Job(cases, contents, settings))
+    faults = next((faults_of(cases[test], events) for test, events in seen.events.items()), [])
+    if seen.unfinished:
+        return Results(None, faults_of(cases[min(seen.unfinished)], seen.events[min(seen.unfinished)]))
+    if not is_filled:
+        return Results(seen.outputs[0], faults)
+    is_own = [np.arange(n) < stop - start for (start, stop), n in zip(spans, lengths, strict=True)]
+    return Results(seen.outputs[0][np.concatenate(is_own)], faults)

@@ -1,0 +1,100 @@
+"""Which inputs a function is measured on: all of them, or samples and then the surroundings of the worst."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from codelet_test.accuracy.measure import measure
+from codelet_test.accuracy.result import Accuracy
+from codelet_test.accuracy.score import MOST_KEPT, Score
+from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space
+from codelet_test.check.result import Result
+from codelet_test.errors import UsageError
+from codelet_test.executors import Executor
+from codelet_test.numerics.formats import DOUBLE
+from codelet_test.plan.limits import ceil_div
+from codelet_test.plan.selection import Selection
+
+MAX_EXHAUSTIVE = 2**32
+_SEARCH_ROUNDS = 4
+# Taking every input, one piece is as long as this many sampled ones: it needs no sorting, and starting it costs.
+_PIECES_IN_A_RUN = 4
+_HARD_CASES_IN_A_PIECE = 16
+
+
+class Search:
+    def __init__(self, selection: Selection, is_exhaustive: bool) -> None:
+        self._selection, self._is_exhaustive = selection, is_exhaustive
+        self._spaces = [Space(vertex, selection.settings.seed) for vertex in selection.vertices]
+        for space in self._spaces:
+            if space.vertex.shape.second not in ("full", "scalar"):
+                raise UsageError(
+                    f"accuracy needs a value of its own or one scalar for each operand, and {space.vertex.name} "
+                    "broadcasts; choose a vertex such as BinaryOp1D",
+                    "--vertex",
+                )
+            if is_exhaustive and space.size > MAX_EXHAUSTIVE:
+                raise UsageError(
+                    f"{space.vertex.label} has {space.size:,} inputs, past the limit of 2^32 for --exhaustive; "
+                    "narrow them with --domain, or leave --exhaustive out to sample",
+                    "--exhaustive",
+                )
+
+    @property
+    def planned_inputs(self) -> int:
+        """About how many there will be."""
+        return sum(map(self._planned, self._spaces))
+
+    def results(self, executor: Executor[Selection], advance: Callable[[int], None]) -> Iterator[list[Result]]:
+        """One for each function. On Ctrl-C, what has been measured of the current one comes before the exception."""
+        for index, space in enumerate(self._spaces):
+            score, takes_all = Score(), self._takes_all(space)
+            try:
+                for pieces in [_everything(space)] if takes_all else _rounds(space, score):
+                    for part in executor.map(measure, ((index, task) for task in _tasks(space, pieces))):
+                        score.add(part)
+                        advance(part.inputs)
+                        if score.is_stopped:
+                            break
+                    if score.is_stopped:
+                        break
+            except KeyboardInterrupt:
+                if score.inputs:
+                    yield [Accuracy.of(space, score, self._selection.settings, self._is_exhaustive, "interrupted")]
+                raise
+            coverage = "stopped" if score.is_stopped else "exhaustive" if takes_all else "sampled"
+            yield [Accuracy.of(space, score, self._selection.settings, self._is_exhaustive, coverage)]
+
+    def _takes_all(self, space: Space) -> bool:
+        return self._is_exhaustive or space.size <= _sample_pieces(space) * space.piece_size // 4
+
+    def _planned(self, space: Space) -> int:
+        pieces = 3 * _sample_pieces(space) // 2 + _SEARCH_ROUNDS * MOST_KEPT
+        return space.size if self._takes_all(space) else pieces * space.piece_size
+
+
+def _sample_pieces(space: Space) -> int:
+    return 64 if space.vertex.output_type == DOUBLE else 256
+
+
+def _everything(space: Space) -> Iterator[Piece]:
+    size, step = space.size, space.piece_size * _PIECES_IN_A_RUN
+    return (Every(start, min(start + step, size)) for start in range(0, size, step))
+
+
+def _rounds(space: Space, score: Score) -> Iterator[list[Piece]]:
+    """Each round after the first is drawn from the score as it then stands."""
+    count, hard = _sample_pieces(space), space.hard_cases()
+    group = max(_HARD_CASES_IN_A_PIECE if len(space.formats) > 1 else 4, ceil_div(len(hard), count // 4))
+    yield [
+        *(Around(tuple(hard[start : start + group]), 0) for start in range(0, len(hard), group)),
+        *(Sample(index, count) for index in range(count)),
+        *(Sample(index, count // 2, is_moderate=True) for index in range(count // 2)),
+    ]
+    for round in range(1, _SEARCH_ROUNDS + 1):
+        yield [Around((finding.ordinals,), round * MOST_KEPT + rank) for rank, finding in enumerate(score.worst)]
+
+
+def _tasks(space: Space, pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Long enough that starting one costs little, and short enough for progress to show and Ctrl-C to act."""
+    remaining, count = iter(pieces), 4 if space.vertex.output_type == DOUBLE else 16
+    return iter(lambda: list(islice(remaining, count)), [])

@@ -1,0 +1,176 @@
+"""The inputs of a function, as a range of ordinals for each operand, and the pieces in which they are measured."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from codelet_test.numerics.formats import DOUBLE, Array, Format
+from codelet_test.numerics.ordinals import all_ordinals, ordinals_of, values_at, values_in
+from codelet_test.numerics.rounding import encode
+from codelet_test.plan.domain import Domain
+from codelet_test.plan.draws import Draws
+from codelet_test.plan.stream import Stream, stream_of
+from codelet_test.plan.vertex import Vertex
+from codelet_test.reference.oracle import CHUNK
+
+# The columns into which the first operand's range is cut, for the plot.
+COLUMNS = 128
+# Where the second operand is one value for a whole call, it stays the same for this many samples.
+_SAMPLES_PER_SCALAR = 256
+
+
+class Every(NamedTuple):
+    """All inputs, from one place in their order to another."""
+
+    start: int
+    stop: int
+
+
+class Sample(NamedTuple):
+    """The part `index` of `count` equal parts of the first operand's range; or of its moderate values."""
+
+    index: int  # type: ignore[assignment]
+    count: int  # type: ignore[assignment]
+    is_moderate: bool = False
+
+
+class Around(NamedTuple):
+    """The inputs at these ordinals, and others at every distance from them."""
+
+    centres: tuple[tuple[int, ...], ...]
+    round: int
+
+
+Piece = Every | Sample | Around
+
+
+@dataclass(frozen=True)
+class Space:
+    vertex: Vertex
+    seed: int
+
+    @cached_property
+    def stream(self) -> Stream:
+        return stream_of(self.vertex, self.seed or 1)
+
+    @cached_property
+    def formats(self) -> list[Format]:
+        return [operand.format for operand in self.vertex.inputs]
+
+    @cached_property
+    def ranges(self) -> list[range]:
+        return [_ordinals(domain) for domain in self.stream.domains]
+
+    @property
+    def size(self) -> int:
+        return math.prod(each.stop - each.start for each in self.ranges)
+
+    @property
+    def piece_size(self) -> int:
+        """Smaller where each input takes multiple precision."""
+        return CHUNK // 8 if self.vertex.output_type == DOUBLE else CHUNK
+
+    def inputs(self, piece: Piece) -> list[Array]:
+        """Stored values; in the order of the first operand, unless the second is a scalar."""
+        if isinstance(piece, Every) and len(self.ranges) == 1:
+            first = self.ranges[0].start
+            inputs = [values_in(self.formats[0], range(first + piece.start, first + piece.stop))]
+        else:
+            ordinals = self._every(piece) if isinstance(piece, Every) else self._drawn(piece)
+            inputs = [values_at(fmt, each) for fmt, each in zip(self.formats, ordinals, strict=True)]
+        return self._defined(inputs)
+
+    def ordinals_at(self, inputs: list[Array], index: int) -> tuple[int, ...]:
+        pairs = zip(self.formats, inputs, strict=True)
+        return tuple(int(ordinals_of(fmt, values[index : index + 1])[0]) for fmt, values in pairs)
+
+    def values(self, ordinals: tuple[int, ...]) -> list[Array]:
+        return [values_at(fmt, np.array([ordinal])) for fmt, ordinal in zip(self.formats, ordinals, strict=True)]
+
+    def columns(self, first_inputs: Array) -> Array:
+        span = self.ranges[0]
+        places = (ordinals_of(self.formats[0], first_inputs) - span.start).view(np.uint64)
+        return np.minimum((places * (COLUMNS / (span.stop - span.start))).astype(np.intp), COLUMNS - 1)
+
+    def hard_cases(self) -> list[tuple[int, ...]]:
+        """The ordinals of every edge value or pair."""
+        positions, values = np.array(self.stream.edge_positions()), self.stream.first(self.stream.mixed_length)
+        ordinals = [ordinals_of(fmt, each[positions]).tolist() for fmt, each in zip(self.formats, values, strict=True)]
+        return sorted(set(zip(*ordinals, strict=True)))
+
+    def _every(self, piece: Every) -> list[Array]:
+        rest = np.arange(piece.start, piece.stop)
+        ordinals = {}
+        for index in self._slowest_first[::-1]:
+            rest, digit = np.divmod(rest, len(self.ranges[index]))
+            ordinals[index] = digit + self.ranges[index].start
+        return [ordinals[index] for index in range(len(self.ranges))]
+
+    @property
+    def _slowest_first(self) -> list[int]:
+        order = list(range(len(self.ranges)))
+        return order[::-1] if self.vertex.shape.second == "scalar" else order
+
+    def _drawn(self, piece: Sample | Around) -> list[Array]:
+        if isinstance(piece, Sample):
+            draws = Draws(self.piece_size, self.seed, piece.index, piece.is_moderate)
+            ordinals = [self._sampled(draws, piece, operand) for operand in range(len(self.ranges))]
+        else:
+            draws = Draws(self.piece_size, self.seed, piece.round, *piece.centres[0])
+            ordinals = [self._neighbours(draws, piece, operand) for operand in range(len(self.ranges))]
+        if self.vertex.shape.second == "scalar":
+            ordinals[1:] = [np.repeat(each[::_SAMPLES_PER_SCALAR], _SAMPLES_PER_SCALAR) for each in ordinals[1:]]
+        if len(ordinals) == 1:
+            ordered = np.sort(ordinals[0])
+            return [ordered[np.append(True, ordered[1:] != ordered[:-1])]]
+        order = np.lexsort([ordinals[index] for index in self._slowest_first[::-1]])
+        return [each[order] for each in ordinals]
+
+    def _sampled(self, draws: Draws, piece: Sample, operand: int) -> Array:
+        span, fmt = self.ranges[operand], self.formats[operand]
+        if piece.is_moderate and fmt.is_float and fmt.size > 1:
+            ends = ordinals_of(fmt, encode(fmt, np.array([2.0**-8, 2.0**10]))).tolist()
+            is_negative = piece.index % 2 if operand == 0 else draws.below(4)[0] == 0
+            moderate = range(~ends[1], ~ends[0]) if is_negative else range(*ends)
+            overlap = range(max(span.start, moderate.start), min(span.stop, moderate.stop))
+            span, piece = (overlap, Sample(piece.index // 2, piece.count // 2)) if overlap else (span, piece)
+        start, width = span.start, span.stop - span.start
+        if operand == 0:
+            first, last = (width * part // piece.count for part in (piece.index, piece.index + 1))
+            start, width = start + first, max(last - first, 1)
+        steps = draws.bits() % np.uint64(width) if width < 2**64 else draws.bits()
+        return steps.view(np.int64) + start
+
+    def _neighbours(self, draws: Draws, piece: Around, operand: int) -> Array:
+        span, fmt = self.ranges[operand], self.formats[operand]
+        centres = np.resize(np.array([centre[operand] for centre in piece.centres]), draws.count)
+        reach = fmt.mantissa_bits if fmt.is_float else 4 * fmt.size
+        steps = draws.bits().view(np.int64) >> (63 - draws.below(reach + 1))
+        steps[: len(piece.centres)] = 0
+        moved = centres + steps
+        is_inside = (moved >= span.start) & (moved <= span.stop - 1) & ((moved < centres) == (steps < 0))
+        return np.where(is_inside, moved, centres)
+
+    def _defined(self, inputs: list[Array]) -> list[Array]:
+        """Without the holes in the ranges: a NaN among 8-bit codes, a divisor of zero, a quotient that overflows."""
+        domains, source = self.stream.domains, self.formats[0]
+        keep = [
+            d.holds(values) for d, values in zip(domains, inputs, strict=True) if d.format.size == 1 or not d.has_zero
+        ]
+        if self.vertex.operation.integers == "divisor" and source.kind == "signed":
+            keep.append((inputs[0] != source.lowest) | (inputs[1] != -1))
+        return [values[np.all(keep, axis=0)] for values in inputs] if keep else inputs
+
+
+def _ordinals(domain: Domain) -> range:
+    fmt = domain.format
+    if domain.has_nan:
+        return all_ordinals(fmt)
+    low, high = ordinals_of(fmt, domain.ends()).tolist()
+    if fmt.is_float and fmt.is_signed:
+        low = -domain.has_negative_zero if domain.low == 0 else low
+        high = 0 if domain.high == 0 else high
+    return range(low, high + 1)

@@ -1,0 +1,77 @@
+"""`codelet-test accuracy`: measures the largest error."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from codelet_test.cli.command import Command, Options
+from codelet_test.cli.flags import ACCURACY_TOPICS
+from codelet_test.cli.reporting import check_report_path, console_for, report_run
+from codelet_test.cli.selecting import vertices_from
+from codelet_test.executors import InProcess, ProcessPool, all_cores
+from codelet_test.plan.selection import Selection
+from codelet_test.plan.settings import Settings
+from codelet_test.plan.sizes import Sizes
+from codelet_test.plan.vertex import Vertex
+from codelet_test.report.tally import Tally
+from codelet_test.runner import prepare
+
+# Fewer inputs than this take less time than starting a pool does.
+_WORTH_A_POOL = 2**17
+
+
+def _accuracy(options: Options) -> int:
+    # No other command pays for these imports.
+    from codelet_test.accuracy.search import Search
+    from codelet_test.report.accuracy_text import AccuracyTerminal
+
+    check_report_path(options, "--json")
+    selection = functions_from(options)
+    search = Search(selection, options.exhaustive)
+    tally = Tally(len(selection.vertices), prepare(selection), shrinks=False)
+    console, jobs = console_for(options), options.jobs or all_cores()
+    console.expect(search.planned_inputs)
+    is_long = jobs > 1 and search.planned_inputs >= _WORTH_A_POOL
+    with closing(ProcessPool(selection, jobs) if is_long else InProcess(selection)) as executor:
+        results = search.results(executor, console.advance)
+        return report_run(results, tally, options, AccuracyTerminal(console, options.quiet))
+
+
+def functions_from(options: Options) -> Selection:
+    vertices = vertices_from(options)
+    if not (options.codelet or options.call):
+        vertices = _one_for_each_function(vertices, options)
+    vertices = [replace(v, kernel=v.kernel.for_values_only()) if v.is_native else v for v in vertices]
+    settings = Settings(
+        seed=options.random_seed,
+        max_ulp=options.max_ulp,
+        timeout=options.timeout,
+        flags=options.repeat("--random-seed", "--max-ulp", "--timeout"),
+    )
+    return Selection(vertices=vertices, settings=settings, sizes=Sizes(), second_sizes=Sizes())
+
+
+def _one_for_each_function(vertices: list[Vertex], options: Options) -> list[Vertex]:
+    """Built-in vertices of all shapes share their arithmetic, so one is enough, unless shapes were named."""
+    named = {word.lower() for word in options.vertex}
+    first: dict[object, Vertex] = {}
+    for vertex in vertices:
+        shape = vertex.name if vertex.name.lower() in named else None
+        if shape or len(vertex.outputs) == 1:
+            first.setdefault((shape, vertex.operation, vertex.data_type, vertex.output_type), vertex)
+    return list(first.values()) or vertices
+
+
+ACCURACY = Command(
+    "codelet-test accuracy",
+    _accuracy,
+    ACCURACY_TOPICS,
+    help="""Measures a function's largest error in ULP, and finds the input that causes it.
+
+    It samples every binade and the hard cases, then searches around the worst; --exhaustive takes every input.
+    Exit code 0: within the limit. 1: past it. 2: the call or an input is unusable.
+    """,
+    examples="""
+    codelet-test accuracy --operation exp tanh --data-type half float
+    codelet-test accuracy --call 'out[i] = logf(a[i])' --operation log --data-type float --exhaustive --domain 1:2
+    """,
+)

@@ -1,0 +1,91 @@
+"""The operations whose results float64 can't hold, in multiple precision, by MPFR."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import gmpy2
+import numpy as np
+
+from codelet_test.numerics.formats import DOUBLE, Array
+from codelet_test.numerics.ulp import Exact
+
+# The hardest known cases of rounding a double need about 160.
+_CONTEXT = gmpy2.context(precision=256)
+_TINY = DOUBLE.smallest_subnormal
+
+
+def _gelu(x: Any) -> Any:
+    return gmpy2.mpfr("-0") if x < -1e6 else x / 2 * gmpy2.erfc(-x / gmpy2.sqrt(2))
+
+
+def _erfc(x: Any) -> Any:
+    # MPFR takes milliseconds to find that it underflows every format.
+    return gmpy2.mpfr(0) if x > 30 else gmpy2.erfc(x)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "ACOS": gmpy2.acos,
+    "ACOSH": gmpy2.acosh,
+    "ADD": lambda x, y: x + y,
+    "ASIN": gmpy2.asin,
+    "ASINH": gmpy2.asinh,
+    "ATAN": gmpy2.atan,
+    "ATAN2": gmpy2.atan2,
+    "ATANH": gmpy2.atanh,
+    "CAST": lambda x: x,
+    "CBRT": gmpy2.cbrt,
+    "COS": gmpy2.cos,
+    "COSH": gmpy2.cosh,
+    "DIVIDE": lambda x, y: x / y,
+    "ERF": gmpy2.erf,
+    "ERFC": _erfc,
+    "EXPONENT": gmpy2.exp,
+    "EXPONENT10": gmpy2.exp10,
+    "EXPONENT2": gmpy2.exp2,
+    "EXPONENT_MINUS_ONE": gmpy2.expm1,
+    "GELU_ERF": _gelu,
+    "INVERSE": lambda x: 1 / x,
+    "INV_STD_DEV_TO_VARIANCE": lambda x, y: 1 / (x * x) - y,
+    "LGAMMA": lambda x: gmpy2.lgamma(x)[0],
+    "LOGARITHM": gmpy2.log,
+    "LOGARITHM10": gmpy2.log10,
+    "LOGARITHM2": gmpy2.log2,
+    "LOGARITHM_ONE_PLUS": gmpy2.log1p,
+    "MULTIPLY": lambda x, y: x * y,
+    "POWER": lambda x, y: x**y,
+    "RSQRT": lambda x: 1 / gmpy2.sqrt(x),
+    "SIGMOID": lambda x: 1 / (1 + gmpy2.exp(-x)),
+    "SIN": gmpy2.sin,
+    "SINH": gmpy2.sinh,
+    "SQRT": gmpy2.sqrt,
+    "SQUARE": lambda x: x * x,
+    "SUBTRACT": lambda x, y: x - y,
+    "TAN": gmpy2.tan,
+    "TANH": gmpy2.tanh,
+    "TGAMMA": gmpy2.gamma,
+    "VARIANCE_TO_INV_STD_DEV": lambda x, y: 1 / gmpy2.sqrt(x + y),
+}
+
+
+def precisely(operation: str, numbers: Sequence[Array]) -> Exact:
+    """The nearest doubles to the results, and how far off they are. No input may be a NaN."""
+    # The two zeros are equal as keys, so the signs go along.
+    signs = sum(np.signbit(values) * 2**index for index, values in enumerate(numbers))
+    with _CONTEXT:
+        keys = zip(np.asarray(signs).tolist(), *(values.tolist() for values in numbers), strict=True)
+        pairs = np.array([_evaluate(operation, key) for key in keys], np.float64).reshape(-1, 2)
+    return Exact(pairs[:, 0], pairs[:, 1])
+
+
+@lru_cache(2**18)
+def _evaluate(operation: str, key: tuple[float, ...]) -> tuple[float, float]:
+    result = FUNCTIONS[operation](*map(gmpy2.mpfr, key[1:]))
+    nearest = float(result)
+    if not math.isfinite(nearest) or nearest == result:
+        return nearest, 0
+    below = math.nextafter(nearest, 0) if abs(nearest) > abs(result) else nearest
+    excess = (result - nearest) / math.ulp(below)
+    # Even an excess too small for a double says on which side the result lies.
+    return nearest, float(excess) or math.copysign(_TINY, gmpy2.sign(excess))

@@ -1,0 +1,109 @@
+"""The text output of `accuracy`: each function's figures, its histogram, and its error against its input."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codelet_test.accuracy.result import Accuracy
+from codelet_test.accuracy.score import BIN_EDGES
+from codelet_test.check.result import Result
+from codelet_test.numerics.text import decimals
+from codelet_test.report.console import Console
+from codelet_test.report.tally import Tally
+from codelet_test.report.terminal import closing_lines
+
+_BAR_WIDTH = 40
+_PLOT_HEIGHT = 8
+_COVERAGE = {
+    "exhaustive": "all {} inputs",
+    "sampled": "{} sampled inputs, so the true worst case may be worse",
+    "interrupted": "{} inputs before Ctrl-C",
+    "stopped": "{} inputs before it stopped",
+}
+
+
+@dataclass
+class AccuracyTerminal:
+    console: Console
+    quiet: bool = False
+
+    def add(self, results: Sequence[Result]) -> None:
+        for result in results:
+            assert isinstance(result, Accuracy)
+            lines = [] if self.quiet and not result.faults else _figures(result)
+            if not self.quiet and result.score.worst:
+                lines += ["", *_histogram(result), "", *_plot(result)]
+            for fault in result.faults:
+                lines += ["", self.console.paint(f"FAILED {result.name}: {fault.kind}", "red")]
+                lines += [f"  {line}" for line in fault.message.split("\n")]
+            if result.faults:
+                lines += ["  to run it again:", f"    {self.console.paint(result.repro, 'cyan')}"]
+            self.console.write([*lines, ""] if lines else [])
+
+    def finish(self, tally: Tally) -> None:
+        self.console.write(closing_lines(self.console, tally))
+
+
+def _figures(result: Accuracy) -> list[str]:
+    score = result.score
+    lines = [f"{result.name}: {_COVERAGE[result.coverage].format(f'{score.inputs:,}')}"]
+    if not score.worst:
+        return lines
+    worst = score.worst[0]
+    values = zip(result.space.formats, result.space.values(worst.ordinals), strict=True)
+    in_decimal = ", ".join(decimals(fmt, stored)[0] for fmt, stored in values)
+    limit = result.limit_text
+    if not score.past_limit and worst.error > (result.reference.limit or 0.5):
+        limit += ", and the allowance for what cancels or overflows"
+    share = score.correctly_rounded / score.inputs
+    return [
+        *lines,
+        f"  largest error      {_ulps(worst.error)} ULP ({limit})"
+        + ", wrong special values aside" * bool(score.specials),
+        f"  at input           {', '.join(result.input_texts(worst))} ({in_decimal})",
+        f"                     {result.call_text(worst).partition('=>  ')[2]}",
+        f"  correctly rounded  {math.floor(share * 1e6) / 1e4:g}% ({score.inputs - score.correctly_rounded:,} are not)",
+    ]
+
+
+def _ulps(error: float) -> str:
+    return f"{error:.4f}" if error < 1e6 else f"{error:.4g}"
+
+
+def _histogram(result: Accuracy) -> list[str]:
+    """On a logarithmic scale, so that a handful of bad results shows beside billions of good ones."""
+    counts = result.score.histogram.tolist()
+    last = max(index for index, count in enumerate(counts) if count)
+    lines = [f"  {'error in ULP':>14}  {'inputs':>13}"]
+    for low, high, count in zip((0, *BIN_EDGES), BIN_EDGES, counts[: last + 1], strict=False):
+        bar = "#" * math.ceil(_BAR_WIDTH * math.log1p(count) / math.log1p(max(counts)))
+        label = f"over {low:g}" if high == math.inf else f"{low:g} to {high:g}"
+        lines.append(f"  {label:>14}  {count:13,}  {bar}".rstrip())
+    return lines
+
+
+def _plot(result: Accuracy) -> list[str]:
+    errors = result.score.column_errors.reshape(-1, 2).max(axis=1).clip(max=1e300).tolist()
+    starts, top = result.column_starts()[::2], max(errors)
+    # Leave out the NaNs at both ends.
+    shown = [
+        column for column in range(len(errors)) if not (math.isnan(starts[column]) and math.isnan(starts[column + 1]))
+    ]
+    errors, starts = errors[shown[0] : shown[-1] + 1], starts[shown[0] : shown[-1] + 2]
+    is_logarithmic = top > 16
+    scale = math.log1p if is_logarithmic else float
+    heights = [_PLOT_HEIGHT * scale(max(error, 0)) / scale(top or 1) for error in errors]
+    name = result.case.vertex.inputs[0].name
+    lines = [f"  largest error against {name}, each column holding equally many of its values"]
+    for row in range(_PLOT_HEIGHT, 0, -1):
+        level = scale(top or 1) * row / _PLOT_HEIGHT
+        label = f"{math.expm1(level) if is_logarithmic else level:.3g}" if row % 2 == 0 else ""
+        cells = "".join("#" if height > row - 0.5 else "." if height > row - 1 else " " for height in heights)
+        lines.append(f"  {label:>9} |{cells}".rstrip())
+    ticks = sorted({round(len(errors) * part / 4) for part in range(5)})
+    axis, labels = "".join("+" if column in ticks else "-" for column in range(len(errors) + 1)), ""
+    for column in ticks:
+        value = starts[column] if not math.isnan(starts[column]) else math.inf if column else -math.inf
+        text = f"{value:.4g}"
+        labels = f"{labels} ".ljust(12 + column - len(text) // 2) + text
+    return [*lines, f"  {'':>9}  {axis}", labels]
