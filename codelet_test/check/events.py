@@ -14,7 +14,13 @@ def faults_of(case: Case, events: Sequence[Event]) -> list[Fault]:
     for event in dict.fromkeys(events):
         by_kind.setdefault(event.kind, []).append(event)
     return [
-        Fault(kind, "\n".join(_lines(case, alike)), _map(case, alike), reach=_reach(case, alike))
+        Fault(
+            kind,
+            "\n".join(_lines(case, alike)),
+            _map(case, alike),
+            reach=_reach(case, alike),
+            by_guard_page=all(event.by_guard_page for event in alike),
+        )
         for kind, alike in by_kind.items()
     ]
 
@@ -30,6 +36,8 @@ def _lines(case: Case, events: list[Event]) -> list[str]:
     lines = [_headline(case, event) for event in events[: 1 if kind in ("overwrite", "clobber") else 3]]
     if events[0].source:
         lines.insert(1, f"  at {events[0].source}")
+    if events[0].by_guard_page:
+        lines.append("it reached a guard page; at other alignments the same read may go unseen")
     if kind not in ("overwrite", "clobber") or not events[0].operand:
         return lines
     damage = [_damage_line(case, event, *byte) for event in events for byte in event.damage[:MOST_LINES]]

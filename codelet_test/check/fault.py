@@ -28,6 +28,7 @@ class Fault:
     # For a mismatch, the first wrong element, counted through all rows. For an overread, the bytes past the end.
     element: int | None = field(default=None, repr=False)
     reach: int = field(default=0, repr=False)
+    by_guard_page: bool = field(default=False, repr=False)
 
 
 def row_label(case: Case, operand: str, row: int) -> str:

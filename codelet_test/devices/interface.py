@@ -37,6 +37,8 @@ class Event:
     damaged_bytes: int = 0
     # The file, line and text of the code that did it, where known.
     source: str = ""
+    # Seen only because it reached a guard page, so it may be longer than it seems, and unseen at other alignments.
+    by_guard_page: bool = False
 
 
 class Place(Protocol):

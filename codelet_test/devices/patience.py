@@ -25,11 +25,13 @@ class Patience:
     def is_exhausted(self) -> bool:
         return self.hangs >= _MOST_HANGS
 
-    def seconds(self, elements: Any) -> Any:
+    def full_seconds(self, elements: Any) -> Any:
         """For one element count, or an array of them."""
-        by_size = self.seconds_per_element * elements
-        full = self.timeout + 0 * by_size if self.timeout else _DEFAULT_SECONDS + by_size
-        return np.minimum(full, _SECONDS_AFTER_A_HANG + by_size) if self.is_known_to_hang else full
+        return self.timeout + 0 * elements if self.timeout else _DEFAULT_SECONDS + self.seconds_per_element * elements
+
+    def seconds(self, elements: Any) -> Any:
+        full, short = self.full_seconds(elements), _SECONDS_AFTER_A_HANG + self.seconds_per_element * elements
+        return np.minimum(full, short) if self.is_known_to_hang else full
 
     def note_hang(self) -> None:
         self.hangs += 1

@@ -18,9 +18,9 @@ def _fields(names: str) -> list[tuple[str, str]]:
 
 _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
-    + _fields("event_capacity event_count current is_between_tests printed_before")
+    + _fields("event_capacity event_count current is_between_tests printed_before child")
 )
-_TEST = np.dtype(_fields("first_row row_count n microseconds"))
+_TEST = np.dtype(_fields("first_row row_count n microseconds cpu_microseconds"))
 _ROW = np.dtype(_fields("operand index bytes offset source result"))
 _EVENT = np.dtype(
     [
@@ -70,7 +70,7 @@ class Exchange:
         self.header = self._bytes[:tests_at].view(_HEADER)
         self.header[0] = (
             tests_at, data_at, events_at, len(cases), len(vertex.operands), vertex.shape.workers,
-            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0,
+            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0,
         )  # fmt: skip
 
     def take_events(self) -> Array:

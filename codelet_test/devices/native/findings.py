@@ -36,7 +36,7 @@ def event_of(record: Any, vertex: Vertex, program: str, seconds: float) -> Event
     elif kind == "crash":
         words = death_of(-detail) + (f" at address {start % 2**64:#x}" if detail == signal.SIGSEGV else "")
     elif kind == "timeout":
-        words = f"was still running after {seconds:.2g} s"
+        words = lateness(seconds)
     elif operand < 0:
         access = "wrote" if kind == "overwrite" else "read"
         words = f"{access} outside its own {text.decode(errors='replace')}".strip()
@@ -45,8 +45,12 @@ def event_of(record: Any, vertex: Vertex, program: str, seconds: float) -> Event
     return Event(
         kind, words, vertex.operands[operand].name if operand >= 0 else None, row, start, stop,
         worker if worker >= 0 else None, tuple(map(tuple, damage[:damaged].tolist())), damaged,
-        _source_line(program, pc),
+        _source_line(program, pc), kind == "overread" and bool(detail),
     )  # fmt: skip
+
+
+def lateness(seconds: float) -> str:
+    return f"was still running after {seconds:.3g} s"
 
 
 def death_event(ending: int, printed: str) -> Event:
@@ -60,12 +64,16 @@ def death_event(ending: int, printed: str) -> Event:
 
 @lru_cache(1024)
 def _source_line(program: str, pc: int) -> str:
-    """The innermost line that is the user's own, not one of the compiler's headers or of the shim."""
+    """The innermost line that is the user's own, not one of the compiler's headers or of the shim.
+
+    If that line was inlined, the line that called it follows.
+    """
     if not pc or not shutil.which("addr2line"):
         return ""
     frames = subprocess.run(["addr2line", "--inlines", "-e", program, hex(pc)], capture_output=True, check=False)
+    lines = []
     for path, line in re.findall(r"^(/.*?):([1-9][0-9]*)", os.fsdecode(frames.stdout), re.MULTILINE):
         if os.path.isfile(path) and not re.search(r"/lib/.*/include/|^/usr/include/|/codelet_test/devices/", path):
             shown = min(path, os.path.relpath(path), key=len)
-            return f"{shown}:{line}: {linecache.getline(path, int(line)).strip()}"
-    return ""
+            lines.append(f"{shown}:{line}: {linecache.getline(path, int(line)).strip()}")
+    return "\n  from ".join(lines[:2])

@@ -5,14 +5,17 @@ import os
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
-from codelet_test.devices.interface import Job, Observation
+import numpy as np
+
+from codelet_test.devices.interface import Event, Job, Observation
 from codelet_test.devices.native.build import Program, Recipe, build
-from codelet_test.devices.native.findings import KINDS, death_event, event_of
+from codelet_test.devices.native.findings import KINDS, death_event, event_of, lateness
 from codelet_test.devices.native.process import Process, RuntimeGoneError
 from codelet_test.devices.patience import Patience
 from codelet_test.errors import UsageError
 
-_SECONDS_PER_ELEMENT = 2e-6
+_SECONDS_PER_ELEMENT = 1e-6
+_SLOWEST_CLOCK = 10
 _MOST_PROCESSES = 4
 _processes: OrderedDict[str, Process] = OrderedDict()
 
@@ -41,7 +44,10 @@ class NativeKernel:
         first = 0
         while first < len(job.cases) and not patience.is_exhausted:
             limits = patience.seconds(exchange.tests["n"])
-            exchange.tests["microseconds"] = limits * 1e6 + 1
+            # A short wait counts CPU time, or a busy machine would make a sound test late.
+            waits = np.minimum(patience.full_seconds(exchange.tests["n"]), _SLOWEST_CLOCK * limits)
+            exchange.tests["microseconds"] = waits * 1e6 + 1
+            exchange.tests["cpu_microseconds"] = (limits < waits) * limits * 1e6
             try:
                 ending = process.run_from(first)
             except RuntimeGoneError as error:
@@ -56,9 +62,12 @@ class NativeKernel:
                     patience.note_hang()
             first = int(exchange.header["current"][0])
             if not exchange.header["is_between_tests"][0] and first < len(job.cases):
-                if first not in seen.unfinished:
+                if ending is None:
+                    seen.events.setdefault(first, []).append(Event("timeout", lateness(limits[first])))
+                    patience.note_hang()
+                elif first not in seen.unfinished:
                     seen.events.setdefault(first, []).append(death_event(ending, process.last_words()))
-                    seen.unfinished.add(first)
+                seen.unfinished.add(first)
                 first += 1
             process.pass_on_printed()
         seen.unfinished.update(range(first, len(job.cases)))

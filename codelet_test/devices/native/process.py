@@ -1,6 +1,7 @@
 """The runtime's process: started once for a program, and asked to run one job after another."""
 
 import os
+import select
 import signal
 import struct
 import subprocess
@@ -18,6 +19,7 @@ _SANITIZER_OPTIONS = (
     ":detect_stack_use_after_return=0:verify_asan_link_order=0:allocator_may_return_null=1:detect_odr_violation=0"
 )
 _MOST_PRINTED = 8000
+_GRACE_SECONDS = 0.25
 
 
 class RuntimeGoneError(Exception):
@@ -50,13 +52,20 @@ class Process:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run_from(self, test: int) -> int:
-        """Runs the exchange's tests from this one on. Returns the child's exit code, or minus its signal."""
+    def run_from(self, test: int) -> int | None:
+        """Runs the tests from this one on. Returns the child's exit code, minus its signal, or None if it was stuck."""
+        self.exchange.header["child"] = 0
         self.exchange.header["current"], self.exchange.header["is_between_tests"] = test, 0
         self._has_run = True
         with suppress(BrokenPipeError):
             os.write(self._requests, _NUMBER.pack(test))
-        return self._answer()
+        try:
+            was_stuck = self._kill_if_stuck()
+        except BaseException:
+            self.close()
+            raise
+        ending = self._answer()
+        return None if was_stuck and ending == -signal.SIGKILL else ending
 
     def last_words(self) -> str:
         """The end of what was printed since the current test began."""
@@ -83,6 +92,21 @@ class Process:
         self._process.wait()
         self._printed.close()
         self.exchange.close()
+
+    def _kill_if_stuck(self) -> bool:
+        """Waits for an answer. The runtime's own timer is a signal, which a kernel may block or take over."""
+        header, tests = self.exchange.header[0], self.exchange.tests
+        answers = select.poll()
+        answers.register(self._answers, select.POLLIN)
+        watched, waited = -1, 0.0
+        while not answers.poll(1000 * _GRACE_SECONDS):
+            current = min(int(header["current"]), len(tests) - 1)
+            watched, waited = current, waited + _GRACE_SECONDS if current == watched else 0
+            if header["child"] and waited > tests["microseconds"][current] / 1e6 + _GRACE_SECONDS:
+                with suppress(ProcessLookupError):
+                    os.kill(int(header["child"]), signal.SIGKILL)
+                return True
+        return False
 
     def _answer(self) -> int:
         try:

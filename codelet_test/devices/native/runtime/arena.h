@@ -3,7 +3,7 @@
    The kernel sees it through one mapping, in which the pages around it can't be touched and an input can't be written.
    The runtime fills and reads it through another, so a test that behaves costs no system call. */
 
-enum { MARGIN = 256, RESERVE = 16 << 20 };
+enum { MARGIN = 256, RESERVE = 16 << 20, DISTURBANCE = 0x80 };
 
 struct span {
   int64_t start, stop, pc, worker; /* Bytes from the row's start; empty if start == stop. */
@@ -15,6 +15,8 @@ struct arena {
   const struct row *row;
   struct span read[2], written[2]; /* Before the row and after it. */
   struct span stored;              /* Into an input. */
+  int is_read_measured;            /* By a sanitizer, not just noticed by a guard page. */
+  enum { CALM, AWAITING_STORE, DISTURBED } neighbour;
 };
 
 static int64_t page_size;
@@ -115,8 +117,42 @@ static void report_damage(enum kind kind, struct arena *arena, struct span span,
       add_damage(event, first + i, original[i], now[i]);
 }
 
+static uint8_t *guard_byte(const struct arena *arena, int side, int i) {
+  return arena->plain + arena->at + (side ? arena->row->bytes : -MARGIN) + i;
+}
+
+static void disturb_guards(struct arena *arena) {
+  arena->neighbour = DISTURBED;
+  for (int side = 0; side < 2; side++)
+    for (int i = 0; i < MARGIN; i++)
+      if (*guard_byte(arena, side, i) == guard_of(arena->row)[i]) *guard_byte(arena, side, i) ^= DISTURBANCE;
+  mprotect(arena->watched, arena->capacity, protection(arena));
+}
+
+static void restore_guards(struct arena *arena) {
+  if (arena->neighbour == AWAITING_STORE) disturb_guards(arena);
+  arena->neighbour = CALM;
+  for (int side = 0; side < 2; side++)
+    for (int i = 0; i < MARGIN; i++) {
+      uint8_t *byte = guard_byte(arena, side, i), original = guard_of(arena->row)[i];
+      int64_t position = byte - (arena->plain + arena->at);
+      if (*byte == (original ^ DISTURBANCE)) *byte = original;
+      else widen(&arena->written[side], position, position + 1, arena->read[side].pc);
+    }
+}
+
+/* A tail that is loaded, blended and stored puts back the bytes beside it, and compilers check only the load. So the
+   runtime plays a neighbour: it changes the guards just before the next store, and sees if the old bytes return. */
+static void await_store(struct arena *arena) {
+  if (arena->neighbour == AWAITING_STORE || !arena->row->result) return;
+  if (arena->neighbour == DISTURBED) restore_guards(arena);
+  arena->neighbour = AWAITING_STORE;
+  mprotect(arena->watched, arena->capacity, PROT_READ);
+}
+
 static void report_arena(struct arena *arena) {
   const struct row *row = arena->row;
+  if (arena->neighbour != CALM) restore_guards(arena);
   report_damage(OVERWRITE, arena, arena->written[1], row->bytes, MARGIN, guard_of(row));
   report_damage(OVERWRITE, arena, arena->written[0], -MARGIN, MARGIN, guard_of(row));
   /* An input is read-only until a store to it has been caught, so it needs comparing only then. */
@@ -125,6 +161,7 @@ static void report_arena(struct arena *arena) {
   for (int side = 1; side >= 0; side--) {
     struct span *read = &arena->read[side], *written = &arena->written[side];
     /* To load, change and store the same bytes is one fault, the overwrite. */
-    if (read->start != read->stop && written->start == written->stop) report_span(OVERREAD, arena, read);
+    if (read->start != read->stop && written->start == written->stop)
+      report_span(OVERREAD, arena, read)->detail = !arena->is_read_measured;
   }
 }

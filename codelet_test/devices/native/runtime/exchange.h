@@ -6,10 +6,12 @@ struct header {
   int64_t test_count, operands, workers, allowed_overread, boundary;
   int64_t event_capacity, event_count, current, is_between_tests;
   int64_t printed_before; /* The bytes that the kernel printed before the current test. */
+  int64_t child;          /* The process that runs the tests. */
 };
 
 struct test {
-  int64_t first_row, row_count, n, microseconds;
+  int64_t first_row, row_count, n;
+  int64_t microseconds, cpu_microseconds; /* The second is 0 for no limit. */
 };
 
 /* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */
@@ -22,7 +24,8 @@ enum { NO_ROW = -1, DAMAGE_SHOWN = 8 };
 
 struct event {
   int64_t test, kind, operand, index, start, stop, worker, pc;
-  /* MISALIGNED: the alignment needed. RACE: the other worker, or -1. FP_STATE: see fp_state(). SIGNAL: its number. */
+  /* MISALIGNED: the alignment needed. RACE: the other worker, or -1. FP_STATE: see fp_state(). SIGNAL: its number.
+     OVERREAD: whether only a guard page saw it. */
   int64_t detail;
   int64_t damaged_bytes, damage[DAMAGE_SHOWN][3]; /* Position, old value, new value. */
   char text[48];

@@ -70,6 +70,8 @@ static int run_once(const struct test *test, int at_the_end, int workers) {
     int64_t slot = row->index * header->operands + row->operand;
     place(active[active_count] = &arenas[slot], row, at_the_end);
     row_addresses[slot] = arenas[slot].watched + arenas[slot].at, row_bytes[slot] = row->bytes;
+    /* Prebuilt code tells of no load. In a short row, though, the first store is the tail's. */
+    if (at_the_end && !row->offset && row->bytes < header->boundary) await_store(&arenas[slot]);
     if (row->operand == 0) call.ct_row_count++;
   }
   is_misaligned = 0;
@@ -122,8 +124,33 @@ done:
   free(owners);
 }
 
+static int is_output(const struct test *test, int64_t operand) {
+  for (int64_t i = 0; i < test->row_count; i++)
+    if (rows_of(test)[i].operand == operand) return rows_of(test)[i].result != 0;
+  return 0;
+}
+
+/* With the rows at the start of their pages, in a test that has failed already: only a read before an input is news. */
+static void look_for_early_reads(const struct test *test, int64_t first_event) {
+  struct event *events = (struct event *)((char *)header + header->events_at);
+  int64_t kept = header->event_count;
+  for (int64_t i = first_event; i < kept; i++)
+    if (events[i].kind == OVERREAD || events[i].kind == STOPPED) return;
+  int64_t first_new = kept;
+  run_once(test, 0, ALL_WORKERS);
+  for (int64_t i = first_new; i < header->event_count; i++)
+    if (events[i].kind == OVERREAD && !is_output(test, events[i].operand)) events[kept++] = events[i];
+  header->event_count = kept;
+}
+
+static void start_timer(int which, int64_t microseconds) {
+  setitimer(which, &(struct itimerval){.it_value = {microseconds / 1000000, microseconds % 1000000}}, 0);
+}
+
 static void run_test(const struct test *test) {
-  setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {test->microseconds / 1000000, test->microseconds % 1000000}}, 0);
+  start_timer(ITIMER_REAL, test->microseconds);
+  if (test->cpu_microseconds) start_timer(ITIMER_VIRTUAL, test->cpu_microseconds);
+  int64_t first_event = header->event_count;
   int is_clean = run_once(test, 1, ALL_WORKERS), starts_at_a_page = 0;
   for (int64_t i = 0; i < active_count; i++) {
     const struct row *row = active[i]->row;
@@ -131,6 +158,7 @@ static void run_test(const struct test *test) {
     starts_at_a_page |= row->offset == 0;
   }
   if (is_clean && starts_at_a_page) is_clean = run_once(test, 0, ALL_WORKERS);
+  else if (starts_at_a_page) look_for_early_reads(test, first_event);
   if (is_clean && header->workers > 1) look_for_races(test);
   active_count = 0;
 }
@@ -139,6 +167,7 @@ static void run_job(int exchange, int64_t first) {
   struct stat file;
   fstat(exchange, &file);
   header = checked(mmap(0, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, exchange, 0));
+  header->child = getpid();
   const struct test *tests = (const struct test *)((char *)header + header->tests_at);
   int64_t slots = 0;
   for (int64_t i = first; i < header->test_count; i++)
@@ -153,7 +182,7 @@ static void run_job(int exchange, int64_t first) {
     header->printed_before = lseek(1, 0, SEEK_END);
     run_test(&tests[header->current]);
   }
-  setitimer(ITIMER_REAL, &(struct itimerval){0}, 0);
+  start_timer(ITIMER_REAL, 0), start_timer(ITIMER_VIRTUAL, 0);
   fflush(0);
   header->is_between_tests = 1;
   _exit(0);

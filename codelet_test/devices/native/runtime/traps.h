@@ -25,7 +25,12 @@ __attribute__((weak)) void *__asan_region_is_poisoned(void *, size_t);
 static void poisoned_access(void *address, size_t size, int is_write, void *return_address) {
   int64_t pc = (int64_t)return_address - 1;
   struct arena *arena = arena_around(address);
-  if (arena) return note_access(arena, address, size, is_write, pc);
+  if (arena) {
+    int64_t start = (uint8_t *)address - (arena->watched + arena->at);
+    if (!is_write && (start < 0 || start + (int64_t)size > arena->row->bytes))
+      arena->is_read_measured = 1, await_store(arena);
+    return note_access(arena, address, size, is_write, pc);
+  }
   /* A buffer of the kernel's own. The access would damage this process, so it ends here. */
   char name[24] = "";
   void *region;
@@ -39,7 +44,8 @@ static void poisoned_access(void *address, size_t size, int is_write, void *retu
 
 #define REPORTER(access, is_write, suffix, parameters, size)          \
   void __wrap___asan_report_##access##suffix##_noabort parameters {   \
-    poisoned_access(address, size, is_write, __builtin_return_address(0)); \
+    size_t bytes = size;                                              \
+    poisoned_access(address, bytes, is_write, __builtin_return_address(0)); \
   }
 #define REPORTERS(suffix, parameters, size) \
   REPORTER(load, 0, suffix, parameters, size) REPORTER(store, 1, suffix, parameters, size)
@@ -48,7 +54,21 @@ REPORTERS(2, (void *address), 2)
 REPORTERS(4, (void *address), 4)
 REPORTERS(8, (void *address), 8)
 REPORTERS(16, (void *address), 16)
-REPORTERS(_n, (void *address, size_t size), size)
+#ifdef __clang__
+/* Clang checks an unaligned access at its first and its last byte, and reports either as if it were the first. */
+static size_t known_part(void **address, size_t size) {
+  struct arena *arena = arena_around(*address);
+  int64_t position = arena ? (uint8_t *)*address - (arena->watched + arena->at) : 0;
+  if (!arena) return size;
+  if (position < 0) return -position < (int64_t)size ? -position : size;
+  size = position < (int64_t)size ? position + 1 : size;
+  *address = (uint8_t *)*address + 1 - size;
+  return size;
+}
+#else
+static size_t known_part(void **address, size_t size) { return size; }
+#endif
+REPORTERS(_n, (void *address, size_t size), known_part(&address, size))
 
 static void check_range(const void *address, size_t size, int is_write, void *return_address) {
   if (!is_in_kernel || !size) return;
@@ -100,6 +120,7 @@ void __wrap___ubsan_handle_type_mismatch_v1(struct type_mismatch *data, uint8_t 
 static void open_page(struct arena *arena, uint8_t *address, int64_t pc) {
   uint8_t *page = address - (uintptr_t)address % page_size;
   int is_inside = address >= arena->watched && address < arena->watched + arena->capacity;
+  if (is_inside && arena->neighbour == AWAITING_STORE) return disturb_guards(arena);
   for (struct opened *entry = opened; entry < opened + opened_count; entry++)
     if (entry->start == page && !is_inside) {
       if (entry->first_fault == address) arena->read[0] = entry->reads[0], arena->read[1] = entry->reads[1];
@@ -161,7 +182,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     siglongjmp(escape, 1);
   }
   is_in_kernel = 0;
-  struct event *event = report(number == SIGALRM ? TIMEOUT : SIGNAL, pc);
+  struct event *event = report(number == SIGALRM || number == SIGVTALRM ? TIMEOUT : SIGNAL, pc);
   event->detail = number, event->start = number == SIGSEGV ? (int64_t)info->si_addr : 0;
   end_test_process();
 }
@@ -170,7 +191,7 @@ static void catch_signals(void) {
   static uint8_t stack[1 << 17]; /* Its own, in case the kernel's has overflowed. */
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
   struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
-  const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGALRM};
+  const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGALRM, SIGVTALRM};
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) sigaction(numbers[i], &action, 0);
 }
 
