@@ -1,16 +1,17 @@
 """For which inputs values are wrong, and the flag of a kernel's contract that would excuse it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from codelet_test.check.result import Result
 from codelet_test.check.trial import Trial
 from codelet_test.check.values import Comparison
-from codelet_test.diagnosis.placement import Pattern
+from codelet_test.diagnosis.pattern import Excuse, Pattern
 from codelet_test.diagnosis.probe import Probe
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import decode
@@ -23,6 +24,14 @@ _MOST_WINDOWS = 1200
 _LONGEST_WINDOW = 256
 
 
+class _Trait(NamedTuple):
+    """A kind of input, the wrong elements that are of that kind, and the switch of a contract that rules it out."""
+
+    text: str
+    holds: Array
+    flag: str = ""
+
+
 def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     found = _wrong_values(smallest, probe)
     if not found:
@@ -33,22 +42,27 @@ def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     traits = _traits(seen, numbers)
     for count in (1, 2, 3):
         for chosen in combinations(traits, count):
-            if np.any([traits[trait] for trait in chosen], axis=0).all():
-                excuses = dict.fromkeys(trait.excuse for trait in chosen)
-                text = " and for ".join(trait.text for trait in chosen)
-                yield Pattern(f"only for {text}", " ".join(excuses) if all(excuses) else "")
+            if np.any([trait.holds for trait in chosen], axis=0).all():
+                excuse = _excuse_for(chosen) if all(trait.flag for trait in chosen) else {}
+                yield Pattern(f"only for {' and for '.join(trait.text for trait in chosen)}", excuse)
                 return
-    excused = {trait.excuse: holds for trait, holds in traits.items() if trait.excuse and holds.any()}
-    is_special = [holds for trait, holds in traits.items() if trait.excuse]
-    ordinary = ~np.any([np.zeros(len(seen.actual), bool), *is_special], axis=0)
-    besides = ", special values aside" * bool(excused)
+    special = [trait for trait in traits if trait.flag and trait.holds.any()]
+    ordinary = ~np.any([np.zeros(len(seen.actual), bool), *(trait.holds for trait in special)], axis=0)
+    besides = ", special values aside" * bool(special)
     worst = reference.errors(seen.inputs, seen.actual)[ordinary].max() if reference.format.is_float else math.inf
     if worst < 2 ** (reference.format.mantissa_bits / 2):
-        flags = [f"--max-ulp {math.floor(worst) + 1}", *excused]
-        yield Pattern(f"off by {worst:.4g} ULP at most{besides}", " ".join(flags))
+        # Other inputs may be a little worse than those that were tried here.
+        limit = math.ceil(1.2 * worst) if worst > 1 else math.floor(worst) + 1
+        yield Pattern(f"off by up to {limit} ULP{besides}", {"max_ulp": limit} | _excuse_for(special))
     elif len(numbers) == 1 and (ends := _good_range(numbers[0][ordinary], right_inputs)):
-        low, high = (f"{end:.17g}" if abs(end) > 2**24 else f"{end:.9g}" for end in ends)
-        yield Pattern(f"only for inputs outside {low} to {high}{besides}", f"--domain={low}:{high}")
+        sides = [f"below {ends[0]:.9g}"] * bool((numbers[0][ordinary] < ends[0]).any())
+        sides += [f"above {ends[1]:.9g}"] * bool((numbers[0][ordinary] > ends[1]).any())
+        excuse = {"domain": ends} | _excuse_for([trait for trait in special if trait.flag != "finite_only"])
+        yield Pattern(f"only for inputs {' or '.join(sides)}{besides}", excuse)
+
+
+def _excuse_for(traits: Iterable[_Trait]) -> Excuse:
+    return {trait.flag: True for trait in traits}
 
 
 def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array] | None:
@@ -73,30 +87,34 @@ def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array] | 
     return seen.at(wrong), np.delete(decode(seen.reference.input_formats[0], seen.inputs[0]), wrong)
 
 
-def _traits(seen: Comparison, numbers: list[Array]) -> dict[Pattern, Array]:
-    """Kinds of input, each with the wrong elements that are of that kind."""
-    reference = seen.reference
-    traits = {}
+def _traits(seen: Comparison, numbers: list[Array]) -> list[_Trait]:
+    reference, source = seen.reference, seen.reference.input_formats[0]
+    traits = []
     with np.errstate(all="ignore"):
-        if reference.input_formats[0].is_float:
-            flushing = replace(reference, flush_subnormals=True)
-            traits[Pattern("NaN inputs", "--finite-only")] = np.any([np.isnan(x) for x in numbers], axis=0)
-            traits[Pattern("infinite inputs", "--finite-only")] = np.any([np.isinf(x) for x in numbers], axis=0)
-            traits[Pattern("subnormals, which it treats as zero", "--flush-subnormals")] = flushing.accepts(
-                seen.inputs, seen.actual
-            )
+        expected, actual = (decode(reference.format, values) for values in (seen.expected, seen.actual))
+        is_zero = (expected == 0) & (actual == 0)
+        if source.is_float:
+            is_flushed = replace(reference, flush_subnormals=True).accepts(seen.inputs, seen.actual)
+            is_tiny = np.any([(x != 0) & (np.abs(x) < source.smallest_normal) for x in numbers], axis=0)
+            traits += [
+                _Trait("NaN inputs", np.any([np.isnan(x) for x in numbers], axis=0), "finite_only"),
+                _Trait("infinite inputs", np.any([np.isinf(x) for x in numbers], axis=0), "finite_only"),
+                _Trait("subnormals, which it treats as zero", is_flushed & (is_tiny | ~is_zero), "flush_subnormals"),
+            ]
         if reference.format.is_float:
-            expected, actual = (decode(reference.format, values) for values in (seen.expected, seen.actual))
-            traits[Pattern("the sign of a zero")] = (expected == 0) & (actual == 0)
-        traits[Pattern("ties")] = reference.is_tie(seen.inputs)
+            traits.append(_Trait("the sign of a zero", is_zero))
+        # Ties are found in float64, which can't tell one from its neighbours among 64-bit integers.
+        is_blurred = source.is_integer and source.size == 8
+        traits.append(_Trait("ties" + " or values beside one" * is_blurred, reference.is_tie(seen.inputs)))
     return traits
 
 
 def _good_range(wrong: Array, right: Array) -> tuple[float, float] | None:
     """The range around 1 that holds no wrong input, if a fair share of the right ones lie in it."""
-    wrong, right = (values[np.isfinite(values)].astype(np.float64) for values in (wrong, right))
+    wrong, right = (values[np.isfinite(values)] for values in (wrong, right))
+    wrong = wrong.astype(np.float64)
     below, above = wrong[wrong < 1].max(initial=-np.inf), wrong[wrong >= 1].min(initial=np.inf)
     inside = right[(right > below) & (right < above)]
     if len(wrong) < 4 or len(np.unique(inside)) < 20 or len(inside) < len(right) / 10:
         return None
-    return float(inside.min()), float(inside.max())
+    return inside.min().item(), inside.max().item()

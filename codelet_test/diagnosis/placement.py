@@ -1,80 +1,105 @@
-"""At which sizes and alignments a fault shows, and the flag of a kernel's contract that would excuse it."""
+"""At which sizes and alignments a fault shows."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.pattern import Excuse, Pattern
 from codelet_test.diagnosis.probe import Probe
+from codelet_test.plan.case import Case
+from codelet_test.plan.limits import round_up
 from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments
 
 _MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _LONGEST_PROBED = 2**17
-
-
-class Pattern(NamedTuple):
-    text: str
-    excuse: str = ""
+_FARTHEST_EXCUSED = 4096
 
 
 def size_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
-    case, focus = smallest.case, probe.focus_of(smallest)
+    case = smallest.case
     if case.rows != probe.resized(case, case.elements).rows or case.elements > _LONGEST_PROBED:
         return
+    kinds = {fault.kind for fault in smallest.faults}
     if case.elements < SMALL_SIZES // 2:
         lengths = probe.lengths(0, SMALL_SIZES)
     else:
-        lengths = probe.lengths(case.elements, 4 if probe.kind == "timeout" else SMALL_SIZES // 2)
-    cases = [probe.resized(case, length) for length in lengths]
-    is_value = (fault := probe.fault_in(smallest)) is not None and fault.element is not None
-    placings = (probe.ending_at, probe.starting_at) if is_value or case.data_start is not None else (None,)
-    for placed in placings:
-        results = probe.run(placed(each, focus) if placed else each for each in cases)
-        fails = {result.case.elements: bool(probe.fault_in(result)) for result in results}
-        if pattern := _size_rule(fails, probe.lengths(0, 1)[0]):
-            yield pattern
-            break
-    else:
-        results = probe.run(cases) if placings[0] else results
-    reach = max((fault.reach for result in results if (fault := probe.fault_in(result))), default=0)
-    if probe.kind == "overread" and 0 < reach <= 4096:
-        yield Pattern(f"reads up to {reach} byte(s) past the end", f"--allow-overread {reach}")
+        lengths = probe.lengths(case.elements, 4 if "timeout" in kinds else SMALL_SIZES // 2)
+    results = probe.run(each for length in lengths for each in _variants(length, smallest, probe))
+    faults = [(result.case.elements, probe.fault_in(result)) for result in results]
+    failing = {n for n, fault in faults if fault}
+    if pattern := _size_rule({n: n in failing for n, _ in faults}, probe):
+        yield pattern
+    reach = max((fault.reach for _, fault in faults if fault), default=0)
+    if probe.kind == "overread" and "overwrite" not in kinds and 0 < reach <= _FARTHEST_EXCUSED:
+        # A guard page shows only the first byte that was read from it.
+        reach = round_up(reach, case.vertex.data_type.size) if _needs_guard_page(smallest, probe) else reach
+        yield Pattern(f"reads up to {reach} byte(s) past the end", {"allow_overread": reach})
 
 
-def _size_rule(fails: dict[int, bool], least: int) -> Pattern | None:
-    failing = [n for n, has_failed in fails.items() if has_failed]
+def _variants(length: int, smallest: Result, probe: Probe) -> list[Case]:
+    """The tests that give a size every chance to fail."""
+    case = probe.resized(smallest.case, length)
+    if _needs_guard_page(smallest, probe) and length < SMALL_SIZES:
+        return [case._replace(align=align, align_only=None) for align in legal_alignments(case.vertex)]
+    if probe.kind in ("mismatch", "unwritten") or smallest.case.data_start is not None:
+        focus = probe.focus_of(smallest)
+        return [probe.ending_at(case, focus), probe.starting_at(case, focus)]
+    return [case]
+
+
+def _needs_guard_page(smallest: Result, probe: Probe) -> bool:
+    """Such a fault is there at any alignment, but shows only where the row ends close to the page."""
+    fault = probe.fault_in(smallest)
+    return bool(fault and fault.by_guard_page)
+
+
+def _size_rule(fails: dict[int, bool], probe: Probe) -> Pattern | None:
+    failing, least = [n for n, has_failed in fails.items() if has_failed], probe.lengths(0, 1)[0]
     if not failing:
         return None
     first, last = failing[0], failing[-1]
     if first == last and first < max(fails) // 2:
-        return Pattern(f"fails only when n == {first}", f"--min-size {first + 1}" * (first <= 1))
+        excuse = {"min_size": first + 1} if first <= 1 else {}
+        return Pattern(f"fails only when n == {first}", excuse, lambda test: test.n == first)
     if last <= max(fails) // 2 and all(fails[n] for n in fails if max(first, 1) <= n <= last) and first <= least + 1:
-        return Pattern(f"fails when n < {last + 1}", f"--min-size {last + 1}")
-    for text, holds, excuse in _rules():
-        if all(has_failed == holds(n) for n, has_failed in fails.items() if n >= first) and len(failing) > 1:
-            has_floor = any(holds(n) for n in range(max(least, 1), min(first, 1000)))
-            conditions = [text] * bool(text) + [f"n >= {first}"] * has_floor
-            return Pattern(f"fails when {' and '.join(conditions)}" if conditions else "fails at every size", excuse)
-    return None
+        text = f"fails when {'0 < ' * (first > least)}n < {last + 1}"
+        return Pattern(text, {"min_size": last + 1}, lambda test: first <= test.n <= last)
+    tail = {n: has_failed for n, has_failed in fails.items() if n >= first}
+    rule = next((rule for rule in _rules() if all(rule[1](n) == tail[n] for n in tail)), None)
+    if not rule or len(failing) < 2:
+        return None
+    text, holds, excuse = rule
+    has_floor = any(holds(n) for n in range(max(least, 1), min(first, 1000)))
+    conditions = [text] * bool(text) + [f"n >= {first}"] * has_floor
+    if not conditions and probe.kind in ("mismatch", "unwritten"):
+        return None  # It is the values that matter, and most tests of a size may well pass.
+    text = f"fails when {' and '.join(conditions)}" if conditions else "fails at every size"
+    return Pattern(text, excuse, lambda test: test.n >= first and holds(test.n))
 
 
-def _rules() -> Iterator[tuple[str, Callable[[int], bool], str]]:
-    yield "", lambda n: True, ""
+def _rules() -> Iterator[tuple[str, Callable[[int], bool], Excuse]]:
+    yield "", lambda n: True, {}
     for m in _MODULI:
-        yield f"n % {m} != 0", lambda n, m=m: n % m != 0, f"--size-multiple {m}"  # type: ignore[misc]
+        yield f"n % {m} != 0", lambda n, m=m: n % m != 0, {"size_multiple": m}  # type: ignore[misc]
         for r in range(m):
-            excuse = f"--size-multiple {m}" * (r > 0)
+            excuse = {"size_multiple": m} if r else {}
             yield f"n % {m} == {r}", lambda n, m=m, r=r: n % m == r, excuse  # type: ignore[misc]
             yield f"n % {m} >= {r}", lambda n, m=m, r=r: n % m >= r, excuse  # type: ignore[misc]
 
 
 def alignment_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     case = smallest.case
-    if not case.align or case.elements > _LONGEST_PROBED:
+    if not case.align or case.elements > _LONGEST_PROBED or _needs_guard_page(smallest, probe):
         return
-    cases = [probe.starting_at(case, probe.start_of(case)), probe.resized(case, probe.lengths(SMALL_SIZES - 1, 1)[0])]
+    cases = [case, probe.resized(case, probe.lengths(SMALL_SIZES - 1, 1)[0])]
+    cases = [probe.starting_at(each, probe.start_of(case)) for each in cases]
     results = probe.run(each._replace(align=align) for each in cases for align in legal_alignments(case.vertex))
     failing = {result.case.align for result in results if probe.fault_in(result)}
-    if failing and 0 not in failing:
-        needed = 2 * max(align & -align for align in failing)
-        which = f"{case.align_only} alone is" if case.align_only else "the operands are"
-        yield Pattern(f"only when {which} not aligned to {needed} bytes", f"--alignment {needed}")
+    if not failing or 0 in failing:
+        return
+    needed = 2 * max(align & -align for align in failing)
+    if case.align_only and all(test.is_uneven for test in probe.failed):
+        text = "only when the operands are aligned differently"
+        yield Pattern(text, {"alignment": needed}, lambda test: test.is_uneven)
+    else:
+        text = f"only when an operand is not aligned to {needed} bytes"
+        yield Pattern(text, {"alignment": needed}, lambda test: test.align % needed != 0)

@@ -1,14 +1,16 @@
 """Runs further tests of a failing vertex, to see which of them show the same kind of fault."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from codelet_test.check.fault import Fault
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.pattern import Placement
 from codelet_test.plan.batches import batches
 from codelet_test.plan.case import Case, sized
 from codelet_test.plan.data import data_starts
 from codelet_test.plan.layout import fits
+from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stream import stream_of
 from codelet_test.plan.sweep import legal_length
@@ -16,15 +18,25 @@ from codelet_test.runner import results_of
 
 
 class Probe:
-    def __init__(self, failure: Result, kind: str) -> None:
+    def __init__(self, failure: Result, kind: str, failed: set[Placement]) -> None:
+        # Every test that has shown the fault so far.
+        self.failed = failed
         self.kind, self.vertex = kind, failure.case.vertex
         self.settings = replace(failure.settings, keep_buffers=False)
 
     def run(self, cases: Iterable[Case]) -> list[Result]:
         """Leaves out the tests that don't fit, and those that were not run after too many timeouts."""
-        planned = batches((case for case in cases if fits(case, self.settings)), self.settings)
-        results = (result for batch in planned for result in results_of(batch, self.settings))
+        results = self.results(cases, self.settings)
         return [result for result in results if result.status != "unchecked" or not self.settings.check_values]
+
+    def results(self, cases: Iterable[Case], settings: Settings) -> Iterator[Result]:
+        """Runs no more batches than are asked for."""
+        settings = replace(settings, batch_size=Settings().batch_size)
+        for batch in batches((case for case in cases if fits(case, settings)), settings):
+            for result in results_of(batch, settings):
+                if self.fault_in(result):
+                    self.failed.add(Placement.of(result.case))
+                yield result
 
     def first_failure(self, cases: Iterable[Case]) -> Result | None:
         return next(filter(self.fault_in, self.run(cases)), None)

@@ -98,7 +98,10 @@ def _fewest_rows(best: Result, probe: Probe) -> Result:
         if not found:
             break
         best = found
-    return best
+    if not 1 < len(rows) <= SMALL_SIZES:
+        return best
+    shorter = (probe.resized(best.case, Size((length,) * len(rows))) for length in probe.lengths(0, 20))
+    return probe.first_failure(case for case in shorter if case.elements < best.case.elements) or best
 
 
 def _bulk(case: Case) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from codelet_test.check.result import Result
 from codelet_test.diagnosis.diagnose import Diagnosis, diagnose
+from codelet_test.diagnosis.pattern import Placement
 from codelet_test.plan.case import Case
 from codelet_test.plan.vertex import Vertex
 
@@ -21,6 +22,7 @@ class Cause:
     # The smallest of the run's own tests.
     first: Result
     count: int = 0
+    placements: set[Placement] = field(default_factory=set)
     diagnosis: Diagnosis | None = None
 
     @property
@@ -52,13 +54,14 @@ class Tally:
             for kind in dict.fromkeys(fault.kind for fault in result.faults) if result.faults else ():
                 cause = self.causes.setdefault((result.case.vertex, kind), Cause(kind, result))
                 cause.count += 1
+                cause.placements.add(Placement.of(result.case))
                 if _bulk(result) < _bulk(cause.first):
                     cause.first = result
 
     def diagnose(self) -> None:
         """Shrinks the first causes. A run with more than these has a fault that is not about size."""
         for cause in islice(self.causes.values(), _MOST_DIAGNOSED * self.shrinks):
-            cause.diagnosis = diagnose(cause.first, cause.kind)
+            cause.diagnosis = diagnose(cause.first, cause.kind, cause.placements)
 
     def failures(self) -> list[list[Cause]]:
         """The causes, with those that one and the same test shows put together."""

@@ -1,0 +1,26 @@
+"""Tries a flag of the kernel's contract before a report names it."""
+
+from dataclasses import replace
+from itertools import chain
+
+from codelet_test.check.result import Result
+from codelet_test.diagnosis.pattern import Excuse
+from codelet_test.diagnosis.probe import Probe
+from codelet_test.plan.case import sized
+from codelet_test.plan.sizes import Size
+from codelet_test.plan.sweep import legal_length, sweep
+
+# The tile is slow, so there a large size is tried only if it has failed before.
+_LONGEST_ON_A_TILE = 300
+_MOST_REPEATED = 4
+
+
+def failure_despite(excuse: Excuse, probe: Probe) -> Result | None:
+    """A test that has the fault even so: of the default sweep, or at a size that has failed."""
+    changes = dict(excuse)
+    settings = replace(probe.settings, max_ulp=changes.pop("max_ulp", probe.settings.max_ulp))
+    vertex = probe.vertex.under(replace(probe.vertex.contract, **changes), ())
+    swept = (case for case in sweep(vertex, settings) if vertex.is_native or case.elements <= _LONGEST_ON_A_TILE)
+    large = sorted({legal_length(vertex, each.n) for each in probe.failed if each.n > _LONGEST_ON_A_TILE})
+    repeated = (sized(vertex, Size((n,))) for n in large[:_MOST_REPEATED] + large[_MOST_REPEATED:][-1:])
+    return next(filter(probe.fault_in, probe.results(chain(swept, repeated), settings)), None)

@@ -1,0 +1,41 @@
+"""A guess at when a fault shows, and at the flag of a kernel's contract that would excuse it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from codelet_test.plan.case import Case
+
+# Values by the name of a field of `Contract`, or by "max_ulp".
+Excuse = dict[str, Any]
+
+
+class Placement(NamedTuple):
+    """What a pattern of sizes or alignments can say about a test."""
+
+    n: int
+    align: int
+    is_uneven: bool
+
+    @staticmethod
+    def of(case: Case) -> "Placement":
+        return Placement(case.elements, case.align, bool(case.align_only))
+
+
+@dataclass(frozen=True)
+class Pattern:
+    text: str
+    excuse: Excuse = field(default_factory=dict)
+    # It is false if a test fails that this does not cover; without this, if its excuse does not clear the fault.
+    covers: Callable[[Placement], bool] | None = None
+
+
+def flags_of(excuse: Excuse) -> str:
+    words = []
+    for name, value in excuse.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name == "domain":
+            words.append(f"{flag}={value[0]!r}:{value[1]!r}")
+        else:
+            words.append(flag if value is True else f"{flag} {value}")
+    return " ".join(words)
