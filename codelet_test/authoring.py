@@ -9,7 +9,7 @@ from codelet_test.devices.tile.row import Row
 from codelet_test.devices.tile.worker import Worker
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format, format_named
-from codelet_test.numerics.operations import CAST, Operation, operation_named
+from codelet_test.numerics.operations import CAST, Operation, check_conversion, operation_named
 from codelet_test.plan.shapes import Shape, shape_named
 
 __all__ = ["Codelet", "Row", "Worker", "codelet"]
@@ -55,11 +55,13 @@ def codelet(
     if alignment not in (1, 2, 4, 8):
         raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
     performed = operation_named(operation) if operation else CAST
-    form = shape_named(shape or ("Cast1D" if cast else _DEFAULT_SHAPES[performed.arity]))
+    form = shape_named(shape or ("Cast1D" if performed is CAST else _DEFAULT_SHAPES[performed.arity]))
     sources = list(data_type) if isinstance(data_type, list | tuple) else [data_type]
     if not sources or not all(isinstance(name, str) for name in sources):
         raise UsageError(f"data_type={data_type!r} names no type; give a name, such as 'half', or a list of them")
     types = tuple(_checked_types(form, performed, format_named(str(name)), cast or output_type) for name in sources)
+    for source, target in types if operation else ():
+        check_conversion([str(operation)], source, target)
 
     def declare(function: Function) -> Codelet:
         _check_parameters(function, form)

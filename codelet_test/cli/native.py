@@ -15,7 +15,7 @@ from codelet_test.devices.native.call import Call
 from codelet_test.devices.native.poplar.classes import listed
 from codelet_test.devices.native.poplar.request import Request, parse_request
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.numerics.operations import CAST, Operation, operation_named
+from codelet_test.numerics.operations import CAST, Operation, check_conversion, operation_named
 from codelet_test.plan.vertex import Vertex
 from codelet_test.reference.users_function import UsersFunction
 
@@ -83,6 +83,12 @@ def _sources(options: Options) -> Sources:
 def _claims(options: Options, arity: int) -> list[Claim]:
     """`arity` is the number of inputs that the kernel takes."""
     ways = [flag for flag in ("operation", "cast", "reference") if getattr(options, flag)]
+    operations = [operation_named(word) for word in options.operation] or [CAST]
+    if options.operation and set(operations) == {CAST}:
+        # f2s and its like say only what kind of cast it is.
+        ways, operations = [way for way in ways if way != "cast"], [CAST]
+        if not (options.cast or options.output_type):
+            raise UsageError(f"say which type {options.operation[0]} gives, with --cast TYPE", "--operation")
     if len(ways) != 1:
         cause = f"--{ways[0]} and --{ways[1]} both say" if ways else "nothing says"
         raise UsageError(
@@ -91,7 +97,6 @@ def _claims(options: Options, arity: int) -> list[Claim]:
         )
     if not options.data_type:
         raise UsageError("say which type the kernel's inputs have, such as --data-type float")
-    operations = [operation_named(word) for word in options.operation] or [CAST]
     if options.reference:
         operations = [_users_operation(options.reference, arity)]
     claims = []
@@ -101,6 +106,8 @@ def _claims(options: Options, arity: int) -> list[Claim]:
                 f"{operation.name} is not defined for {source.name}, but is for {operation.types}", "--data-type"
             )
         for target in options.cast or options.output_type or [operation.result_format(source)]:
+            if operation is CAST:
+                check_conversion([w for w in options.operation if operation_named(w) is CAST], source, target)
             claims.append(Claim(operation, options.with_metadata(source), options.with_metadata(target)))
     return claims
 

@@ -1,7 +1,7 @@
 """The table of operations. What each computes is in `reference/` and, separately, in `codelets/`."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -167,6 +167,14 @@ _SPELLINGS = {
 def spelling_of(word: str) -> str:
     """An operation's name without letter case, namespace or plugin."""
     return word.strip().lower().rpartition("::")[2].lstrip("%").removeprefix("math.").replace(" ", "_")
+
+
+def check_conversion(words: Sequence[str], source: Format, target: Format) -> None:
+    """Refuses a cast that is of none of the kinds that `words`, such as f2s, name."""
+    allowed = [CONVERSIONS.get(spelling_of(word)) for word in words]
+    if allowed and all(allowed) and (source.kind, target.kind) not in allowed:
+        fitting = next((name for name, kinds in CONVERSIONS.items() if kinds == (source.kind, target.kind)), "cast")
+        raise UsageError(f"{words[0]} does not turn {source.name} into {target.name}; write {fitting}", words[0])
 
 
 def find_operation(word: str, among: Collection[Operation] = OPERATIONS.values()) -> Operation | None:

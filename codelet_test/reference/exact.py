@@ -42,8 +42,7 @@ class Evaluator:
 
     def for_rounding(self, numbers: Sequence[Array]) -> Array:
         """Values that round to the target as the true results do."""
-        is_ieee = self.operation in _ROUNDED_BY_IEEE and (self.source != DOUBLE or self.target == DOUBLE)
-        if is_ieee or self.operation == "CAST" or not self._is_inexact:
+        if self._rounds_twice_harmlessly or self.operation == "CAST" or not self._is_inexact:
             return self.quickly(numbers)
         return self.for_measuring(numbers).values
 
@@ -54,7 +53,7 @@ class Evaluator:
             return Exact(values)
         if self.target == DOUBLE:
             doubtful: Array = np.ones(len(values), bool)
-        elif settles_ties and (self.operation not in _ROUNDED_BY_IEEE or self.source == DOUBLE):
+        elif settles_ties and not self._rounds_twice_harmlessly:
             doubtful = np.abs(values / spacing(self.target, values) % 1 - 0.5) <= self.doubt
             doubtful = (doubtful & (np.abs(values) < 2 * self.target.highest)) | self._cancels(numbers, values)
         else:
@@ -74,6 +73,11 @@ class Evaluator:
         is_even = (nearest.view(np.uint64) & 1 == 0) & (beyond != 0)
         values[at] = np.where(is_even, np.nextafter(nearest, np.copysign(np.inf, beyond)), nearest)
         return Exact(values)
+
+    @cached_property
+    def _rounds_twice_harmlessly(self) -> bool:
+        # Not so for another output type: a float can be a tie of half, and a tiny addend is then lost in float64.
+        return self.operation in _ROUNDED_BY_IEEE and self.target in (self.source, DOUBLE)
 
     @cached_property
     def _is_inexact(self) -> bool:

@@ -68,7 +68,7 @@ def _overflow_floor(fmt: Format, small: Array) -> Array:
 
 
 def _variance_allowance(fmt: Format, x: Array, _: Array) -> Array:
-    term = 1 / (x * x)
+    term = 1 / x / x  # For a double, x * x may overflow.
     return 6 * spacing(fmt, term) + _overflow_floor(fmt, term)
 
 

@@ -124,7 +124,7 @@ def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
         Reference(
             Evaluator(name, each, source, target),
             tuple(operand.format for operand in vertex.inputs),
-            limit if max_ulp is None else max_ulp,
+            limit if max_ulp is None or not target.is_float else max_ulp,
             max_ulp is not None,
             vertex.contract.flush_subnormals,
         )
