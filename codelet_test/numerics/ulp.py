@@ -28,17 +28,30 @@ def ulp_error(fmt: Format, exact: Exact, actual: Array) -> Array:
 
     `actual` may be of any float type. Call it with NumPy's warnings off.
     """
-    gap = exact.spacing(fmt)
     error = actual - exact.values
-    error /= gap
+    if gap := _common_spacing(fmt, exact):
+        error *= 1 / gap
+    else:
+        error /= exact.spacing(fmt)
     if exact.excess is not None:
         error -= exact.excess
     np.abs(error, out=error)
     if error.max(initial=0) < np.inf and np.count_nonzero(actual == 0) == 0:
         return error
     odd = np.flatnonzero(~(error < np.inf) | (actual == 0))
-    error[odd] = _special_error(fmt, exact.values[odd], actual[odd], gap[odd], error[odd])
+    gaps = Exact(*(part if part is None else part[odd] for part in exact)).spacing(fmt)  # type: ignore[arg-type]
+    error[odd] = _special_error(fmt, exact.values[odd], actual[odd], gaps, error[odd])
     return error
+
+
+def _common_spacing(fmt: Format, exact: Exact) -> float | None:
+    """In an exhaustive sweep most runs of results lie in one binade, and so are spared a division each."""
+    values = exact.values
+    if fmt.size == 8 or len(values) < 4096 or math.frexp(values[0])[1] != math.frexp(values[-1])[1]:
+        return None
+    ends = np.array([values.min(), values.max()])
+    low, high = spacing(fmt, ends).tolist()
+    return low if low == high and ends[0] * ends[1] > 0 else None
 
 
 def _special_error(fmt: Format, exact: Array, actual: Array, gap: Array, error: Array) -> Array:

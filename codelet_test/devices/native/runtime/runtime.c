@@ -166,7 +166,7 @@ static void run_test(const struct test *test) {
 static void run_job(int exchange, int64_t first) {
   struct stat file;
   fstat(exchange, &file);
-  header = checked(mmap(0, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, exchange, 0));
+  header = checked(mmap(0, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, exchange, 0));
   header->child = getpid();
   const struct test *tests = (const struct test *)((char *)header + header->tests_at);
   int64_t slots = 0;
