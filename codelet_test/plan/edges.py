@@ -26,6 +26,13 @@ def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
     return np.array(sorted(set(bits.tolist())), fmt.bits).view(fmt.dtype)
 
 
+def uniform_values(fmt: Format) -> Array:
+    """Those for which a kernel may take a short cut, if a whole vector has them."""
+    if fmt.is_float:
+        return encode(fmt, np.array([0, -0.0, 1, math.inf, math.nan, fmt.smallest_subnormal]))
+    return encode(fmt, np.array([0, 1] if fmt.kind == "bool" else [0, 1, -1]))
+
+
 def _magnitudes(fmt: Format, arity: int) -> list[float]:
     tiny, normal, epsilon = fmt.smallest_subnormal, fmt.smallest_normal, fmt.epsilon
     # epsilon / 2 makes a tie when added to 1 or its neighbour; 1.5 makes one when multiplied.

@@ -12,14 +12,17 @@ from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.plan.domain import Domain, domain_of
 from codelet_test.plan.draws import Draws
-from codelet_test.plan.edges import edge_values
+from codelet_test.plan.edges import edge_values, uniform_values
 from codelet_test.plan.vertex import Vertex
 
 # The stream is made in blocks. A block opens with a mixed part, in which edge values, moderate values and values
 # from the whole range take turns. Then come a run of moderate values alone, for the fast path that one special
-# lane would switch off, and a run from the whole range.
+# lane would switch off, and a run from the whole range. Last come uniform runs, of one special value each, for the
+# short cuts that a kernel takes when a whole vector is zero, one or NaN.
 _TURN = 3
 _RUN = 512
+# It holds an aligned vector of 64 elements, wherever it starts.
+UNIFORM_RUN = 128
 # Edge values start again after the last one, so that a window of this length can end on any of them.
 LEAD_IN = 384
 # A block's length is odd and so is this, so no counter that wraps at a power of two meets the same data again.
@@ -44,7 +47,7 @@ class Stream:
 
     @property
     def block_length(self) -> int:
-        return (self.mixed_length + 2 * _RUN) | 1
+        return self.uniform_positions().stop | 1
 
     @property
     def period(self) -> int:
@@ -53,6 +56,11 @@ class Stream:
     def edge_positions(self) -> range:
         """A position for every edge value or pair, none of them below LEAD_IN."""
         return range(LEAD_IN, LEAD_IN + _TURN * self.edge_count, _TURN)
+
+    def uniform_positions(self) -> range:
+        """Where each uniform run starts."""
+        start = self.mixed_length + 2 * _RUN
+        return range(start, start + UNIFORM_RUN * len(_uniform_runs(self)), UNIFORM_RUN)
 
     def moderate_run(self) -> list[Array]:
         return [values[self.mixed_length : self.mixed_length + _RUN] for values in _block(self, 0)]
@@ -84,6 +92,17 @@ def _edges(stream: Stream) -> list[Array]:
 
 
 @lru_cache(1024)
+def _uniform_runs(stream: Stream) -> list[dict[int, Array]]:
+    """The inputs that are fixed in each run, with their values: each input alone, then all of them."""
+    specials = []
+    for domain in stream.domains:
+        values = uniform_values(domain.format)
+        specials.append(values[domain.holds(values)])
+    alone = [{index: value} for index, values in enumerate(specials) for value in values]
+    return alone + [dict(enumerate(values)) for values in zip(*specials, strict=False) if len(specials) > 1]
+
+
+@lru_cache(1024)
 def _block(stream: Stream, index: int) -> list[Array]:
     draws = Draws(stream.block_length, stream.seed, zlib.crc32(stream.operation.name.encode()), index)
     with np.errstate(all="ignore"):
@@ -91,6 +110,9 @@ def _block(stream: Stream, index: int) -> list[Array]:
         inputs = [d.confine(values, draws.fractions()) for d, values in zip(stream.domains, inputs, strict=True)]
     if stream.seed:
         _place_edges(stream, inputs)
+        for start, fixed in zip(stream.uniform_positions(), _uniform_runs(stream), strict=True):
+            for each, value in fixed.items():
+                inputs[each][start : start + UNIFORM_RUN] = value
     return inputs
 
 
@@ -107,7 +129,7 @@ def _counting(stream: Stream, index: int) -> list[Array]:
 def _random(stream: Stream, draws: Draws) -> list[Array]:
     positions = np.arange(stream.block_length)
     mixed = positions < stream.mixed_length
-    is_wide = np.where(mixed, positions % _TURN == 2, positions >= stream.mixed_length + _RUN)
+    is_wide = np.where(mixed, positions % _TURN == 2, (positions - stream.mixed_length) // _RUN == 1)
     inputs: list[Array] = []
     for domain in stream.domains:
         fmt = domain.format

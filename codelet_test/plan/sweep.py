@@ -7,12 +7,14 @@ from codelet_test.plan.layout import fits
 from codelet_test.plan.limits import MAX_ELEMENTS, NATIVE_VECTOR_BYTES, VECTOR_BYTES, round_up
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
-from codelet_test.plan.stream import stream_of
+from codelet_test.plan.stream import UNIFORM_RUN, stream_of
 from codelet_test.plan.vertex import Vertex
 
 # Past two 64-byte vectors of bytes, and past two rounds of six workers.
 SMALL_SIZES = 136
 _LARGE_SIZES = [2**power + step for power in range(8, 17) for step in (-1, 0, 1)] + [70_001]
+# Between those, for loops that work in blocks of some other length. No two have the same remainder by 64.
+_MEDIUM_SIZES = [64 * (4 + step * step // 12) + 37 * step % 64 for step in range(1, 31)]
 _RAGGED_ROWS = [(1, 2, 3, 4, 5), (9, 0, 8, 7), (25, 12, 21), (1,) * 13, (300, 1)]
 _GRIDS = [(rows, columns) for rows in (1, 3, 6, 7, 13) for columns in (1, 3, 4, 5, 8, 33)]
 
@@ -63,7 +65,11 @@ def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free:
         start = (position + 1 - case.elements) % stream_of(vertex, settings.seed).period
         yield case._replace(align=aligns[0], data_start=start)
 
-    large = {min(legal_length(vertex, length), longest) for length in _LARGE_SIZES}
+    for position in stream_of(vertex, settings.seed).uniform_positions():
+        case = sized(vertex, Size((min(legal_length(vertex, UNIFORM_RUN), longest),)))
+        yield case._replace(align=aligns[0], data_start=position)
+
+    large = {min(legal_length(vertex, length), longest) for length in (*_MEDIUM_SIZES, *_LARGE_SIZES)}
     for length in sorted(large - set(lengths)):
         case = sized(vertex, Size((length,)))
         yield from (case._replace(align=align) for align in dict.fromkeys((aligns[0], *aligns[1:2])))

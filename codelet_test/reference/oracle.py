@@ -47,8 +47,9 @@ class Reference:
         result = np.zeros(len(actual), bool)
         with np.errstate(all="ignore"):
             for part in _chunks(len(result)):
-                for numbers in self._readings(self._numbers(inputs, part)):
-                    result[part] |= self._accepts(numbers, decode(self.format, actual[part]))
+                numbers, got = self._numbers(inputs, part), decode(self.format, actual[part])
+                for reading in self._readings(numbers):
+                    result[part] |= self._accepts(reading, got)
         return result
 
     def errors(self, inputs: Sequence[Array], actual: Array, settles_ties: bool = True) -> Array:
@@ -75,12 +76,7 @@ class Reference:
         """The inputs as they are and, if the kernel may flush, with each one's subnormals read as zero."""
         if not self.flush_subnormals:
             return iter([numbers])
-        return product(
-            *(
-                (x, np.where(np.abs(x) < fmt.smallest_normal, np.copysign(0, x), x)) if fmt.is_float else (x,)
-                for fmt, x in zip(self.input_formats, numbers, strict=True)
-            )
-        )
+        return product(*map(_flushings, self.input_formats, numbers))
 
     def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:
         fmt, operation = self.format, self.evaluator.operation
@@ -96,7 +92,7 @@ class Reference:
         passes |= (actual == 0) & (rounded == 0) & limits.may_give_either_zero(operation, numbers)
         if self.flush_subnormals:
             slack = (self.limit or 0) * fmt.smallest_subnormal
-            passes |= (actual == 0) & (np.abs(values) < fmt.smallest_normal + slack)
+            passes |= (actual == 0) & (values != 0) & (np.abs(values) < fmt.smallest_normal + slack)
         if self.limit is None:
             return passes
         exact = self.evaluator.for_measuring(numbers)
@@ -130,6 +126,14 @@ def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
         )
         for each in functions
     ]
+
+
+def _flushings(fmt: Format, x: Array) -> tuple[Array, ...]:
+    """Hardware keeps the sign of a subnormal that it flushes, and code often does not."""
+    is_subnormal = fmt.is_float and (np.abs(x) < fmt.smallest_normal) & (x != 0)
+    if not np.any(is_subnormal):
+        return (x,)
+    return x, np.where(is_subnormal, np.copysign(0, x), x), np.where(is_subnormal, 0.0, x)
 
 
 def _chunks(count: int) -> Iterator[slice]:

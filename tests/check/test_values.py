@@ -97,3 +97,13 @@ def test_a_mismatch_gives_place_inputs_both_values_distance_and_worker():
     )
     assert "4 ULP" in first and "worker 0" in first
     assert last == "Failed: mismatch on 1 value(s)"
+
+
+@pytest.mark.parametrize(("keeps_negative_zero", "expected"), [(True, set()), (False, {"mismatch"})])
+def test_flushing_excuses_the_sign_of_a_subnormal_but_not_of_a_zero(keeps_negative_zero, expected):
+    def flushing(a):
+        is_small = np.abs(a) < np.finfo(a.dtype).tiny
+        return np.where(is_small & (a != 0) if keeps_negative_zero else is_small, np.float32(0), -a)
+
+    declared = elementwise(flushing, operation="neg", data_type="float")
+    assert kinds(run_codelet(declared, *EVERY_EDGE, "--flush-subnormals")) == expected

@@ -79,3 +79,20 @@ def test_the_sweep_leaves_out_what_the_tile_cannot_hold():
         results = run_codelet(add, "--device-type", device)
         assert kinds(results) == set()
         assert low < max(result.as_dict()["size"][0] for result in results) <= high
+
+
+def test_a_short_cut_for_a_vector_of_zeros_is_reached():
+    def skips_zeros(a, b):
+        whole = len(b) // 32 * 32
+        is_skipped = np.zeros(len(b), bool)
+        is_skipped[:whole] = np.repeat((b[:whole].reshape(-1, 32) == 0).all(axis=1), 32)
+        return np.where(is_skipped, np.float32(0), a * b)
+
+    assert kinds(run_codelet(elementwise(skips_zeros, operation="mul", data_type="float"))) == {"mismatch"}
+
+
+def test_a_fault_between_powers_of_two_is_reached():
+    def wrong_in_third_block(a):
+        return a if 600 < len(a) <= 900 else -a
+
+    assert kinds(run_codelet(elementwise(wrong_in_third_block, operation="neg", data_type="int"))) == {"mismatch"}
