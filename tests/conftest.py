@@ -4,7 +4,7 @@ import tempfile
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "building")
 
 # The same few examples on every run.
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)

@@ -19,7 +19,9 @@ MAX_DEPTH = 16
 _MOST_READS = 1000
 # A flag with one hyphen, or with the dash that a word processor makes of two.
 _MISTYPED_FLAG = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+[A-Za-z]")
-_FOLDER_FLAG = re.compile(r"""(?<!\S)((?:-I|-L|-isystem|-iquote)\s*)('[^']*'|"[^"]*"|[^\s'"]+)""")
+_PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-idirafter|-include|-imacros|--sysroot=)(.*)", re.DOTALL)
+# A compiler's flags that look like ours.
+_COMPILER_FLAG = re.compile(r"--(std|target|sysroot|gcc-toolchain)=")
 _COMMA_LIST = re.compile(r"\w+(,\w*)+")
 
 
@@ -77,7 +79,9 @@ class Arguments:
         for word in words:
             if word.text == "--":
                 raise self._stray(word)
-            if (word.text.startswith("--") and " " not in word.text.partition("=")[0]) or word.text == "-h":
+            if values is not None and level.clauses[-1][0].text == "--cflags" and _COMPILER_FLAG.match(word.text):
+                values.append(word)
+            elif (word.text.startswith("--") and " " not in word.text.partition("=")[0]) or word.text == "-h":
                 name, has_value, value = word.text.partition("=")
                 values = [word._replace(text=value)] if has_value else []
                 level.clauses.append((word._replace(text="--help" if name == "-h" else name), values))
@@ -158,9 +162,9 @@ class Arguments:
         if flag.holds == "paths":
             return [word._replace(text=word.path()) for word in words]
         if flag.holds == "paths or names":
-            return [word._replace(text=word.path()) if os.path.isfile(word.path()) else word for word in words]
+            return [word._replace(text=_path_or_name(word)) for word in words]
         if flag.holds == "compiler flags":
-            return _with_folders_resolved(words)
+            return _with_paths_resolved(words)
         if flag.holds == "sizes":
             starts = list(accumulate((len(word.text) + 1 for word in words), initial=0))
             descriptors = split_descriptors(" ".join(word.text for word in words))
@@ -168,13 +172,38 @@ class Arguments:
         return words
 
 
-def _with_folders_resolved(words: list[Word]) -> list[Word]:
-    """Compiler flags, with each folder that -I and its like name in an options file taken from that file."""
-    if not words[0].file:
+def _path_or_name(word: Word) -> str:
+    if word.text.startswith("-L") and word.text != "-L":
+        return f"-L{word.path(word.text[2:])}"
+    return word.path() if os.path.isfile(word.path()) else word.text
+
+
+def _with_paths_resolved(words: list[Word]) -> list[Word]:
+    """Compiler flags, with each path that -I and its like name in an options file taken from that file."""
+    first = words[0]
+    # Each word may hold several flags, but a folder's name may hold spaces too.
+    texts = [shlex.quote(word.text) if _names_a_folder(word) else word.text for word in words]
+    try:
+        flags = shlex.split(" ".join(texts))
+    except ValueError:
         return words
-    text = " ".join(word.text for word in words)
-    resolved = _FOLDER_FLAG.sub(lambda flag: flag[1] + shlex.quote(words[0].path(flag[2].strip("'\""))), text)
-    return [words[0]._replace(text=resolved)]
+    if not first.file and texts == [word.text for word in words]:
+        return words
+    for index, text in enumerate(flags):
+        if match := _PATH_FLAG.fullmatch(text):
+            flag, joined = match.groups()
+            place, prefix = (index, flag) if joined else (index + 1, "")
+            name = joined or "".join(flags[place : place + 1])
+            # -include also finds a header on the include path.
+            if name and (flag not in ("-include", "-imacros") or os.path.isfile(first.path(name))):
+                flags[place] = prefix + first.path(name)
+    return [first._replace(text=shlex.join(flags))]
+
+
+def _names_a_folder(word: Word) -> bool:
+    match = _PATH_FLAG.fullmatch(word.text)
+    name = match[2] if match else word.text
+    return bool(re.search(r"""[\s'"]""", name)) and os.path.isdir(word.path(name))
 
 
 def _flag_named(name: Word, flags: Sequence[Flag], tools: str) -> Flag:

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from codelet_test.codelets.naming import vertex_for
-from codelet_test.devices.native.build import Recipe, is_source, language_of
 from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.compiler import Language
 from codelet_test.devices.native.kernel import NativeKernel
+from codelet_test.devices.native.recipe import Recipe, is_header, is_source, language_of
 from codelet_test.devices.native.shim import CallShim
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format
@@ -32,11 +32,18 @@ class Sources:
     @property
     def source(self) -> str | None:
         """The file that the shim includes, so that its static functions and templates can be called."""
-        return next(filter(is_source, self.files), None)
+        sources = [path for path in self.files if is_source(path)]
+        return next((path for path in sources if not is_header(path)), sources[-1] if sources else None)
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """What the shim includes before that file."""
+        named = [path for path in (*self.files, *self.links) if is_header(path)]
+        return _distinct((*self.includes, *named), self.source)
 
     @property
     def linked(self) -> tuple[str, ...]:
-        return (*(path for path in self.files if path != self.source), *self.links)
+        return _distinct((path for path in (*self.files, *self.links) if not is_header(path)), self.source)
 
 
 @dataclass(frozen=True)
@@ -54,17 +61,23 @@ def is_native(path: str) -> bool:
 
 def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tuple[str, ...]) -> Iterator[Vertex]:
     """One for each claim about a plain function or expression."""
-    files = [*filter(None, [sources.source]), *sources.includes]
-    language: Language = "c++" if "c++" in map(language_of, files) else "c"
-    has_library = any(not is_source(path) or not sources.source for path in sources.linked)
+    source, headers, linked = sources.source, sources.headers, sources.linked
+    included = [*filter(None, [source]), *headers]
+    # A .h file may be either, and a library with no header needs no C++.
+    is_cxx = "c++" in map(language_of, included) or (
+        (not source or is_header(source)) and any(re.match(r"--?std=.*\+\+", flag) for flag in sources.cflags)
+    )
+    language: Language = "c++" if is_cxx else "c"
+    functions = call.functions if included or linked else ()
     fallback = os.path.basename(sources.files[0]).partition(".")[0] if sources.files else "call"
     name = call.function[1] if call.function else fallback
+    _refuse_lost_result(call, may_store=bool(call.function) and (is_cxx or name.isupper()))
     for claim in claims:
         vertex = native_vertex(name, _shape(call, claim, sources.setup), claim, (1, 1), flags)
-        shim = CallShim(call, vertex.operands, sources.source, sources.includes, sources.setup, has_library)
+        shim = CallShim(call, vertex.operands, source, headers, sources.setup, has_library=bool(linked))
         recipe = Recipe(
-            shim=shim, language=language, source=sources.source, includes=sources.includes, links=sources.linked,
-            flags=sources.cflags,
+            shim=shim, language=language, source=source, includes=headers, links=linked, flags=sources.cflags,
+            functions=functions,
         )  # fmt: skip
         yield replace(vertex, kernel=NativeKernel(recipe))
 
@@ -86,15 +99,27 @@ def native_vertex(name: str, shape: Shape, claim: Claim, alignments: tuple[int, 
 
 
 def inputs_used(call: Call, setup: str) -> tuple[str, ...]:
-    return tuple(name for name in INPUT_NAMES if call.uses(name) or (name != "c" and Call(f"{setup};").uses(name)))
+    """A variable that the call or the set-up declares is no input, whatever its name."""
+    everything = Call(f"{setup}\n;{call.text}")
+    return tuple(name for name in INPUT_NAMES if everything.uses(name) and not everything.declares(name))
+
+
+def _distinct(words: Iterable[str], source: str | None) -> tuple[str, ...]:
+    """Each file once, and not the source: `--link *.c` names that too. Flags and archives may have to repeat."""
+    seen, kept = {os.path.realpath(source or "")}, []
+    for word in words:
+        if os.path.realpath(word) not in seen or word.startswith("-") or word.endswith(".a"):
+            kept.append(word)
+        seen.add(os.path.realpath(word))
+    return tuple(kept)
 
 
 def _shape(call: Call, claim: Claim, setup: str) -> Shape:
     operation, everything = claim.operation, Call(f"{setup}\n;{call.text}")
     inputs = INPUT_NAMES[: operation.arity]
-    missing = [name for name in inputs if not everything.uses(name)]
-    # A variable of the set-up may have the name of an input that the operation lacks.
-    surplus = [name for name in INPUT_NAMES[operation.arity :] if call.uses(name) and not Call(f"{setup};").uses(name)]
+    used = inputs_used(call, setup)
+    missing = [name for name in inputs if name not in used]
+    surplus = [name for name in used if name not in inputs and call.uses(name)]
     if missing or surplus:
         raise UsageError(
             f"{operation.name} has the input{'s' * (len(inputs) > 1)} {' and '.join(inputs)}, but --call {call.text!r} "
@@ -102,8 +127,25 @@ def _shape(call: Call, claim: Claim, setup: str) -> Shape:
             + f"; write it as 'kernel({', '.join(inputs)}, out, n)'",
             "--call",
         )
-    is_scalar = len(inputs) > 1 and all(map(everything.is_scalar, inputs[1:]))
+    scalars = [name for name in inputs if everything.is_scalar(name)]
+    if scalars and scalars != list(inputs[1:]):
+        advice = "a must be a whole array" if "a" in scalars else "b and c must be single values both, or neither"
+        raise UsageError(f"--call {call.text!r} uses only the first element of {scalars[0]}, but {advice}", "--call")
     outputs = ("out",) if everything.uses("out") else ()
     converts = operation is CAST or claim.output_type != operation.result_format(claim.data_type)
-    second: Extent = "scalar" if is_scalar else "full"
+    second: Extent = "scalar" if scalars else "full"
     return Shape("call", family_of(operation), inputs, outputs, second, workers=1, converts=converts)
+
+
+def _refuse_lost_result(call: Call, may_store: bool) -> None:
+    """Both of these compile, and would make a sound kernel seem to write nothing.
+
+    `may_store` says that a function could take its argument by reference, or be a macro.
+    """
+    if re.match(r"\s*(out|a)\s*=[^=]", call.code):
+        raise UsageError(f"--call {call.text!r} sets a pointer; write it as 'out[i] = f(a[i])'", "--call")
+    is_expression = call.is_element_wise and not re.search(
+        r"(?<![=!<>])=(?!=)|\+\+|--|&|\b(out\b|a\b(?!\s*\[))", call.code
+    )
+    if is_expression and not may_store:
+        raise UsageError(f"--call {call.text!r} stores no result; write 'out[i] = {call.text}'", "--call")

@@ -1,6 +1,9 @@
 """`--reference FILE.py:FUNCTION`: a user's function as the reference."""
 
+import sys
+import traceback
 from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,17 +19,15 @@ class UsersFunction:
     function: Callable[..., object]
 
     def __call__(self, *numbers: Array) -> Array:
+        if not numbers[0].size:
+            # Which np.vectorize, for one, refuses.
+            return np.empty(0)
         try:
-            # Copies, since the function may work in place.
-            result = np.asarray(self.function(*(values.copy() for values in numbers)))
+            # What it prints must not corrupt a report. It gets copies, since it may work in place.
+            with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
+                result = _as_numbers(np.asarray(self.function(*(values.copy() for values in numbers))))
         except (Exception, SystemExit) as error:
-            raise UsageError(
-                f"--reference {self.name} raised {type(error).__name__}: {error}; "
-                f"it is called with {len(numbers)} NumPy array(s) of {numbers[0].dtype}",
-                "--reference",
-            ) from None
-        if result.dtype.kind == "O" and all(isinstance(value, int) for value in result.flat):
-            result = np.array([value % 2**64 for value in result.flat], np.uint64).reshape(result.shape)
+            raise UsageError(self._explained(error, numbers), "--reference") from None
         if result.shape != numbers[0].shape or result.dtype.kind not in "biuf":
             raise UsageError(
                 f"--reference {self.name} returned {result.dtype} of shape {result.shape} for {len(numbers[0])} "
@@ -34,3 +35,28 @@ class UsersFunction:
                 "--reference",
             )
         return result.astype(np.float64) if result.dtype.kind == "f" else result
+
+    def _explained(self, error: BaseException, numbers: tuple[Array, ...]) -> str:
+        path = self.name.rpartition(":")[0]
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        place = f" at line {lines[-1]}" if lines else ""
+        is_for_scalars = any(words in str(error) for words in ("truth value of an array", "to Python scalars"))
+        return (
+            f"--reference {self.name} raised {type(error).__name__}{place}: {error}; "
+            f"it is called with {len(numbers)} NumPy array(s) of {numbers[0].dtype}"
+            + ", so use NumPy's functions, or mark it with @numpy.vectorize"
+            * is_for_scalars
+        )
+
+
+def _as_numbers(result: Array) -> Array:
+    """Python's integers, mpmath's numbers and the types of ml_dtypes, in a type of NumPy's own if there is one."""
+    if result.dtype.kind not in "OV" or any(value is None for value in result.flat):
+        return result
+    if all(isinstance(value, int) for value in result.flat):
+        # Those past 64 bits wrap, as they do in the output.
+        wrapped = np.array([value % 2**64 for value in result.flat], np.uint64).reshape(result.shape)
+        return wrapped.view(np.int64) if result.min() < 0 else wrapped
+    with suppress(TypeError, ValueError):
+        return result.astype(np.float64)
+    return result

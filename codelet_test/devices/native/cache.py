@@ -20,6 +20,8 @@ def folder() -> Path:
     try:
         path.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()
+        if os.statvfs(path).f_flag & getattr(os, "ST_NOEXEC", 0):
+            raise PermissionError("programs can't be run from there")
     except OSError:
         path = Path(tempfile.mkdtemp(prefix="codelet-test-"))
         atexit.register(shutil.rmtree, path, ignore_errors=True)
@@ -36,18 +38,27 @@ def find(key: str) -> tuple[str, list[str]] | None:
         entry = json.loads((folder() / f"{key}.json").read_bytes())
         path = folder() / _name(key, entry["inputs"])
         os.utime(path)
-    except (OSError, ValueError):
+        return str(path), entry["notes"]
+    except (OSError, ValueError, LookupError, TypeError):
         return None
-    return str(path), entry["notes"]
 
 
-def keep(key: str, built: Path, inputs: Iterable[str], notes: Sequence[str] = ()) -> str:
-    """Moves a file that was built in a folder inside the cache. Other runs may be doing the same."""
+def keep(key: str, built: Path, inputs: Iterable[str], notes: Sequence[str] = (), started: int | None = None) -> str:
+    """Moves a file that was built in a folder inside the cache. Other runs may be doing the same.
+
+    `started` is when the build began, in nanoseconds. What was made from a file that was saved since is used once only.
+    """
     names = sorted(set(inputs))
-    path, entry = folder() / _name(key, names), built.with_suffix(".json")
+    try:
+        name = _name(key, names)
+        is_current = started is None or all(os.stat(each).st_ctime_ns < started for each in names)
+    except OSError:
+        is_current = False
+    path, entry = folder() / (name if is_current else key_of(built)), built.with_suffix(".json")
     built.replace(path)
-    entry.write_text(json.dumps({"inputs": names, "notes": list(notes)}), encoding="utf-8")
-    entry.replace(folder() / f"{key}.json")
+    if is_current:
+        entry.write_text(json.dumps({"inputs": names, "notes": list(notes)}), encoding="utf-8")
+        entry.replace(folder() / f"{key}.json")
     with suppress(OSError):
         files = sorted((file for file in folder().iterdir() if file.is_file()), key=lambda file: file.stat().st_mtime)
         for old in files[:-_MOST_FILES]:

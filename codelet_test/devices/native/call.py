@@ -1,19 +1,34 @@
 """What a `--call` says: which operands it uses, and how."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
 
 INPUT_NAMES = ("a", "b", "c")
 # Strings, characters and comments, in which a name is not a name.
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])+'|/\*.*?\*/|//[^\n]*""", re.DOTALL)
+_KEYWORDS = "scalar|sizeof|for|if|while|switch|return|void|float|double|int|(?:static|reinterpret|const)_cast"
+_FUNCTION = re.compile(rf"\b(?!(?:{_KEYWORDS})\b)([A-Za-z_][\w:]*)\s*(?:<[^()]*>)?\s*\(")
+_CAST_AT_END = r"\([\w\s:]*\*\s*\)\s*$"
 
 
 def name_pattern(name: str) -> str:
     """Matches a variable of this name, and no member or longer name."""
     return rf"(?<![\w.])(?<!->)(?<!::)(?:{name})\b"
+
+
+class Assignment(NamedTuple):
+    """Where the element and the value start and stop in a call's text. The operator of `+=` is `+`."""
+
+    start: int
+    stop: int
+    operator: str
+    value_start: int
+    value_stop: int
 
 
 @dataclass(frozen=True)
@@ -38,34 +53,78 @@ class Call:
     def uses(self, name: str) -> bool:
         return bool(re.search(name_pattern(name), self.code))
 
+    def declares(self, name: str) -> bool:
+        return bool(
+            re.search(
+                rf"(?:^|[;{{}}])\s*(?!else\b)[A-Za-z_][\w:<> ]*(?:[\s*&]+|[^;(){{}}]*,[\s*]*){name}\s*[=;,\[{{(]",
+                self.code,
+            )
+        )
+
     @property
     def is_element_wise(self) -> bool:
-        """Whether it is about one element, `i`, and so needs a loop around it."""
-        return self.uses("i") and not re.search(r"\b(for|while)\s*\(", self.code)
+        """Whether it is about one element, `i`, and so needs a loop around it: it does not step `i` itself."""
+        steps = rf"{name_pattern('i')}\s*(?:[-+]?=(?!=)|\+\+|--)|(?:\+\+|--)\s*i\b"
+        return self.uses("i") and not re.search(steps, self.code)
 
     def is_scalar(self, name: str) -> bool:
-        """Whether the operand is used only as `name[0]` or `scalar(name)`."""
-        rest = re.sub(rf"{name_pattern(name)}\s*\[\s*0\s*\]|\bscalar\s*\(\s*{name}\s*\)", "", self.code)
-        return self.uses(name) and not re.search(name_pattern(name), rest)
+        """Whether the operand is used only as `name[0]`, `*name` or `scalar(name)`."""
+        # `&b[0]` is the whole operand, unless it is `&scalar(b)`.
+        call = self.substituted(rf"\bscalar\s*\(\s*{name}\s*\)", "0").with_plain_scalars()
+        firsts = [span for span in call.reads(name) if re.fullmatch(r"\w+\s*\[\s*0\s*\]", call.code[slice(*span)])]
+        return self.uses(name) and len(firsts) == len(re.findall(name_pattern(name), call.code))
+
+    def with_plain_scalars(self) -> "Call":
+        """With `b[0]` for `*b` and `scalar(b)`."""
+        call = self.substituted(r"\bscalar\s*\(\s*([abc])\s*\)", "{1}[0]")
+        return call.substituted(r"(?<=[-+*/=(,])\s*\*\s*([abc])\b(?!\s*[\[+])", " {1}[0]")
+
+    def reads(self, name: str) -> list[tuple[int, int]]:
+        """Where each `name[...]` starts and stops that is neither assigned to nor has its address taken."""
+        assigned = {assignment.start for assignment in self.assignments(name)}
+        return [
+            (start, stop)
+            for start, stop in self._elements(name)
+            if start not in assigned and not self._is_addressed(start)
+        ]
+
+    def assignments(self, name: str) -> list[Assignment]:
+        """Those to an element of the operand."""
+        found = []
+        for start, stop in self._elements(name):
+            if operator := re.match(r"\s*([-+*/%&|^]|<<|>>)?=(?!=)", self.code[stop:]):
+                value = stop + operator.end()
+                found.append(Assignment(start, stop, operator[1] or "", value, self._end_of_expression(value)))
+        return found
 
     @property
     def function(self) -> re.Match[str] | None:
         """The first function that it calls: its name is group 1, and the match ends after the bracket."""
-        return re.search(r"\b(?!(?:scalar|sizeof|for|if|while)\b)([A-Za-z_][\w:]*)\s*(?:<[^()]*>)?\s*\(", self.code)
+        return _FUNCTION.search(self.code)
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        """The names of all that it calls, but for those with a namespace."""
+        return tuple(dict.fromkeys(name for name in _FUNCTION.findall(self.code) if name.isidentifier()))
 
     def arguments(self) -> list[tuple[int, int]]:
         """Where each argument of that function starts and stops."""
         assert self.function
-        spans, start, depth = [], self.function.end(), 0
-        for position in range(start, len(self.code)):
-            character = self.code[position]
-            if depth == 0 and character in ",)":
-                spans += [(start, position)] * bool(self.text[start:position].strip())
-                start = position + 1
-                if character == ")":
-                    break
-            depth += (character in "([{") - (character in ")]}")
-        return spans
+        spans, start = [], self.function.end()
+        while True:
+            stop = self._end_of_expression(start)
+            spans += [(start, stop)] * bool(self.text[start:stop].strip())
+            if self.code[stop] != ",":
+                return spans
+            start = stop + 1
+
+    def with_pointers(self, names: Iterable[str], template: str) -> "Call":
+        """With `template` for each argument that points into one of these operands: `a`, `a + 1` or `&a[i]`."""
+        name = f"(?:{'|'.join(names)})"
+        pointer = rf"{name}(?:\s*\+[\w\s+*/-]+)?|&\s*{name}\s*\[[^][]*\]"
+        # The shim's own helpers take any pointer as it is.
+        helpers = "".join(f"(?<!{each}\\()" for each in ("ct_store", "_NARROW", "ct_read_.", "ct_read_out"))
+        return self.substituted(rf"(?:(?<=[\w>]\()|(?<=[\w>] \()|(?<=,)){helpers}\s*(?:{pointer})\s*(?=[,)])", template)
 
     def substituted(self, pattern: str, template: str) -> "Call":
         """With `template` for each match in the code. `{0}` is the match, `{1}` its first group."""
@@ -74,3 +133,25 @@ class Call:
             groups = [self.text[slice(*match.span(group))] for group in range(len(match.groups()) + 1)]
             text = text[: match.start()] + template.format(*groups) + text[match.end() :]
         return Call(text)
+
+    def _elements(self, name: str) -> list[tuple[int, int]]:
+        matches = re.finditer(rf"{name_pattern(name)}\s*\[", self.code)
+        return [(match.start(), self._end_of_expression(match.end()) + 1) for match in matches]
+
+    def _is_addressed(self, position: int) -> bool:
+        """Whether the `&` before it, if any, has no left operand."""
+        before = self.code[:position].rstrip()
+        if not before.endswith("&") or before.endswith("&&"):
+            return False
+        return bool(re.search(_CAST_AT_END, before[:-1]) or not re.search(r"[\w)\]]\s*$", before[:-1]))
+
+    def _end_of_expression(self, start: int) -> int:
+        """The comma, semicolon or closing bracket that ends it."""
+        # The commas in `f<float, 4>(x)` end nothing.
+        code = re.sub(r"(?<=\w)<[\w\s:,<>*]*>(?=\s*(\(|::))", lambda match: " " * len(match[0]), self.code)
+        depth = 0
+        for position in range(start, len(code)):
+            if depth == 0 and code[position] in ",;)]}":
+                return position
+            depth += (code[position] in "([{") - (code[position] in ")]}")
+        return len(code.rstrip())

@@ -49,18 +49,24 @@ def identity(language: Language) -> object:
 
 def call_compiler(language: Language, arguments: Sequence[str]) -> str:
     """Returns what it printed."""
-    done = subprocess.run(
-        [*find_compiler(language), *arguments],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=os.environ | {"LC_ALL": "C"},
-        errors="replace",
-        check=False,
-    )
+    command = find_compiler(language)
+    try:
+        done = subprocess.run(
+            [*command, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"LC_ALL": "C"},
+            check=False,
+        )
+    except OSError as error:
+        raise UsageError(f"the compiler {command[0]} does not start: {error.strerror}") from None
+    printed = done.stdout.decode(errors="replace")
     if done.returncode:
-        raise CompileError(done.stdout)
-    return done.stdout
+        raise CompileError(printed or f"{command[0]} ended with code {done.returncode}, and printed nothing")
+    if "-o" in arguments and not os.path.exists(arguments[list(arguments).index("-o") + 1]):
+        raise CompileError(f"{command[0]} wrote no file; is it a compiler?\n{printed}")
+    return printed
 
 
 def compile_object(language: Language, source: str, target: Path, flags: Sequence[str]) -> list[str]:

@@ -5,14 +5,17 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from codelet_test.devices.native.build import Remedy
+from codelet_test.devices.native.build import RUNTIME
 from codelet_test.devices.native.call import Call, name_pattern
+from codelet_test.devices.native.narrow import NarrowElements, is_narrow
+from codelet_test.devices.native.recipe import Remedy
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format
 from codelet_test.plan.vertex import Operand
 
 _STANDARD_HEADERS = ("math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "string.h")
 _UNDECLARED = "implicit declaration|undeclared|not (been )?declared|unknown type name|does not name a type"
+_NO_MATCH = "(?m)^--call:.*error.*(cannot (convert|initialize)|no matching|invalid conv)"
 _C_TYPES = {"f4": "float", "f8": "double", "i1": "signed char", "u1": "unsigned char"}
 
 
@@ -28,21 +31,23 @@ class CallShim:
     @property
     def remedies(self) -> list[Remedy]:
         remedies = [Remedy("standard headers", _UNDECLARED)]
+        has_narrow = any(is_narrow(operand.format) for operand in self.operands)
         if self.has_library and self.call.function:
             name = self.call.function[1]
-            note = f"no header declares {name}, so its parameters were taken from the call; --include gives one"
-            remedies.append(Remedy("prototype", rf"({_UNDECLARED}).*'{name}'|'{name}' was not declared", note))
-        if self._reads_narrow_values():
-            remedies.append(Remedy("bits", r"--call:.*error.*(short.* may change|into integer|invalid operand)"))
-            remedies.append(Remedy("any float", "float-conversion"))
+            note = f"no header declares {name}, so its parameters were taken from the call"
+            note += ", with 16-bit floats as integers" * (has_narrow and self.call.is_element_wise)
+            complaint = rf"({_UNDECLARED})[^;\n]*'{name}'|'{name}' was not declared"
+            remedies.append(Remedy("prototype", complaint, f"{note}; --include gives one"))
         return [
             *remedies,
-            Remedy("any pointer", "--call:.*error.*(cannot (convert|initialize)|no matching|invalid conv)"),
+            *self._narrow.remedies(),
+            # Before any pointer, which would suit each of a set of overloads.
+            *[Remedy("pointers to bits", _NO_MATCH, is_guess=True)] * has_narrow,
+            Remedy("any pointer", _NO_MATCH, is_guess=True),
+            *self._narrow.last_remedies(),
         ]
 
     def text(self, applied: frozenset[str]) -> str:
-        as_bits = "bits" in applied
-        call = self._rewritten(applied)
         lines = []
         if "standard headers" in applied:
             lines += [
@@ -52,8 +57,9 @@ class CallShim:
             ]
         lines += [
             *include_lines(self.includes, self.source),
-            '#include "shim.h"',
             *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), "n", "i", "nbytes")),
+            f'#include "{RUNTIME / "shim.h"}"',
+            *self._narrow.declarations(applied),
             "#ifndef __cplusplus",
             '#pragma GCC diagnostic ignored "-Wincompatible-pointer-types"',
             '#pragma GCC diagnostic ignored "-Wpointer-sign"',
@@ -64,48 +70,35 @@ class CallShim:
             "  __attribute__((unused)) __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[0], i = 0;",
         ]
         for index, operand in enumerate(self.operands):
-            element = c_type(operand.format, as_bits)
+            element = c_type(operand.format, "pointers to bits" in applied)
             lines.append(f"  __attribute__((unused)) {element} *{operand.name} = ({element} *)ct->ct_rows[{index}];")
         lines += ['#line 1 "--setup"', self.setup, ";"]
+        call = self._narrow.rewritten(applied)
         if "prototype" in applied:
-            prototype, call = self._with_prototype(call, as_bits)
-            lines.append(prototype)
-        if not as_bits and self._reads_narrow_values():
-            # The one way to learn that a function takes a half as a 16-bit integer.
-            lines.append('#pragma GCC diagnostic error "-Wfloat-conversion"' * ("any float" not in applied))
-        loop = "for (i = 0; i < n; i++) {" if self.call.is_element_wise else "{"
-        return "\n".join([*lines, "  ct_begin();", loop, '#line 1 "--call"', call.text, ";}", "  ct_end();", "}", ""])
-
-    def _reads_narrow_values(self) -> bool:
-        narrow = "|".join(operand.name for operand in self.operands if operand.is_input and _is_narrow(operand.format))
-        return bool(narrow and re.search(rf"{name_pattern(narrow)}\s*\[|\bscalar\s*\(", self.call.code))
-
-    def _rewritten(self, applied: frozenset[str]) -> Call:
-        call = self.call.substituted(r"\bscalar\s*\(\s*(\w+)\s*\)", "{1}[0]")
-        output = next(operand for operand in self.operands if operand.is_output)
-        target = rf"^\s*({output.name}\s*\[\s*i\s*\])\s*=(?!=)([^;]*);?\s*$"
-        for operand in self.operands:
-            if operand.is_input and operand.format.name == "bfloat16" and "bits" not in applied:
-                read = rf"(?<!&){name_pattern(operand.name)}\s*\[[^][]*\](?!\s*=[^=])"
-                call = call.substituted(read, "ct_value_of_bfloat16({0})")
-        if _is_narrow(output.format):
-            convert = "(ct_half)" if output.format.name == "half" else "ct_bits_of_bfloat16"
-            call = call.substituted(target, f"CT_STORE_NARROW({{1}}, ({{2}}), {convert})")
+            assert self.call.function
+            lines.append(self._prototype(self.call.function[1]))
+            call = call.substituted(name_pattern(self.call.function[1]), "ct_function")
         if "any pointer" in applied:
-            names = "|".join(operand.name for operand in self.operands)
-            call = call.substituted(rf"(?<=[(,])\s*({names})\s*(?=[,)])", "(ct_any_pointer{{{1}}})")
-        return call
+            call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")
+        loop = "for (i = 0; i < n; i++) {" if self.call.is_element_wise else "{"
+        lines += [*self._narrow.probes(applied), "  ct_begin();", loop, '#line 1 "--call"', call.text]
+        return "\n".join([*lines, ";}", "  ct_end();", "}", ""])
 
-    def _with_prototype(self, call: Call, as_bits: bool) -> tuple[str, Call]:
+    @property
+    def _narrow(self) -> NarrowElements:
+        return NarrowElements(self.call.with_plain_scalars(), self.operands)
+
+    def _prototype(self, name: str) -> str:
         """Declares the library's function with the types of the arguments, under a name that clashes with nothing."""
-        assert self.call.function
-        name = self.call.function[1]
-        plain = self.call.substituted(r"\bscalar\s*\(\s*(\w+)\s*\)", "{1}[0]")
-        parameters = ", ".join(f"__typeof__({plain.text[start:stop]})" for start, stop in plain.arguments())
+        call = self.call.with_plain_scalars()
+        narrow = "|".join(operand.name for operand in self.operands if is_narrow(operand.format))
+        parameters = ", ".join(
+            "ct_bits16" if re.fullmatch(rf"\s*({narrow})\s*\[[^]]*\]\s*", text) else f"__typeof__({text})"
+            for text in (call.text[start:stop] for start, stop in call.arguments())
+        )
         output = next(operand for operand in self.operands if operand.is_output)
-        result = c_type(output.format, as_bits) if self.call.is_element_wise else "void"
-        prototype = f'extern {result} ct_function({parameters}) __asm__("{name}");'
-        return prototype, call.substituted(name_pattern(name), "ct_function")
+        result = c_type(output.format, as_bits=True) if call.assignments(output.name) else "void"
+        return f'extern {result} ct_function({parameters}) __asm__("{name}");'
 
 
 def include_lines(includes: Iterable[str], source: str | None) -> list[str]:
@@ -125,7 +118,3 @@ def c_type(fmt: Format, as_bits: bool = False) -> str:
     if fmt.kind == "bool" or fmt.name == "char":
         return "CT_BOOL" if fmt.kind == "bool" else "char"
     return _C_TYPES.get(fmt.storage) or f"__{'U' * (fmt.storage[0] == 'u')}INT{8 * fmt.size}_TYPE__"
-
-
-def _is_narrow(fmt: Format) -> bool:
-    return fmt.is_float and fmt.size == 2

@@ -1,0 +1,86 @@
+"""Words a failed build: the compiler's own message about the user's lines, and what to do about it."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from codelet_test.devices.native.recipe import Recipe
+
+_MOST_LINES = 25
+_FOLDERS_UP = 4
+_LINKER = r"ld returned|linker command failed"
+# The start of a message, as opposed to the lines that quote the source below it.
+_HEADING = r"\S.*?: (fatal error|error|warning|note):|In file included|\s+from \S+[:,]$|\S.*: (In|At) |\S*ld\S*:"
+_NOISE = (
+    r"(In file included|\s+) ?from shim:|shim: (In|At) |ct_invoke.*:$|.*/runtime/\w+\.h:.* (note|warning):"
+    r"|.*note: .*(macro 'CT_|to silence earlier)|shim:.* (note|warning):"
+)
+_TRAILER = rf"{_LINKER}|treated as errors|^compilation terminated|^\d+ (warning|error)s?.* generated|reference to \w+$"
+
+
+def is_progress(before: str, after: str) -> bool:
+    """Whether the second complaint is of a build that got further."""
+    return _distance(after) < _distance(before)
+
+
+def explained(recipe: Recipe, complaint: str) -> str:
+    is_linker = bool(re.search(_LINKER, complaint))
+    lines = list(_of_the_linker(complaint) if is_linker else _of_the_compiler(complaint))
+    first_error = next((index for index, line in enumerate(lines) if "error: " in line), 0)
+    shown = [line.replace(f"{os.getcwd()}/", "") for line in lines[max(first_error - 3, 0) :][:_MOST_LINES]]
+    name = recipe.source or (*recipe.includes, *recipe.links, "the call")[0]
+    if flag := re.match(r"--(call|setup):", shown[min(first_error, 3)] if shown else ""):
+        name = f"--{flag[1]}"
+    verb = "link" if is_linker else "compile"
+    return "\n".join([f"{name} does not {verb}:", *shown, *_advice(recipe, complaint)])
+
+
+def _distance(complaint: str) -> tuple[bool, int]:
+    return not re.search(_LINKER, complaint), len(re.findall("error: |undefined", complaint))
+
+
+def _of_the_linker(complaint: str) -> Iterator[str]:
+    # The rest is the linker's trace of files and symbols.
+    lines = (re.sub(r"^\S*ld\S*: |\S*:\(\.\S+\): ", "", line) for line in complaint.splitlines() if ": " in line)
+    noise = rf"{_LINKER}|ct_invoke|in function .*:$|: (reference to|(shared )?definition of) \w+$|warning: "
+    return iter(dict.fromkeys(line for line in lines if not re.search(noise, line)))
+
+
+def _of_the_compiler(complaint: str) -> Iterator[str]:
+    hides_quote = False
+    for line in complaint.splitlines():
+        if re.search(_TRAILER, line):
+            continue
+        if re.match(_HEADING, line):
+            is_noise = bool(re.match(_NOISE, line) or re.match(r"\S+: In function .*ct_invoke", line))
+            # The call that is quoted would be the rewritten one.
+            hides_quote = is_noise or bool(re.match("shim:|--call:", line))
+            if not is_noise:
+                line = re.sub(r"^shim:[\d:]+ |(?<=^--call:)[\d:]+| \[-Werror[=,][\w-]+\](?<=declaration\])", "", line)
+                yield re.sub(r"'ct_value_\w+' [{(]aka ('[^']*')[})]", r"\1", line)
+        elif not hides_quote:
+            yield line
+
+
+def _advice(recipe: Recipe, complaint: str) -> Iterator[str]:
+    if missing := re.search(r"fatal error: (?:'(.+)' file not found|(.+): No such file)", complaint):
+        folder = _folder_holding(missing[1] or missing[2], recipe)
+        yield f"add --cflags=-I{folder}" if folder else "give the folder that holds it with --cflags=-IFOLDER"
+    elif re.search("undefined (reference|symbol)", complaint):
+        yield "add the source, object or library that defines it with --link"
+        if recipe.links:
+            yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
+    elif re.search(r"(?m)^--call:.*(implicit declaration|undeclared|not declared)", complaint):
+        yield "--include adds a header, --cflags=-DNAME turns on code under #ifdef, and --setup declares variables"
+    elif re.search(r"null character|UTF-16", complaint):
+        yield "save the file as UTF-8"
+
+
+def _folder_holding(header: str, recipe: Recipe) -> str | None:
+    for path in filter(None, (recipe.source, *recipe.includes, *recipe.linked_sources)):
+        for parent in Path(path).absolute().parents[:_FOLDERS_UP]:
+            for folder in (parent, parent / "include", parent / "src"):
+                if os.path.isfile(folder / header):
+                    return min(str(folder), os.path.relpath(folder), key=len)
+    return None
