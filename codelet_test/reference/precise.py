@@ -17,6 +17,8 @@ _TINY = DOUBLE.smallest_subnormal
 
 
 def _gelu(x: Any) -> Any:
+    if 0 < abs(x) < 1:  # With the sum last, a term too small for the precision still shows in its rounding.
+        return x / 2 + x / 2 * gmpy2.erf(x / gmpy2.sqrt(2))
     return gmpy2.mpfr("-0") if x < -1e6 else x / 2 * gmpy2.erfc(-x / gmpy2.sqrt(2))
 
 
@@ -82,6 +84,9 @@ def precisely(operation: str, numbers: Sequence[Array]) -> Exact:
 @lru_cache(2**18)
 def _evaluate(operation: str, key: tuple[float, ...]) -> tuple[float, float]:
     result = FUNCTIONS[operation](*map(gmpy2.mpfr, key[1:]))
+    if result.rc and gmpy2.is_regular(result):
+        # It may have been rounded onto a tie, as atan2(tiny, 2) is. A step back shows the side that it came from.
+        result = gmpy2.next_below(result) if result.rc > 0 else gmpy2.next_above(result)
     nearest = float(result)
     if not math.isfinite(nearest) or nearest == result:
         return nearest, 0
