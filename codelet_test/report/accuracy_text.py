@@ -31,7 +31,7 @@ class AccuracyTerminal:
         for result in results:
             assert isinstance(result, Accuracy)
             lines = [] if self.quiet and not result.faults else _figures(result)
-            if not self.quiet and result.score.worst:
+            if not self.quiet and result.score.worst and result.score.worst[0].error:
                 lines += ["", *_histogram(result), "", *_plot(result)]
             for fault in result.faults:
                 lines += ["", self.console.paint(f"FAILED {result.name}: {fault.kind}", "red")]
@@ -49,20 +49,21 @@ def _figures(result: Accuracy) -> list[str]:
     lines = [f"{result.name}: {_COVERAGE[result.coverage].format(f'{score.inputs:,}')}"]
     if not score.worst:
         return lines
-    worst = score.worst[0]
+    worst, aside = score.worst[0], ", wrong special values aside" * bool(score.specials)
+    if not worst.error:
+        return [*lines, f"  every result is exact{aside}"]
     values = zip(result.space.formats, result.space.values(worst.ordinals), strict=True)
-    in_decimal = ", ".join(decimals(fmt, stored)[0] for fmt, stored in values)
+    exactly, in_decimal = ", ".join(result.input_texts(worst)), ", ".join(decimals(*pair)[0] for pair in values)
     limit = result.limit_text
     if not score.past_limit and worst.error > (result.reference.limit or 0.5):
         limit += ", and the allowance for what cancels or overflows"
-    share = score.correctly_rounded / score.inputs
+    misrounded, share = score.inputs - score.correctly_rounded, 10**6 * score.correctly_rounded // score.inputs
     return [
         *lines,
-        f"  largest error      {_ulps(worst.error)} ULP ({limit})"
-        + ", wrong special values aside" * bool(score.specials),
-        f"  at input           {', '.join(result.input_texts(worst))} ({in_decimal})",
+        f"  largest error      {_ulps(worst.error)} ULP ({limit}){aside}",
+        f"  at input           {exactly}" + f" ({in_decimal})" * (in_decimal != exactly),
         f"                     {result.call_text(worst).partition('=>  ')[2]}",
-        f"  correctly rounded  {math.floor(share * 1e6) / 1e4:g}% ({score.inputs - score.correctly_rounded:,} are not)",
+        f"  correctly rounded  {share / 1e4:g}%" + f" (all but {misrounded:,})" * bool(misrounded),
     ]
 
 
@@ -76,7 +77,7 @@ def _histogram(result: Accuracy) -> list[str]:
     last = max(index for index, count in enumerate(counts) if count)
     lines = [f"  {'error in ULP':>14}  {'inputs':>13}"]
     for low, high, count in zip((0, *BIN_EDGES), BIN_EDGES, counts[: last + 1], strict=False):
-        bar = "#" * math.ceil(_BAR_WIDTH * math.log1p(count) / math.log1p(max(counts)))
+        bar = "#" * math.ceil(_BAR_WIDTH * (math.log1p(count) / math.log1p(max(counts))))
         label = f"over {low:g}" if high == math.inf else f"{low:g} to {high:g}"
         lines.append(f"  {label:>14}  {count:13,}  {bar}".rstrip())
     return lines
@@ -92,11 +93,11 @@ def _plot(result: Accuracy) -> list[str]:
     errors, starts = errors[shown[0] : shown[-1] + 1], starts[shown[0] : shown[-1] + 2]
     is_logarithmic = top > 16
     scale = math.log1p if is_logarithmic else float
-    heights = [_PLOT_HEIGHT * scale(max(error, 0)) / scale(top or 1) for error in errors]
+    heights = [_PLOT_HEIGHT * scale(max(error, 0)) / scale(top) for error in errors]
     name = result.case.vertex.inputs[0].name
-    lines = [f"  largest error against {name}, each column holding equally many of its values"]
+    lines = [f"  largest error in ULP against {name}; each column spans equally many of its values"]
     for row in range(_PLOT_HEIGHT, 0, -1):
-        level = scale(top or 1) * row / _PLOT_HEIGHT
+        level = scale(top) * row / _PLOT_HEIGHT
         label = f"{math.expm1(level) if is_logarithmic else level:.3g}" if row % 2 == 0 else ""
         cells = "".join("#" if height > row - 0.5 else "." if height > row - 1 else " " for height in heights)
         lines.append(f"  {label:>9} |{cells}".rstrip())
