@@ -160,6 +160,23 @@ def test_a_compile_error_is_about_the_users_line(file, text, words):
     assert not any(word in message for word in ("shim", "ct_", "cache-", "-Wno-", "libasan", "libclang")), message
 
 
+@pytest.mark.usefixtures("each_compiler")
+@pytest.mark.parametrize(
+    "text", ['#include "inner.h"\nOUTER ' + ADD, ADD.replace("{", "{ KEPT(8) float spare;", 1)], ids=["-I", "--include"]
+)
+def test_the_advised_flag_mends_the_build(text):
+    headers = {"src/inner.h": "#include <outer.h>\n", "include/outer.h": "#define OUTER\n"}
+    write({"src/cpu/k.c": text, "more/lib/common.h": "#define KEPT(x)\n", **headers})
+    options = ("--codelet", "src/cpu/k.c", *CALL_ADD, "--cflags=-Imore")
+    assert_passes(*options, *shlex.split(error_of(*options).rpartition("add ")[2]))
+
+
+def test_the_condition_that_hides_a_function_is_named():
+    other = "#if OTHER\nint other;\n#endif\n"
+    write({"k.h": f"#ifndef K_H\n#define K_H\n{other}#ifdef HAVE_WIDE /* why */\nstatic {ADD}#endif\n#endif\n"})
+    assert "add is under `#ifdef HAVE_WIDE`;" in error_of("--codelet", "k.h", *CALL_ADD)
+
+
 @pytest.mark.parametrize(("compiler", "words"), [("", "apt-get install"), ("no-such-cc", "$CC names 'no-such-cc'")])
 def test_without_a_compiler_only_the_tile_works(compiler, words, monkeypatch, folder):  # noqa: F811
     monkeypatch.setenv("PATH", str(folder))

@@ -105,6 +105,17 @@ def test_templates_overloads_and_references(call, what):
     assert_passes("--codelet", "k.hpp", "--call", call, *claim(what))
 
 
+@pytest.mark.usefixtures("each_compiler")
+@pytest.mark.parametrize(
+    ("file", "second", "element", "data_type"),
+    [("k.c", "&b[0]", "float", "float"), ("k.c", "scalar(b)", "int", "int"), ("k.cpp", "scalar(b)", "float", "float")],
+)
+def test_one_value_by_pointer(file, second, element, data_type):
+    text = "void lift(const T *x, const T *by, T *y, int n) { while (n--) y[n] = x[n] + *by; }"
+    write({file: text.replace("T", element)})
+    assert_passes("--codelet", file, "--call", f"lift(a, {second}, out, n)", *claim(f"add {data_type}"))
+
+
 @needs_compiler
 def test_the_call_sees_the_variables_of_the_setup():
     setup = "float b = 2, c = -0.5f; struct { float by; } params = {b * c};"
@@ -139,8 +150,9 @@ def test_a_call_that_cannot_be_meant(call, words):
         ("f(a, *b)", True),
         ("f(a, &scalar(b))", True),
         ("a[i] & b[0]", True),
-        ("f(a, &b[0])", False),
-        ("f(a, (const char *)&b[0])", False),
+        ("f(a, &b[0])", True),
+        ("f(&a[0], &b[0])", False),
+        ("f((const char *)&a[0], (const char *)&b[0])", False),
         ("f(b[0], b[i])", False),
     ],
 )

@@ -129,7 +129,7 @@ def _users_flags(recipe: Recipe, language: Language, applied: frozenset[str]) ->
 def _compile(recipe: Recipe, applied: frozenset[str], scratch: Path) -> tuple[list[str], list[str]]:
     """The shim's object and those of the linked sources, and the files that went into them."""
     flags = [*_FLAGS, *_SANITIZING * _is_sanitized(recipe, applied), *["-march=native"] * ("native" in applied)]
-    flags += ["-Wno-ignored-optimization-argument", "-Wno-unused-command-line-argument"]
+    flags += ["-Wno-ignored-optimization-argument", "-Wno-unused-command-line-argument", "-Wno-psabi"]
     shim = scratch / "shim"
     shim.write_text(recipe.shim.text(applied), encoding="utf-8", errors="surrogateescape")
     language: Language = "c++" if "c++" in applied else recipe.language

@@ -68,9 +68,11 @@ class Call:
         return self.uses("i") and not re.search(steps, self.code)
 
     def is_scalar(self, name: str) -> bool:
-        """Whether the operand is used only as `name[0]`, `*name` or `scalar(name)`."""
-        # `&b[0]` is the whole operand, unless it is `&scalar(b)`.
+        """Whether the operand is used only as `name[0]`, `&name[0]`, `*name` or `scalar(name)`."""
         call = self.substituted(rf"\bscalar\s*\(\s*{name}\s*\)", "0").with_plain_scalars()
+        # Beside `&a[0]`, `&b[0]` is just how this author writes a whole array.
+        if not re.search(r"&\s*(a|out)\s*\[\s*0\s*\]", call.code):
+            call = call.substituted(rf"&\s*{name}\s*\[\s*0\s*\]", "&0")
         firsts = [span for span in call.reads(name) if re.fullmatch(r"\w+\s*\[\s*0\s*\]", call.code[slice(*span)])]
         return self.uses(name) and len(firsts) == len(re.findall(name_pattern(name), call.code))
 

@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
+from codelet_test.devices.native.advice import advice
 from codelet_test.devices.native.recipe import Recipe
 
 _MOST_LINES = 25
-_FOLDERS_UP = 4
 _LINKER = r"ld returned|linker command failed"
 # The start of a message, as opposed to the lines that quote the source below it.
 _HEADING = r"\S.*?: (fatal error|error|warning|note):|In file included|\s+from \S+[:,]$|\S.*: (In|At) |\S*ld\S*:"
@@ -33,7 +32,7 @@ def explained(recipe: Recipe, complaint: str) -> str:
     if flag := re.match(r"--(call|setup):", shown[min(first_error, 3)] if shown else ""):
         name = f"--{flag[1]}"
     verb = "link" if is_linker else "compile"
-    return "\n".join([f"{name} does not {verb}:", *shown, *_advice(recipe, complaint)])
+    return "\n".join([f"{name} does not {verb}:", *shown, *advice(recipe, complaint)])
 
 
 def _distance(complaint: str) -> tuple[bool, int]:
@@ -61,26 +60,3 @@ def _of_the_compiler(complaint: str) -> Iterator[str]:
                 yield re.sub(r"'ct_value_\w+' [{(]aka ('[^']*')[})]", r"\1", line)
         elif not hides_quote:
             yield line
-
-
-def _advice(recipe: Recipe, complaint: str) -> Iterator[str]:
-    if missing := re.search(r"fatal error: (?:'(.+)' file not found|(.+): No such file)", complaint):
-        folder = _folder_holding(missing[1] or missing[2], recipe)
-        yield f"add --cflags=-I{folder}" if folder else "give the folder that holds it with --cflags=-IFOLDER"
-    elif re.search("undefined (reference|symbol)", complaint):
-        yield "add the source, object or library that defines it with --link"
-        if recipe.links:
-            yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
-    elif re.search(r"(?m)^--call:.*(implicit declaration|undeclared|not declared)", complaint):
-        yield "--include adds a header, --cflags=-DNAME turns on code under #ifdef, and --setup declares variables"
-    elif re.search(r"null character|UTF-16", complaint):
-        yield "save the file as UTF-8"
-
-
-def _folder_holding(header: str, recipe: Recipe) -> str | None:
-    for path in filter(None, (recipe.source, *recipe.includes, *recipe.linked_sources)):
-        for parent in Path(path).absolute().parents[:_FOLDERS_UP]:
-            for folder in (parent, parent / "include", parent / "src"):
-                if os.path.isfile(folder / header):
-                    return min(str(folder), os.path.relpath(folder), key=len)
-    return None

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codelet_test.devices.native.build import RUNTIME
 from codelet_test.devices.native.call import Call, name_pattern
@@ -16,6 +16,7 @@ from codelet_test.plan.vertex import Operand
 _STANDARD_HEADERS = ("math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "string.h")
 _UNDECLARED = "implicit declaration|undeclared|not (been )?declared|unknown type name|does not name a type"
 _NO_MATCH = "(?m)^--call:.*error.*(cannot (convert|initialize)|no matching|invalid conv)"
+_WANTS_POINTER = r"(?m)^--call:.*error.*(incompatible|pointer from integer|cannot convert|no matching|invalid conv)"
 _C_TYPES = {"f4": "float", "f8": "double", "i1": "signed char", "u1": "unsigned char"}
 
 
@@ -38,6 +39,8 @@ class CallShim:
             note += ", with 16-bit floats as integers" * (has_narrow and self.call.is_element_wise)
             complaint = rf"({_UNDECLARED})[^;\n]*'{name}'|'{name}' was not declared"
             remedies.append(Remedy("prototype", complaint, f"{note}; --include gives one"))
+        if self._with_scalar_pointers() != self.call:
+            remedies.append(Remedy("scalar pointers", _WANTS_POINTER, is_guess=True))
         return [
             *remedies,
             *self._narrow.remedies(),
@@ -48,6 +51,8 @@ class CallShim:
         ]
 
     def text(self, applied: frozenset[str]) -> str:
+        if "scalar pointers" in applied:
+            return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
         lines = []
         if "standard headers" in applied:
             lines += [
@@ -87,6 +92,10 @@ class CallShim:
     @property
     def _narrow(self) -> NarrowElements:
         return NarrowElements(self.call.with_plain_scalars(), self.operands)
+
+    def _with_scalar_pointers(self) -> Call:
+        """For a function that takes its one value by pointer."""
+        return self.call.substituted(r"(?<=[(,])\s*scalar\s*\(\s*([bc])\s*\)\s*(?=[,)])", " {1}")
 
     def _prototype(self, name: str) -> str:
         """Declares the library's function with the types of the arguments, under a name that clashes with nothing."""
