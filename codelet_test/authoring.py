@@ -10,12 +10,12 @@ from codelet_test.devices.tile.worker import Worker
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format, format_named
 from codelet_test.numerics.operations import CAST, Operation, check_conversion, operation_named
-from codelet_test.plan.shapes import Shape, shape_named
+from codelet_test.plan.shapes import Shape, family_of, shape_named
 
 __all__ = ["Codelet", "Row", "Worker", "codelet"]
 
 Function = Callable[..., object]
-_DEFAULT_SHAPES = {1: "UnaryOp1D", 2: "BinaryOp1D"}
+_DEFAULT_SHAPES = {"unary": "UnaryOp1D", "binary": "BinaryOp1D", "cast": "Cast1D"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def codelet(
     """Declares a function as a codelet, which `--codelet FILE.py` then finds and tests.
 
     Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, or `cast` for a conversion.
-    `shape` names the built-in vertex whose operands it has: by default UnaryOp1D, BinaryOp1D or Cast1D.
+    `shape` names the built-in vertex with its operands: by default UnaryOp1D, BinaryOp1D, Cast1D, Select or Clamp.
     `output_type` is for the 2Types and DualOutput shapes. `alignment` is what its rows need, in bytes.
     """
     if misplaced:
@@ -55,7 +55,7 @@ def codelet(
     if alignment not in (1, 2, 4, 8):
         raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
     performed = operation_named(operation) if operation else CAST
-    form = shape_named(shape or ("Cast1D" if performed is CAST else _DEFAULT_SHAPES[performed.arity]))
+    form = shape_named(shape or _DEFAULT_SHAPES.get(family_of(performed), performed.name))
     sources = list(data_type) if isinstance(data_type, list | tuple) else [data_type]
     if not sources or not all(isinstance(name, str) for name in sources):
         raise UsageError(f"data_type={data_type!r} names no type; give a name, such as 'half', or a list of them")

@@ -56,8 +56,8 @@ def _seconds(text: str) -> float:
 
 # fmt: off
 SELECTING = [
-    Flag("--family", "NAME", "unary, binary or cast: what that PopLibs tool selects. Also all. Default: the three.",
-         one_of(*FAMILIES)),
+    Flag("--family", "NAME", "unary, binary or cast: what that PopLibs tool selects. Default: the three. Also "
+         "ternary, reduce and all.", one_of(*FAMILIES)),
     Flag("--vertex", "NAME", "Vertices by name, or every vertex that performs an operation.", many=True, tools="UBC"),
     Flag("--vertexRE", "REGEX", "Vertices whose name this is found in.", _pattern, tools="UB"),
     Flag("--operation", "NAME", "Operations, by name or unique prefix.", many=True, tools="UB"),

@@ -82,6 +82,10 @@ def _integer_root(x: Array) -> Array:
     return root - (root * root > _unsigned(x))
 
 
+def _clamp(x: Array, low: Array, high: Array) -> Array:
+    return np.where(x != x, x, np.fmin(np.fmax(x, low), high))
+
+
 _ANY_TYPE: dict[str, Arithmetic] = {
     "ABSOLUTE": np.absolute,
     "NEGATE": np.negative,
@@ -98,6 +102,8 @@ _ANY_TYPE: dict[str, Arithmetic] = {
     "GREATER_THAN_EQUAL": np.greater_equal,
     "LESS_THAN": np.less,
     "LESS_THAN_EQUAL": np.less_equal,
+    "SELECT": lambda x, y, condition: np.choose(condition.astype(bool), (y, x)),
+    "CLAMP": _clamp,
     "SIGNUM": lambda x: (x > 0).astype(x.dtype) - (x < 0),
 }
 

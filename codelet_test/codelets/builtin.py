@@ -51,6 +51,9 @@ def _type_pairs(shape: Shape, operation: Operation, choice: Choice) -> Iterator[
 
 def _is_asked_for(choice: Choice, operation: Operation, source: Format, target: Format) -> bool:
     """Whether `choice` reaches this vertex, which PopLibs lacks."""
+    if operation.arity == 3 and choice.family != "all":
+        is_wanted = bool(choice.family or operation in choice.operations or choice.names)
+        return is_wanted and (source.name in operation.types.split() or source in choice.data_types)
     if choice.family not in (None, "all"):
         return False
     is_named = source in FURTHER_FORMATS and source in choice.data_types
@@ -66,6 +69,8 @@ def _is_asked_for(choice: Choice, operation: Operation, source: Format, target: 
 def _targets(shape: Shape, operation: Operation, source: Format) -> tuple[Format, ...]:
     """The output types with which a shape has this operation: none if it lacks it."""
     name, result = operation.name, operation.result_format(source)
+    if shape.family == "ternary":
+        return (result,) if name.title() in shape.name else ()
     if len(shape.outputs) == 2:
         return (HALF, FLOAT) if operation.gives_bool and source.name == "uint" else ()
     if shape.converts:

@@ -1,7 +1,7 @@
 """The few kernels behind all built-in vertices: one for each way of walking the operands."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +28,8 @@ class Kernel:
     def __call__(self, worker: Worker, *operands: Row | list[Row], **state: int) -> None:
         count = len(self.shape.inputs)
         inputs, outputs = operands[:count], operands[count:] or operands[:1]
-        _WALKS[self.shape.second, self.shape.is_2d](self, worker, inputs, outputs, **state)
+        walk = _WALKS[self.shape.family if count == 3 else self.shape.second, self.shape.is_2d]
+        walk(self, worker, inputs, outputs, **state)
 
     def plain(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row]) -> None:
         self.shared_span(worker, inputs, None, outputs, 0, len(outputs[0]))
@@ -44,6 +45,24 @@ class Kernel:
         rows, b = inputs
         for index, (data, out) in enumerate(zip(rows, outputs[0], strict=True)):
             self.span(worker, [data], _one_value(worker, b, index % len(b)), [out], 0, len(out))
+
+    def mixed_rows(self, worker: Worker, inputs: Sequence[Row | list[Row]], outputs: Sequence[list[Row]]) -> None:
+        """Any of the inputs may be a single value."""
+        if not any(map(len, outputs[0])):
+            return
+        held = {
+            index: conversion.widened(_one_value(worker, row, 0)(0, 1), self.source)
+            for index, row in enumerate(inputs)
+            if isinstance(row, Row)
+        }
+
+        def arithmetic(*loaded: Array) -> Array:
+            rest = iter(loaded)
+            return self.arithmetic(*(held[index] if index in held else next(rest) for index in range(len(inputs))))
+
+        replace(self, arithmetic=arithmetic).plain_rows(
+            worker, [rows for rows in inputs if isinstance(rows, list)], outputs
+        )
 
     def inner(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row], slices: int = 1) -> None:
         data, b = inputs
@@ -158,6 +177,7 @@ _WALKS: dict[tuple[str, bool], Callable[..., None]] = {
     ("inner", False): Kernel.inner,
     ("inner", True): Kernel.inner_rows,
     ("outer", False): Kernel.outer,
+    ("ternary", True): Kernel.mixed_rows,
 }
 
 

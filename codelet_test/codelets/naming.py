@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from codelet_test.numerics.operations import CAST
 from codelet_test.plan.choice import Candidate
+from codelet_test.plan.shapes import TERNARY_SHAPES
 from codelet_test.plan.vertex import Vertex, operands_of
 
 
@@ -15,7 +16,7 @@ def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], 
     if operation is CAST:
         flags += ("--data-type", source.name, "--cast", target.name)
     else:
-        arguments.insert(0, operation.name)
+        arguments[:0] = [] if shape in TERNARY_SHAPES and name == shape.name else [operation.name]
         flags += ("--operation", operation.name, "--data-type", source.name)
     if len(shape.outputs) == 2:
         flags += ("--output-type", target.name)
@@ -23,5 +24,5 @@ def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], 
         arguments.append(str(allow_misaligned).lower())
         flags += ("--allow-misaligned", arguments[-1])
     label = f"{name}<{','.join(arguments)}>"
-    operands = operands_of(shape, source, target, alignments)
+    operands = operands_of(shape, operation, source, target, alignments)
     return Vertex(name, label, shape, operation, operands, kernel, flags, allow_misaligned=allow_misaligned)

@@ -37,6 +37,10 @@ class Operation:
             return any(each.is_integer for each in known)
         return any(each.kind == fmt.kind for each in known)
 
+    def input_format(self, fmt: Format, index: int) -> Format:
+        """The type of one of its inputs, when its data has the type `fmt`."""
+        return BOOL if (self.name, index) == ("SELECT", 2) else fmt
+
     def result_format(self, fmt: Format) -> Format:
         return BOOL if self.gives_bool else fmt
 
@@ -146,6 +150,9 @@ FURTHER_OPERATIONS = (
         Operation(f"CMP_{name.upper()}", 2, _FLOATS, f"cmp.{name} {name}", gives_bool=True)
         for name in ("f", "o", "u", "ue", "ul", "ule", "ug", "uge", "t")
     ),
+    # select(x, y, condition) gives x where the condition holds; clamp(x, low, high) applies the lower bound first.
+    Operation("SELECT", 3, f"{_FLOATS} int uint bool"),
+    Operation("CLAMP", 3, f"{_FLOATS} int", "clip"),
 )
 OPERATIONS = {operation.name: operation for operation in (*POPLIBS_OPERATIONS, *FURTHER_OPERATIONS, CAST)}
 

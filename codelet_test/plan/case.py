@@ -51,8 +51,8 @@ class Case(NamedTuple):
         shape = self.vertex.shape
         if len(shape.inputs) > 1:
             first, *others = self.vertex.inputs
-            is_grid = shape.second == "outer" or (shape.is_2d and self.size.is_grid)
-            lengths = str(self.size) if is_grid else _joined(self.rows)
+            is_grid = shape.second == "outer" or (shape.is_2d and self.size.is_grid and first.extent == "full")
+            lengths = str(self.size) if is_grid else _joined(self.rows_of(first))
             text = f"{first.name}: [{lengths}]"
             for other in others:
                 text += f";  {other.name}: [{_joined(self.rows_of(other))}]"

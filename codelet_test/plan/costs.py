@@ -37,6 +37,8 @@ def overhead(vertex: Vertex) -> Overhead:
         return Overhead(12, 18 + int(fixed)) if shape.workers > 1 else Overhead(0, 5 + int(fixed))
     if shape.second == "inner":
         return _inner_overhead(vertex)
+    if shape.family == "ternary":
+        return Overhead(0, 12 if "Selector" in shape.name else 10 if shape.name == "BroadcastSelect" else 5)
     if shape.is_2d:
         return Overhead(0, 5 if shape.name == "BinaryOp2D" else 20)
     if shape.family == "unary":
@@ -65,6 +67,8 @@ def loop(vertex: Vertex) -> Loop:
     if shape.family == "cast":
         lanes, per_pass, fixed = _cast_loop(fmt, vertex.output_type)
         return Loop(lanes, per_pass, 11 + fixed if shape.is_2d else 0)
+    if shape.family == "ternary":
+        return _ternary_loop(shape.name, operation, fmt)
     if len(shape.outputs) == 2:
         return Loop(2, 23) if vertex.output_type == HALF else Loop(1, 8)
     table = shape.family if shape.second == "full" else "broadcast"
@@ -89,6 +93,16 @@ def _table_loop(table: str, in_place: bool, operation: str, fmt: Format) -> Loop
                 return Loop(int(lanes or 1), int(cycles))
     # PopLibs has no such vertex, so no figure: one 64-bit vector a pass, at the cost of its plainest C++ loop.
     return Loop(VECTOR_BYTES // fmt.size, 7)
+
+
+def _ternary_loop(shape: str, operation: str, fmt: Format) -> Loop:
+    if operation == "CLAMP":
+        return Loop(VECTOR_BYTES // fmt.size, 2, 6) if fmt.is_float else Loop(1, 7, 6)
+    if "Selector" in shape:  # A copy, by words.
+        return Loop(max(4 // fmt.size, 1), max(fmt.size // 4, 1), 35)
+    if shape == "BroadcastSelect":
+        return {1: Loop(4, 17, 66), 2: Loop(1, 4, 27)}.get(fmt.size, Loop(1, 4, 8))
+    return Loop(1, 5, 6)
 
 
 def _cast_loop(source: Format, target: Format) -> Loop:

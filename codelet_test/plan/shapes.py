@@ -24,6 +24,12 @@ class Shape:
     workers: int = WORKERS
     # The output's type is not the one that the operation gives by itself.
     converts: bool = False
+    # The inputs that `second` is about, if not all after the first.
+    broadcast: tuple[int, ...] = ()
+
+    def extent_of(self, index: int) -> Extent:
+        """Of an input."""
+        return self.second if index in (self.broadcast or range(1, len(self.inputs))) else "full"
 
     @property
     def in_place(self) -> bool:
@@ -67,7 +73,25 @@ POPLIBS_SHAPES = (
     _shape("Cast1D", "cast", "src", "dst", converts=True),
     _shape("Cast2D", "cast", "src", "dst", converts=True),
 )
-SHAPES = {shape.name: shape for shape in POPLIBS_SHAPES}
+
+
+def _ternary(name: str, scalars: tuple[int, ...] = ()) -> Shape:
+    inputs, outputs = (("in1Out", "in2", "in3"), ()) if name.endswith("InPlace") else (("in1", "in2", "in3"), ("out",))
+    return Shape(name, "ternary", inputs, outputs, "scalar" if scalars else "full", True, 1, broadcast=scalars)
+
+
+TERNARY_SHAPES = (
+    _ternary("Select"),
+    _ternary("SelectInPlace"),
+    _ternary("BroadcastSelect", scalars=(0, 1)),
+    _ternary("BroadcastSelectorSelect", scalars=(2,)),
+    _ternary("BroadcastSelectorSelectInPlace", scalars=(2,)),
+    _ternary("Clamp"),
+    _ternary("ClampInPlace"),
+    _ternary("BroadcastClamp", scalars=(1, 2)),
+    _ternary("BroadcastClampInPlace", scalars=(1, 2)),
+)
+SHAPES = {shape.name: shape for shape in (*POPLIBS_SHAPES, *TERNARY_SHAPES)}
 
 
 def family_of(operation: Operation) -> str:

@@ -88,13 +88,15 @@ class Vertex:
         return replace(self, operands=operands, contract=contract, flags=self.flags + flags)
 
 
-def operands_of(shape: Shape, data_type: Format, output_type: Format, alignments: Sequence[int]) -> tuple[Operand, ...]:
+def operands_of(
+    shape: Shape, operation: Operation, data_type: Format, output_type: Format, alignments: Sequence[int]
+) -> tuple[Operand, ...]:
     """The operands of a shape. `alignments` holds the bytes needed by inputs and by outputs."""
     operands = []
     for index, name in enumerate((*shape.inputs, *shape.outputs)):
         is_input = index < len(shape.inputs)
-        fmt = data_type if is_input else output_type
-        extent = shape.second if is_input and index > 0 else "full"
+        fmt = operation.input_format(data_type, index) if is_input else output_type
+        extent = shape.extent_of(index) if is_input else "full"
         is_vector = extent in ("full", "inner")
         alignment = max(alignments[not is_input] if is_vector else 1, fmt.size)
         is_output = not is_input or (shape.in_place and index == 0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from codelet_test.numerics.formats import Array
+from codelet_test.reference.integers import clamp, select
 
 
 def _special() -> Any:
@@ -117,5 +118,7 @@ FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "CMP_O": _comparison("gle"),
     "CMP_T": _comparison("ugle"),
     **{f"CMP_{name.upper()}": _comparison(name) for name in ("u", "ue", "ul", "ule", "ug", "uge")},
+    "SELECT": select,
+    "CLAMP": clamp,
     "CAST": lambda x: x,
 }

@@ -1,6 +1,6 @@
 """Each operation on integers and booleans, exact modulo 2**64. Storing the result wraps it to its type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -49,6 +49,26 @@ def _shift_right_keeping_sign(x: Array, y: Array) -> Array:
     return np.where(x < 0, ~(~_wide(x) >> _wide(y)), _wide(x) >> _wide(y))
 
 
+def select(x: Array, y: Array, condition: Array) -> Array:
+    return np.where(condition != 0, x, y)
+
+
+def clamp(x: Array, low: Array, high: Array) -> Array:
+    """For floats too: a NaN passes through, and a bound that is one does nothing."""
+    raised = np.where(x < low, low, x)
+    return np.where(raised > high, high, raised)
+
+
+def is_undefined(operation: str, numbers: Sequence[Array]) -> Array | bool:
+    """Such inputs are never generated, but one step of an expression can hand them to the next."""
+    x, y = numbers[0], numbers[-1]
+    if operation in ("DIVIDE", "REMAINDER"):
+        return (y == 0) | ((x == np.iinfo(x.dtype).min) & (y < 0) & (y + 1 == 0))
+    if operation.startswith("SHIFT"):
+        return (y < 0) | (y >= 8 * x.itemsize)
+    return operation == "SQRT" and x < 0
+
+
 INTEGER_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "ABSOLUTE": _magnitude,
     "BITWISE_NOT": lambda x: ~_wide(x),
@@ -82,5 +102,7 @@ INTEGER_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "SHIFT_RIGHT": lambda x, y: _own_bits(x) >> _wide(y),
     "SHIFT_RIGHT_SIGN_EXTEND": _shift_right_keeping_sign,
     "SUBTRACT": lambda x, y: _wide(x) - _wide(y),
+    "SELECT": select,
+    "CLAMP": clamp,
     "CAST": lambda x: x,
 }

@@ -103,6 +103,9 @@ def overflowed_result(operation: str, fmt: Format, inputs: Sequence[Array]) -> t
 def may_give_either_zero(operation: str, inputs: Sequence[Array]) -> Array | bool:
     if operation in ("MAXIMUM", "MINIMUM"):
         return (inputs[0] == 0) & (inputs[1] == 0) & (np.signbit(inputs[0]) != np.signbit(inputs[1]))
+    if operation == "CLAMP":
+        zeros = [(x == 0) * (1 + np.signbit(x)) for x in inputs]
+        return np.bitwise_or.reduce(zeros) == 3  # Both zeros are among the inputs.
     if operation in ("RELU", "SIGNUM"):
         return (inputs[0] == 0) & np.signbit(inputs[0])
     return operation in ("GELU_ERF", "INV_STD_DEV_TO_VARIANCE")

@@ -13,7 +13,7 @@ from codelet_test.plan.vertex import Vertex
 from codelet_test.reference import limits
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.floats import FLOAT_FUNCTIONS
-from codelet_test.reference.integers import INTEGER_FUNCTIONS
+from codelet_test.reference.integers import INTEGER_FUNCTIONS, is_undefined
 
 # Elements at a time: the float64 temporaries stay in cache, and memory stays flat.
 CHUNK = 16_384
@@ -87,7 +87,7 @@ class Reference:
             is_in_range = (values > fmt.lowest - 1.0) & (values < fmt.highest + 1.0) | (values == fmt.lowest)
             return (actual == rounded) | ~is_in_range
         if not fmt.is_float:
-            return actual == rounded
+            return (actual == rounded) | (self.evaluator.source.is_integer and is_undefined(operation, numbers))
         passes = identical(actual, rounded)
         passes |= (actual == 0) & (rounded == 0) & limits.may_give_either_zero(operation, numbers)
         if self.flush_subnormals:

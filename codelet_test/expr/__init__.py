@@ -1,0 +1,1 @@
+"""The expression language: its trees, parsing, types and simplification."""
