@@ -142,19 +142,19 @@ def test_a_c_kernel_that_dies_is_a_crash_at_that_input():
 
 
 @needs_compiler
-def test_the_search_climbs_to_a_peak_that_sampling_misses_with_any_number_of_jobs():
+def test_the_search_climbs_to_a_peak_that_sampling_misses():
     """The error falls by one ULP with each step from the peak, and only one float in 200,000 has any."""
     call = "out[i] = -a[i] - fmaxf(0, 10000 * 0x1p-3f - fabsf(a[i] - 1234567.875f))"
-    one, two = (report("accuracy", *in_c(call, "minus"), "--jobs", jobs)["tests"][0] for jobs in (1, 2))
-    assert (*summary(one), one["exhaustive"]) == ("failed", 10_000, ["0x1.2d687ep+20"], False)
-    assert one == two
+    test = measured(*in_c(call, "minus"))
+    assert (*summary(test), test["exhaustive"]) == ("failed", 10_000, ["0x1.2d687ep+20"], False)
 
 
 @needs_compiler
-def test_sampling_reaches_one_bad_binade_of_doubles():
+def test_sampling_reaches_one_bad_binade_of_doubles_with_any_number_of_jobs():
     call = "out[i] = a[i] >= 0x1p-777 && a[i] < 0x1p-776 ? -a[i] - 0x3p-829 : -a[i]"
     test = measured(*in_c(call, "minus", "double"))
     assert (test["max_ulp"], test["worst_input"][0][-5:]) == (3, "p-777")
+    assert measured(*in_c(call, "minus", "double"), "--jobs", 2) == test
 
 
 @needs_compiler

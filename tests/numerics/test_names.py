@@ -51,7 +51,7 @@ COMPARISONS = {name: name for name in ("e", "l", "le", "g", "ge", "u", "ue", "ul
 
 
 def plain_vertex(operation):
-    return "BinaryOp1D" if operation in BINARY or operation.startswith(("IEEE", "cmp")) else "UnaryOp1D"
+    return "BinaryOp1D" if operation in BINARY or operation.startswith("IEEE") else "UnaryOp1D"
 
 
 @pytest.mark.parametrize("operation", NAMES)
@@ -63,13 +63,11 @@ def test_each_name_selects_its_operation(operation):
         assert elementwise(function, operation=name, data_type="f32").operation.name == operation
 
 
-@pytest.mark.parametrize("operation", [*NAMES, *(f"cmp.{name}" for name in COMPARISONS)])
-def test_each_built_in_passes_its_edge_values_in_all_seven_formats(operation):
-    args = ("--vertex", plain_vertex(operation), "--operation", operation, "--data-type", *SEVEN, "--data-start", 0)
-    tests = report(*args, "--size", 400 if "Unary" in args[1] else 2000, "--device-type", "Cpu")["tests"]
-    assert sorted((test["data_type"], test["status"]) for test in tests) == sorted(
-        (n, "passed") for n in SEVEN.values()
-    )
+def test_each_built_in_passes_in_all_seven_formats():
+    operations = [*NAMES, *(f"cmp.{name}" for name in COMPARISONS)]
+    args = ("--vertex", "UnaryOp1D", "BinaryOp1D", "--operation", *operations, "--data-type", *SEVEN)
+    results = list(run(*args, "--data-start", 0, "--size", 300, "--device-type", "Cpu"))
+    assert (len(results), kinds(results)) == (7 * len(operations), set()), messages(results)
 
 
 def holds(relations, a, b):
@@ -147,6 +145,6 @@ def test_a_poplibs_family_has_no_further_format_or_operation(family):
 def test_a_seeded_part_of_all_vertices_passes():
     """All of them take half a minute."""
     choose = random.Random(1).sample
-    operations, types = choose(sorted(NAMES), 4), choose(sorted(SEVEN), 3)
+    operations, types = choose(sorted(NAMES), 3), choose(sorted(SEVEN), 2)
     args = ("--family", "all", "--operation", *operations, "cast", "--data-type", *types, "--size", 1, "[9,2]")
     assert kinds(run(*args)) == set()

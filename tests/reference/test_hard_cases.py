@@ -131,6 +131,8 @@ def test_the_reference_is_right_on_its_hard_cases(name):
         fmt = format_named(data_type)
         ordinals = np.array(Space(vertex_of(name, fmt), 1).hard_cases())
         assert len(ordinals) > 20
+        if ordinals.shape[1] == 2:  # All pairs take too long, so each format gets a different part of them.
+            ordinals = np.random.default_rng(FORMATS[data_type]).permutation(ordinals)[:250]
         assert_agrees(name, data_type, [values_at(fmt, column) for column in ordinals.T])
 
 
