@@ -28,6 +28,8 @@ def native_vertices(options: Options) -> list[Vertex]:
     sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS)
     if poplar := _poplar_vertices(options, sources, flags):
         return poplar
+    if options.ignore_races:
+        raise UsageError("--ignore-races applies only to a Poplar vertex in a --codelet file", "--ignore-races")
     if not options.call:
         raise UsageError(
             "say how the kernel is called, with --call 'add(a, b, out, n)' or --call 'out[i] = f(a[i])'",

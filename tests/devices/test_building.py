@@ -157,7 +157,8 @@ def test_a_compile_error_is_about_the_users_line(file, text, words):
     write({file: text, "include/lib/k.h": ""})
     message = error_of("--codelet", file, *CALL_ADD)
     assert all(word in message for word in words), message
-    assert not any(word in message for word in ("shim", "ct_", "cache-", "-Wno-", "libasan", "libclang")), message
+    noise = ("shim", "ct_", "cache-", "-Wno-", "libasan", "libclang", "At top level", "At global scope")
+    assert not any(word in message for word in noise), message
 
 
 @pytest.mark.usefixtures("each_compiler")

@@ -143,6 +143,11 @@ def test_a_call_that_cannot_be_meant(call, words):
     assert words in error_of("--call", call, *ADD_FLOAT)
 
 
+@pytest.mark.parametrize("what", [("--vertex", "BinaryOp1D"), ("--call", "out[i] = a[i] + b[i]")])
+def test_races_can_be_ignored_only_in_a_poplar_vertex(what):
+    assert "--ignore-races applies only" in error_of(*what, *ADD_FLOAT, "--ignore-races")
+
+
 @pytest.mark.parametrize(
     ("call", "is_scalar"),
     [

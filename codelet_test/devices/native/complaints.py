@@ -15,7 +15,10 @@ _NOISE = (
     r"(In file included|\s+) ?from shim:|shim: (In|At) |ct_invoke.*:$|.*/runtime/\w+\.h:.* (note|warning):"
     r"|.*note: .*(macro 'CT_|to silence earlier)|shim:.* (note|warning):"
 )
-_TRAILER = rf"{_LINKER}|treated as errors|^compilation terminated|^\d+ (warning|error)s?.* generated|reference to \w+$"
+_TRAILER = (
+    rf"{_LINKER}|treated as errors|^compilation terminated|^At (top level|global scope):"
+    r"|^\d+ (warning|error)s?.* generated|reference to \w+$"
+)
 
 
 def is_progress(before: str, after: str) -> bool:
