@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
 Shared = TypeVar("Shared", covariant=True)
@@ -45,12 +46,13 @@ class ProcessPool(Generic[Shared]):
     def map(self, function: Callable[[Shared, Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
         running: deque[Any] = deque()
         for task in tasks:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About NumPy's idle threads.
+            # The warning is about NumPy's idle threads.
+            with uninterrupted(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 running.append(self._pool.submit(_call, function, task))
             if len(running) > 3 * self._jobs:
-                yield running.popleft().result()
+                yield _answer(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield _answer(running.popleft())
 
     def close(self) -> None:
         for process in list(self._pool._processes.values()):
@@ -60,6 +62,29 @@ class ProcessPool(Generic[Shared]):
 
 def all_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C back until the block has ended."""
+    held: list[object] = []
+    handler = signal.signal(signal.SIGINT, lambda *_: held.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
+
+
+def _answer(future: Any) -> Any:
+    """Waits in short spells, since a KeyboardInterrupt inside a future's code can leave its lock in any state."""
+    while True:
+        with uninterrupted():
+            with suppress(TimeoutError):
+                future.exception(timeout=0.05)
+            if future.done():
+                return future.result()
 
 
 def _start_worker(shared: object) -> None:

@@ -1,15 +1,14 @@
 """Feeds a run's results to the terminal and to the report files."""
 
 import os
-import signal
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from codelet_test.check.result import Result
 from codelet_test.cli.command import Options
 from codelet_test.errors import UsageError
+from codelet_test.executors import uninterrupted
 from codelet_test.report.console import Console
 from codelet_test.report.files import check_writable
 from codelet_test.report.json_report import JsonReport
@@ -61,7 +60,7 @@ def report_run(batches: Iterable[list[Result]], tally: Tally, options: Options, 
         reports.append(JsonReport(options.json, options.random_seed))
     try:
         for results in batches:
-            with _uninterrupted():
+            with uninterrupted():  # So that every report has the same tests.
                 tally.add(results)
                 for report in reports:
                     report.add(results)
@@ -74,16 +73,3 @@ def report_run(batches: Iterable[list[Result]], tally: Tally, options: Options, 
     for report in reports:
         report.finish(tally)
     return code
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C back, so that every report has the same tests."""
-    held: list[object] = []
-    handler = signal.signal(signal.SIGINT, lambda *_: held.append(True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if held:
-        raise KeyboardInterrupt
