@@ -103,8 +103,10 @@ def _plot(result: Accuracy) -> list[str]:
         lines.append(f"  {label:>9} |{cells}".rstrip())
     ticks = sorted({round(len(errors) * part / 4) for part in range(5)})
     axis, labels = "".join("+" if column in ticks else "-" for column in range(len(errors) + 1)), ""
-    for column in ticks:
-        value = starts[column] if not math.isnan(starts[column]) else math.inf if column else -math.inf
-        text = f"{value:.4g}"
+    values = [starts[c] if not math.isnan(starts[c]) else math.inf if c else -math.inf for c in ticks]
+    # A narrow domain needs more digits to tell its ticks apart.
+    digits = next(n for n in range(4, 18) if len({float(f"{value:.{n}g}") for value in values}) == len(set(values)))
+    for column, value in zip(ticks, values, strict=True):
+        text = f"{value:.{digits}g}"
         labels = f"{labels} ".ljust(12 + column - len(text) // 2) + text
     return [*lines, f"  {'':>9}  {axis}", labels]

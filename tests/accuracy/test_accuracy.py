@@ -5,6 +5,8 @@ import math
 import os
 import shlex
 import signal
+import sys
+import threading
 import time
 
 import numpy as np
@@ -178,6 +180,11 @@ def test_the_text_has_the_figures_a_histogram_and_a_plot():
     assert cli(*HALF_EXP, "--max-ulp", 0.4).code == 1
 
 
+def test_the_plots_ticks_differ_in_a_narrow_domain():
+    out = cli("accuracy", "--operation", "exp", "--data-type", "float", "--domain", "1:1.0004").out
+    assert out.split("+\n")[1].split()[:5] == ["1", "1.0001", "1.0002", "1.0003", "1.0004"]
+
+
 def test_an_exact_integer_result_has_no_ulp_and_no_plot():
     out = cli("accuracy", "--data-type", "char", "--cast", "int").out
     assert "all 256 inputs" in out and "every result is exact" in out and "ULP" not in out and "|" not in out
@@ -202,3 +209,17 @@ def test_ctrl_c_reports_what_has_been_measured():
     (test,) = json.loads(outcome.out)["tests"]
     assert (outcome.code, test["exhaustive"], *summary(test)) == (130, False, "failed", 1, ["0x1p+0"])
     assert 0 < test["inputs"] <= 2**22 and f"{test['inputs']:,} inputs before Ctrl-C" in outcome.err
+
+
+def test_ctrl_c_while_a_pools_lock_is_released_is_an_ordinary_interruption(monkeypatch):
+    wait = threading.Condition.wait
+
+    def interrupted(condition, timeout=None):
+        if sys._getframe(1).f_globals["__name__"] == "concurrent.futures._base":
+            state = condition._release_save()
+            signal.raise_signal(signal.SIGINT)
+            condition._acquire_restore(state)
+        return wait(condition, timeout)
+
+    monkeypatch.setattr(threading.Condition, "wait", interrupted)
+    assert cli("accuracy", "--operation", "exp", "--data-type", "float", "--jobs", 2).code == 130
