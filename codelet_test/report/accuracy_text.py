@@ -41,7 +41,10 @@ class AccuracyTerminal:
             self.console.write([*lines, ""] if lines else [])
 
     def finish(self, tally: Tally) -> None:
-        self.console.write(closing_lines(self.console, tally))
+        *lines, summary = closing_lines(self.console, tally)
+        if tally.is_interrupted:  # Counted in tests, one function that was cut short would read as "1 of 1".
+            lines[-1] = self.console.paint("Interrupted: the verdict is on the inputs measured so far", "yellow")
+        self.console.write([*lines, summary])
 
 
 def _figures(result: Accuracy) -> list[str]:
@@ -51,7 +54,8 @@ def _figures(result: Accuracy) -> list[str]:
         return lines
     worst, aside = score.worst[0], ", wrong special values aside" * bool(score.specials)
     if not worst.error:
-        return [*lines, f"  every result is exact{aside}"]
+        verdict = "correctly rounded" if result.reference.format.is_float else "exact"
+        return [*lines, f"  every result is {verdict}{aside}"]
     values = zip(result.space.formats, result.space.values(worst.ordinals), strict=True)
     exactly, in_decimal = ", ".join(result.input_texts(worst)), ", ".join(decimals(*pair)[0] for pair in values)
     limit = result.limit_text

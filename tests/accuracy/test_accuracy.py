@@ -209,6 +209,7 @@ def test_ctrl_c_reports_what_has_been_measured():
     (test,) = json.loads(outcome.out)["tests"]
     assert (outcome.code, test["exhaustive"], *summary(test)) == (130, False, "failed", 1, ["0x1p+0"])
     assert 0 < test["inputs"] <= 2**22 and f"{test['inputs']:,} inputs before Ctrl-C" in outcome.err
+    assert "\nInterrupted: the verdict is on the inputs measured so far\n" in outcome.err
 
 
 def test_ctrl_c_while_a_pools_lock_is_released_is_an_ordinary_interruption(monkeypatch):
