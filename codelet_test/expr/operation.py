@@ -1,0 +1,70 @@
+"""An expression as an operation, which a vertex can carry."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from codelet_test.errors import UsageError
+from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, nodes_of, text_of
+from codelet_test.numerics.formats import Format
+from codelet_test.numerics.operations import Operation
+
+# By the number of inputs, since every combination of edge values is tested.
+_MOST_HARD_INPUTS = {1: 256, 2: 12, 3: 2}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expression(Operation):
+    """Its name is its text."""
+
+    node: Node
+    input_formats: tuple[Format, ...]
+
+    def accepts(self, fmt: Format) -> bool:
+        return fmt == self.input_formats[0]
+
+    def input_format(self, fmt: Format, index: int) -> Format:
+        return self.input_formats[index]
+
+    def result_format(self, fmt: Format) -> Format:
+        return self.node.format
+
+    def uses(self, index: int) -> Iterator[tuple[Apply, int]]:
+        """The steps that always get this input as it is, each with its place among their arguments.
+
+        A step behind a condition is left out: `a / b if b != 0 else 0` is to be tested with a zero.
+        """
+        waiting = [self.node]
+        while waiting:
+            if isinstance(step := waiting.pop(), Apply):
+                for place, argument in enumerate(step.arguments):
+                    if isinstance(argument, Input) and argument.index == index:
+                        yield step, place
+                always = {"SELECT": slice(2, 3), "LOGICAL_AND": slice(1), "LOGICAL_OR": slice(1)}
+                waiting += step.arguments[always.get(step.operation.name, slice(None))]
+
+
+def operation_of(node: Node, input_formats: Sequence[Format]) -> Expression:
+    arity = len(input_formats)
+    if not 1 <= arity <= MAX_INPUTS:
+        raise UsageError(f"an expression takes from 1 to {MAX_INPUTS} operands, such as a and b, not {arity}", "--expr")
+    return Expression(
+        text_of(node),
+        arity,
+        input_formats[0].name,
+        gives_bool=node.format.kind == "bool",
+        hard_inputs=tuple(dict.fromkeys(_hard_inputs(node)))[: _MOST_HARD_INPUTS.get(arity, 0)],
+        node=node,
+        input_formats=tuple(input_formats),
+    )
+
+
+def _hard_inputs(root: Node) -> Iterator[float]:
+    """Its constants, at which comparisons turn and differences cancel; then the hard inputs of its steps."""
+    nodes = nodes_of(root)
+    constants = [node for node in nodes if isinstance(node, Constant) and 0 < abs(node.value) < math.inf]
+    yield from (abs(node.value) for node in constants if abs(node.value) != 1)
+    yield from (value for node in nodes if isinstance(node, Apply) for value in node.operation.hard_inputs)
+    for node in constants:
+        step = abs(node.value) * node.format.epsilon * 0.75 if node.format.is_float else 1
+        yield from (abs(node.value) - step, abs(node.value) + step)

@@ -1,0 +1,175 @@
+"""Turns an expression's text into a typed tree."""
+
+import ast
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+
+from codelet_test.errors import UsageError, nearest, shortened
+from codelet_test.expr.meaning import operation_at
+from codelet_test.expr.syntax import MAX_DEPTH, Syntax
+from codelet_test.expr.tree import LETTERS, MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name
+from codelet_test.numerics.formats import BOOL, FLOAT, Format
+from codelet_test.numerics.operations import CAST, OPERATIONS, Operation, check_conversion
+from codelet_test.numerics.rounding import round_to
+
+_NAMED = {"inf": math.inf, "infinity": math.inf, "nan": math.nan, "pi": math.pi}
+# What an operator means for a kind of type, where that is not its usual operation.
+_BY_KIND = {
+    ("SHIFT_RIGHT", "signed"): "SHIFT_RIGHT_SIGN_EXTEND",
+    ("BITWISE_AND", "bool"): "LOGICAL_AND",
+    ("BITWISE_OR", "bool"): "LOGICAL_OR",
+    ("BITWISE_XOR", "bool"): "NOT_EQUAL",
+    ("BITWISE_NOT", "bool"): "LOGICAL_NOT",
+}
+
+
+def input_count(text: str) -> int:
+    """The number of the last operand that it uses."""
+    syntax = Syntax(text)
+    return max((_input_number(syntax, name) for name in syntax.names()), default=0)
+
+
+def parse(text: str, input_formats: Sequence[Format], names: Mapping[str, int | float] = MappingProxyType({})) -> Node:
+    """`names` are further constants."""
+    parser = _Parser(Syntax(text), input_formats, names)
+    root = parser.typed(parser.read(parser.syntax.root), parser.default_format)
+    # `and` and `or` take any number of operands, and each is a step.
+    if fold(root, lambda _, depths: max(depths, default=-1) + 1) > MAX_DEPTH:
+        raise parser.syntax.error(0, f"it is nested more than {MAX_DEPTH} deep")
+    return root
+
+
+def constant(value: int | float, fmt: Format) -> Constant:
+    """A float type rounds it, but not to infinity or to zero. Any other type must hold it exactly."""
+    if not fmt.is_float:
+        if not fmt.lowest <= value <= fmt.highest or value != int(value):
+            raise _does_not_fit(value, fmt, f"whole numbers from {fmt.lowest} to {fmt.highest}")
+        return Constant(int(value), fmt)
+    if isinstance(value, int) and value.bit_length() > 1023:
+        raise UsageError(f"a constant of {value.bit_length()} bits does not fit {fmt.name}", "--expr")
+    rounded = round_to(fmt, np.array([value], np.float64)).item()
+    if rounded == value or math.isnan(value):
+        return Constant(rounded, fmt)
+    if rounded == 0 or not math.isfinite(rounded):
+        raise _does_not_fit(value, fmt, f"magnitudes from {fmt.smallest_subnormal:.5g} to {fmt.highest:.5g}")
+    return Constant(rounded, fmt, None if rounded == float(value) else float(value))
+
+
+def _does_not_fit(value: int | float, fmt: Format, holds: str) -> UsageError:
+    return UsageError(f"the constant {shortened(str(value))} does not fit {fmt.name}, which holds {holds}", "--expr")
+
+
+def _input_number(syntax: Syntax, name: ast.Name) -> int:
+    """From 1; 0 for any other name."""
+    if name.id.lower() in tuple(LETTERS):
+        return LETTERS.index(name.id.lower()) + 1
+    if not re.fullmatch(r"_\d+", name.id):
+        return 0
+    if len(name.id) > 3 or not 1 <= int(name.id[1:]) <= MAX_INPUTS:
+        raise syntax.error(name, f"operands are numbered from _1 to _{MAX_INPUTS}")
+    return int(name.id[1:])
+
+
+@dataclass(frozen=True)
+class _Untyped:
+    """A number, or an operation on such. It takes the type of the operand that it meets."""
+
+    place: ast.expr
+    what: int | float | Operation
+    arguments: tuple["Node | _Untyped", ...] = ()
+
+
+class _Parser:
+    """It recurses one frame for each level, and Syntax has limited those."""
+
+    def __init__(self, syntax: Syntax, formats: Sequence[Format], names: Mapping[str, int | float]) -> None:
+        self.syntax, self.formats, self.names = syntax, formats, names
+        # For constants that meet no operand, as in `1 if a > b else 0`.
+        self.default_format = next((fmt for fmt in formats if fmt != BOOL), FLOAT)
+
+    def read(self, place: ast.expr) -> Node | _Untyped:
+        if isinstance(place, ast.Name | ast.Constant):
+            return self._leaf(place)
+        operation, operands, target = operation_at(self.syntax, place)
+        arguments = list(map(self.read, operands))
+        first = arguments[0]
+        if operation is None:
+            return first
+        is_number = isinstance(first, _Untyped) and not first.arguments
+        if is_number and isinstance(place, ast.UnaryOp) and isinstance(place.op, ast.USub):
+            assert isinstance(first, _Untyped) and not isinstance(first.what, Operation)
+            return _Untyped(place, -(first.what or float(first.what)))  # -0 keeps its sign.
+        if operation is CAST and target and isinstance(first, _Untyped):
+            return self.typed(first, target)
+        while len(arguments) > operation.arity:
+            arguments[:2] = [self._apply(place, operation, arguments[:2], BOOL)]
+        data = arguments[:2] if operation.name == "SELECT" else arguments
+        fmt = next((each.format for each in data if not isinstance(each, _Untyped)), None)
+        if fmt is None and not (operation.gives_bool or target or operation.types == "bool"):
+            return _Untyped(place, operation, tuple(arguments))
+        fmt = fmt or (BOOL if operation.types == "bool" else self.default_format)
+        return self._apply(place, operation, arguments, fmt, target)
+
+    def typed(self, item: Node | _Untyped, fmt: Format) -> Node:
+        if not isinstance(item, _Untyped):
+            return item
+        if isinstance(item.what, Operation):
+            formats = [item.what.input_format(fmt, index) for index in range(item.what.arity)]
+            return self._apply(item.place, item.what, list(map(self.typed, item.arguments, formats)), fmt)
+        try:
+            return constant(item.what, fmt)
+        except UsageError as error:
+            raise self.syntax.error(item.place, str(error)) from None
+
+    def _leaf(self, place: ast.Name | ast.Constant) -> Node | _Untyped:
+        word = self.syntax.source(place)
+        if word.lower() in ("true", "false"):
+            return Constant(int(word.lower() == "true"), BOOL)
+        if isinstance(place, ast.Constant):
+            return _Untyped(place, self.syntax.number(place))
+        if number := _input_number(self.syntax, place):
+            if number > len(self.formats):
+                raise self.syntax.error(place, f"{word} is operand {number}, but only {len(self.formats)} are given")
+            return Input(number - 1, self.formats[number - 1])
+        if word in self.names or word.lower() in _NAMED:
+            return _Untyped(place, self.names[word] if word in self.names else _NAMED[word.lower()])
+        known = [*map(input_name, range(len(self.formats))), *self.names, *_NAMED, "true", "false"]
+        advice = f"did you mean {near}?" if (near := nearest(word, known, 0.6)) else f"there are {', '.join(known)}"
+        raise self.syntax.error(place, f"{shortened(word)!r} is no operand or constant; {advice}")
+
+    def _apply(
+        self,
+        place: ast.expr,
+        operation: Operation,
+        items: Sequence[Node | _Untyped],
+        fmt: Format,
+        target: Format | None = None,
+    ) -> Node:
+        if not isinstance(place, ast.Call):
+            operation = OPERATIONS[_BY_KIND.get((operation.name, fmt.kind), operation.name)]
+        if not operation.accepts(fmt):
+            raise self.syntax.error(
+                place, f"{operation.name} is not defined for {fmt.name}, but is for {operation.types}"
+            )
+        arguments = []
+        for index, item in enumerate(items):
+            wanted = operation.input_format(fmt, index)
+            arguments.append(argument := self.typed(item, wanted))
+            if argument.format != wanted:
+                found = argument.format.name
+                if (operation.name, index) == ("SELECT", 2):
+                    raise self.syntax.error(place, f"the condition is {found}, not bool; compare it, as in c != 0")
+                raise self.syntax.error(
+                    place, f"{operation.name} mixes {fmt.name} and {found}; cast one of them, as in {found}(...)"
+                )
+        if target and operation is CAST and isinstance(place, ast.Call):
+            try:
+                check_conversion([self.syntax.source(place.func)], fmt, target)
+            except UsageError as error:
+                raise self.syntax.error(place, str(error)) from None
+        return Apply(operation, tuple(arguments), target or operation.result_format(fmt))
