@@ -37,38 +37,43 @@ def run_selection(selection: Selection) -> Iterator[list[Result]]:
 
 
 def results_of(batch: Batch, settings: Settings) -> Iterator[Result]:
-    index = 0
-    for cases in _groups(batch):
-        inputs = draw_inputs(cases, settings.seed)
-        trial = Trial(cases, inputs, settings)
-        seen, faults = trial.observation, trial.faults()
-        buffers = _buffers(cases, [*inputs, *seen.outputs]) if settings.keep_buffers else None
-        for test, case in enumerate(cases):
-            status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"
-            result = Result(case, settings, batch.index, index % settings.tiles, batch.memory[index], status)
-            if test in faults:
-                result.faults = tuple(faults[test])
-            if test in seen.cycles and settings.device.cycles:
-                _add_cycles(result, seen.cycles[test], seen.worker_cycles[test])
-            if buffers:
-                result.buffers = next(buffers)
-            if result.faults:
-                result.status = "failed"
-            index += 1
-            yield result
+    results = [
+        Result(case, settings, batch.index, index % settings.tiles, memory, "")
+        for index, (case, memory) in enumerate(zip(batch.cases, batch.memory, strict=True))
+    ]
+    for part in groups(batch.cases, batch.memory):
+        run_group(results[part], draw_inputs(batch.cases[part], settings.seed))
+        yield from results[part]
 
 
-def _groups(batch: Batch) -> Iterator[list[Case]]:
+def groups(cases: Sequence[Case], memory: Sequence[int]) -> Iterator[slice]:
     """Runs of tests of one vertex."""
-    group: list[Case] = []
-    size = 0
-    for case, needed in zip(batch.cases, batch.memory, strict=True):
-        if group and (case.vertex is not group[0].vertex or size + needed > _GROUP_BYTES):
-            yield group
-            group, size = [], 0
-        group.append(case)
+    start = size = 0
+    for index, (case, needed) in enumerate(zip(cases, memory, strict=True)):
+        if index > start and (case.vertex is not cases[start].vertex or size + needed > _GROUP_BYTES):
+            yield slice(start, index)
+            start, size = index, 0
         size += needed
-    yield group
+    yield slice(start, len(cases))
+
+
+def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Array]:
+    """Runs tests of one vertex on these inputs, and fills in their results. Returns the outputs."""
+    cases, settings = [result.case for result in results], results[0].settings
+    trial = Trial(cases, inputs, settings)
+    seen, faults = trial.observation, trial.faults()
+    buffers = _buffers(cases, [*inputs, *seen.outputs]) if settings.keep_buffers else None
+    for test, result in enumerate(results):
+        result.status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"
+        if test in faults:
+            result.faults = tuple(faults[test])
+        if test in seen.cycles and settings.device.cycles:
+            _add_cycles(result, seen.cycles[test], seen.worker_cycles[test])
+        if buffers:
+            result.buffers = next(buffers)
+        if result.faults:
+            result.status = "failed"
+    return seen.outputs
 
 
 def _add_cycles(result: Result, counted: int, worker_cycles: Sequence[float]) -> None:

@@ -29,6 +29,8 @@ class Result:
     comparison: CycleComparison | None = None
     # For --print-buffers: the inputs as they were, then the outputs.
     buffers: tuple[Array, ...] = ()
+    # For a one-worker vertex that runs beside others on its tile: which worker has it.
+    worker: int | None = None
 
     @property
     def name(self) -> str:
@@ -43,7 +45,7 @@ class Result:
         """The test's entry in a JSON report."""
         case, vertex = self.case, self.case.vertex
         return {
-            "name": case.name,
+            "name": self.name,
             "vertex": vertex.name,
             "operation": vertex.operation.name,
             "data_type": vertex.data_type.name,

@@ -34,7 +34,7 @@ class Flag(click.Option):
         many: bool = False,
         bare: str | None = None,
         tools: str = "",
-        holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes"] = "text",
+        holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes", "braces"] = "text",
     ) -> None:
         super().__init__([name, name[2:].replace("-", "_").lower()], help=help, metavar=metavar, multiple=many)
         self.flag, self.read, self.bare, self.tools, self.holds = name, read, bare, tools, holds

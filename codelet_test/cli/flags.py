@@ -18,7 +18,7 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise ValueError(f"is not a regular expression: {error}") from None
 
 
-def _number(text: str) -> int | float:
+def number(text: str) -> int | float:
     """Integers stay exact, since a 64-bit bound need not fit a float."""
     if re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", text) and int(text):
         return int(text)
@@ -27,7 +27,7 @@ def _number(text: str) -> int | float:
 
 def _domain(text: str) -> tuple[int | float, int | float]:
     try:
-        low, high = map(_number, text.split(":"))
+        low, high = map(number, text.split(":"))
     except (ValueError, OverflowError):
         low = high = math.nan
     if math.isnan(low) or math.isnan(high):
@@ -144,7 +144,7 @@ GENERAL = [
 # fmt: on
 
 
-def _named(flags: list[Flag], names: str) -> list[Flag]:
+def named(flags: list[Flag], names: str) -> list[Flag]:
     return [flag for flag in flags if flag.flag in names.split()]
 
 
@@ -163,13 +163,13 @@ ACCURACY_TOPICS = {
     "Selecting functions": SELECTING,
     "Inputs": [
         switch("--exhaustive", "Take every input in --domain, up to 2^32."),
-        *_named(DATA, "--random-seed --fp8-format --fp8-scale"),
+        *named(DATA, "--random-seed --fp8-format --fp8-scale"),
     ],
-    "Checks": _named(CHECKS, "--max-ulp --timeout"),
+    "Checks": named(CHECKS, "--max-ulp --timeout"),
     "Your own codelets": OWN_CODELETS,
     "What your kernel does not handle": CONTRACT,
     "Sharing the work": SHARING,
-    "Output": _named(OUTPUT, "--quiet --json"),
+    "Output": named(OUTPUT, "--quiet --json"),
     "General": GENERAL,
 }
 # Those that only a C or C++ kernel can have.

@@ -8,10 +8,11 @@ from codelet_test.cli.accuracy_command import ACCURACY
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.list_command import LIST
 from codelet_test.cli.reporting import INTERRUPTED
+from codelet_test.cli.tensor_command import TENSOR
 from codelet_test.cli.test_command import TEST
 from codelet_test.errors import UsageError
 
-COMMANDS = {"list": LIST, "accuracy": ACCURACY}
+COMMANDS = {"list": LIST, "tensor": TENSOR, "accuracy": ACCURACY}
 _UNUSABLE = 2
 _PIPE_CLOSED = 141
 

@@ -28,16 +28,9 @@ def check_report_path(options: Options, flag: str) -> None:
     if path is None:
         return
     check_writable(path, flag)
-    if os.path.realpath(path) in map(
-        os.path.realpath,
-        (
-            *options.options_files,
-            *options.codelet,
-            *options.link,
-            *options.include,
-            (options.reference or "").rpartition(":")[0],
-        ),
-    ):
+    own = [each for name in ("options_files", "codelet", "link", "include") for each in getattr(options, name, ())]
+    own.append((getattr(options, "reference", None) or "").rpartition(":")[0])
+    if os.path.realpath(path) in map(os.path.realpath, own):
         raise UsageError(f"{flag} {path!r} would replace one of the run's own inputs; choose another name", path)
 
 
@@ -53,7 +46,7 @@ class TextReport(Report, Protocol):
     console: Console
 
 
-def report_run(batches: Iterable[list[Result]], tally: Tally, options: Options, terminal: TextReport) -> int:
+def report_run(batches: Iterable[Sequence[Result]], tally: Tally, options: Options, terminal: TextReport) -> int:
     """Returns the exit code."""
     reports: list[Report] = [terminal]
     if options.json:

@@ -17,7 +17,7 @@ from codelet_test.plan.sizes import parse_sizes
 from codelet_test.plan.vertex import Contract, Vertex
 
 _DEFAULT_SIZE = "[25,12,21]"
-_VERDICT_FLAGS = (
+VERDICT_FLAGS = (
     "--device-type", "--random-seed", "--max-ulp", "--ignore-data", "--disable-fp-exceptions", "--timeout",
     "--compare-cycles", "--cycle-threshold",
 )  # fmt: skip
@@ -29,7 +29,12 @@ def selection_from(options: Options) -> Selection:
     is_users = options.codelet or options.call
     sizes = parse_sizes(options.size or (() if is_users else (_DEFAULT_SIZE,)))
     second_sizes, vertices = parse_sizes(options.size2), vertices_from(options)
-    settings = settings_from(options, NATIVE if vertices[0].is_native else options.device_type)
+    settings = replace(
+        settings_from(options, NATIVE if vertices[0].is_native else options.device_type),
+        batch_size=options.group_tests or Settings.batch_size,
+        tiles=options.num_tiles or Settings.tiles,
+        keep_buffers=options.print_buffers,
+    )
     return Selection(
         vertices=vertices,
         settings=settings,
@@ -55,14 +60,11 @@ def settings_from(options: Options, device: DeviceType) -> Settings:
         compare_with=options.compare_cycles,
         cycle_threshold=options.cycle_threshold,
         seed=options.random_seed,
-        batch_size=options.group_tests or Settings.batch_size,
-        tiles=options.num_tiles or Settings.tiles,
         check_values=not options.ignore_data,
         max_ulp=options.max_ulp,
         trap_padding=not options.disable_fp_exceptions,
-        keep_buffers=options.print_buffers,
         timeout=options.timeout,
-        flags=options.repeat(*_VERDICT_FLAGS),
+        flags=options.repeat(*VERDICT_FLAGS),
     )
 
 

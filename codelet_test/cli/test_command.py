@@ -47,6 +47,7 @@ TEST = Command(
     \b
     Other commands, each with its own --help:
       codelet-test list      what a selection holds, without running it
+      codelet-test tensor    an operation or expression on whole tensors, mapped over tiles
       codelet-test accuracy  the largest error in ULP, and the input that causes it
 
     Exit code 0: nothing failed. 1: a test failed. 2: the call or an input is unusable.

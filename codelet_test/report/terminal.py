@@ -27,7 +27,7 @@ class Terminal:
         lines = []
         for result in results:
             if not self.quiet:
-                lines.append(self._line(result))
+                lines.append(self.line(result, _NAME_WIDTHS.get(result.case.vertex.shape.family, _WIDEST)))
             if result.buffers:
                 lines += _buffer_lines(result)
         if not results[0].settings.check_values and not self.quiet:
@@ -48,10 +48,8 @@ class Terminal:
             lines.append("")
         self.console.write([*lines, *closing_lines(self.console, tally, mentions_unchecked=self.quiet)])
 
-    def _line(self, result: Result) -> str:
-        vertex = result.case.vertex
-        name = f"{vertex.label} ".ljust(_NAME_WIDTHS.get(vertex.shape.family, _WIDEST))
-        line = name + result.case.description
+    def line(self, result: Result, name_width: int) -> str:
+        line = f"{result.case.vertex.label} ".ljust(name_width) + result.case.description
         if self.shows_cycles and result.cycles is not None:
             line += f"  cycles:{result.cycles}"
         if result.comparison:

@@ -11,8 +11,14 @@ from codelet_test.plan.limits import WORKERS
 class TileLoad:
     tests: int = 0
     memory: int = 0
-    cycles: int = 0
+    # Of the vertices that have the tile to themselves; and, by worker, of those that run side by side.
+    cycles_in_turn: int = 0
+    cycles_beside: list[int] = field(default_factory=lambda: [0] * WORKERS)
     worker_cycles: list[float] = field(default_factory=lambda: [0.0] * WORKERS)
+
+    @property
+    def cycles(self) -> int:
+        return self.cycles_in_turn + max(self.cycles_beside)
 
     @property
     def balance(self) -> float | None:
@@ -27,13 +33,16 @@ def tile_loads(results: Sequence[Result]) -> dict[int, TileLoad]:
         load = loads.setdefault(result.tile, TileLoad())
         load.tests += 1
         load.memory += result.memory
-        load.cycles += result.cycles or 0
-        for worker, cycles in enumerate(result.worker_cycles or ()):
+        if result.worker is None:
+            load.cycles_in_turn += result.cycles or 0
+        else:
+            load.cycles_beside[result.worker] += result.cycles or 0
+        for worker, cycles in enumerate(result.worker_cycles or (), result.worker or 0):
             load.worker_cycles[worker] += cycles
     return loads
 
 
-def tile_table(results: Sequence[Result]) -> str:
+def tile_table(results: Sequence[Result], batch_heading: str = "batch") -> str:
     from tabulate import tabulate  # Takes a tenth of a second to import.
 
     capacity = results[0].settings.device.memory
@@ -48,5 +57,5 @@ def tile_table(results: Sequence[Result]) -> str:
         )
         for tile, load in tile_loads(results).items()
     ]
-    headers = ("batch", "tile", "tests", "memory (bytes)", "cycles", "worker balance")
+    headers = (batch_heading, "tile", "tests", "memory (bytes)", "cycles", "worker balance")
     return tabulate(rows, headers, stralign="right", disable_numparse=True)

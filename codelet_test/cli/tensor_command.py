@@ -1,0 +1,66 @@
+"""`codelet-test tensor`: an operation or an expression on whole tensors."""
+
+from codelet_test.cli.command import Command, Options
+from codelet_test.cli.reporting import check_report_path, console_for, report_run
+from codelet_test.cli.selecting import VERDICT_FLAGS, settings_from
+from codelet_test.cli.tensor_flags import TENSOR_TOPICS
+from codelet_test.report.tally import Tally
+
+_SHAPING_FLAGS = [
+    flag.flag
+    for topic in ("What to compute", "Shapes and mappings", "Lowering", "Data")
+    for flag in TENSOR_TOPICS[topic]
+]
+
+
+def _tensor(options: Options) -> int:
+    # No other command pays for these imports.
+    from codelet_test.cli.tensor_operands import expression_from, operands_from
+    from codelet_test.report.tensor_text import TensorTerminal
+    from codelet_test.tensor.data import check_constants, draw
+    from codelet_test.tensor.execution import Execution
+    from codelet_test.tensor.lowering import Strategy, as_lowered, lower
+    from codelet_test.tensor.memory import check_memory
+
+    check_report_path(options, "--json")
+    node, formats = expression_from(options)
+    if options.print_codelet:
+        from codelet_test.codelets.fused import fused_source
+
+        print(fused_source(as_lowered(node, options.enable_expression_optimisations), formats), end="")
+        return 0
+    inputs, constants, tiles = operands_from(options, formats)
+    strategy = Strategy(
+        tiles=tiles,
+        in_place=options.in_place,
+        uses_broadcast_vertices=options.enable_optimisations,
+        simplifies=options.enable_expression_optimisations,
+        fuses=options.fuse,
+    )
+    program, settings = lower(node, inputs, strategy), settings_from(options, options.device_type)
+    check_memory(inputs, program.steps, settings.device)
+    check_constants(program, constants, settings.seed)
+    flags = options.repeat(*_SHAPING_FLAGS, *VERDICT_FLAGS)
+    execution = Execution(program, draw(program, constants, settings.seed), settings, flags)
+    tally, console = Tally(sum(len(step.launches) for step in program.steps), shrinks=False), console_for(options)
+    console.expect(tally.planned)
+    terminal = TensorTerminal(
+        console, options.quiet, True, options.report, execution=execution, prints_tensors=options.print
+    )
+    return report_run(execution.results(console.advance), tally, options, terminal)
+
+
+TENSOR = Command(
+    "codelet-test tensor",
+    _tensor,
+    TENSOR_TOPICS,
+    help="""Lowers an operation on whole tensors to vertices on tiles, and checks each vertex and the result.
+
+    Exit code 0: nothing failed. 1: a vertex or the whole tensor is wrong. 2: the call is unusable.
+    """,
+    examples="""
+    codelet-test tensor --operation add --shape1 {3,4} --shape2 {4} --map1 0:{} 2:{1} --map2 0:{}
+    codelet-test tensor --shape1 {64,64} --shape2 {64} --tiles 4 --expr 'select(tanh(a) * 2, clamp(b, -1, 1), a > b)'
+    codelet-test tensor --operation 'cast<float>' --shape 1000 --tiles 4 --report
+    """,
+)

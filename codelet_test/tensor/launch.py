@@ -1,0 +1,41 @@
+"""A program: steps, each of vertices launched on tiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from codelet_test.codelets import builtin
+from codelet_test.numerics.formats import Format
+from codelet_test.numerics.operations import Operation
+from codelet_test.plan.case import Case
+from codelet_test.plan.choice import Candidate
+from codelet_test.plan.shapes import SHAPES
+from codelet_test.plan.vertex import Vertex
+from codelet_test.tensor.tensors import Feed, Tensor
+
+
+class Launch(NamedTuple):
+    tile: int
+    case: Case
+    # One for each of the vertex's inputs.
+    feeds: Sequence[Feed]
+    # Where its results go in the step's output.
+    regions: Sequence[range]
+
+
+@dataclass(frozen=True)
+class Step:
+    """The tiles work side by side, and all finish before the next step starts."""
+
+    name: str
+    inputs: Sequence[Tensor]
+    output: Tensor
+    launches: Sequence[Launch]
+
+
+@cache
+def vertex_named(
+    name: str, operation: Operation, source: Format, target: Format, allow_misaligned: bool | None = None
+) -> Vertex:
+    return builtin.build(Candidate(name, SHAPES[name], operation, source, target, allow_misaligned))

@@ -1,0 +1,64 @@
+"""Which tile each element of a tensor lies on."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+
+from codelet_test.errors import UsageError
+from codelet_test.numerics.formats import Format
+from codelet_test.plan.limits import VECTOR_BYTES, ceil_div
+from codelet_test.tensor.descriptors import Entry, shape_text
+
+# By tile, in rising order: its regions, which are runs of positions in the flattened tensor.
+Mapping = dict[int, list[range]]
+
+_LEAST_BYTES_ON_A_TILE = 128
+_NO_TILE = -1
+
+
+def linear(size: int, fmt: Format, tiles: int) -> Mapping:
+    """Evenly, in whole vectors, over as many of the tiles as get 128 bytes each."""
+    grain = VECTOR_BYTES // fmt.size
+    grains = ceil_div(size, grain)
+    used = max(min(tiles, size * fmt.size // _LEAST_BYTES_ON_A_TILE), 1)
+    edges = [min(grain * (grains * tile // used), size) for tile in range(used + 1)]
+    return {tile: [range(edges[tile], edges[tile + 1])] for tile in range(used)}
+
+
+def mapped(shape: tuple[int, ...], base: Mapping, entries: Sequence[Entry], flag: str) -> Mapping:
+    """`base`, with each entry in turn laid over it."""
+    size = math.prod(shape)
+    pieces = sorted((region.start, tile) for tile, regions in base.items() for region in regions) or [(0, _NO_TILE)]
+    for entry in entries:
+        region = _region_of(entry, shape, flag)
+        first, last = (bisect_right(pieces, at, key=itemgetter(0)) for at in (region.start - 1, region.stop))
+        pieces[first:last] = [(region.start, entry.tile), (region.stop, pieces[last - 1][1])]
+    starts = [next(run) for _, run in groupby((piece for piece in pieces if piece[0] < size), itemgetter(1))]
+    mapping: Mapping = {}
+    for (start, tile), (stop, _) in zip(starts, [*starts[1:], (size, _NO_TILE)], strict=True):
+        if tile == _NO_TILE:
+            raise UsageError(
+                f"{flag} leaves the element {shape_text(indices_at(start, shape))} on no tile; start it with 0:{{}}, "
+                "or give --tiles to spread the rest",
+                flag,
+            )
+        mapping.setdefault(tile, []).append(range(start, stop))
+    return dict(sorted(mapping.items()))
+
+
+def indices_at(position: int, shape: Sequence[int]) -> list[int]:
+    return [position // math.prod(shape[axis + 1 :]) % length for axis, length in enumerate(shape)]
+
+
+def _region_of(entry: Entry, shape: tuple[int, ...], flag: str) -> range:
+    outside = f"{flag} {entry} is outside the tensor of shape {shape_text(shape)}"
+    if len(entry.indices) > len(shape):
+        raise UsageError(f"{outside}: it has {len(entry.indices)} indices for {len(shape)} dimension(s)", flag)
+    start = 0
+    for axis, index in enumerate(entry.indices):
+        if index >= shape[axis]:
+            raise UsageError(f"{outside}: the last index of dimension {axis} is {shape[axis] - 1}", flag)
+        start += index * math.prod(shape[axis + 1 :])
+    return range(start, start + math.prod(shape[len(entry.indices) :]))
