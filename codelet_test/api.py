@@ -10,10 +10,11 @@ from codelet_test.check.result import Result
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.selecting import selection_from
 from codelet_test.cli.test_command import TEST
+from codelet_test.codelets.compute import compute
 from codelet_test.errors import UsageError
 from codelet_test.runner import prepare, run_selection
 
-__all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "codelet", "run"]
+__all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "codelet", "compute", "run"]
 
 
 def run(*arguments: str | int | os.PathLike[str]) -> Iterator[Result]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
 from codelet_test.devices.interface import Access
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.text import decimal_and_hex
@@ -96,11 +97,17 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
         ]
         if vertex.operation is CAST:
             call = f"cast<{fmt.printed}>({operands[0]})"
+        elif isinstance(vertex.operation, Expression):
+            call = vertex.operation.applied_to(operands)
         elif len(operands) == 2:
             call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
         else:
             call = f"{vertex.operation.name}({', '.join(operands)})"
-        notes = [] if errors is None else [_distance(float(errors[line]), reference.limit)]
+        notes = (
+            []
+            if errors is None
+            else [_distance(float(errors[line]), reference.demand(seen.at(shown[line : line + 1]).inputs))]
+        )
         if (worker := _writer(case, seen, at, writes)) is not None:
             notes.append(f"worker {worker}")
         row, index = locate(case, at)
@@ -114,10 +121,10 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
     return lines
 
 
-def _distance(error: float, limit: float | None) -> str:
+def _distance(error: float, demand: str) -> str:
     if error == np.inf:
         return "wrong NaN, infinity or sign of zero: inf ULP"
-    return f"{error:.4g} ULP, {'must be correctly rounded' if limit is None else f'limit {limit:g}'}"
+    return f"{error:.4g} ULP, {demand}"
 
 
 def _writer(case: Case, seen: Comparison, position: int, writes: Sequence[Access]) -> int | None:

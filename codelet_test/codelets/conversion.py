@@ -1,8 +1,9 @@
 """How the built-in vertices move values between their stored type and the type in which they compute."""
 
+from typing import Any
+
 import numpy as np
 
-from codelet_test.authoring import Row
 from codelet_test.codelets.arithmetic import ON_FLOATS, ON_INTEGERS, Arithmetic
 from codelet_test.numerics.formats import Array, Format
 
@@ -17,13 +18,13 @@ def widened(values: Array, fmt: Format) -> Array:
     return np.ldexp(wide, fmt.scale) if fmt.scale else wide
 
 
-def narrowed(values: Array, fmt: Format, row: Row) -> Array:
+def narrowed(values: Array, fmt: Format, dtype: np.dtype[Any]) -> Array:
     """Rounded once. NumPy does that for its own types; ml_dtypes only from float32."""
     if not (fmt.extension or fmt.is_padded):
-        return values.astype(row.dtype)
+        return values.astype(dtype)
     if values.dtype != np.float32 or fmt.scale or fmt.is_padded or not fmt.has_zero:
         values = _rounded(np.ldexp(_sticky_double(values), -fmt.scale), fmt)
-    return values.astype(row.dtype)
+    return values.astype(dtype)
 
 
 def _sticky_double(values: Array) -> Array:

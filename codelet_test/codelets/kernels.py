@@ -165,7 +165,7 @@ class Kernel:
         for out in outputs:
             if out is not outputs[0]:
                 result = np.logical_not(result)
-            worker.store(out, start, conversion.narrowed(result, self.target, out), _widest(out, start, count))
+            worker.store(out, start, conversion.narrowed(result, self.target, out.dtype), _widest(out, start, count))
 
 
 _WALKS: dict[tuple[str, bool], Callable[..., None]] = {

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from codelet_test.errors import shortened
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.operations import CAST
 from codelet_test.plan.choice import Candidate
 from codelet_test.plan.shapes import TERNARY_SHAPES
@@ -15,6 +17,9 @@ def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], 
     arguments = [source.printed, target.printed] if shape.converts else [source.printed]
     if operation is CAST:
         flags += ("--data-type", source.name, "--cast", target.name)
+    elif isinstance(operation, Expression):
+        arguments[:0] = [shortened(operation.name)]
+        flags += ("--data-type", source.name)
     else:
         arguments[:0] = [] if shape in TERNARY_SHAPES and name == shape.name else [operation.name]
         flags += ("--operation", operation.name, "--data-type", source.name)

@@ -1,1 +1,1 @@
-"""The expression language: its trees, parsing, types and simplification."""
+"""The expression language: its trees, parsing and types."""

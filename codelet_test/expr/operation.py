@@ -1,13 +1,13 @@
 """An expression as an operation, which a vertex can carry."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from codelet_test.errors import UsageError
-from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, nodes_of, text_of
-from codelet_test.numerics.formats import Format
-from codelet_test.numerics.operations import Operation
+from codelet_test.errors import UsageError, shortened
+from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, input_name, nodes_of, text_of
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.operations import CAST, Operation
 
 # By the number of inputs, since every combination of edge values is tested.
 _MOST_HARD_INPUTS = {1: 256, 2: 12, 3: 2}
@@ -19,6 +19,8 @@ class Expression(Operation):
 
     node: Node
     input_formats: tuple[Format, ...]
+    # For a kernel that an undefined step, such as a / (b - c) with b = c, could crash: the inputs that have none.
+    is_defined: Callable[[Sequence[Array]], Array] | None = None
 
     def accepts(self, fmt: Format) -> bool:
         return fmt == self.input_formats[0]
@@ -28,6 +30,9 @@ class Expression(Operation):
 
     def result_format(self, fmt: Format) -> Format:
         return self.node.format
+
+    def applied_to(self, values: Sequence[str]) -> str:
+        return f"{shortened(self.name)} for " + ", ".join(f"{input_name(i)} = {text}" for i, text in enumerate(values))
 
     def uses(self, index: int) -> Iterator[tuple[Apply, int]]:
         """The steps that always get this input as it is, each with its place among their arguments.
@@ -57,6 +62,17 @@ def operation_of(node: Node, input_formats: Sequence[Format]) -> Expression:
         node=node,
         input_formats=tuple(input_formats),
     )
+
+
+def expression_named(text: str, input_formats: Sequence[Format], output_type: Format | None = None) -> Expression:
+    """Its result is cast to `output_type`, if that is another."""
+    from codelet_test.expr.parse import parse  # Most runs have no expression.
+
+    node = parse(text, input_formats)
+    if output_type not in (None, node.format):
+        assert output_type
+        node = Apply(CAST, (node,), output_type)
+    return operation_of(node, input_formats)
 
 
 def _hard_inputs(root: Node) -> Iterator[float]:

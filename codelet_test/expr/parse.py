@@ -34,6 +34,18 @@ def input_count(text: str) -> int:
     return max((_input_number(syntax, name) for name in syntax.names()), default=0)
 
 
+def formats_for(text: str, data_type: Format) -> list[Format]:
+    """Every operand has `data_type`, but one that stands alone as a condition is bool."""
+    syntax = Syntax(text)
+    conditions = set()
+    for place in ast.walk(syntax.root):
+        if isinstance(place, ast.Call | ast.IfExp):
+            operation, operands, _ = operation_at(syntax, place)
+            if operation is OPERATIONS["SELECT"] and isinstance(operands[2], ast.Name):
+                conditions.add(_input_number(syntax, operands[2]))
+    return [BOOL if index + 1 in conditions else data_type for index in range(input_count(text))]
+
+
 def parse(text: str, input_formats: Sequence[Format], names: Mapping[str, int | float] = MappingProxyType({})) -> Node:
     """`names` are further constants."""
     parser = _Parser(Syntax(text), input_formats, names)

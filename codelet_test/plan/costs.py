@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from codelet_test.expr.operation import Expression
+from codelet_test.expr.tree import Apply, Constant, Input, nodes_of
 from codelet_test.numerics.formats import FLOAT, HALF, Format
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import VECTOR_BYTES, WORKERS, ceil_div
@@ -30,6 +32,8 @@ class Overhead(NamedTuple):
 @lru_cache(256)
 def overhead(vertex: Vertex) -> Overhead:
     shape, operation = vertex.shape, vertex.operation.name
+    if isinstance(vertex.operation, Expression) and not shape.is_2d:
+        return Overhead(11, 20 + 3 * len(shape.inputs))  # As BinaryOp1D, with a pointer for each input.
     if shape.family == "cast":
         fixed = _cast_loop(vertex.data_type, vertex.output_type).per_row
         if shape.is_2d:
@@ -64,6 +68,8 @@ def loops(case: Case) -> list[Loop]:
 @lru_cache(256)
 def loop(vertex: Vertex) -> Loop:
     shape, operation, fmt = vertex.shape, vertex.operation.name, vertex.data_type
+    if isinstance(vertex.operation, Expression):
+        return _fused_loop(vertex.operation)
     if shape.family == "cast":
         lanes, per_pass, fixed = _cast_loop(fmt, vertex.output_type)
         return Loop(lanes, per_pass, 11 + fixed if shape.is_2d else 0)
@@ -93,6 +99,30 @@ def _table_loop(table: str, in_place: bool, operation: str, fmt: Format) -> Loop
                 return Loop(int(lanes or 1), int(cycles))
     # PopLibs has no such vertex, so no figure: one 64-bit vector a pass, at the cost of its plainest C++ loop.
     return Loop(VECTOR_BYTES // fmt.size, 7)
+
+
+def _fused_loop(expression: Expression) -> Loop:
+    """A model, since PopLibs has no figure: its steps' own loops, less a cycle for each 64-bit access that is saved."""
+    nodes = dict.fromkeys(nodes_of(expression.node))
+    lanes = VECTOR_BYTES // min(fmt.size for fmt in (*expression.input_formats, expression.node.format))
+    cycles = passes = 0.0
+    separate_bytes = 0
+    for step in (node for node in nodes if isinstance(node, Apply)):
+        name, source = step.operation.name, step.arguments[0].format
+        loaded = [each for each in step.arguments if not isinstance(each, Constant)]
+        if name == "CAST":
+            own = _cast_loop(source, step.format)
+        elif step.operation.arity == 3:
+            own = _ternary_loop("", name, source)
+        else:
+            table = "unary" if step.operation.arity == 1 else "binary" if len(loaded) == 2 else "broadcast"
+            own = _table_loop(table, False, name, source)
+        cycles += own.per_pass * lanes / own.lanes
+        passes += lanes / own.lanes
+        separate_bytes += sum(each.format.size for each in (step, *loaded))
+    fused_bytes = expression.node.format.size + sum(node.format.size for node in nodes if isinstance(node, Input))
+    saved = (separate_bytes - fused_bytes) * lanes / VECTOR_BYTES
+    return Loop(lanes, max(cycles - saved, passes, fused_bytes * lanes / VECTOR_BYTES))
 
 
 def _ternary_loop(shape: str, operation: str, fmt: Format) -> Loop:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from codelet_test.errors import UsageError
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.operations import CAST
+from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.rounding import decode, encode, spacing
 from codelet_test.plan.vertex import Vertex
 
@@ -57,25 +58,26 @@ class Domain:
 
 def domain_of(vertex: Vertex, index: int) -> Domain:
     """The domain of a vertex's input."""
-    fmt, target, contract = vertex.inputs[index].format, vertex.output_type, vertex.contract
+    fmt, contract = vertex.inputs[index].format, vertex.contract
     low, high = contract.domain or (-math.inf, math.inf)
     starts_positive = fmt.is_float and math.copysign(1, low) > 0
     has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
     if contract.finite_only or not fmt.has_infinity:
         low, high = max(low, fmt.lowest), min(high, fmt.highest)
-    if vertex.operation is CAST and fmt.is_float and target.is_integer:
-        low = max(low, _float_towards_zero(int(target.lowest) - 1))
-        high = min(high, _float_towards_zero(int(target.highest) + 1))
-        has_nan = False
-    rule = vertex.operation.integers if fmt.is_integer else "any"
-    if rule == "non-negative":
-        low = max(low, 0)
-    elif index == 1 and rule == "divisor":
-        has_zero = False
-    elif index == 1 and rule == "shift count":
-        low, high = 0, 8 * fmt.size - 1
-    elif index == 1 and rule == "exponent":
-        low, high = max(low, _EXPONENTS[0]), min(high, _EXPONENTS[1])
+    for operation, place, target in _uses(vertex, index):
+        if operation is CAST and fmt.is_float and target.is_integer:
+            low = max(low, _float_towards_zero(int(target.lowest) - 1))
+            high = min(high, _float_towards_zero(int(target.highest) + 1))
+            has_nan = False
+        rule = operation.integers if fmt.is_integer else "any"
+        if rule == "non-negative":
+            low = max(low, 0)
+        elif place == 1 and rule == "divisor":
+            has_zero = False
+        elif place == 1 and rule == "shift count":
+            low, high = 0, 8 * fmt.size - 1
+        elif place == 1 and rule == "exponent":
+            low, high = max(low, _EXPONENTS[0]), min(high, _EXPONENTS[1])
     if low <= high:
         low, high = -_at_most(fmt, -low), _at_most(fmt, high)
     if low > high or (low == high == 0 and not has_zero):
@@ -83,6 +85,13 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
             f"--domain holds no {fmt.name} value for which {vertex.label} is defined; widen it", "--domain"
         )
     return Domain(fmt, low + 0, high + 0, has_nan, has_zero, not starts_positive)
+
+
+def _uses(vertex: Vertex, index: int) -> list[tuple[Operation, int, Format]]:
+    """Each operation that gets this input, with the input's place and the result's type."""
+    if isinstance(vertex.operation, Expression):
+        return [(step.operation, place, step.format) for step, place in vertex.operation.uses(index)]
+    return [(vertex.operation, index, vertex.output_type)]
 
 
 def _float_towards_zero(bound: int) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from codelet_test.errors import unknown_name
+from codelet_test.expr.tree import input_name
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.plan.limits import WORKERS
 
@@ -95,7 +96,12 @@ SHAPES = {shape.name: shape for shape in (*POPLIBS_SHAPES, *TERNARY_SHAPES)}
 
 
 def family_of(operation: Operation) -> str:
-    return "cast" if operation is CAST else ("unary", "binary", "ternary")[operation.arity - 1]
+    return "cast" if operation is CAST else ("unary", "binary", "ternary")[min(operation.arity, 3) - 1]
+
+
+def fused_shape(operation: Operation) -> Shape:
+    """That of an expression: six workers, and a full operand for each input."""
+    return Shape("Fused1D", family_of(operation), tuple(map(input_name, range(operation.arity))), ("out",))
 
 
 def shape_named(word: str) -> Shape:

@@ -7,6 +7,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from codelet_test.errors import UsageError, shortened
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import FORMATS, Array, Format
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.rounding import decode, encode
@@ -27,6 +29,8 @@ UNIFORM_RUN = 128
 LEAD_IN = 384
 # A block's length is odd and so is this, so no counter that wraps at a power of two meets the same data again.
 _BLOCKS = 61
+# Of the edge values of an expression's inputs. With more than three inputs, not every one is tested.
+_MOST_COMBINATIONS = 8192
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class Stream:
     @cached_property
     def edge_count(self) -> int:
         """The number of edge values, or of pairs of them."""
-        return math.prod(map(len, _edges(self)))
+        count = math.prod(map(len, _edges(self)))
+        return min(count, _MOST_COMBINATIONS) if isinstance(self.operation, Expression) else count
 
     @property
     def mixed_length(self) -> int:
@@ -113,13 +118,21 @@ def _block(stream: Stream, index: int) -> list[Array]:
         for start, fixed in zip(stream.uniform_positions(), _uniform_runs(stream), strict=True):
             for each, value in fixed.items():
                 inputs[each][start : start + UNIFORM_RUN] = value
+    if isinstance(stream.operation, Expression) and stream.operation.is_defined:
+        is_defined = stream.operation.is_defined(inputs)
+        if not is_defined.any():
+            raise UsageError(f"{shortened(stream.operation.name)} is undefined for all inputs tried; give a --domain")
+        for values in inputs:
+            values[~is_defined] = np.resize(values[is_defined], np.count_nonzero(~is_defined))
     return inputs
 
 
 def _counting(stream: Stream, index: int) -> list[Array]:
     positions = np.arange(stream.block_length) + index * stream.block_length
     inputs = []
-    for domain, first in zip(stream.domains, (10,) if len(stream.domains) == 1 else (100, 255, 1), strict=False):
+    for domain, first in zip(
+        stream.domains, (10,) if len(stream.domains) == 1 else (100, 255, 1, 7, 31, 63, 3, 15), strict=False
+    ):
         fmt = domain.format
         top = int(min(fmt.highest, 2 / fmt.epsilon if fmt.is_float else 2**31, max(domain.high, 0)))
         inputs.append(encode(fmt, (positions + first) % (top + 1)))
@@ -134,7 +147,7 @@ def _random(stream: Stream, draws: Draws) -> list[Array]:
     for domain in stream.domains:
         fmt = domain.format
         values = np.where(is_wide, draws.wide(fmt), draws.moderate(fmt))
-        if inputs and inputs[0].dtype == fmt.dtype:
+        if inputs and stream.domains[0].format == fmt:
             # Equal, adjacent and opposite operands, for comparisons and cancellation.
             choice, near = draws.below(16), draws.near(fmt, inputs[0])
             values = np.where(choice < 2, near, values)

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.numerics.ulp import identical, ulp_error
@@ -39,14 +40,14 @@ class Reference:
         """The correctly rounded results."""
         result = np.empty(len(inputs[0]), self.format.dtype)
         with np.errstate(all="ignore"):
-            for part in _chunks(len(result)):
+            for part in chunks(len(result)):
                 result[part] = encode(self.format, self.evaluator.for_rounding(self._numbers(inputs, part)))
         return result
 
     def accepts(self, inputs: Sequence[Array], actual: Array) -> Array:
         result = np.zeros(len(actual), bool)
         with np.errstate(all="ignore"):
-            for part in _chunks(len(result)):
+            for part in chunks(len(result)):
                 numbers, got = self._numbers(inputs, part), decode(self.format, actual[part])
                 for reading in self._readings(numbers):
                     result[part] |= self._accepts(reading, got)
@@ -62,6 +63,10 @@ class Reference:
             exact = self.evaluator.for_measuring(numbers, settles_ties)
             return ulp_error(fmt, exact, actual if fmt.size >= 4 else decode(fmt, actual))
 
+    def demand(self, inputs: Sequence[Array] = ()) -> str:
+        """What a float result must be, in words: for the one element of `inputs`, or for any."""
+        return "must be correctly rounded" if self.limit is None else f"limit {self.limit:g}"
+
     def is_tie(self, inputs: Sequence[Array]) -> Array:
         """Where the exact result lies halfway between two values of the output, or an input between two integers."""
         numbers = self._numbers(inputs)
@@ -76,7 +81,7 @@ class Reference:
         """The inputs as they are and, if the kernel may flush, with each one's subnormals read as zero."""
         if not self.flush_subnormals:
             return iter([numbers])
-        return product(*map(_flushings, self.input_formats, numbers))
+        return product(*map(flushings, self.input_formats, numbers))
 
     def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:
         fmt, operation = self.format, self.evaluator.operation
@@ -108,6 +113,12 @@ class Reference:
 
 def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
     """One for each output. A second output is the opposite of the first."""
+    if isinstance(operation := vertex.operation, Expression):
+        from codelet_test.reference.expression import expression_reference  # It builds on this file.
+
+        return [
+            expression_reference(operation.node, operation.input_formats, max_ulp, vertex.contract.flush_subnormals)
+        ]
     name, source, target = vertex.operation.name, vertex.data_type, vertex.output_type
     if vertex.operation.function:
         # Under no built-in operation's name, whose special cases would apply.
@@ -128,7 +139,7 @@ def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
     ]
 
 
-def _flushings(fmt: Format, x: Array) -> tuple[Array, ...]:
+def flushings(fmt: Format, x: Array) -> tuple[Array, ...]:
     """Hardware keeps the sign of a subnormal that it flushes, and code often does not."""
     is_subnormal = fmt.is_float and (np.abs(x) < fmt.smallest_normal) & (x != 0)
     if not np.any(is_subnormal):
@@ -136,5 +147,5 @@ def _flushings(fmt: Format, x: Array) -> tuple[Array, ...]:
     return x, np.where(is_subnormal, np.copysign(0, x), x), np.where(is_subnormal, 0.0, x)
 
 
-def _chunks(count: int) -> Iterator[slice]:
+def chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + CHUNK) for start in range(0, count, CHUNK))

@@ -60,7 +60,7 @@ def lower(node: Node, inputs: Sequence[Tensor], strategy: Strategy) -> Program:
 def as_lowered(node: Node, simplifies: bool) -> Node:
     if not simplifies or _is_lone_operation(node):
         return node
-    from codelet_test.expr.simplify import simplify
+    from codelet_test.codelets.simplify import simplify
 
     return simplify(node)
 

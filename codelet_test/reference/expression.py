@@ -1,0 +1,85 @@
+"""The reference for an expression."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from codelet_test.expr.tree import Apply, Input, Node
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.rounding import decode, encode, round_to
+from codelet_test.numerics.text import decimals
+from codelet_test.numerics.ulp import identical
+from codelet_test.reference import limits
+from codelet_test.reference.exact import Evaluator
+from codelet_test.reference.oracle import Reference, chunks, flushings
+from codelet_test.reference.propagation import Propagation
+from codelet_test.reference.steps import Ideal, evaluator_of, repeated
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpressionReference(Reference):
+    """Each element has its own limit, so `limit` is None."""
+
+    node: Node
+    max_ulp: float | None
+
+    def accepts(self, inputs: Sequence[Array], actual: Array) -> Array:
+        fmt, result = self.format, np.zeros(len(actual), bool)
+        with np.errstate(all="ignore"):
+            for part in chunks(len(result)):
+                got = decode(fmt, actual[part])
+                result[part] = self._propagation.interval(self._numbers(inputs, part)).holds(got)
+                if fmt.is_padded:  # A float with more bits than the format is no value of it.
+                    result[part] &= identical(round_to(fmt, got), got)
+        return result
+
+    def demand(self, inputs: Sequence[Array] = ()) -> str:
+        if not len(inputs) or not self.format.is_float:
+            return "the limits of its steps" if self.format.is_float else "exact"
+        with np.errstate(all="ignore"):
+            low, high, may_be_nan = self._propagation.interval(self._numbers(inputs))
+        ends = dict.fromkeys(decimals(self.format, encode(self.format, np.concatenate([low, high]))))
+        return "its steps allow " + " to ".join(ends) + " or nan" * bool(may_be_nan[0] and "nan" not in ends)
+
+    @property
+    def _propagation(self) -> Propagation:
+        return Propagation(self.node, self.max_ulp, self.flush_subnormals)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LoneStep(Reference):
+    """One operation's own reference, with the inputs and constants in the places that the expression gives them."""
+
+    step: Apply
+
+    def _numbers(self, inputs: Sequence[Array], part: slice = slice(None)) -> list[Array]:
+        numbers = super()._numbers(inputs, part)
+        return [
+            numbers[leaf.index] if isinstance(leaf, Input) else repeated(leaf.value, leaf.format, len(numbers[0]))
+            for leaf in self.step.arguments
+            if not isinstance(leaf, Apply)
+        ]
+
+    def _readings(self, numbers: list[Array]) -> Iterator[Sequence[Array]]:
+        if not self.flush_subnormals:
+            return iter([numbers])
+        return product(*map(flushings, (leaf.format for leaf in self.step.arguments), numbers))
+
+
+def expression_reference(
+    node: Node, input_formats: Sequence[Format], max_ulp: float | None = None, flush_subnormals: bool = False
+) -> Reference:
+    formats, fmt = tuple(input_formats), node.format
+    if isinstance(node, Apply) and all(map(_is_plain, node.arguments)):
+        own = limits.ulp_limit(node.operation.name, fmt) if node.arguments[0].format.is_float else None
+        limit = own if max_ulp is None or not fmt.is_float else max_ulp
+        return _LoneStep(evaluator_of(node), formats, limit, max_ulp is not None, flush_subnormals, step=node)
+    evaluator = Evaluator("", Ideal(node, formats), fmt, fmt)
+    return ExpressionReference(evaluator, formats, None, False, flush_subnormals, node=node, max_ulp=max_ulp)
+
+
+def _is_plain(node: Node) -> bool:
+    """Rounding a constant is a step of its own."""
+    return isinstance(node, Input) or (not isinstance(node, Apply) and node.written is None)
