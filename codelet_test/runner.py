@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from codelet_test.check.cycles import CycleComparison
 from codelet_test.check.result import Result
+from codelet_test.check.rounds import worst_rounds
 from codelet_test.check.trial import Trial
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.batches import Batch, batches
@@ -42,7 +43,10 @@ def results_of(batch: Batch, settings: Settings) -> Iterator[Result]:
         for index, (case, memory) in enumerate(zip(batch.cases, batch.memory, strict=True))
     ]
     for part in groups(batch.cases, batch.memory):
-        run_group(results[part], draw_inputs(batch.cases[part], settings.seed))
+        cases = worst_rounds(batch.cases[part], settings)
+        for result, case in zip(results[part], cases, strict=True):
+            result.case = case
+        run_group(results[part], draw_inputs(cases, settings.seed))
         yield from results[part]
 
 

@@ -32,7 +32,9 @@ class Fault:
 
 
 def row_label(case: Case, operand: str, row: int) -> str:
-    return f"{operand}[{row}]" if case.vertex.shape.is_2d else operand
+    shape = case.vertex.shape
+    has_rows = shape.is_2d and (shape.family != "reduce" or operand == shape.inputs[0])
+    return f"{operand}[{row}]" if has_rows else operand
 
 
 def elements_label(case: Case, operand: str, row: int, start: int, stop: int) -> str:

@@ -16,7 +16,8 @@ from codelet_test.plan.case import Case
 from codelet_test.plan.data import spread
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.stream import stream_of
-from codelet_test.reference.oracle import references
+from codelet_test.reference.oracle import Reference, references
+from codelet_test.reference.reductions import RowReference
 
 
 class Trial:
@@ -24,10 +25,10 @@ class Trial:
         """`inputs` holds a flat array for each input, as `plan.data.draw_inputs` makes them."""
         self._cases, self._inputs, self._settings = cases, inputs, settings
         self._vertex = vertex = cases[0].vertex
-        self._lengths = [sum(case.rows) for case in cases]
+        self._reduces = vertex.shape.family == "reduce"
+        self._lengths = [sum(case.output_rows if self._reduces else case.rows) for case in cases]
         self._bounds = [0, *accumulate(self._lengths)]
-        self._references = references(vertex, settings.max_ulp) if settings.check_values else []
-        self._each = [spread(cases, operand, values) for operand, values in zip(vertex.inputs, inputs, strict=True)]
+        self._references, self._each = self._judges() if settings.check_values else ([], [])
         self._expected = [reference.expected(self._each) for reference in self._references]
         self.observation, self.comparisons = self._observe(inputs, swapped=False)
 
@@ -61,6 +62,15 @@ class Trial:
                     faults.setdefault(test, []).extend(found)
         return faults
 
+    def _judges(self) -> tuple[Sequence[Reference | RowReference], list[Array]]:
+        """A reference for each output, and what they take: arrays with a value for each output element."""
+        cases, vertex = self._cases, self._vertex
+        if self._reduces:
+            reference = RowReference(cases, self._inputs, self._settings.max_ulp)
+            return [reference], [reference.row_numbers]
+        each = [spread(cases, operand, values) for operand, values in zip(vertex.inputs, self._inputs, strict=True)]
+        return references(vertex, self._settings.max_ulp), each
+
     def _tests_of(self, positions: Array) -> Array:
         return np.searchsorted(self._bounds, positions, side="right") - 1
 
@@ -72,7 +82,8 @@ class Trial:
         ]
         kernel: Kernel = vertex.kernel
         seen = kernel.run(Job(self._cases, [*inputs, *fills], self._settings))
-        outputs = zip(vertex.outputs, self._references, expected, fills or inputs, seen.outputs, strict=False)
+        initial = fills or (inputs[-1:] if self._reduces else inputs)
+        outputs = zip(vertex.outputs, self._references, expected, initial, seen.outputs, strict=False)
         return seen, [Comparison(out.name, reference, self._each, *arrays) for out, reference, *arrays in outputs]
 
     @cached_property
@@ -80,6 +91,8 @@ class Trial:
         """With something else in the output at the start: what is untouched both times was not written."""
         if not self._vertex.shape.in_place:
             return self._observe(self._inputs, swapped=True)
+        if self._reduces:
+            return self.observation, []
         # In place, that is an ordinary value which the operation must change, in every element.
         ordinary = stream_of(self._vertex, self._settings.seed).moderate_run()
         bits = self._vertex.output_type.bits

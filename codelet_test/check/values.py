@@ -13,6 +13,7 @@ from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.text import decimal_and_hex
 from codelet_test.plan.case import Case
 from codelet_test.reference.oracle import Reference
+from codelet_test.reference.reductions import RowReference
 
 _MOST_MARKS = 64
 
@@ -22,7 +23,7 @@ class Comparison:
     """One output of some tests. All arrays have one stored value for each output element."""
 
     name: str
-    reference: Reference
+    reference: Reference | RowReference
     inputs: Sequence[Array]
     expected: Array
     initial: Array
@@ -88,6 +89,9 @@ def _unwritten(case: Case, name: str, positions: Array) -> Fault:
 
 def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence[Access]) -> list[str]:
     reference, vertex, shown = seen.reference, case.vertex, wrong[:MOST_LINES]
+    if isinstance(reference, RowReference):
+        rows = [(at, reference.describe(seen.inputs[0][at], seen.actual[at : at + 1])) for at in shown.tolist()]
+        return [f"{seen.name}[{at}] : {text}" for at, text in rows] + _rest(wrong)
     fmt = reference.format
     errors = reference.errors([values[shown] for values in seen.inputs], seen.actual[shown]) if fmt.is_float else None
     lines = []
@@ -116,9 +120,11 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             f"expected:{decimal_and_hex(fmt, seen.expected, at)};  actual:{decimal_and_hex(fmt, seen.actual, at)}"
             + (f"  ({'; '.join(notes)})" if notes else "")
         )
-    if len(wrong) > len(shown):
-        lines.append(f"... and {len(wrong) - len(shown)} more")
-    return lines
+    return lines + _rest(wrong)
+
+
+def _rest(wrong: Array) -> list[str]:
+    return [f"... and {len(wrong) - MOST_LINES} more"] * (len(wrong) > MOST_LINES)
 
 
 def _distance(error: float, demand: str) -> str:
@@ -138,7 +144,7 @@ def _writer(case: Case, seen: Comparison, position: int, writes: Sequence[Access
 
 def locate(case: Case, position: int) -> tuple[int, int]:
     """The row and the index in it of an output element."""
-    for row, length in enumerate(case.rows):
+    for row, length in enumerate(case.output_rows):
         if position < length:
             return row, position
         position -= length
@@ -147,7 +153,7 @@ def locate(case: Case, position: int) -> tuple[int, int]:
 
 def _runs(case: Case, positions: Array) -> list[tuple[int, int, int]]:
     """The first runs of neighbouring positions, each as row, start and stop."""
-    row_starts = np.cumsum((0, *case.rows))
+    row_starts = np.cumsum((0, *case.output_rows))
     rows = np.searchsorted(row_starts, positions, side="right") - 1
     breaks = np.flatnonzero((np.diff(positions) != 1) | (np.diff(rows) != 0))[:_MOST_MARKS]
     indices = positions - row_starts[rows]
@@ -160,4 +166,4 @@ def _map(case: Case, name: str, positions: Array) -> MemoryMap:
     runs = _runs(case, positions)
     row = runs[0][0]
     marks = tuple((start, stop) for each, start, stop in runs if each == row)
-    return MemoryMap(row_label(case, name, row), case.rows[row], marks)
+    return MemoryMap(row_label(case, name, row), case.output_rows[row], marks)

@@ -7,6 +7,7 @@ from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import ACCURACY_TOPICS
 from codelet_test.cli.reporting import check_report_path, console_for, report_run
 from codelet_test.cli.selecting import vertices_from
+from codelet_test.errors import UsageError
 from codelet_test.executors import InProcess, ProcessPool, all_cores
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.settings import Settings
@@ -38,6 +39,11 @@ def _accuracy(options: Options) -> int:
 
 def functions_from(options: Options) -> Selection:
     vertices = vertices_from(options)
+    vertices = [vertex for vertex in vertices if vertex.shape.family != "reduce"]
+    if not vertices:
+        raise UsageError(
+            "a reduction's error depends on its row, so it has no largest; leave out `accuracy` to test it"
+        )
     if not (options.codelet or options.call):
         vertices = _one_for_each_function(vertices, options)
     vertices = [replace(v, kernel=v.kernel.for_values_only()) if v.is_native else v for v in vertices]

@@ -63,10 +63,13 @@ SELECTING = [
     Flag("--operation", "NAME", "Operations, by name or unique prefix.", many=True, tools="UB"),
     Flag("--data-type", "TYPE", "Input types.", format_named, many=True, tools="UBC"),
     Flag("--cast", "TYPE", "Destination types of casts.", format_named, many=True, tools="C"),
-    Flag("--output-type", "TYPE", "Output types of the DualOutput vertex, or of your kernel.", format_named,
-         many=True, tools="B"),
+    Flag("--output-type", "TYPE", "Output types of the DualOutput vertex, of reductions, or of your kernel.",
+         format_named, many=True, tools="B"),
     Flag("--allow-misaligned", "BOOL", "Which VectorOuter vertices; alone, it selects only those.", boolean,
          many=True, tools="B"),
+    Flag("--reduce", "NAME", "Reductions: short for --family reduce --operation NAME.", many=True),
+    Flag("--update", "[BOOL]", "Which reductions: those that add to their output, or the others.", boolean,
+         many=True, bare="true"),
 ]
 SIZES = [
     Flag("--size", "SIZE", "N, [a,b,c], RxC or A..B; each is a test. Default: [25,12,21], or a sweep for --codelet.",

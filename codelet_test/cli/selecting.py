@@ -70,6 +70,10 @@ def settings_from(options: Options, device: DeviceType) -> Settings:
 
 def vertices_from(options: Options) -> list[Vertex]:
     """With the kernel's contract that the options give."""
+    if options.reduce:
+        if options.operation or options.family not in (None, "reduce"):
+            raise UsageError("--reduce NAME stands for --family reduce --operation NAME; give one of them", "--reduce")
+        options = Options(**vars(options) | {"family": "reduce", "operation": options.reduce})
     for path in options.codelet:
         if not os.path.isfile(path):
             raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)
@@ -107,6 +111,7 @@ def _tile_vertices(options: Options) -> list[Vertex]:
         output_types=options.output_type,
         casts=options.cast,
         allow_misaligned=options.allow_misaligned,
+        updates=options.update,
     ).resolved([name for file in files for name in file.codelets] or SHAPES, options.operation)
 
     def picked(choice: Choice) -> Iterator[tuple[Candidate, Builder]]:
@@ -129,6 +134,7 @@ def _vertex(candidate: Candidate, build: Builder, options: Options) -> Vertex:
 def _nothing_matches(options: Options, choice: Choice, pick: Callable[[Choice], list[Candidate]]) -> UsageError:
     """Names the one flag without which something would match, and the values that it could have."""
     selecting = "--family --vertex --vertexRE --operation --data-type --cast --output-type --allow-misaligned"
+    selecting += " --reduce --update"
     message = f"no vertex matches {' '.join(options.repeat(*selecting.split()))}"
     loosenings: list[tuple[str, Choice, Callable[[Candidate], str]]] = [
         ("--data-type", replace(choice, data_types=()), lambda c: c.data_type.name),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from codelet_test.codelets.conversion import arithmetic_of
 from codelet_test.codelets.kernels import Kernel
 from codelet_test.codelets.naming import vertex_for
+from codelet_test.codelets.reduce import build_reduction, reduce_candidates
 from codelet_test.devices.tile.kernel import TileKernel
 from codelet_test.numerics.formats import FLOAT, FURTHER_FORMATS, HALF, POPLIBS_FORMATS, Format
 from codelet_test.numerics.operations import CAST, FURTHER_OPERATIONS, OPERATIONS, Operation
@@ -24,13 +25,14 @@ _NON_LINEARITIES = ("RELU", "TANH", "SIGMOID", "GELU_ERF")
 def candidates(choice: Choice) -> Iterator[Candidate]:
     """Those that `choice` may pick. What PopLibs lacks is offered only by name, or to `--family all`."""
     for shape in SHAPES.values():
-        if not choice.wants_shape(shape.name, shape):
+        if shape.family == "reduce" or not choice.wants_shape(shape.name, shape):
             continue
         for operation in dict.fromkeys(choice.operations) or OPERATIONS.values():
             if operation.arity == len(shape.inputs) and (operation is CAST) == (shape.family == "cast"):
                 for source, target in _type_pairs(shape, operation, choice):
                     for misaligned in (False, True) if shape.second == "outer" else (None,):
                         yield Candidate(shape.name, shape, operation, source, target, misaligned)
+    yield from reduce_candidates(choice)
 
 
 def _type_pairs(shape: Shape, operation: Operation, choice: Choice) -> Iterator[tuple[Format, Format]]:
@@ -93,6 +95,8 @@ def _poplibs_casts(source: Format, target: Format) -> bool:
 
 def build(candidate: Candidate) -> Vertex:
     _, shape, operation, source, target, _ = candidate
+    if shape.family == "reduce":
+        return build_reduction(candidate)
     vertex = vertex_for(candidate, None, _alignments(candidate), ())
     # Whole 64-bit vectors; but of narrow elements no more than one pass takes, so that small sizes spread evenly.
     lanes = VECTOR_BYTES // source.size if shape.second == "inner" else costs.loop(vertex).lanes

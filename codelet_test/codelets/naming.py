@@ -6,8 +6,9 @@ from codelet_test.errors import shortened
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.operations import CAST
 from codelet_test.plan.choice import Candidate
+from codelet_test.plan.limits import MAX_REDUCED
 from codelet_test.plan.shapes import TERNARY_SHAPES
-from codelet_test.plan.vertex import Vertex, operands_of
+from codelet_test.plan.vertex import LengthLimit, Vertex, operands_of
 
 
 def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], flags: tuple[str, ...]) -> Vertex:
@@ -23,11 +24,17 @@ def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], 
     else:
         arguments[:0] = [] if shape in TERNARY_SHAPES and name == shape.name else [operation.name]
         flags += ("--operation", operation.name, "--data-type", source.name)
-    if len(shape.outputs) == 2:
+    if len(shape.outputs) == 2 or shape.family == "reduce":
         flags += ("--output-type", target.name)
+    if shape.family == "reduce":
+        arguments.append(str(shape.in_place).lower())
+        flags += ("--update", arguments[-1])
     if allow_misaligned is not None:
         arguments.append(str(allow_misaligned).lower())
         flags += ("--allow-misaligned", arguments[-1])
     label = f"{name}<{','.join(arguments)}>"
     operands = operands_of(shape, operation, source, target, alignments)
-    return Vertex(name, label, shape, operation, operands, kernel, flags, allow_misaligned=allow_misaligned)
+    limit = LengthLimit(MAX_REDUCED, "the check of a reduction") if shape.family == "reduce" else None
+    return Vertex(
+        name, label, shape, operation, operands, kernel, flags, allow_misaligned=allow_misaligned, length_limit=limit
+    )

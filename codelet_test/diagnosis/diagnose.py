@@ -9,6 +9,7 @@ from codelet_test.diagnosis.inputs import input_patterns
 from codelet_test.diagnosis.pattern import Excuse, Pattern, Placement, flags_of
 from codelet_test.diagnosis.placement import alignment_patterns, size_patterns
 from codelet_test.diagnosis.probe import Probe
+from codelet_test.diagnosis.reductions import RoundsProbe, row_patterns
 from codelet_test.diagnosis.shrink import shrink
 
 _MOST_FURTHER_FLAGS = 2
@@ -24,7 +25,7 @@ class Diagnosis:
 
 def diagnose(failure: Result, kind: str, failed: Iterable[Placement]) -> Diagnosis:
     """`failed` holds all of the run's tests with this fault."""
-    probe = Probe(failure, kind, set(failed))
+    probe = (RoundsProbe if failure.case.vertex.shape.family == "reduce" else Probe)(failure, kind, set(failed))
     smallest = shrink(failure, probe)
     patterns, excuses, refuted = [], [], []
     for pattern in _guesses(smallest, probe):
@@ -43,13 +44,14 @@ def diagnose(failure: Result, kind: str, failed: Iterable[Placement]) -> Diagnos
 
 def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:
     patterns = [*size_patterns(smallest, probe), *alignment_patterns(smallest, probe)]
-    return patterns + list(input_patterns(smallest, probe) if probe.kind == "mismatch" else ())
+    of_values = row_patterns if isinstance(probe, RoundsProbe) else input_patterns
+    return patterns + list(of_values(smallest, probe) if probe.kind == "mismatch" else ())
 
 
 def _completed(excuse: Excuse, rest: Result, probe: Probe) -> list[Excuse]:
     """Adds flags for what still fails, since a kernel may need several at once."""
     for _ in range(_MOST_FURTHER_FLAGS):
-        narrowed = Probe(rest, probe.kind, set())
+        narrowed = type(probe)(rest, probe.kind, set())
         guesses = [pattern.excuse for pattern in _guesses(shrink(rest, narrowed), narrowed) if pattern.excuse]
         if not guesses:
             break

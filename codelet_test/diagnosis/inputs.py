@@ -18,6 +18,7 @@ from codelet_test.numerics.rounding import decode
 from codelet_test.plan.data import draw_inputs
 from codelet_test.plan.layout import fits
 from codelet_test.plan.stream import stream_of
+from codelet_test.reference.oracle import Reference
 
 _LARGE_SIZE = 12_289
 _MOST_WINDOWS = 1200
@@ -38,8 +39,9 @@ def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         return
     seen, right_inputs = found
     reference = seen.reference
+    assert isinstance(reference, Reference)
     numbers = [decode(fmt, values) for fmt, values in zip(reference.input_formats, seen.inputs, strict=True)]
-    traits = _traits(seen, numbers)
+    traits = _traits(seen, reference, numbers)
     for count in (1, 2, 3):
         for chosen in combinations(traits, count):
             if np.any([trait.holds for trait in chosen], axis=0).all():
@@ -84,11 +86,11 @@ def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array] | 
     wrong = np.setdiff1d(*trial.suspects(seen)) if not case.vertex.shape.in_place else trial.suspects(seen)[0]
     if not len(wrong):
         return None
-    return seen.at(wrong), np.delete(decode(seen.reference.input_formats[0], seen.inputs[0]), wrong)
+    return seen.at(wrong), np.delete(decode(case.vertex.data_type, seen.inputs[0]), wrong)
 
 
-def _traits(seen: Comparison, numbers: list[Array]) -> list[_Trait]:
-    reference, source = seen.reference, seen.reference.input_formats[0]
+def _traits(seen: Comparison, reference: Reference, numbers: list[Array]) -> list[_Trait]:
+    source = reference.input_formats[0]
     traits = []
     with np.errstate(all="ignore"):
         expected, actual = (decode(reference.format, values) for values in (seen.expected, seen.actual))

@@ -12,7 +12,7 @@ from codelet_test.plan.vertex import Operand, Vertex
 class Case(NamedTuple):
     vertex: Vertex
     size: Size
-    # Row lengths of the operands that are as large as the output, and of a broadcast one.
+    # Row lengths of the full operands, and of a broadcast one or of a reduction's output.
     rows: tuple[int, ...]
     broadcast_rows: tuple[int, ...] = ()
     align: int = 0
@@ -31,7 +31,16 @@ class Case(NamedTuple):
         return self.align - self.align % operand.alignment if self.align_only in (None, operand.name) else 0
 
     def rows_of(self, operand: Operand) -> tuple[int, ...]:
-        return self.rows if operand.extent == "full" else self.broadcast_rows
+        return self.rows if operand.extent == "full" else (1,) if operand.extent == "scalar" else self.broadcast_rows
+
+    @property
+    def output_rows(self) -> tuple[int, ...]:
+        return self.rows_of(self.vertex.outputs[0])
+
+    @property
+    def folds(self) -> tuple[int, ...]:
+        """For a reduction: how many elements each output is made from."""
+        return self.size.rows
 
     @property
     def elements(self) -> int:
@@ -49,7 +58,9 @@ class Case(NamedTuple):
     @property
     def description(self) -> str:
         shape = self.vertex.shape
-        if len(shape.inputs) > 1:
+        if shape.family == "reduce":
+            text = f"[{self.size}]" if self.size.is_grid else f"[{_joined(self.rows)}]"
+        elif len(shape.inputs) > 1:
             first, *others = self.vertex.inputs
             is_grid = shape.second == "outer" or (shape.is_2d and self.size.is_grid and first.extent == "full")
             lengths = str(self.size) if is_grid else _joined(self.rows_of(first))
@@ -89,6 +100,8 @@ def sized(vertex: Vertex, size: Size, size2: Size | None = None, slices: int = 1
     shape = vertex.shape
     if shape.second == "outer":
         return _outer(vertex, size, size2)
+    if size.is_grid and shape.is_continuous:
+        return Case(vertex, size, (size.length,), size.numbers[:1], columns=size.numbers[1])
     if not shape.is_2d and (len(size.numbers) > 1):
         size = Size((size.length,))
     rows = size.rows
@@ -96,7 +109,7 @@ def sized(vertex: Vertex, size: Size, size2: Size | None = None, slices: int = 1
         return Case(vertex, size, rows)
     if shape.second == "inner":
         return _inner_2d(vertex, size, size2) if shape.is_2d else _inner_1d(vertex, size, size2, slices)
-    return Case(vertex, size, rows, (len(rows) if shape.second == "per-row" else 1,))
+    return Case(vertex, size, rows, (len(rows) if shape.second == "per-row" or shape.family == "reduce" else 1,))
 
 
 def _default_divisor(length: int) -> int:

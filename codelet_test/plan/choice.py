@@ -16,7 +16,8 @@ from codelet_test.numerics.operations import (
     operation_named,
     spelling_of,
 )
-from codelet_test.plan.shapes import Shape
+from codelet_test.numerics.reductions import find_reduction, reduction_named
+from codelet_test.plan.shapes import REDUCE_NAMES, Shape
 
 FAMILIES = ("unary", "binary", "cast", "ternary", "reduce", "all")
 
@@ -44,6 +45,7 @@ class Choice:
     output_types: tuple[Format, ...] = ()
     casts: tuple[Format, ...] = ()
     allow_misaligned: tuple[bool, ...] = ()
+    updates: tuple[bool, ...] = ()
     # Casts by the kinds of their types, as `f2s` and its like name them.
     conversions: tuple[tuple[str, str], ...] = ()
 
@@ -53,13 +55,13 @@ class Choice:
         spellings = {name.lower(): name for name in known} | {name: name for name in known}
         arity = {"unary": 1, "binary": 2, "ternary": 3}.get(self.family or "")
         in_family = [operation for operation in OPERATIONS.values() if arity in (None, operation.arity)]
-        operations = [operation_named(word, in_family) for word in operation_words]
+        operations = [each for word in operation_words for each in self._operations_named(word, in_family)]
         names, by_operation = [], []
         for word in self.names:
             if name := spellings.get(word) or spellings.get(word.lower().removeprefix("popops::")):
                 names.append(name)
-            elif operation := find_operation(word, in_family):
-                by_operation.append(operation)
+            elif find_reduction(word) or find_operation(word, in_family):
+                by_operation += self._operations_named(word, in_family)
             else:
                 raise unknown_name("vertex", word, [*known, *OPERATIONS], "`codelet-test list` shows them.")
         if by_operation and operations:
@@ -79,7 +81,18 @@ class Choice:
             operations = list(dict.fromkeys(operations))
         return replace(self, names=tuple(names), operations=tuple(operations), conversions=conversions)
 
+    def _operations_named(self, word: str, in_family: list[Operation]) -> list[Operation]:
+        """`add` names an element-wise operation and a reduction; the family and the vertices decide between them."""
+        reducers = {name.lower() for name in REDUCE_NAMES}
+        if self.family == "reduce" or (self.names and {name.lower() for name in self.names} <= reducers):
+            return [reduction_named(word)]
+        if reduction := find_reduction(word):
+            return list(filter(None, (find_operation(word, in_family), reduction)))
+        return [operation_named(word, in_family)]
+
     def wants_shape(self, name: str, shape: Shape) -> bool:
+        if self.updates and (shape.family != "reduce" or shape.in_place not in self.updates):
+            return False
         if self.family in (None, "all"):
             if self.casts and shape.family != "cast" and set(self.operations) <= {CAST}:
                 return False
@@ -107,7 +120,7 @@ class Choice:
             "operation": self.operations,
             "cast": self.casts if shape.family == "cast" else (),
             "data_type": self.data_types,
-            "output_type": self.output_types if shape.family == "cast" or len(shape.outputs) == 2 else (),
+            "output_type": self.output_types if shape.family in ("cast", "reduce") or len(shape.outputs) == 2 else (),
             "allow_misaligned": self.allow_misaligned if shape.second == "outer" else (),
         }[field]
         if field == "cast" and shape.family != "cast":

@@ -34,6 +34,8 @@ def overhead(vertex: Vertex) -> Overhead:
     shape, operation = vertex.shape, vertex.operation.name
     if isinstance(vertex.operation, Expression) and not shape.is_2d:
         return Overhead(11, 20 + 3 * len(shape.inputs))  # As BinaryOp1D, with a pointer for each input.
+    if shape.family == "reduce":
+        return Overhead(0, 17 + shape.in_place)
     if shape.family == "cast":
         fixed = _cast_loop(vertex.data_type, vertex.output_type).per_row
         if shape.is_2d:
@@ -73,6 +75,8 @@ def loop(vertex: Vertex) -> Loop:
     if shape.family == "cast":
         lanes, per_pass, fixed = _cast_loop(fmt, vertex.output_type)
         return Loop(lanes, per_pass, 11 + fixed if shape.is_2d else 0)
+    if shape.family == "reduce":  # Those of the continuous vertex, whose LOG_ADD is scalar C++.
+        return Loop(1, 20, 12) if operation == "LOG_ADD" else Loop(VECTOR_BYTES // fmt.size, 1, 12)
     if shape.family == "ternary":
         return _ternary_loop(shape.name, operation, fmt)
     if len(shape.outputs) == 2:

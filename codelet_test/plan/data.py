@@ -6,6 +6,7 @@ import numpy as np
 
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
+from codelet_test.plan.rounds import draw_reduction_inputs
 from codelet_test.plan.stream import LEAD_IN, stream_of
 from codelet_test.plan.vertex import Operand
 
@@ -24,6 +25,8 @@ def data_starts(cases: Sequence[Case], seed: int) -> list[int]:
 
 def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
     vertex = cases[0].vertex
+    if vertex.shape.family == "reduce":
+        return draw_reduction_inputs(cases, seed)
     starts = data_starts(cases, seed)
     full = [(start, start + sum(case.rows)) for start, case in zip(starts, cases, strict=True)]
     short = full

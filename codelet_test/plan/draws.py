@@ -67,6 +67,19 @@ class Draws:
         return encode(fmt, np.clip(numbers, fmt.lowest, fmt.highest))
 
 
+class KeyedDraws(Draws):
+    """Each value depends on its own key and index alone, whatever is drawn beside it."""
+
+    def __init__(self, seed: int, keys: Array, indices: Array) -> None:
+        super().__init__(len(keys), seed)
+        self.is_random = seed != 0
+        self._counters = _mixed(keys.astype(np.uint64) + np.uint64(self._state)) + (indices.astype(np.uint64) << 8)
+
+    def bits(self) -> Array:
+        self._counters += 1
+        return _mixed(self._counters)
+
+
 def _mixed(counter: Array) -> Array:
     bits = counter * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)

@@ -15,6 +15,8 @@ def estimate(case: Case) -> int:
 def _plain(case: Case) -> float:
     vertex = case.vertex
     lanes, per_pass, per_row = costs.loop(vertex)
+    if vertex.shape.family == "reduce":
+        return sum(per_row + per_pass * ceil_div(length, lanes) for length in case.folds)
     cycles = 0.0
     for length in filter(None, case.rows):
         share = ceil_div(length, vertex.shape.workers)

@@ -127,5 +127,6 @@ def _legal_count(vertex: Vertex, part: Size | range) -> int:
     """How many of these sizes the kernel's contract allows."""
     if isinstance(part, range):
         return len(range(legal_length(vertex, part.start), part.stop, vertex.contract.size_multiple))
-    lengths = (part.numbers[1:] if part.is_grid else part.numbers) if vertex.shape.is_2d else (part.length,)
+    has_rows = vertex.shape.is_2d or (part.is_grid and vertex.shape.is_continuous)
+    lengths = (part.numbers[1:] if part.is_grid else part.numbers) if has_rows else (part.length,)
     return all(legal_length(vertex, length) == length for length in lengths)

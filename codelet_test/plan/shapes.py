@@ -8,7 +8,7 @@ from codelet_test.expr.tree import input_name
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.plan.limits import WORKERS
 
-# full: as many elements as the output. scalar: one value. per-row: one for each row.
+# full: as many elements as the test's size. scalar: one value. per-row: one for each row.
 # inner: a vector repeated along a row. outer: one value for each row of a flattened matrix.
 Extent = Literal["full", "scalar", "per-row", "inner", "outer"]
 
@@ -27,6 +27,11 @@ class Shape:
     converts: bool = False
     # The inputs that `second` is about, if not all after the first.
     broadcast: tuple[int, ...] = ()
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether it reduces the rows of a grid, which lie end to end in one operand."""
+        return self.name.endswith("ContinuousReduce")
 
     def extent_of(self, index: int) -> Extent:
         """Of an input."""
@@ -92,11 +97,21 @@ TERNARY_SHAPES = (
     _ternary("BroadcastClamp", scalars=(1, 2)),
     _ternary("BroadcastClampInPlace", scalars=(1, 2)),
 )
-SHAPES = {shape.name: shape for shape in (*POPLIBS_SHAPES, *TERNARY_SHAPES)}
+
+
+def reduce_shape(name: str, is_update: bool = False) -> Shape:
+    """`out` is one row, with a value for each row that is reduced. An update reads it too."""
+    inputs = ("partials", *("k",) * name.startswith("Scaled"), *("out",) * is_update)
+    return Shape(name, "reduce", inputs, ("out",) * (not is_update), "scalar", "Continuous" not in name, 1, True)
+
+
+REDUCE_NAMES = ("Reduce", "ScaledReduce", "ContinuousReduce", "ScaledContinuousReduce")
+REDUCE_SHAPES = tuple(reduce_shape(name, is_update) for name in REDUCE_NAMES for is_update in (False, True))
+SHAPES = {shape.name: shape for shape in (*POPLIBS_SHAPES, *TERNARY_SHAPES, *map(reduce_shape, REDUCE_NAMES))}
 
 
 def family_of(operation: Operation) -> str:
-    return "cast" if operation is CAST else ("unary", "binary", "ternary")[min(operation.arity, 3) - 1]
+    return "cast" if operation is CAST else ("reduce", "unary", "binary", "ternary")[min(operation.arity, 3)]
 
 
 def fused_shape(operation: Operation) -> Shape:

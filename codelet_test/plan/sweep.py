@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from codelet_test.plan.case import Case, sized
 from codelet_test.plan.layout import fits
 from codelet_test.plan.limits import MAX_ELEMENTS, NATIVE_VECTOR_BYTES, VECTOR_BYTES, round_up
+from codelet_test.plan.rounds import swept
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stream import UNIFORM_RUN, stream_of
@@ -22,7 +23,8 @@ _GRIDS = [(rows, columns) for rows in (1, 3, 6, 7, 13) for columns in (1, 3, 4, 
 def sweep(vertex: Vertex, settings: Settings, align_starts: tuple[int, ...] = ()) -> Iterator[Case]:
     """Smallest first, so that the first failure of a kind is already a simple one."""
     aligns = align_starts or legal_alignments(vertex)
-    return (case for case in _cases(vertex, settings, aligns, is_free=not align_starts) if fits(case, settings))
+    cases = (case for case in _cases(vertex, settings, aligns, is_free=not align_starts) if fits(case, settings))
+    return (each for case in cases for each in swept(case, aligns[0])) if vertex.shape.family == "reduce" else cases
 
 
 def legal_alignments(vertex: Vertex) -> tuple[int, ...]:
@@ -44,7 +46,7 @@ def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free:
     sizes = [Size((length,)) for length in lengths]
     if shape.is_2d:
         sizes += [Size(tuple(legal_length(vertex, length) for length in rows)) for rows in _RAGGED_ROWS]
-    if shape.second == "outer":
+    if shape.second == "outer" or shape.is_continuous:
         sizes += [Size((rows, legal_length(vertex, columns)), is_grid=True) for rows, columns in _GRIDS]
     full = [operand for operand in vertex.operands if operand.extent == "full"]
     loose = [operand for operand in full if is_free and len(full) > 1 and operand.alignment in aligns]
@@ -59,17 +61,22 @@ def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free:
             yield sized(vertex, size, Size((b_length,)))._replace(align=aligns[0])
 
     longest = (vertex.length_limit.most if vertex.length_limit else MAX_ELEMENTS) // step * step
-    # Each edge value or pair ends one test of odd size, so it is in the tail whatever the vector's width.
-    for count, position in enumerate(stream_of(vertex, settings.seed).edge_positions()):
-        case = sized(vertex, Size((min(legal_length(vertex, 129 + 2 * (count % 64)), longest),)))
-        start = (position + 1 - case.elements) % stream_of(vertex, settings.seed).period
-        yield case._replace(align=aligns[0], data_start=start)
-
-    for position in stream_of(vertex, settings.seed).uniform_positions():
-        case = sized(vertex, Size((min(legal_length(vertex, UNIFORM_RUN), longest),)))
-        yield case._replace(align=aligns[0], data_start=position)
+    if shape.family != "reduce":
+        yield from _special_values(vertex, settings, aligns[0], longest)
 
     large = {min(legal_length(vertex, length), longest) for length in (*_MEDIUM_SIZES, *_LARGE_SIZES)}
     for length in sorted(large - set(lengths)):
         case = sized(vertex, Size((length,)))
         yield from (case._replace(align=align) for align in dict.fromkeys((aligns[0], *aligns[1:2])))
+
+
+def _special_values(vertex: Vertex, settings: Settings, align: int, longest: int) -> Iterator[Case]:
+    # Each edge value or pair ends one test of odd size, so it is in the tail whatever the vector's width.
+    for count, position in enumerate(stream_of(vertex, settings.seed).edge_positions()):
+        case = sized(vertex, Size((min(legal_length(vertex, 129 + 2 * (count % 64)), longest),)))
+        start = (position + 1 - case.elements) % stream_of(vertex, settings.seed).period
+        yield case._replace(align=align, data_start=start)
+
+    for position in stream_of(vertex, settings.seed).uniform_positions():
+        case = sized(vertex, Size((min(legal_length(vertex, UNIFORM_RUN), longest),)))
+        yield case._replace(align=align, data_start=position)

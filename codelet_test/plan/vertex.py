@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from codelet_test.numerics.formats import Format
+from codelet_test.numerics.formats import FLOAT, Format
 from codelet_test.numerics.operations import Operation
 from codelet_test.plan.shapes import Extent, Shape
 
@@ -92,6 +92,8 @@ def operands_of(
     shape: Shape, operation: Operation, data_type: Format, output_type: Format, alignments: Sequence[int]
 ) -> tuple[Operand, ...]:
     """The operands of a shape. `alignments` holds the bytes needed by inputs and by outputs."""
+    if shape.family == "reduce":
+        return _reduction_operands(shape, data_type, output_type, alignments)
     operands = []
     for index, name in enumerate((*shape.inputs, *shape.outputs)):
         is_input = index < len(shape.inputs)
@@ -102,3 +104,10 @@ def operands_of(
         is_output = not is_input or (shape.in_place and index == 0)
         operands.append(Operand(name, fmt, extent, is_input, is_output, alignment))
     return tuple(operands)
+
+
+def _reduction_operands(shape: Shape, source: Format, target: Format, alignments: Sequence[int]) -> tuple[Operand, ...]:
+    partials = Operand(shape.inputs[0], source, "full", True, False, max(alignments[0], source.size))
+    out = Operand("out", target, "per-row", shape.in_place, True, max(alignments[1], target.size))
+    scale = Operand("k", FLOAT, "scalar", True, False, FLOAT.size)
+    return (partials, scale, out) if "k" in shape.inputs else (partials, out)

@@ -37,4 +37,5 @@ def _types(vertex: Vertex) -> str:
     text = vertex.data_type.name
     if vertex.shape.converts and vertex.shape.family != "cast":
         text += f">{vertex.output_type.name}"
-    return text + "(misaligned)" * bool(vertex.allow_misaligned)
+    is_update = vertex.shape.family == "reduce" and vertex.shape.in_place
+    return text + "(misaligned)" * bool(vertex.allow_misaligned) + "(update)" * is_update

@@ -95,6 +95,10 @@ def _arguments(case: Case, memory: Memory) -> tuple[list[Any], dict[str, int]]:
 
 def _set_charges(case: Case, memory: Memory) -> None:
     vertex = case.vertex
+    if vertex.shape.family == "reduce":
+        (out,) = memory.rows[-1]
+        out._charge, out._folds = (costs.loop(vertex), 1, len(vertex.inputs), 1), case.folds
+        return
     rows = memory.rows[0 if vertex.shape.in_place else len(vertex.inputs)]
     for row, loop in zip(rows, costs.loops(case), strict=True):
         b_loads = case.broadcast_rows[row.index] if vertex.shape.second == "inner" else len(case.broadcast_rows)

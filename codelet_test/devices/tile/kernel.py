@@ -75,5 +75,5 @@ def _observation(job: Job, outcomes: list[Outcome]) -> Observation:
         else:
             seen.unfinished.add(test)
         for index, output in enumerate(outputs):
-            output += outcome.outputs[index] if outcome.outputs else bytes(job.cases[test].elements * fmt.size)
+            output += outcome.outputs[index] if outcome.outputs else bytes(sum(job.cases[test].output_rows) * fmt.size)
     return replace(seen, outputs=[np.frombuffer(output, fmt.dtype) for output in outputs])

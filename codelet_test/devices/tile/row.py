@@ -21,7 +21,7 @@ class Row:
     """
 
     __slots__ = (
-        "_charge", "_end", "_length", "_operand", "_read_end", "_values", "_write_end",
+        "_charge", "_end", "_folds", "_length", "_operand", "_read_end", "_values", "_write_end",
         "address", "dtype", "index", "itemsize", "name", "scale",
     )  # fmt: skip
 
@@ -40,6 +40,8 @@ class Row:
         self._read_end = end + -end % VECTOR_BYTES if length else address
         self._write_end = end + -end % WORD_BYTES if length else address
         self._charge: Charge | None = None
+        # For a reduction's output: how many elements each value is made from.
+        self._folds: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return self._length

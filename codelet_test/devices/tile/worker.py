@@ -82,6 +82,12 @@ class Worker:
         """A store of results closes a loop of as many passes as it took to compute them."""
         assert row._charge
         (lanes, per_pass, per_row), pass_accesses, row_accesses, stretch = row._charge
+        if row._folds:
+            folds = row._folds[max(start, 0) : max(start + length, 0)]
+            passes = sum(-(-count // lanes) for count in folds)
+            self._cycles += passes * per_pass + len(folds) * per_row
+            self._accesses -= passes * pass_accesses + len(folds) * row_accesses
+            return
         passes = -(-length // lanes)
         self._cycles += passes * per_pass
         self._accesses -= passes * pass_accesses

@@ -1,0 +1,51 @@
+"""What differs in the diagnosis of a reduction, whose data comes in rounds and not from a stream."""
+
+from collections.abc import Iterator
+
+from codelet_test.check.result import Result
+from codelet_test.diagnosis.pattern import Pattern, Placement
+from codelet_test.diagnosis.probe import Probe
+from codelet_test.plan.case import Case
+from codelet_test.plan.rounds import kind_of, round_number
+from codelet_test.plan.row_kinds import KINDS, NOT_FINITE, kinds_for
+from codelet_test.plan.sizes import Size
+from codelet_test.plan.sweep import SMALL_SIZES
+
+_LONGEST_PROBED = 2**17
+
+
+class RoundsProbe(Probe):
+    """A short row with a wrong value gets every round; any other test keeps the round that failed."""
+
+    def __init__(self, failure: Result, kind: str, failed: set[Placement]) -> None:
+        super().__init__(failure, kind, failed)
+        self._round = failure.case.data_start or 0
+
+    def resized(self, case: Case, size: int | Size, size2: Size | None = None) -> Case:
+        return self.starting_at(super().resized(case, size, size2), self._round)
+
+    def start_of(self, case: Case) -> int:
+        return case.data_start or 0
+
+    def starting_at(self, case: Case, position: int) -> Case:
+        is_cheap = self.kind == "mismatch" and case.elements <= SMALL_SIZES
+        return case._replace(data_start=None if is_cheap else self._round)
+
+
+def row_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
+    """The kinds of row that give a wrong value, if ordinary ones don't."""
+    case = smallest.case
+    if kind_of(case) == KINDS[0] or case.elements > _LONGEST_PROBED:
+        return
+    sizes = (case, probe.resized(case, probe.lengths(SMALL_SIZES // 2 - 1, 1)[0]))
+    results = probe.run(
+        each._replace(data_start=round_number(kind, turn))
+        for kind in kinds_for(case.vertex)
+        for each in sizes
+        for turn in (0, 1, max(*each.folds, 1) - 1)
+    )
+    kinds = list(dict.fromkeys(kind_of(result.case) for result in (smallest, *results) if probe.fault_in(result)))
+    if KINDS[0] not in kinds:
+        flags = ["finite_only" if kind in NOT_FINITE else "flush_subnormals" * (kind == "subnormals") for kind in kinds]
+        excuse = dict.fromkeys(flags, True) if all(flags) else {}
+        yield Pattern(f"only for rows with {' or '.join(kinds)}", excuse)
