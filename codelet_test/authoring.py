@@ -8,9 +8,10 @@ from typing import Never
 from codelet_test.devices.tile.row import Row
 from codelet_test.devices.tile.worker import Worker
 from codelet_test.errors import UsageError
+from codelet_test.expr.operation import expression_named
 from codelet_test.numerics.formats import Format, format_named
 from codelet_test.numerics.operations import CAST, Operation, check_conversion, operation_named
-from codelet_test.plan.shapes import Shape, family_of, shape_named
+from codelet_test.plan.shapes import Shape, family_of, fused_shape, shape_named
 
 __all__ = ["Codelet", "Row", "Worker", "codelet"]
 
@@ -24,9 +25,8 @@ class Codelet:
 
     function: Function
     shape: Shape
-    operation: Operation
-    # Pairs of input and output type.
-    types: tuple[tuple[Format, Format], ...]
+    # Each is an operation, with its input and output type.
+    claims: tuple[tuple[Operation, Format, Format], ...]
     alignment: int
 
     def __call__(self, *arguments: object, **state: object) -> object:
@@ -38,36 +38,56 @@ def codelet(
     data_type: str | Sequence[str] = (),
     operation: str | None = None,
     cast: str | None = None,
+    expr: str | None = None,
+    input_types: Sequence[str] = (),
     output_type: str | None = None,
     shape: str | None = None,
     alignment: int = 8,
 ) -> Callable[[Function], Codelet]:
     """Declares a function as a codelet, which `--codelet FILE.py` then finds and tests.
 
-    Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, or `cast` for a conversion.
+    Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, `cast` for a conversion, or `expr`.
     `shape` names the built-in vertex with its operands: by default UnaryOp1D, BinaryOp1D, Cast1D, Select or Clamp.
-    `output_type` is for the 2Types and DualOutput shapes. `alignment` is what its rows need, in bytes.
+    `input_types` stands for `data_type` where the operands of `expr` differ in type.
+    `output_type` is for `expr`, and the 2Types and DualOutput shapes. `alignment` is what its rows need, in bytes.
     """
     if misplaced:
         raise UsageError("write @codelet with named arguments, such as @codelet(operation='add', data_type='half')")
-    if (operation is None) == (cast is None):
-        raise UsageError("a codelet needs either operation=, such as 'add', or cast=, such as 'half'")
+    if [operation, cast, expr].count(None) != 2:
+        raise UsageError("a codelet needs either operation=, such as 'add', or cast=, such as 'half', or expr=")
+    if input_types and (data_type or expr is None):
+        raise UsageError("input_types= goes with expr=, in place of data_type=")
     if alignment not in (1, 2, 4, 8):
         raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
-    performed = operation_named(operation) if operation else CAST
-    form = shape_named(shape or _DEFAULT_SHAPES.get(family_of(performed), performed.name))
-    sources = list(data_type) if isinstance(data_type, list | tuple) else [data_type]
-    if not sources or not all(isinstance(name, str) for name in sources):
-        raise UsageError(f"data_type={data_type!r} names no type; give a name, such as 'half', or a list of them")
-    types = tuple(_checked_types(form, performed, format_named(str(name)), cast or output_type) for name in sources)
-    for source, target in types if operation else ():
+    sources = _formats("input_types", input_types) if input_types else _formats("data_type", data_type)
+    performed: Sequence[Operation]
+    if expr is None:
+        performed = [operation_named(operation) if operation else CAST] * len(sources)
+        form = shape_named(shape or _DEFAULT_SHAPES.get(family_of(performed[0]), performed[0].name))
+    else:
+        result = format_named(output_type) if output_type else None
+        performed = [expression_named(str(expr), each, result) for each in ([sources] if input_types else sources)]
+        sources = [each.input_formats[0] for each in performed]
+        form = shape_named(shape) if shape else fused_shape(performed[0])
+    claims = tuple(
+        (each, *_checked_types(form, each, source, cast or output_type))
+        for each, source in zip(performed, sources, strict=True)
+    )
+    for _, source, target in claims if operation else ():
         check_conversion([str(operation)], source, target)
 
     def declare(function: Function) -> Codelet:
         _check_parameters(function, form)
-        return Codelet(function, form, performed, types, alignment)
+        return Codelet(function, form, claims, alignment)
 
     return declare
+
+
+def _formats(argument: str, value: str | Sequence[str]) -> list[Format]:
+    names = list(value) if isinstance(value, list | tuple) else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{argument}={value!r} names no type; give a name, such as 'half', or a list of them")
+    return [format_named(str(name)) for name in names]
 
 
 def _checked_types(shape: Shape, operation: Operation, source: Format, target: str | None) -> tuple[Format, Format]:

@@ -29,9 +29,9 @@ class PythonFile:
 
     def candidates(self) -> Iterator[Candidate]:
         for name, declared in self.codelets.items():
-            for source, target in declared.types:
+            for operation, source, target in declared.claims:
                 misaligned = True if declared.shape.second == "outer" else None
-                yield Candidate(name, declared.shape, declared.operation, source, target, misaligned)
+                yield Candidate(name, declared.shape, operation, source, target, misaligned)
 
     def build(self, candidate: Candidate) -> Vertex:
         declared = self.codelets[candidate.name]

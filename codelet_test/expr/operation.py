@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from codelet_test.errors import UsageError, shortened
-from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, input_name, nodes_of, text_of
+from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name, nodes_of, text_of
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST, Operation
 
@@ -64,15 +64,29 @@ def operation_of(node: Node, input_formats: Sequence[Format]) -> Expression:
     )
 
 
-def expression_named(text: str, input_formats: Sequence[Format], output_type: Format | None = None) -> Expression:
-    """Its result is cast to `output_type`, if that is another."""
-    from codelet_test.expr.parse import parse  # Most runs have no expression.
+def expression_named(text: str, types: Format | Sequence[Format], output_type: Format | None = None) -> Expression:
+    """What a kernel is said to compute. `types` is that of its data, or one for each operand."""
+    from codelet_test.expr.parse import formats_for, parse  # Most runs have no expression.
 
-    node = parse(text, input_formats)
-    if output_type not in (None, node.format):
-        assert output_type
-        node = Apply(CAST, (node,), output_type)
-    return operation_of(node, input_formats)
+    formats = formats_for(text, types) if isinstance(types, Format) else types
+    read_as = [output_type if output_type and _is_promoted(fmt, output_type) else fmt for fmt in formats]
+
+    def promoted(node: Node, arguments: list[Node]) -> Node:
+        if isinstance(node, Input):
+            return _converted(Input(node.index, formats[node.index]), node.format)
+        return Apply(node.operation, tuple(arguments), node.format) if isinstance(node, Apply) else node
+
+    root = fold(parse(text, read_as), promoted)
+    return operation_of(_converted(root, output_type or root.format), formats)
+
+
+def _is_promoted(fmt: Format, output_type: Format) -> bool:
+    """A kernel that gives wider integers computes in those: its `a * b` does not wrap first."""
+    return fmt.is_integer and output_type.is_integer and output_type.size > fmt.size
+
+
+def _converted(node: Node, fmt: Format) -> Node:
+    return node if node.format == fmt else Apply(CAST, (node,), fmt)
 
 
 def _hard_inputs(root: Node) -> Iterator[float]:
