@@ -60,6 +60,8 @@ _OLD_INLINE = Remedy("old inline", "undefined (reference|symbol)", is_guess=True
 class Program:
     path: str
     notes: tuple[str, ...]
+    # Every file that went into it.
+    inputs: tuple[str, ...]
 
 
 def build(recipe: Recipe) -> Program:
@@ -71,10 +73,10 @@ def build(recipe: Recipe) -> Program:
     if not (found := cache.find(key)):
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
             found = _build_with_remedies(recipe, key, Path(scratch))
-    return Program(found[0], (*recipe.notes, *found[1]))
+    return Program(found.path, (*recipe.notes, *found.notes), tuple(found.inputs))
 
 
-def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> tuple[str, list[str]]:
+def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> cache.Entry:
     started = time.time_ns()
     untried, applied = _remedies(recipe), list[Remedy]()
     shown = ""
@@ -97,7 +99,7 @@ def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> tuple[str, 
                 applied += chosen
     notes = [remedy.note for remedy in applied if remedy.note] + linked.notes + _unchecked(recipe, names)
     inputs += linked.files + _files_named_in(recipe.flags)
-    return cache.keep(key, scratch / "program", inputs, notes, started), notes
+    return cache.keep(key, scratch / "program", inputs, notes, started)
 
 
 def _remedies(recipe: Recipe) -> list[Remedy]:
@@ -160,10 +162,10 @@ def _files_named_in(flags: tuple[str, ...]) -> list[str]:
 def _runtime_object(language: Language, scratch: Path) -> str:
     key = cache.key_of("runtime", str(RUNTIME), identity(language))
     if found := cache.find(key):
-        return found[0]
+        return found.path
     target = scratch / "runtime.o"
     call_compiler(language, ["-O1", "-w", "-c", "-x", "c", str(RUNTIME / "runtime.c"), "-o", str(target)])
-    return cache.keep(key, target, map(str, RUNTIME.iterdir()))
+    return cache.keep(key, target, map(str, RUNTIME.iterdir())).path
 
 
 def _unchecked(recipe: Recipe, applied: frozenset[str]) -> list[str]:

@@ -10,8 +10,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 _MOST_FILES = 400
+
+
+class Entry(NamedTuple):
+    path: str
+    notes: Sequence[str]
+    inputs: Sequence[str]
 
 
 @cache
@@ -32,18 +39,18 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
-def find(key: str) -> tuple[str, list[str]] | None:
-    """The file kept under `key` and its notes, if its inputs still have the same contents."""
+def find(key: str) -> Entry | None:
+    """The file kept under `key`, if its inputs still have the same contents."""
     try:
         entry = json.loads((folder() / f"{key}.json").read_bytes())
         path = folder() / _name(key, entry["inputs"])
         os.utime(path)
-        return str(path), entry["notes"]
+        return Entry(str(path), entry["notes"], entry["inputs"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
 
-def keep(key: str, built: Path, inputs: Iterable[str], notes: Sequence[str] = (), started: int | None = None) -> str:
+def keep(key: str, built: Path, inputs: Iterable[str], notes: Sequence[str] = (), started: int | None = None) -> Entry:
     """Moves a file that was built in a folder inside the cache. Other runs may be doing the same.
 
     `started` is when the build began, in nanoseconds. What was made from a file that was saved since is used once only.
@@ -63,7 +70,7 @@ def keep(key: str, built: Path, inputs: Iterable[str], notes: Sequence[str] = ()
         files = sorted((file for file in folder().iterdir() if file.is_file()), key=lambda file: file.stat().st_mtime)
         for old in files[:-_MOST_FILES]:
             old.unlink()
-    return str(path)
+    return Entry(str(path), notes, names)
 
 
 def _name(key: str, inputs: Sequence[str]) -> str:

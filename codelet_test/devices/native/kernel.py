@@ -3,6 +3,7 @@
 import atexit
 import os
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from codelet_test.devices.interface import Event, Job, Observation
 from codelet_test.devices.native.build import Program, Recipe, build
 from codelet_test.devices.native.findings import KINDS, death_event, event_of, lateness
 from codelet_test.devices.native.process import Process, RuntimeGoneError
+from codelet_test.devices.native.users_files import users_files
 from codelet_test.devices.patience import Patience
 from codelet_test.errors import UsageError
 
@@ -29,6 +31,12 @@ class NativeKernel:
     def for_values_only(self) -> "NativeKernel":
         """Without the sanitizers, which make it several times slower."""
         return _ValuesOnly(replace(self.recipe, sanitize=False))
+
+    @property
+    def files(self) -> Sequence[str]:
+        """The absolute paths of the user's sources, headers, objects and libraries. Call `prepare` first."""
+        assert self._program
+        return users_files(self.recipe, self._program.inputs)
 
     def prepare(self) -> list[str]:
         self._process()

@@ -136,5 +136,5 @@ def _printed_by(probe: str, source: Source) -> str:
                 cause = str(error).replace(str(program), "probe")
                 raise UsageError(f"the vertex of {source.path} could not be constructed: {cause}") from None
             printed.write_bytes(done.stdout)
-            found = cache.keep(key, printed, ()), []
-    return Path(found[0]).read_text(errors="replace")
+            found = cache.keep(key, printed, ())
+    return Path(found.path).read_text(errors="replace")

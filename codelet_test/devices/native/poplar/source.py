@@ -65,5 +65,5 @@ class Source:
                     inputs = compile_object("c++", str(unit), target, [*self.flags, "-w", "-E"])
                 except CompileError as error:
                     raise compile_failure(self.path, error) from None
-                found = cache.keep(key, target, inputs), []
-        return os.fsdecode(Path(found[0]).read_bytes())
+                found = cache.keep(key, target, inputs)
+        return os.fsdecode(Path(found.path).read_bytes())

@@ -53,5 +53,5 @@ def _predefined() -> str:
                 call_compiler("c++", ["-dM", "-E", "-x", "c++", os.devnull, "-o", str(target)])
             except CompileError as error:
                 raise compile_failure("an empty C++ file", error) from None
-            found = cache.keep(key, target, ()), []
-    return Path(found[0]).read_text(errors="replace")
+            found = cache.keep(key, target, ())
+    return Path(found.path).read_text(errors="replace")
