@@ -11,7 +11,8 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.operation import expression_named
 from codelet_test.numerics.formats import Format, format_named
 from codelet_test.numerics.operations import CAST, Operation, check_conversion, operation_named
-from codelet_test.plan.shapes import Shape, family_of, fused_shape, shape_named
+from codelet_test.numerics.reductions import check_reduction_types, reduction_named
+from codelet_test.plan.shapes import Shape, family_of, fused_shape, reduce_shape, shape_named
 
 __all__ = ["Codelet", "Row", "Worker", "codelet"]
 
@@ -39,6 +40,8 @@ def codelet(
     operation: str | None = None,
     cast: str | None = None,
     expr: str | None = None,
+    reduce: str | None = None,
+    update: bool = False,
     input_types: Sequence[str] = (),
     output_type: str | None = None,
     shape: str | None = None,
@@ -46,22 +49,31 @@ def codelet(
 ) -> Callable[[Function], Codelet]:
     """Declares a function as a codelet, which `--codelet FILE.py` then finds and tests.
 
-    Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, `cast` for a conversion, or `expr`.
-    `shape` names the built-in vertex with its operands: by default UnaryOp1D, BinaryOp1D, Cast1D, Select or Clamp.
+    Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, `cast`, `expr` or `reduce`.
+    `shape` names the built-in vertex with its operands: by default UnaryOp1D, BinaryOp1D, Cast1D, Select, Clamp or
+    Reduce. `update` says that a reduction adds to its output.
     `input_types` stands for `data_type` where the operands of `expr` differ in type.
-    `output_type` is for `expr`, and the 2Types and DualOutput shapes. `alignment` is what its rows need, in bytes.
+    `output_type` is for `expr`, `reduce`, and the 2Types and DualOutput shapes.
+    `alignment` is what its rows need, in bytes.
     """
     if misplaced:
         raise UsageError("write @codelet with named arguments, such as @codelet(operation='add', data_type='half')")
-    if [operation, cast, expr].count(None) != 2:
-        raise UsageError("a codelet needs either operation=, such as 'add', or cast=, such as 'half', or expr=")
+    if [operation, cast, expr, reduce].count(None) != 2:
+        raise UsageError(
+            "a codelet needs either operation=, such as 'add', or cast=, such as 'half', or expr= or reduce="
+        )
+    if update and reduce is None:
+        raise UsageError("update= is for a reduction; give reduce= too, or use an InPlace shape")
     if input_types and (data_type or expr is None):
         raise UsageError("input_types= goes with expr=, in place of data_type=")
     if alignment not in (1, 2, 4, 8):
         raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
     sources = _formats("input_types", input_types) if input_types else _formats("data_type", data_type)
     performed: Sequence[Operation]
-    if expr is None:
+    if reduce is not None:
+        performed, form = [reduction_named(str(reduce))] * len(sources), shape_named(shape or "Reduce")
+        form = reduce_shape(form.name, update) if form.family == "reduce" else form
+    elif expr is None:
         performed = [operation_named(operation) if operation else CAST] * len(sources)
         form = shape_named(shape or _DEFAULT_SHAPES.get(family_of(performed[0]), performed[0].name))
     else:
@@ -91,7 +103,11 @@ def _formats(argument: str, value: str | Sequence[str]) -> list[Format]:
 
 
 def _checked_types(shape: Shape, operation: Operation, source: Format, target: str | None) -> tuple[Format, Format]:
-    if len(shape.inputs) != operation.arity or (shape.family == "cast") != (operation is CAST):
+    if shape.family == family_of(operation) == "reduce":
+        result = format_named(target) if target else source
+        check_reduction_types(operation, source, result)
+        return source, result
+    if len(shape.inputs) != operation.arity or shape.family != family_of(operation):
         raise UsageError(f"the shape {shape.name} does not fit {operation.name}; leave shape= out for one that does")
     if not operation.accepts(source):
         raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")

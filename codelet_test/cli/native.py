@@ -15,7 +15,8 @@ from codelet_test.devices.native.call import Call
 from codelet_test.devices.native.poplar.classes import listed
 from codelet_test.devices.native.poplar.request import Request, parse_request
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.numerics.operations import CAST, Operation, check_conversion, operation_named
+from codelet_test.numerics.operations import CAST, Operation, check_conversion, find_operation, operation_named
+from codelet_test.numerics.reductions import check_reduction_types, find_reduction, reduction_named
 from codelet_test.plan.vertex import Vertex
 from codelet_test.reference.users_function import UsersFunction
 
@@ -84,6 +85,13 @@ def _sources(options: Options) -> Sources:
 
 def _claims(options: Options, arity: int) -> list[Claim]:
     """`arity` is the number of inputs that the kernel takes."""
+    if options.family == "reduce":
+        return _reduction_claims(options)
+    if options.update:
+        raise UsageError("--update is for a reduction; give --reduce NAME too, or leave it out", "--update")
+    for word in options.operation:
+        if (reduction := find_reduction(word)) and not find_operation(word):
+            raise UsageError(f"{word!r} is a reduction; write --reduce {reduction.name}", "--operation")
     ways = [flag for flag in ("operation", "cast", "reference") if getattr(options, flag)]
     operations = [operation_named(word) for word in options.operation] or [CAST]
     if options.operation and set(operations) == {CAST}:
@@ -111,6 +119,21 @@ def _claims(options: Options, arity: int) -> list[Claim]:
             if operation is CAST:
                 check_conversion([w for w in options.operation if operation_named(w) is CAST], source, target)
             claims.append(Claim(operation, options.with_metadata(source), options.with_metadata(target)))
+    return claims
+
+
+def _reduction_claims(options: Options) -> list[Claim]:
+    if other := options.repeat("--cast", "--reference", "--expr"):
+        raise UsageError(f"{other[0]} is for element-wise kernels; leave it out for a reduction", other[0])
+    if not (options.operation and options.data_type):
+        raise UsageError("say which reduction the kernel computes, and of which type: --reduce add --data-type float")
+    claims = [
+        Claim(reduction_named(word), source, target, is_update)
+        for word, source, is_update in product(options.operation, options.data_type, options.update or [False])
+        for target in options.output_type or [source]
+    ]
+    for claim in claims:
+        check_reduction_types(claim.operation, claim.data_type, claim.output_type)
     return claims
 
 

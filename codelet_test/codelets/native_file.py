@@ -14,8 +14,9 @@ from codelet_test.devices.native.shim import CallShim
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format
 from codelet_test.numerics.operations import CAST, Operation
+from codelet_test.numerics.reductions import find_reduction
 from codelet_test.plan.choice import Candidate
-from codelet_test.plan.shapes import Extent, Shape, family_of
+from codelet_test.plan.shapes import Extent, Shape, family_of, users_reduce_shape
 from codelet_test.plan.vertex import Vertex
 
 
@@ -53,6 +54,8 @@ class Claim:
     operation: Operation
     data_type: Format
     output_type: Format
+    # For a reduction: whether it adds to what its output holds.
+    is_update: bool = False
 
 
 def is_native(path: str) -> bool:
@@ -71,9 +74,15 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
     functions = call.functions if included or linked else ()
     fallback = os.path.basename(sources.files[0]).partition(".")[0] if sources.files else "call"
     name = call.function[1] if call.function else fallback
+    reduces = family_of(claims[0].operation) == "reduce"
+    if reduces:
+        call = _as_reduction(call, sources.setup)
     _refuse_lost_result(call, may_store=bool(call.function) and (is_cxx or name.isupper()))
     for claim in claims:
-        vertex = native_vertex(name, _shape(call, claim, sources.setup), claim, (1, 1), flags)
+        shape = (
+            users_reduce_shape("call", "a", "out", claim.is_update) if reduces else _shape(call, claim, sources.setup)
+        )
+        vertex = native_vertex(name, shape, claim, (1, 1), flags)
         shim = CallShim(call, vertex.operands, source, headers, sources.setup, has_library=bool(linked))
         recipe = Recipe(
             shim=shim, language=language, source=source, includes=headers, links=linked, flags=sources.cflags,
@@ -85,13 +94,16 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
 def native_vertex(name: str, shape: Shape, claim: Claim, alignments: tuple[int, int], flags: tuple[str, ...]) -> Vertex:
     """A vertex that still lacks its kernel. `flags` are those that say where that comes from."""
     operation, source, target = claim.operation, claim.data_type, claim.output_type
-    if shape.in_place and source.size != target.size:
+    if shape.in_place and source.size != target.size and not claim.is_update:
         raise UsageError(
             f"a call without `out` works in place, but {operation.name} turns {source.name} into {target.name}; "
             "give the call an output, `out`",
             "--call",
         )
     vertex = vertex_for(Candidate(name, shape, operation, source, target), None, alignments, ())
+    if shape.family == "reduce":
+        flags += ("--reduce", operation.name, "--data-type", source.name, "--output-type", target.name)
+        return replace(vertex, flags=flags + ("--update",) * claim.is_update, is_native=True)
     flags += ("--operation", operation.name) * (operation is not CAST and not operation.function)
     flags += ("--data-type", source.name)
     flags += ("--cast" if operation is CAST else "--output-type", target.name) * shape.converts
@@ -121,10 +133,12 @@ def _shape(call: Call, claim: Claim, setup: str) -> Shape:
     missing = [name for name in inputs if name not in used]
     surplus = [name for name in used if name not in inputs and call.uses(name)]
     if missing or surplus:
+        reduction = find_reduction(operation.name)
         raise UsageError(
             f"{operation.name} has the input{'s' * (len(inputs) > 1)} {' and '.join(inputs)}, but --call {call.text!r} "
             + (f"does not use {missing[0]}" if missing else f"uses {surplus[0]}")
-            + f"; write it as 'kernel({', '.join(inputs)}, out, n)'",
+            + f"; write it as 'kernel({', '.join(inputs)}, out, n)'"
+            + (f", or give --reduce {reduction.name}" if missing == ["b"] and reduction else ""),
             "--call",
         )
     scalars = [name for name in inputs if everything.is_scalar(name)]
@@ -135,6 +149,18 @@ def _shape(call: Call, claim: Claim, setup: str) -> Shape:
     converts = operation is CAST or claim.output_type != operation.result_format(claim.data_type)
     second: Extent = "scalar" if scalars else "full"
     return Shape("call", family_of(operation), inputs, outputs, second, workers=1, converts=converts)
+
+
+def _as_reduction(call: Call, setup: str) -> Call:
+    """With `out[0] =` for `*out =`, the form in which a half is stored as a number."""
+    has_output = Call(f"{setup}\n;{call.text}").uses("out") and not re.match(r"\s*out\s*=[^=]", call.code)
+    if inputs_used(call, setup) != ("a",) or not has_output or re.search(r"\bout\s*\[\s*i\s*\]", call.code):
+        raise UsageError(
+            f"a reduction turns the row a into the one value out[0], which --call {call.text!r} does not; "
+            "write it as 'out[0] = sum(a, n)' or 'sum(a, out, n)'",
+            "--call",
+        )
+    return call.substituted(r"(^|[;{])\s*\*\s*out\b(?=\s*[-+*|&]?=(?!=))", "{1}out[0]")
 
 
 def _refuse_lost_result(call: Call, may_store: bool) -> None:

@@ -18,7 +18,7 @@ from codelet_test.devices.native.poplar.source import Source
 from codelet_test.devices.native.poplar.wiring import Wiring
 from codelet_test.errors import UsageError
 from codelet_test.numerics.operations import CAST
-from codelet_test.plan.shapes import Shape, family_of
+from codelet_test.plan.shapes import Shape, family_of, users_reduce_shape
 from codelet_test.plan.vertex import Vertex
 
 
@@ -40,9 +40,10 @@ class PoplarFile:
         for index, claim in enumerate(claims_for(1)):
             vertex_type = type_named(request.vertex, self.classes, cxx_type(claim.data_type))
             declaration = declaration_of(self.source, vertex_type)
-            arity = None if claim.operation.function else claim.operation.arity
+            arity = None if claim.operation.function else max(claim.operation.arity, 1)
             binding = bind(request, declaration.fields, arity, claim.data_type)
-            wiring = Wiring(binding, claim.data_type, claim.output_type)
+            reduces = family_of(claim.operation) == "reduce"
+            wiring = Wiring(binding, claim.data_type, claim.output_type, reduces, claim.is_update)
             if arity is None:
                 claim = claims_for(max(sum(map(wiring.uses, INPUT_NAMES)), 1))[index]
             yield self._vertex(request, declaration, wiring, claim, flags)
@@ -51,7 +52,7 @@ class PoplarFile:
         self, request: Request, declaration: Declaration, wiring: Wiring, claim: Claim, flags: tuple[str, ...]
     ) -> Vertex:
         operation, sources = claim.operation, self._sources
-        inputs = INPUT_NAMES[: operation.arity]
+        inputs = INPUT_NAMES[: max(operation.arity, 1)]
         for name in INPUT_NAMES:
             if wiring.uses(name) != (name in inputs):
                 raise UsageError(
@@ -71,6 +72,11 @@ class PoplarFile:
             workers=declaration.workers if self._finds_races else 1,
             converts=operation is CAST or claim.output_type != operation.result_format(claim.data_type),
         )
+        if wiring.reduces:
+            source, target = (operand.name for operand in operands.values())
+            shape = replace(
+                users_reduce_shape("vertex", source, target, claim.is_update, shape.is_2d), workers=shape.workers
+            )
         shim = vertex_shim(self.source, declaration, wiring, operands, sources.setup, self._finds_races)
         notes = self.source.notes
         if notes and shape.workers > 1 and claim.output_type.size < 4:
@@ -86,5 +92,5 @@ class PoplarFile:
             label=request.vertex if bracket else vertex.label,
             operands=tuple(operands.values()),
             kernel=NativeKernel(recipe),
-            length_limit=wiring.length_limit,
+            length_limit=min(filter(None, (wiring.length_limit, vertex.length_limit)), default=None),
         )

@@ -50,5 +50,8 @@ def check_reduction_types(operation: Operation, source: Format, target: Format) 
     for fmt in (source, target):
         if fmt.is_float and fmt.size == 1:
             raise UsageError(f"{fmt.name} is too narrow to reduce in; use half")
-    if source.kind != target.kind or (operation.name in SELECTIONS and source != target):
+    is_alike = source.kind == target.kind or (
+        source.kind == "unsigned" and target.size > source.size and target.is_integer
+    )
+    if not is_alike or (operation.name in SELECTIONS and source != target):
         raise UsageError(f"{operation.name} does not reduce {source.name} to {target.name}; use {source.name}")

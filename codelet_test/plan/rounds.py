@@ -81,7 +81,7 @@ def draw_reduction_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
         partials[np.repeat(chosen, lengths)] = _rows(vertex, KINDS[kind], lengths[chosen], turns[chosen], seed)
     keys = [case.elements + (case.data_start or 0) + seed % 6 for case in cases]
     scales = np.array(_scales(vertex))[np.array(keys) % 3]
-    inputs = [partials, scales.astype(np.float32)] if "k" in vertex.shape.inputs else [partials]
+    inputs = [partials, scales.astype(np.float32)] if vertex.shape.is_scaled else [partials]
     if vertex.shape.in_place:
         olds = 1 + (turns + lengths) % 7
         if vertex.operation.name == "LOG_ADD":  # Of about the weight of one element.

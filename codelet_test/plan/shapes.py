@@ -33,6 +33,11 @@ class Shape:
         """Whether it reduces the rows of a grid, which lie end to end in one operand."""
         return self.name.endswith("ContinuousReduce")
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether it is a reduction that takes a factor."""
+        return self.name.startswith("Scaled")
+
     def extent_of(self, index: int) -> Extent:
         """Of an input."""
         return self.second if index in (self.broadcast or range(1, len(self.inputs))) else "full"
@@ -103,6 +108,12 @@ def reduce_shape(name: str, is_update: bool = False) -> Shape:
     """`out` is one row, with a value for each row that is reduced. An update reads it too."""
     inputs = ("partials", *("k",) * name.startswith("Scaled"), *("out",) * is_update)
     return Shape(name, "reduce", inputs, ("out",) * (not is_update), "scalar", "Continuous" not in name, 1, True)
+
+
+def users_reduce_shape(name: str, source: str, target: str, is_update: bool, is_2d: bool = False) -> Shape:
+    """That of a compiled kernel, whose operands have the user's names."""
+    inputs, outputs = ((source, target), ()) if is_update else ((source,), (target,))
+    return Shape(name, "reduce", inputs, outputs, "scalar", is_2d, 1, True)
 
 
 REDUCE_NAMES = ("Reduce", "ScaledReduce", "ContinuousReduce", "ScaledContinuousReduce")

@@ -110,4 +110,4 @@ def _reduction_operands(shape: Shape, source: Format, target: Format, alignments
     partials = Operand(shape.inputs[0], source, "full", True, False, max(alignments[0], source.size))
     out = Operand("out", target, "per-row", shape.in_place, True, max(alignments[1], target.size))
     scale = Operand("k", FLOAT, "scalar", True, False, FLOAT.size)
-    return (partials, scale, out) if "k" in shape.inputs else (partials, out)
+    return (partials, scale, out) if shape.is_scaled else (partials, out)

@@ -25,7 +25,7 @@ class RowReference:
         self._rows = Folded(
             decode(vertex.data_type, inputs[0]),
             np.array([length for case in cases for length in case.folds]),
-            np.repeat(inputs[1].astype(np.float64), counts) if "k" in vertex.shape.inputs else None,
+            np.repeat(inputs[1].astype(np.float64), counts) if vertex.shape.is_scaled else None,
             decode(self.format, inputs[-1]) if vertex.shape.in_place else None,
         )
         self.row_numbers = np.arange(sum(counts))

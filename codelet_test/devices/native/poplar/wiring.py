@@ -20,6 +20,9 @@ class Wiring:
     binding: Binding
     data_type: Format
     output_type: Format
+    reduces: bool = False
+    # For a reduction: whether it adds to what its output holds.
+    is_update: bool = False
 
     def operand_of(self, field: Field) -> str | None:
         """The operand that the field points at. None if it gets a copy of a value."""
@@ -55,7 +58,9 @@ class Wiring:
             label += f".{name}" * any(label == other.name for other in operands.values())
             alignment = max(fmt.size, 1, *(field.alignment for field in fields))
             is_output = name == ("out" if has_output else "a")
-            operands[name] = Operand(label, fmt, self._extent(name), name != "out", is_output, alignment)
+            operands[name] = Operand(
+                label, fmt, self._extent(name), name != "out" or self.is_update, is_output, alignment
+            )
         if {"scalar", "per-row"} <= {operand.extent for operand in operands.values()}:
             raise UsageError("b and c must be broadcast alike, not one as a scalar and one by row", "--call")
         return operands
@@ -79,6 +84,12 @@ class Wiring:
 
     def _extent(self, name: str) -> Extent:
         ranks = {field.rank if self.binding[field] == name else -1 for field in self.fields_of(name)}
+        if self.reduces and name == "out":
+            if not self.rank or not ranks <= {self.rank - 1, 1}:
+                raise UsageError(
+                    "a reduction's `a` goes to a vector or to rows, and `out` has a value for each", "--call"
+                )
+            return "per-row"
         if ranks == {self.rank}:
             return "full"
         if name in INPUT_NAMES[1:] and ranks <= {-1, 0} and all(field.rank < 2 for field in self.fields_of(name)):
@@ -92,7 +103,7 @@ class Wiring:
         )
 
     def _check_directions(self) -> None:
-        result = "out" if self.fields_of("out") else "a"
+        result = "out" if self.fields_of("out") or self.reduces else "a"
         for field, value in self.binding.items():
             name = self.operand_of(field)
             if field.direction == Direction.OUTPUT and name and name != result:
