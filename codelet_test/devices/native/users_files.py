@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 
 from codelet_test.devices.native.compiler import Language, call_compiler
@@ -23,7 +22,6 @@ def users_files(recipe: Recipe, inputs: Sequence[str]) -> list[str]:
     return [path for path in inputs if path in named or is_users(Path(path).parent.resolve())]
 
 
-@cache
 def _system_folders(language: Language) -> tuple[frozenset[Path], frozenset[Path]]:
     """Where the compiler looks for headers, and for libraries, with no flag."""
     search = call_compiler(language, ["-E", "-v", "-x", language, os.devnull]).partition("#include <...>")[2]
