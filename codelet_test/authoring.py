@@ -58,7 +58,7 @@ def codelet(
     """
     if misplaced:
         raise UsageError("write @codelet with named arguments, such as @codelet(operation='add', data_type='half')")
-    if [operation, cast, expr, reduce].count(None) != 2:
+    if [operation, cast, expr, reduce].count(None) != 3:
         raise UsageError(
             "a codelet needs either operation=, such as 'add', or cast=, such as 'half', or expr= or reduce="
         )
