@@ -79,7 +79,7 @@ def codelet(
     else:
         result = format_named(output_type) if output_type else None
         performed = [expression_named(str(expr), each, result) for each in ([sources] if input_types else sources)]
-        sources = [each.input_formats[0] for each in performed]
+        sources = sources[: len(performed)]
         form = shape_named(shape) if shape else fused_shape(performed[0])
     claims = tuple(
         (each, *_checked_types(form, each, source, cast or output_type))

@@ -18,7 +18,7 @@ from codelet_test.reference.oracle import Reference, references
 def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     """A task is the index of a vertex, and pieces of its inputs."""
     vertex, settings = selection.vertices[task[0]], selection.settings
-    space, reference = Space(vertex, settings.seed), references(vertex, settings.max_ulp)[0]
+    space, reference = Space(vertex, settings.seed), references(vertex, settings.max_ulp)[0].for_accuracy()
     pieces = [inputs for piece in task[1] if len((inputs := space.inputs(piece))[0])]
     if not pieces:
         return Score()

@@ -12,6 +12,7 @@ from codelet_test.accuracy.score import BIN_EDGES, Finding, Score
 from codelet_test.accuracy.space import COLUMNS, Space
 from codelet_test.check.fault import MOST_LINES, Fault
 from codelet_test.check.result import Result
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.text import decimal_and_hex
@@ -49,19 +50,24 @@ class Accuracy(Result):
 
     @property
     def reference(self) -> Reference:
-        return references(self.case.vertex, self.settings.max_ulp)[0]
+        return references(self.case.vertex, self.settings.max_ulp)[0].for_accuracy()
 
     @property
     def limit_text(self) -> str:
-        limit = self.reference.limit
-        return "must be correctly rounded" if limit is None else f"limit {limit:g}"
+        return self.reference.demand()
 
     def call_text(self, finding: Finding) -> str:
         """The inputs, and what should have come out and did."""
         inputs, fmt = self.space.values(finding.ordinals), self.reference.format
         actual = np.array([finding.actual], fmt.bits).view(fmt.dtype)
+        operation, texts = self.case.vertex.operation, self.input_texts(finding)
+        call = (
+            operation.applied_to(texts)
+            if isinstance(operation, Expression)
+            else f"{operation.name}({', '.join(texts)})"
+        )
         return (
-            f"{self.case.vertex.operation.name}({', '.join(self.input_texts(finding))})  =>  "
+            f"{call}  =>  "
             f"expected:{decimal_and_hex(fmt, self.reference.expected(inputs), 0)};  "
             f"actual:{decimal_and_hex(fmt, actual, 0)}"
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.ordinals import all_ordinals, ordinals_of, values_at, values_in
 from codelet_test.numerics.rounding import encode
@@ -162,6 +163,8 @@ class Space:
         ]
         if self.vertex.operation.integers == "divisor" and source.kind == "signed":
             keep.append((inputs[0] != source.lowest) | (inputs[1] != -1))
+        if isinstance(operation := self.vertex.operation, Expression) and operation.is_defined:
+            keep.append(operation.is_defined(inputs))
         return [values[np.all(keep, axis=0)] for values in inputs] if keep else inputs
 
 

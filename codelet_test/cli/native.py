@@ -11,7 +11,7 @@ from codelet_test.codelets.native_file import Claim, Sources, inputs_used, is_na
 from codelet_test.codelets.poplar_file import PoplarFile, includes_poplar
 from codelet_test.codelets.python_file import run_file
 from codelet_test.devices.native.build import language_of
-from codelet_test.devices.native.call import Call
+from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.poplar.classes import listed
 from codelet_test.devices.native.poplar.request import Request, parse_request
 from codelet_test.errors import UsageError, unknown_name
@@ -92,7 +92,7 @@ def _claims(options: Options, arity: int) -> list[Claim]:
     for word in options.operation:
         if (reduction := find_reduction(word)) and not find_operation(word):
             raise UsageError(f"{word!r} is a reduction; write --reduce {reduction.name}", "--operation")
-    ways = [flag for flag in ("operation", "cast", "reference") if getattr(options, flag)]
+    ways = [flag for flag in ("operation", "cast", "expr", "reference") if getattr(options, flag) not in (None, ())]
     operations = [operation_named(word) for word in options.operation] or [CAST]
     if options.operation and set(operations) == {CAST}:
         # f2s and its like say only what kind of cast it is.
@@ -103,10 +103,12 @@ def _claims(options: Options, arity: int) -> list[Claim]:
         cause = f"--{ways[0]} and --{ways[1]} both say" if ways else "nothing says"
         raise UsageError(
             f"{cause} what the kernel computes; "
-            "give one of --operation NAME, --cast TYPE and --reference FILE.py:FUNCTION"
+            "give one of --operation NAME, --cast TYPE, --expr EXPRESSION and --reference FILE.py:FUNCTION"
         )
     if not options.data_type:
         raise UsageError("say which type the kernel's inputs have, such as --data-type float")
+    if options.expr is not None:
+        return _expression_claims(options)
     if options.reference:
         operations = [_users_operation(options.reference, arity)]
     claims = []
@@ -134,6 +136,15 @@ def _reduction_claims(options: Options) -> list[Claim]:
     ]
     for claim in claims:
         check_reduction_types(claim.operation, claim.data_type, claim.output_type)
+    return claims
+
+
+def _expression_claims(options: Options) -> list[Claim]:
+    from codelet_test.cli.expressions import expressions_from  # Most runs have no expression.
+
+    claims = [Claim(each, source, each.node.format) for each, source in expressions_from(options)]
+    if (arity := claims[0].operation.arity) > len(INPUT_NAMES):
+        raise UsageError(f"--expr has {arity} operands, but a C or C++ kernel gets a, b and c at most", "--expr")
     return claims
 
 

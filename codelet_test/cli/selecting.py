@@ -9,6 +9,7 @@ from codelet_test.cli.flags import NATIVE_FLAGS
 from codelet_test.codelets import builtin
 from codelet_test.codelets.python_file import PythonFile
 from codelet_test.errors import UsageError
+from codelet_test.expr.operation import Expression
 from codelet_test.plan.choice import Candidate, Choice
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.settings import NATIVE, DeviceType, Settings
@@ -82,7 +83,11 @@ def vertices_from(options: Options) -> list[Vertex]:
     if python_files and (native_flags or len(python_files) < len(options.codelet)):
         other = native_flags[0] if native_flags else "a file of another kind"
         raise UsageError(f"{python_files[0]} declares its own codelets, and can't be run with {other}", "--codelet")
-    if not python_files and (options.codelet or native_flags):
+    if native_flags == ["--expr"] and not options.codelet:
+        from codelet_test.cli.expressions import fused_vertices  # Most runs have no expression.
+
+        vertices = fused_vertices(options)
+    elif not python_files and (options.codelet or native_flags):
         from codelet_test.cli.native import native_vertices  # A run on the tile is spared its imports.
 
         vertices = native_vertices(options)
@@ -128,6 +133,10 @@ def _tile_vertices(options: Options) -> list[Vertex]:
 
 def _vertex(candidate: Candidate, build: Builder, options: Options) -> Vertex:
     source, target = (options.with_metadata(fmt) for fmt in (candidate.data_type, candidate.output_type))
+    if isinstance(candidate.operation, Expression):
+        from codelet_test.cli.expressions import as_tested
+
+        candidate = candidate._replace(operation=as_tested(candidate.operation, options))
     return build(candidate._replace(data_type=source, output_type=target))
 
 

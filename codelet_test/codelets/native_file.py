@@ -12,6 +12,7 @@ from codelet_test.devices.native.kernel import NativeKernel
 from codelet_test.devices.native.recipe import Recipe, is_header, is_source, language_of
 from codelet_test.devices.native.shim import CallShim
 from codelet_test.errors import UsageError
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Format
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.reductions import find_reduction
@@ -104,9 +105,10 @@ def native_vertex(name: str, shape: Shape, claim: Claim, alignments: tuple[int, 
     if shape.family == "reduce":
         flags += ("--reduce", operation.name, "--data-type", source.name, "--output-type", target.name)
         return replace(vertex, flags=flags + ("--update",) * claim.is_update, is_native=True)
-    flags += ("--operation", operation.name) * (operation is not CAST and not operation.function)
+    is_expression = isinstance(operation, Expression)
+    flags += ("--operation", operation.name) * (operation is not CAST and not operation.function and not is_expression)
     flags += ("--data-type", source.name)
-    flags += ("--cast" if operation is CAST else "--output-type", target.name) * shape.converts
+    flags += ("--cast" if operation is CAST else "--output-type", target.name) * (shape.converts or is_expression)
     return replace(vertex, flags=flags, is_native=True)
 
 

@@ -23,7 +23,7 @@ class Expression(Operation):
     is_defined: Callable[[Sequence[Array]], Array] | None = None
 
     def accepts(self, fmt: Format) -> bool:
-        return fmt == self.input_formats[0]
+        return True  # Parsing has checked its types.
 
     def input_format(self, fmt: Format, index: int) -> Format:
         return self.input_formats[index]

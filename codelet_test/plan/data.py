@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
 from codelet_test.plan.rounds import draw_reduction_inputs
@@ -43,6 +44,16 @@ def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
         # The one quotient that overflows.
         divisors = spread(cases, vertex.inputs[1], inputs[1])
         inputs[0][(inputs[0] == vertex.data_type.lowest) & (divisors == -1)] += 1
+    if isinstance(vertex.operation, Expression) and vertex.operation.is_defined and short is not full:
+        # A broadcast value meets others than its own pair. Where that is undefined, it gets its own.
+        is_defined = vertex.operation.is_defined(
+            [spread(cases, *pair) for pair in zip(vertex.inputs, inputs, strict=True)]
+        )
+        broadcast = next(operand for operand in vertex.inputs if operand.extent != "full")
+        for source, operand, values in zip(sources, vertex.inputs, inputs, strict=True):
+            if operand.extent == "full":
+                own = spread(cases, broadcast, np.concatenate([source[start:stop] for start, stop in short]))
+                values[~is_defined] = own[~is_defined]
     return inputs
 
 

@@ -69,9 +69,7 @@ class Evaluator:
         if self.target == DOUBLE:
             values[at], excess[at] = nearest, beyond
             return Exact(values, excess)
-        # Rounded to odd, so that an inexact value is never a tie of the narrower format.
-        is_even = (nearest.view(np.uint64) & 1 == 0) & (beyond != 0)
-        values[at] = np.where(is_even, np.nextafter(nearest, np.copysign(np.inf, beyond)), nearest)
+        values[at] = rounded_to_odd(nearest, beyond)
         return Exact(values)
 
     @cached_property
@@ -95,3 +93,9 @@ class Evaluator:
         if self.operation == "INV_STD_DEV_TO_VARIANCE":
             return np.abs(values) < np.abs(numbers[1]) * 2.0**-10
         return np.zeros(1, bool)
+
+
+def rounded_to_odd(nearest: Array, beyond: Array) -> Array:
+    """So that an inexact value is never a tie of a narrower format."""
+    is_even = (nearest.view(np.uint64) & 1 == 0) & (beyond != 0)
+    return np.where(is_even, np.nextafter(nearest, np.copysign(np.inf, beyond)), nearest)

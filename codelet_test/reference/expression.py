@@ -1,7 +1,7 @@
 """The reference for an expression."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -20,10 +20,9 @@ from codelet_test.reference.steps import Ideal, evaluator_of, repeated
 
 @dataclass(frozen=True, kw_only=True)
 class ExpressionReference(Reference):
-    """Each element has its own limit, so `limit` is None."""
+    """Each element has its own interval. `limit` is the user's, if any, and `accepts` gives it to each step."""
 
     node: Node
-    max_ulp: float | None
 
     def accepts(self, inputs: Sequence[Array], actual: Array) -> Array:
         fmt, result = self.format, np.zeros(len(actual), bool)
@@ -36,16 +35,23 @@ class ExpressionReference(Reference):
         return result
 
     def demand(self, inputs: Sequence[Array] = ()) -> str:
-        if not len(inputs) or not self.format.is_float:
-            return "the limits of its steps" if self.format.is_float else "exact"
+        if not len(inputs):
+            return "the limits of its steps" if self.limit is None else super().demand()
         with np.errstate(all="ignore"):
             low, high, may_be_nan = self._propagation.interval(self._numbers(inputs))
         ends = dict.fromkeys(decimals(self.format, encode(self.format, np.concatenate([low, high]))))
         return "its steps allow " + " to ".join(ends) + " or nan" * bool(may_be_nan[0] and "nan" not in ends)
 
+    def for_accuracy(self) -> Reference:
+        from codelet_test.reference.precise_steps import PreciseEvaluator  # Importing gmpy2 takes a tenth of a second.
+
+        widest = max(self.input_formats, key=lambda fmt: fmt.size)
+        evaluator = PreciseEvaluator("", self.evaluator.function, widest, self.format, self.node)
+        return replace(self, evaluator=evaluator) if self.format.is_float else self
+
     @property
     def _propagation(self) -> Propagation:
-        return Propagation(self.node, self.max_ulp, self.flush_subnormals)
+        return Propagation(self.node, self.limit, self.flush_subnormals)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +83,7 @@ def expression_reference(
         limit = own if max_ulp is None or not fmt.is_float else max_ulp
         return _LoneStep(evaluator_of(node), formats, limit, max_ulp is not None, flush_subnormals, step=node)
     evaluator = Evaluator("", Ideal(node, formats), fmt, fmt)
-    return ExpressionReference(evaluator, formats, None, False, flush_subnormals, node=node, max_ulp=max_ulp)
+    return ExpressionReference(evaluator, formats, max_ulp, max_ulp is not None, flush_subnormals, node=node)
 
 
 def _is_plain(node: Node) -> bool:

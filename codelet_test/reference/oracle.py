@@ -67,6 +67,10 @@ class Reference:
         """What a float result must be, in words: for the one element of `inputs`, or for any."""
         return "must be correctly rounded" if self.limit is None else f"limit {self.limit:g}"
 
+    def for_accuracy(self) -> "Reference":
+        """One whose `expected` and `errors` are exact, however long that takes."""
+        return self
+
     def is_tie(self, inputs: Sequence[Array]) -> Array:
         """Where the exact result lies halfway between two values of the output, or an input between two integers."""
         numbers = self._numbers(inputs)

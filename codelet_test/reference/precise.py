@@ -83,7 +83,11 @@ def precisely(operation: str, numbers: Sequence[Array]) -> Exact:
 
 @lru_cache(2**18)
 def _evaluate(operation: str, key: tuple[float, ...]) -> tuple[float, float]:
-    result = FUNCTIONS[operation](*map(gmpy2.mpfr, key[1:]))
+    return nearest_double(FUNCTIONS[operation](*map(gmpy2.mpfr, key[1:])))
+
+
+def nearest_double(result: Any) -> tuple[float, float]:
+    """With how many of its ULP the result lies above it."""
     if result.rc and gmpy2.is_regular(result):
         # It may have been rounded onto a tie, as atan2(tiny, 2) is. A step back shows the side that it came from.
         result = gmpy2.next_below(result) if result.rc > 0 else gmpy2.next_above(result)

@@ -16,6 +16,7 @@ from codelet_test.reference.interval import Interval, hull
 from codelet_test.reference.steps import holds_all, is_step_undefined, repeated, step_value
 
 _ARITHMETIC = ("ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "SQRT", "INVERSE", "SQUARE")
+_GROWING = ("EXPONENT", "EXPONENT2", "EXPONENT10", "EXPONENT_MINUS_ONE", "SINH", "COSH", "POWER", "TGAMMA", "LGAMMA")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ def _at(step: Apply, numbers: Sequence[Array]) -> Interval:
         low = np.where(is_rounded & ((values != 0) | np.signbit(values)), np.nextafter(values, -np.inf), values)
         high = np.where(is_rounded & ((values != 0) | ~np.signbit(values)), np.nextafter(values, np.inf), values)
         return Interval(low, high, result.may_be_nan)
+    if name in _GROWING:
+        # Only float64 has overflowed, and a later step may come back from there, as in log(1 + exp(a)).
+        overflows = np.isinf(values) & np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
+        return result.including(np.copysign(DOUBLE.highest, values), overflows)
     is_either = (values == 0) & limits.may_give_either_zero(name, numbers)
     return result.including(-values, is_either)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codelet_test.expr.tree import Apply, Constant, Input, Node, fold
+from codelet_test.expr.tree import Apply, Constant, Input, Node, fold, nodes_of
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import decode, encode
@@ -45,6 +45,14 @@ def is_step_undefined(step: Apply, numbers: Sequence[Array]) -> Array | bool:
     return source.is_integer and is_undefined(step.operation.name, numbers)
 
 
+def may_be_undefined(root: Node) -> bool:
+    return any(
+        step.arguments[0].format.is_float if step.operation is CAST else step.operation.integers != "any"
+        for step in nodes_of(root)
+        if isinstance(step, Apply) and step.format.is_integer
+    )
+
+
 @dataclass(frozen=True)
 class Ideal:
     root: Node
@@ -52,7 +60,7 @@ class Ideal:
 
     def __call__(self, *numbers: Array) -> Array:
         def visit(node: Node, arguments: list[Array]) -> Array:
-            return step_value(node, arguments) if isinstance(node, Apply) else _leaf(node, numbers)
+            return step_value(node, arguments) if isinstance(node, Apply) else leaf_value(node, numbers)
 
         return fold(self.root, visit)
 
@@ -62,7 +70,7 @@ class Ideal:
 
         def visit(node: Node, arguments: list[tuple[Array, Array]]) -> tuple[Array, Array]:
             if not isinstance(node, Apply):
-                return _leaf(node, numbers), np.zeros(len(inputs[0]), bool)
+                return leaf_value(node, numbers), np.zeros(len(inputs[0]), bool)
             values, undefined = map(list, zip(*arguments, strict=True))
             if node.operation.name == "SELECT":
                 undefined[:2] = [np.where(values[2], *undefined[:2])]
@@ -74,7 +82,7 @@ class Ideal:
             return ~fold(self.root, visit)[1]
 
 
-def _leaf(node: Input | Constant, numbers: Sequence[Array]) -> Array:
+def leaf_value(node: Input | Constant, numbers: Sequence[Array]) -> Array:
     if isinstance(node, Input):
         return numbers[node.index]
     return repeated(node.value if node.written is None else node.written, node.format, len(numbers[0]))
