@@ -4,24 +4,28 @@ A round's number, which is what --data-start takes, holds a kind of row and a tu
 count, and where a special value lies: turn 0 is about the last element, turn 1 the one before it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from codelet_test.numerics.formats import Array
+from codelet_test.numerics.reductions import SUMS
 from codelet_test.numerics.rounding import encode
 from codelet_test.plan.case import Case
 from codelet_test.plan.draws import KeyedDraws
 from codelet_test.plan.limits import ceil_div
 from codelet_test.plan.row_data import Rows
-from codelet_test.plan.row_kinds import KINDS, PLANTED, capacity, kinds_for
+from codelet_test.plan.row_kinds import KINDS, PLANTED, UNIFORM, capacity, kinds_for
 from codelet_test.plan.vertex import Vertex
 
-# Bounds on the turns of one test: the elements in them all, and their number on the tile and on this machine.
-_MOST_ELEMENTS = 2**22
-_MOST_TURNS = (136, 4097)
-# In the default sweep, the sizes that get every round; again on the tile and on this machine.
-_THOROUGH_SIZES = ({*range(41), 135, 1025, 8193}, {*range(137), 1025, 8193, 70_001})
+# A test gets all its turns if they are this few, and have this many elements in all: enough for a sum of bfloat16s
+# at every size of the default sweep.
+_FEW_TURNS, _FEW_ELEMENTS = 300, 2**25
+# If not, it gets no more than these: on the tile and on this machine.
+_MOST_TURNS, _MOST_ELEMENTS = (136, 4097), 2**22
+# In the default sweep: the sizes that get every kind of row, and the turns of the rest if they can't have all.
+_THOROUGH_SIZES = {*range(137), 1025, 8193, 70_001}
+_SWEPT_TURNS = 12
 
 
 def round_number(kind: str, turn: int) -> int:
@@ -38,31 +42,44 @@ def further_rounds(case: Case) -> list[int]:
     length, vertex = max(case.folds), case.vertex
     if not length:
         return []
-    stride = ceil_div(length, capacity(vertex))
-    most = min(_MOST_TURNS[vertex.is_native], max(_MOST_ELEMENTS // case.elements, 2))
-    turns = range(stride) if stride <= most else list(dict.fromkeys(t % stride for t in _likeliest(length, most)))
-    rounds = [round_number(KINDS[0], turn) for turn in turns[1:most]]
+    most = min(_MOST_TURNS[vertex.is_native], max(_MOST_ELEMENTS // case.elements, 3))
+    rounds = [round_number(KINDS[0], turn) for turn in _turns(case, most)[1:]]
     for kind in kinds_for(vertex)[1:]:
-        spots = (0, length - 1, length // 2) if kind in (*PLANTED, "random values") and most > 2 else (0,)
+        spots = (0, length - 1, length // 2) if kind in (*PLANTED, "random values") and most > 3 else (0,)
         rounds += [round_number(kind, turn) for turn in dict.fromkeys(spots)]
     return rounds
 
 
-def _likeliest(length: int, count: int) -> Iterator[int]:
-    """Turns for the ends of a row, then for its tail and head and the edges of blocks, then for all over it."""
-    edges = [2**power - step for power in range(length.bit_length() - 1, 3, -1) for step in (0, 1)]
-    yield from (0, length - 1, *range(16), *(length - 1 - index for index in (*edges, *range(16))), *range(64))
-    yield from (step * 2654435761 % length for step in range(count))
-
-
 def swept(case: Case, first_align: int) -> list[Case]:
-    """The default sweep can't afford every round of every test: most are about the row's two ends alone."""
-    vertex, length = case.vertex, max(case.folds)
-    smaller = range(max(length - vertex.contract.size_multiple + 1, 0), length + 1)
-    if case.align == first_align and not _THOROUGH_SIZES[vertex.is_native].isdisjoint(smaller):
+    """The default sweep can't afford every round of every test, so most are of ordinary rows alone."""
+    length, step = max(case.folds), case.vertex.contract.size_multiple
+    if case.align != first_align:
+        # The ends, and a place that a loop which peels elements up to an aligned one may skip.
+        spots = (0, length - 1, length - 1 - (length + case.align) % 19)
+        turns = list(dict.fromkeys(turn % _stride(case) for turn in spots))
+    elif _THOROUGH_SIZES.isdisjoint(range(length - step + 1, length + 1)):
+        turns = _turns(case, _SWEPT_TURNS)
+    else:
         return [case]
-    turns = (0, length - 1) if length > capacity(vertex) else (0,)
     return [case._replace(data_start=round_number(KINDS[0], turn)) for turn in turns]
+
+
+def _stride(case: Case) -> int:
+    """The number of turns in which every element counts once."""
+    return max(ceil_div(max(case.folds), capacity(case.vertex)), 1)
+
+
+def _turns(case: Case, most: int) -> list[int]:
+    """Turn 0 first. If not all: the row's ends and middle, the edges of blocks, its tail and head, then all over it."""
+    length, stride = max(case.folds), _stride(case)
+    if stride <= most or (stride <= _FEW_TURNS and stride * case.elements <= _FEW_ELEMENTS):
+        return list(range(stride))
+    edges = [2**power - step for power in range(length.bit_length() - 1, 3, -1) for step in (0, 1)]
+    tails = [length - length % lanes - step for lanes in (4, 8, 16, 64) for step in (0, 1)]
+    indices = [length - 1, 0, length // 2, *edges[:2], length - 2, 1, *tails, *edges]
+    indices += [index for step in range(2, 32) for index in (length - 1 - step, step)]
+    indices += [step * 2654435761 % length for step in range(most)]
+    return list(dict.fromkeys((length - 1 - index) % stride for index in indices))[:most]
 
 
 def draw_reduction_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
@@ -98,12 +115,29 @@ def indices_within(lengths: Array) -> Array:
 
 
 def _rows(vertex: Vertex, kind: str, lengths: Array, turns: Array, seed: int) -> Array:
-    index, whole = indices_within(lengths), np.maximum(lengths, 1)
+    whole = np.maximum(lengths, 1)
     strides = -(-whole // capacity(vertex, kind))
-    live = index % np.repeat(strides, lengths) == np.repeat((whole - 1 - turns) % strides, lengths)
-    is_spot = index == np.repeat((whole - 1 - turns) % whole, lengths)
-    draws = KeyedDraws(seed, np.repeat(turns * 2**28 + lengths, lengths), index)
-    return Rows(vertex, kind, draws, np.repeat(-(-whole // strides), lengths), live, index).values(is_spot)
+    firsts, starts = (whole - 1 - turns) % strides, np.cumsum(lengths) - lengths
+    # The rest of a sum's row is zeros, which need no drawing; but a --domain may rule them out.
+    is_sparse = vertex.operation.name in SUMS and kind not in UNIFORM and not vertex.contract.domain
+    steps, offsets = (strides, firsts) if is_sparse else (np.ones_like(strides), np.zeros_like(firsts))
+    drawn = -((offsets - lengths) // steps)
+    keys, counts, stride, first, step, offset, start = (
+        np.repeat(each, drawn)
+        for each in (turns * 2**28 + lengths, -(-whole // strides), strides, firsts, steps, offsets, starts)
+    )
+    index = indices_within(drawn) * step + offset
+    stored = np.zeros(lengths.sum(), vertex.data_type.dtype)
+    stored[start + index] = Rows(
+        vertex, kind, KeyedDraws(seed, keys, index), counts, index % stride == first, index
+    ).values()
+    if kind == "both infinities":
+        stored[starts[lengths > 0]] = encode(vertex.data_type, np.array([-np.inf]))
+    if kind in PLANTED:
+        stored[(starts + (whole - 1 - turns) % whole)[lengths > 0]] = encode(
+            vertex.data_type, np.array([PLANTED[kind]])
+        )
+    return stored
 
 
 def _scales(vertex: Vertex) -> tuple[float, float, float]:

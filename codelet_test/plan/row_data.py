@@ -9,7 +9,7 @@ from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import encode
 from codelet_test.plan.domain import domain_of
 from codelet_test.plan.draws import KeyedDraws
-from codelet_test.plan.row_kinds import KINDS, PLANTED, UNIFORM, capacity
+from codelet_test.plan.row_kinds import KINDS, UNIFORM, capacity
 from codelet_test.plan.vertex import Vertex
 
 
@@ -22,16 +22,10 @@ class Rows:
         self._domain = vertex.contract.domain
         self.draws, self.counts, self.live, self.index = draws, counts, live, index
 
-    def values(self, is_spot: Array) -> Array:
-        """`is_spot` marks the one element of each row that a special value replaces."""
-        fmt, kind = self.format, self.kind
-        if kind in UNIFORM:
-            return encode(fmt, np.full(len(is_spot), UNIFORM[kind]))
+    def values(self) -> Array:
+        if self.kind in UNIFORM:
+            return encode(self.format, np.full(len(self.live), UNIFORM[self.kind]))
         stored = _MAKERS[self.vertex.operation.name](self)
-        if kind == "both infinities":
-            stored[self.index == 0] = encode(fmt, np.array([-math.inf]))
-        if kind in PLANTED:
-            stored[is_spot] = encode(fmt, np.array([PLANTED[kind]]))
         return domain_of(self.vertex, 0).confine(stored, self.draws.fractions()) if self._domain else stored
 
     def _sum(self) -> Array:

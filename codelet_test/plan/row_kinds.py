@@ -19,14 +19,15 @@ def kinds_for(vertex: Vertex) -> list[str]:
     """Those that suit the operation and the type, and that the kernel's contract allows."""
     name, fmt, contract = vertex.operation.name, vertex.data_type, vertex.contract
     is_extreme = name in ("MIN", "MAX")
+    low, high = contract.domain or (-math.inf, math.inf)
     suits = {
         "negative values": is_extreme or (name in ("ADD", "LOG_ADD") and fmt.kind != "unsigned"),
         "positive values": is_extreme,
         "large values": is_extreme or (fmt.is_float and name != "MUL"),
         "subnormals": fmt.is_float and (is_extreme or name == "ADD") and not contract.flush_subnormals,
         "only the identity": name in SELECTIONS,
-        "a zero": name == "MUL",
-        "only -0": fmt.is_float and name != "LOG_ADD",
+        "a zero": name == "MUL" and low <= 0 <= high,
+        "only -0": fmt.is_float and name != "LOG_ADD" and low < 0 <= high,
     } | dict.fromkeys(NOT_FINITE, fmt.is_float and not contract.finite_only and not contract.domain)
     return [kind for kind in KINDS if suits.get(kind, True)]
 

@@ -24,6 +24,11 @@ class Folded(NamedTuple):
         starts, start = np.cumsum(self.lengths) - self.lengths, np.array([identity], values.dtype)
         return np.where(self.lengths > 0, function.reduceat(np.concatenate([values, start]), starts), start)
 
+    def only(self, kept: Array) -> "Folded":
+        positions = np.flatnonzero(kept)
+        lengths = np.diff(positions.searchsorted(np.cumsum(self.lengths)), prepend=0)
+        return self._replace(values=self.values[positions], lengths=lengths)
+
     def how_many(self, holds: Array) -> Array:
         return self.each(np.add, holds.astype(np.int32), 0)
 
@@ -60,6 +65,7 @@ class Working(NamedTuple):
 
 
 def sum_bounds(rows: Folded, working: Working, squares: bool) -> Bounds:
+    rows = rows.only(rows.values != 0)
     scales = np.ones(len(rows.lengths)) if rows.scales is None else rows.scales
     olds = np.zeros(len(rows.lengths)) if rows.olds is None else rows.olds
     terms = (rows.values**2 if squares else rows.values) * np.repeat(scales, rows.lengths)
@@ -70,7 +76,7 @@ def sum_bounds(rows: Folded, working: Working, squares: bool) -> Bounds:
     quantum = rows.each(np.minimum, _lowest_bit(rows.values), np.inf) ** (1 + squares) * _lowest_bit(scales)
     quantum, peak = np.minimum(quantum, _lowest_bit(olds)), np.maximum(above, below)
     is_exact = (peak <= quantum * 2.0**working.bits) & (quantum >= working.tiny * np.maximum(np.abs(scales), 1))
-    steps = rows.how_many(terms != 0) + (olds != 0) + squares + (scales != 1)
+    steps = rows.lengths + (olds != 0) + squares + (scales != 1)
     underflow = steps * working.tiny * np.maximum(np.abs(scales), 1)
     error = np.where(is_exact, 0, working.growth(steps) * (above + below) + underflow)
     return _around(exact, error, (peak + error) / np.minimum(np.abs(scales), 1) > working.highest)
