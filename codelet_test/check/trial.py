@@ -47,12 +47,13 @@ class Trial:
         faults = {test: faults_of(cases[test], events) for test, events in seen.events.items()}
         for index, comparison in enumerate(self.comparisons):
             wrong, untouched = self.suspects(comparison)
+            explained = comparison.explained(wrong)
             for test in np.flatnonzero(np.bincount(self._tests_of(np.concatenate([wrong, untouched])))).tolist():
                 start, stop = self._bounds[test : test + 2]
                 second, again = self._second_run
                 found = value_faults(
                     cases[test],
-                    comparison.part(start, stop),
+                    explained.part(start, stop),
                     _within(wrong, start, stop),
                     _within(untouched, start, stop),
                     again[index].part(start, stop) if again and test not in second.unfinished else None,

@@ -1,7 +1,7 @@
 """Compares an output with the reference: at once for a whole group, singly only for the tests that fail."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Comparison:
     expected: Array
     initial: Array
     actual: Array
+    # Where each element has a limit of its own: what the reference allows for the wrong ones.
+    allowed: Sequence[Array] = field(default=(), kw_only=True)
 
     def part(self, start: int, stop: int) -> "Comparison":
         return self.at(slice(start, stop))
@@ -35,7 +37,18 @@ class Comparison:
     def at(self, positions: Array | slice) -> "Comparison":
         arrays = (self.expected, self.initial, self.actual, *self.inputs)
         expected, initial, actual, *inputs = (values[positions] for values in arrays)
-        return Comparison(self.name, self.reference, inputs, expected, initial, actual)
+        allowed = [values[positions] for values in self.allowed]
+        return Comparison(self.name, self.reference, inputs, expected, initial, actual, allowed=allowed)
+
+    def explained(self, wrong: Array) -> "Comparison":
+        """With `allowed`, which is much quicker to find for a group than for each of its tests."""
+        if not len(wrong) or isinstance(self.reference, RowReference):
+            return self
+        found = self.reference.allowed([values[wrong] for values in self.inputs])
+        allowed = [np.zeros(len(self.actual), values.dtype) for values in found]
+        for everywhere, values in zip(allowed, found, strict=True):
+            everywhere[wrong] = values
+        return replace(self, allowed=allowed)
 
     def suspects(self, in_place: bool) -> tuple[Array, Array]:
         """The positions of wrong values, and of those that are as they were at the start."""
@@ -107,11 +120,8 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
         else:
             call = f"{vertex.operation.name}({', '.join(operands)})"
-        notes = (
-            []
-            if errors is None
-            else [_distance(float(errors[line]), reference.demand(seen.at(shown[line : line + 1]).inputs))]
-        )
+        demand = reference.demand([values[at : at + 1] for values in seen.allowed])
+        notes = [] if errors is None else [_distance(float(errors[line]), demand)]
         if (worker := _writer(case, seen, at, writes)) is not None:
             notes.append(f"worker {worker}")
         row, index = locate(case, at)

@@ -34,13 +34,21 @@ class ExpressionReference(Reference):
                     result[part] &= identical(round_to(fmt, got), got)
         return result
 
-    def demand(self, inputs: Sequence[Array] = ()) -> str:
-        if not len(inputs):
-            return "the limits of its steps" if self.limit is None else super().demand()
+    def allowed(self, inputs: Sequence[Array]) -> Sequence[Array]:
+        """The lowest and the highest stored value, and whether a NaN."""
+        fmt = self.format
+        if not fmt.is_float:
+            return ()
         with np.errstate(all="ignore"):
-            low, high, may_be_nan = self._propagation.interval(self._numbers(inputs))
-        ends = dict.fromkeys(decimals(self.format, encode(self.format, np.concatenate([low, high]))))
-        return "its steps allow " + " to ".join(ends) + " or nan" * bool(may_be_nan[0] and "nan" not in ends)
+            parts = [self._propagation.interval(self._numbers(inputs, part)) for part in chunks(len(inputs[0]))]
+            low, high, may_be_nan = map(np.concatenate, zip(*parts, strict=True))
+            return encode(fmt, low), encode(fmt, high), may_be_nan
+
+    def demand(self, allowed: Sequence[Array] = ()) -> str:
+        if not allowed:
+            return "the limits of its steps" if self.limit is None else super().demand()
+        ends = dict.fromkeys(decimals(self.format, np.concatenate(allowed[:2])))
+        return "its steps allow " + " to ".join(ends) + " or nan" * bool(allowed[2][0] and "nan" not in ends)
 
     def for_accuracy(self) -> Reference:
         from codelet_test.reference.precise_steps import PreciseEvaluator  # Importing gmpy2 takes a tenth of a second.

@@ -63,8 +63,12 @@ class Reference:
             exact = self.evaluator.for_measuring(numbers, settles_ties)
             return ulp_error(fmt, exact, actual if fmt.size >= 4 else decode(fmt, actual))
 
-    def demand(self, inputs: Sequence[Array] = ()) -> str:
-        """What a float result must be, in words: for the one element of `inputs`, or for any."""
+    def allowed(self, inputs: Sequence[Array]) -> Sequence[Array]:
+        """Each element's own limits, if it has any."""
+        return ()
+
+    def demand(self, allowed: Sequence[Array] = ()) -> str:
+        """What a float result must be, in words: for the one element of `allowed`, or for any."""
         return "must be correctly rounded" if self.limit is None else f"limit {self.limit:g}"
 
     def for_accuracy(self) -> "Reference":
