@@ -74,13 +74,13 @@ class Syntax:
         return (node for node, _ in self._walk() if isinstance(node, ast.Name))
 
     def _parsed(self) -> ast.expr:
+        if stuck := re.search(r"(?<![\w.])\.?\d[\w.]+", _NUMBER.sub(lambda match: " " * len(match[0]), self.text)):
+            raise self.error(stuck.start(), "this is not a number")
         # What Python lacks is swapped for something that it has, of the same length so that places stay right.
-        code = _NUMBER.sub(lambda match: "1".ljust(len(match[0])), self.text)
+        code = _NUMBER.sub(lambda match: "0" * len(match[0]), self.text)
         code = _TEMPLATE.sub(lambda match: f"{match[1]}[{'_' * len(match[2])}]", code)
         for _ in range(2):  # In `and(or(`, the two matches overlap.
             code = _KEYWORD_AS_FUNCTION.sub(lambda match: match[1] + match[2].upper(), code)
-        if stuck := re.search(r"(?<![\w.])\.?\d[\w.]+", code):
-            raise self.error(stuck.start(), "this is not a number")
         try:
             return ast.parse(code, mode="eval").body
         except SyntaxError as error:

@@ -111,7 +111,8 @@ _OPERATORS = {
     "EQUAL": ("==", 4), "NOT_EQUAL": ("!=", 4), "LESS_THAN": ("<", 4), "LESS_THAN_EQUAL": ("<=", 4),
     "GREATER_THAN": (">", 4), "GREATER_THAN_EQUAL": (">=", 4),
     "BITWISE_OR": ("|", 5), "BITWISE_XOR": ("^", 6), "BITWISE_AND": ("&", 7),
-    "SHIFT_LEFT": ("<<", 8), "SHIFT_RIGHT_SIGN_EXTEND": (">>", 8), "ADD": ("+", 9), "SUBTRACT": ("-", 9),
+    "SHIFT_LEFT": ("<<", 8), "SHIFT_RIGHT": (">>", 8), "SHIFT_RIGHT_SIGN_EXTEND": (">>", 8),
+    "ADD": ("+", 9), "SUBTRACT": ("-", 9),
     "MULTIPLY": ("*", 10), "DIVIDE": ("/", 10), "REMAINDER": ("%", 10), "NEGATE": ("-", 11), "BITWISE_NOT": ("~", 11),
 }  # fmt: skip
 _COMPARISON, _TIGHTEST = 4, 12
@@ -135,7 +136,8 @@ def _text(node: Node, arguments: list[tuple[str, int]]) -> tuple[str, int]:
     data = node.arguments[:2] if operation.name == "SELECT" else node.arguments
     if all(isinstance(each, Constant) for each in data):  # Nothing else says their type.
         arguments[0] = _typed(first, arguments[0][0]), _TIGHTEST
-    if operation.name in _OPERATORS:
+    # For a signed type, >> extends the sign.
+    if operation.name in _OPERATORS and (operation.name, first.format.kind) != ("SHIFT_RIGHT", "signed"):
         symbol, level = _OPERATORS[operation.name]
         needed = (level + (level == _COMPARISON), level + 1)
         texts = [text if own >= least else f"({text})" for (text, own), least in zip(arguments, needed, strict=False)]
