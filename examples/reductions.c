@@ -41,13 +41,13 @@ float sum_bfloat16(const uint16_t *a, size_t n) {
   return total;
 }
 
-// correct: --call 'out[0] = log_sum_exp(a, n)' --reduce log_add --data-type float
-float log_sum_exp(const float *a, size_t n) {
-  float largest = -INFINITY, total = 0;
-  for (size_t i = 0; i < n; i++) largest = fmaxf(largest, a[i]);
-  float shift = isfinite(largest) ? largest : 0;
-  for (size_t i = 0; i < n; i++) total += expf(a[i] - shift);
-  return logf(total) + shift;
+// correct: --call 'out[0] = log_sum_exp(a, n)' --reduce log_add --data-type double
+double log_sum_exp(const double *a, size_t n) {
+  double largest = -INFINITY, total = 0;
+  for (size_t i = 0; i < n; i++) largest = fmax(largest, a[i]);
+  double shift = isfinite(largest) ? largest : 0;
+  for (size_t i = 0; i < n; i++) total += exp(a[i] - shift);
+  return log(total) + shift;
 }
 
 // mismatch: --call 'out[0] = sum_without_tail(a, n)' --reduce add --data-type float

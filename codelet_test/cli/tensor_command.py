@@ -4,6 +4,7 @@ from codelet_test.cli.command import Command, Options
 from codelet_test.cli.reporting import check_report_path, console_for, report_run
 from codelet_test.cli.selecting import VERDICT_FLAGS, settings_from
 from codelet_test.cli.tensor_flags import TENSOR_TOPICS
+from codelet_test.expr.tree import Constant
 from codelet_test.report.tally import Tally
 
 _SHAPING_FLAGS = [
@@ -16,6 +17,7 @@ _SHAPING_FLAGS = [
 def _tensor(options: Options) -> int:
     # No other command pays for these imports.
     from codelet_test.cli.tensor_operands import expression_from, operands_from
+    from codelet_test.cli.tensor_reduction import reduction_from
     from codelet_test.report.tensor_text import TensorTerminal
     from codelet_test.tensor.data import check_constants, draw
     from codelet_test.tensor.execution import Execution
@@ -23,22 +25,27 @@ def _tensor(options: Options) -> int:
     from codelet_test.tensor.memory import check_memory
 
     check_report_path(options, "--json")
-    node, formats = expression_from(options)
-    if options.print_codelet:
-        from codelet_test.codelets.fused import fused_source
+    if options.reduce:
+        program = reduction_from(options)
+        constants: dict[int, Constant] = {}
+    else:
+        node, formats = expression_from(options)
+        if options.print_codelet:
+            from codelet_test.codelets.fused import fused_source
 
-        print(fused_source(as_lowered(node, options.enable_expression_optimisations), formats), end="")
-        return 0
-    inputs, constants, tiles = operands_from(options, formats)
-    strategy = Strategy(
-        tiles=tiles,
-        in_place=options.in_place,
-        uses_broadcast_vertices=options.enable_optimisations,
-        simplifies=options.enable_expression_optimisations,
-        fuses=options.fuse,
-    )
-    program, settings = lower(node, inputs, strategy), settings_from(options, options.device_type)
-    check_memory(inputs, program.steps, settings.device)
+            print(fused_source(as_lowered(node, options.enable_expression_optimisations), formats), end="")
+            return 0
+        inputs, constants, tiles = operands_from(options, formats)
+        strategy = Strategy(
+            tiles=tiles,
+            in_place=options.in_place,
+            uses_broadcast_vertices=options.enable_optimisations,
+            simplifies=options.enable_expression_optimisations,
+            fuses=options.fuse,
+        )
+        program = lower(node, inputs, strategy)
+    settings = settings_from(options, options.device_type)
+    check_memory(program.inputs, program.steps, settings.device)
     check_constants(program, constants, settings.seed)
     flags = options.repeat(*_SHAPING_FLAGS, *VERDICT_FLAGS)
     execution = Execution(program, draw(program, constants, settings.seed), settings, flags)
@@ -62,5 +69,6 @@ TENSOR = Command(
     codelet-test tensor --operation add --shape1 {3,4} --shape2 {4} --map1 0:{} 2:{1} --map2 0:{}
     codelet-test tensor --shape1 {64,64} --shape2 {64} --tiles 4 --expr 'select(tanh(a) * 2, clamp(b, -1, 1), a > b)'
     codelet-test tensor --operation 'cast<float>' --shape 1000 --tiles 4 --report
+    codelet-test tensor --reduce add --shape {64,100} --dims 0 --tiles 4
     """,
 )

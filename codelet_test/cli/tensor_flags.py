@@ -10,6 +10,10 @@ TENSOR_TOPICS = {
     "What to compute": [
         Flag("--operation", "NAME", "An operation, or cast<TYPE>, or just the type.", tools="UB"),
         Flag("--expr", "EXPRESSION", "An expression in a, b and c, such as 'tanh(a) * 2 + b'."),
+        Flag("--reduce", "NAME", "A reduction of one operand, such as ADD, MAX or SQUARE_ADD."),
+        Flag("--dims", "DIM", "The dimensions that it reduces, counted from 0. Default: all.", many=True,
+             holds="braces"),
+        Flag("--output-type", "TYPE", "The type of its result. Default: the operand's.", format_named),
         Flag("--data-type", "TYPE", "The operands' type, or one for each. Default: half.", format_named, many=True,
              tools="UB"),
         switch("--in-place", "Leave the result in the first operand.", tools="UB"),

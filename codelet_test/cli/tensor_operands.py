@@ -29,6 +29,8 @@ def expression_from(options: Options) -> tuple[Node, list[Format]]:
     """With the type of each operand."""
     if bool(options.operation) == bool(options.expr):
         raise UsageError("say what to compute with one of --operation NAME, --expr EXPRESSION and --reduce NAME")
+    if other := options.repeat("--dims", "--output-type"):
+        raise UsageError(f"{other[0].partition('=')[0]} is for a reduction; give --reduce NAME, or leave it out")
     if options.expr:
         formats = input_formats(options, max(input_count(options.expr), 1))
         return parse(options.expr, formats), formats

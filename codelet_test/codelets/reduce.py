@@ -47,9 +47,12 @@ class Reducer:
     def __call__(self, worker: Worker, partials: Row | list[Row], *rest: Row) -> None:
         *scale, out = rest
         if isinstance(partials, Row):
-            results = self._folded(worker.load(partials, 0, len(partials)).reshape(len(out), len(partials) // len(out)))
+            grids = [worker.load(partials, 0, len(partials)).reshape(len(out), len(partials) // len(out))]
         else:
-            results = np.concatenate([self._folded(worker.load(row, 0, len(row))[None]) for row in partials])
+            grids = [worker.load(row, 0, len(row))[None] for row in partials]
+        results = np.concatenate(
+            [self._folded(grid if out.dtype.kind == "f" else grid.astype(out.dtype)) for grid in grids]
+        )
         is_log = self.operation == "LOG_ADD"
         for row in scale:
             k = worker.load(row, 0, 1, row.itemsize).astype(results.dtype)

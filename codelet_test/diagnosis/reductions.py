@@ -1,6 +1,6 @@
 """What differs in the diagnosis of a reduction, whose data comes in rounds and not from a stream."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from codelet_test.check.result import Result
 from codelet_test.diagnosis.pattern import Pattern, Placement
@@ -15,21 +15,30 @@ _LONGEST_PROBED = 2**17
 
 
 class RoundsProbe(Probe):
-    """A short row with a wrong value gets every round; any other test keeps the round that failed."""
+    """If an ordinary row gave a wrong value, a short one gets every round. Other tests keep the round that failed."""
 
     def __init__(self, failure: Result, kind: str, failed: set[Placement]) -> None:
         super().__init__(failure, kind, failed)
-        self._round = failure.case.data_start or 0
+        self._round, self._row_kind = failure.case.data_start or 0, kind_of(failure.case)
+
+    def run(self, cases: Iterable[Case]) -> list[Result]:
+        return super().run(dict.fromkeys(cases))
 
     def resized(self, case: Case, size: int | Size, size2: Size | None = None) -> Case:
-        return self.starting_at(super().resized(case, size, size2), self._round)
+        return self._in_round(super().resized(case, size, size2), self._round)
 
     def start_of(self, case: Case) -> int:
         return case.data_start or 0
 
     def starting_at(self, case: Case, position: int) -> Case:
-        is_cheap = self.kind == "mismatch" and case.elements <= SMALL_SIZES
-        return case._replace(data_start=None if is_cheap else self._round)
+        return self._in_round(case, self._round)
+
+    def ending_at(self, case: Case, position: int) -> Case:
+        return self._in_round(case, round_number(self._row_kind, 0))
+
+    def _in_round(self, case: Case, number: int) -> Case:
+        gets_all = self.kind == "mismatch" and self._row_kind == KINDS[0] and case.elements <= SMALL_SIZES
+        return case._replace(data_start=None if gets_all else number)
 
 
 def row_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:

@@ -103,8 +103,8 @@ def draw_reduction_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
         olds = 1 + (turns + lengths) % 7
         if vertex.operation.name == "LOG_ADD":  # Of about the weight of one element.
             olds = np.repeat(scales, counts) * (len(inputs) - 1) - 1 - olds / 8
-        elif vertex.output_type.kind == "bool":
-            olds = olds == 1
+        elif vertex.output_type.kind == "bool":  # True would hide an ordinary row.
+            olds = (kinds != 0) & (olds % 2 == 1)
         inputs.append(encode(vertex.output_type, olds))
     return inputs
 

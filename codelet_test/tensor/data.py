@@ -10,6 +10,7 @@ from codelet_test.plan.data import data_starts
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stream import stream_of
 from codelet_test.tensor.lowering import Program, stored
+from codelet_test.tensor.reduced import draw_reduced
 
 
 def check_constants(program: Program, given: Mapping[int, Constant], seed: int) -> None:
@@ -24,6 +25,8 @@ def check_constants(program: Program, given: Mapping[int, Constant], seed: int) 
 
 def draw(program: Program, given: Mapping[int, Constant], seed: int) -> list[Array]:
     """As a vertex's, but a broadcast operand starts with moderate values: one NaN there could hide a wrong slice."""
+    if program.dims is not None:
+        return [draw_reduced(program, seed)]
     size, stream = program.output.size, stream_of(program.whole, seed)
     start = data_starts([sized(program.whole, Size((size,)))], seed)[0]
     starts = [start if tensor.size == size or not seed else stream.mixed_length for tensor in program.inputs]

@@ -15,6 +15,7 @@ from codelet_test.runner import groups, run_group
 from codelet_test.tensor.gathered import check_coverage, check_values
 from codelet_test.tensor.launch import Step
 from codelet_test.tensor.lowering import Program
+from codelet_test.tensor.reduced import check_reduced
 from codelet_test.tensor.result import Launched
 from codelet_test.tensor.tensors import Tensor
 
@@ -41,7 +42,8 @@ class Execution:
                 raise
             check_coverage(step, results)
             if step is program.steps[-1] and self.settings.check_values:
-                check_values(program, self.inputs, self.values[step.output], results)
+                check = check_values if program.dims is None else check_reduced
+                check(program, self.inputs, self.values[step.output], results)
             for spent in set(step.inputs) - set(program.inputs):
                 del self.values[spent]
             yield results

@@ -25,7 +25,7 @@ def check_coverage(step: Step, results: Sequence[Result]) -> None:
     for start, stop, owner in [*_written(step), (size, size, len(results) - 1)]:
         if start != reached:
             low, high = sorted((reached, start))
-            place = f"{_element(step.output.shape, low)} to {_element(step.output.shape, high - 1)}"
+            place = f"{element_name(step.output.shape, low)} to {element_name(step.output.shape, high - 1)}"
             if start > reached:
                 message = f"no vertex of this step writes {place}\nFailed: {high - low} value(s) left unwritten"
                 fail(results[owner], Fault("unwritten", message))
@@ -49,7 +49,7 @@ def check_values(program: Program, inputs: Sequence[Array], actual: Array, resul
         for line, position in enumerate(shown.tolist()):
             texts = [decimal_and_hex(t.format, each, line) for t, each in zip(program.inputs, operands, strict=True)]
             lines.append(
-                f"{_element(shape, position)} = {_call(program.whole.operation.name, texts)} =>  "
+                f"{element_name(shape, position)} = {_call(program.whole.operation.name, texts)} =>  "
                 f"expected:{decimal_and_hex(fmt, expected, line)};  actual:{decimal_and_hex(fmt, actual, position)}"
             )
         fail(results[owner], Fault("mismatch", "\n".join([*lines, f"Failed: mismatch on {len(positions)} value(s)"])))
@@ -83,7 +83,7 @@ def _wrong_positions(reference: Reference, spread: Sequence[Array], actual: Arra
         yield start + differing[~reference.accepts([values[differing] for values in operands], got[differing])]
 
 
-def _element(shape: tuple[int, ...], position: int) -> str:
+def element_name(shape: tuple[int, ...], position: int) -> str:
     return f"out[{','.join(map(str, indices_at(position, shape)))}]"
 
 

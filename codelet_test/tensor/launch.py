@@ -12,14 +12,14 @@ from codelet_test.plan.case import Case
 from codelet_test.plan.choice import Candidate
 from codelet_test.plan.shapes import SHAPES
 from codelet_test.plan.vertex import Vertex
-from codelet_test.tensor.tensors import Feed, Tensor
+from codelet_test.tensor.tensors import Feed, Gather, Tensor
 
 
 class Launch(NamedTuple):
     tile: int
     case: Case
     # One for each of the vertex's inputs.
-    feeds: Sequence[Feed]
+    feeds: Sequence[Feed | Gather]
     # Where its results go in the step's output.
     regions: Sequence[range]
 

@@ -36,6 +36,8 @@ class Program:
     whole: Vertex
     steps: list[Step] = field(default_factory=list)
     constants: dict[Tensor, Array] = field(default_factory=dict)
+    # The dimensions that it reduces; None if it is element-wise.
+    dims: tuple[int, ...] | None = None
 
     @property
     def output(self) -> Tensor:

@@ -77,3 +77,13 @@ class Feed(NamedTuple):
                 own_stride *= length
             outer_stride *= length
         return [values[sources]]
+
+
+class Gather(NamedTuple):
+    """The elements of a tensor at these positions."""
+
+    tensor: Tensor
+    positions: Array
+
+    def pieces(self, values: Array) -> list[Array]:
+        return [values[self.positions]]

@@ -1,0 +1,130 @@
+"""Lowers a reduction: each tile reduces what it holds to partials, and a second step combines them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
+from codelet_test.numerics.operations import Operation
+from codelet_test.numerics.reductions import REDUCTIONS, SELECTIONS
+from codelet_test.plan.case import sized
+from codelet_test.plan.limits import WORD_BYTES, WORKERS, ceil_div, round_up
+from codelet_test.plan.sizes import Size
+from codelet_test.tensor.launch import Launch, Step, vertex_named
+from codelet_test.tensor.lowering import Program
+from codelet_test.tensor.mapping import Mapping, linear
+from codelet_test.tensor.tensors import Gather, Tensor
+
+# A worker with fewer elements than this would spend longer on starting than on them.
+_LEAST_SHARE = 32
+_MOST_RAGGED_ROWS = 32
+
+
+class Work(NamedTuple):
+    """What one vertex reduces: positions in its source, row after row; each row's length; the output it is part of."""
+
+    tile: int
+    positions: Array
+    lengths: Array
+    outputs: Array
+
+
+def lower_reduction(operation: Operation, source: Tensor, dims: Sequence[int], target: Format, tiles: int) -> Program:
+    shape = tuple(length for axis, length in enumerate(source.shape) if axis not in dims)
+    size = math.prod(shape)
+    program = Program([source], vertex_named("ContinuousReduce", operation, source.format, target), dims=tuple(dims))
+    works = []
+    for tile, regions in source.mapping.items():
+        positions = np.concatenate([np.arange(region.start, region.stop) for region in regions])
+        works += _shared(_in_rows(tile, positions, outputs_of(positions, source.shape, dims)), target, may_cut=True)
+    owners = np.concatenate([work.outputs for work in works])
+    if len(owners) == size:
+        program.steps.append(_Stage(operation, source, works).step("out", shape, target))
+        return program
+
+    is_widened = source.format == HALF and operation.name not in SELECTIONS
+    starts = np.cumsum([0, *(len(work.lengths) for work in works)])
+    works = [work._replace(outputs=np.arange(*ends)) for work, ends in zip(works, pairwise(starts), strict=True)]
+    widest = max(FLOAT if is_widened else source.format, target, key=lambda fmt: fmt.size)
+    first = _Stage(operation, source, works).step("partials", (len(owners),), widest)
+    everything = _in_rows(0, np.arange(len(owners)), owners)
+    mapping = linear(size, target, tiles)
+    parts = _split(everything, [region.start for (region,) in mapping.values()])
+    works = [
+        work for tile, part in zip(mapping, parts, strict=True) for work in _shared(part._replace(tile=tile), target)
+    ]
+    # The partials are squared already.
+    combining = REDUCTIONS["ADD"] if operation.name == "SQUARE_ADD" else operation
+    program.steps += [first, _Stage(combining, first.output, works).step("out", shape, target)]
+    return program
+
+
+def outputs_of(positions: Array, shape: Sequence[int], dims: Sequence[int]) -> Array:
+    """The element of the result that each position of the source is part of."""
+    outputs = np.zeros_like(positions)
+    for axis, length in enumerate(shape):
+        if axis not in dims:
+            outputs = outputs * length + positions // math.prod(shape[axis + 1 :]) % length
+    return outputs
+
+
+def _in_rows(tile: int, positions: Array, outputs: Array) -> Work:
+    distinct, lengths = np.unique(outputs, return_counts=True)
+    return Work(tile, positions[np.argsort(outputs, kind="stable")], lengths, distinct)
+
+
+def _split(work: Work, first_rows: Sequence[int]) -> list[Work]:
+    starts = np.concatenate([[0], np.cumsum(work.lengths)])
+    return [
+        Work(work.tile, work.positions[starts[low] : starts[high]], work.lengths[low:high], work.outputs[low:high])
+        for low, high in pairwise([*first_rows, len(work.lengths)])
+    ]
+
+
+def _shared(work: Work, target: Format, may_cut: bool = False) -> list[Work]:
+    """Among a tile's workers, by whole words of results. `may_cut` lets several take part of a row each."""
+    workers, rows = min(ceil_div(len(work.positions), _LEAST_SHARE), WORKERS), len(work.lengths)
+    if may_cut and (cuts := workers // rows) > 1:
+        lengths = np.diff(work.lengths[:, None] * np.arange(cuts + 1) // cuts).reshape(-1)
+        work = work._replace(lengths=lengths[lengths > 0], outputs=np.repeat(work.outputs, cuts)[lengths > 0])
+        return _split(work, range(len(work.lengths)))
+    share = round_up(ceil_div(rows, workers), ceil_div(WORD_BYTES, target.size))
+    return [alike for part in _split(work, range(0, rows, share)) for alike in _by_length(part)]
+
+
+def _by_length(work: Work) -> list[Work]:
+    """Many rows go to the continuous vertex, which takes rows of one length only."""
+    is_few = len(work.lengths) <= _MOST_RAGGED_ROWS
+    return [work] if is_few else _split(work, np.flatnonzero(np.diff(work.lengths, prepend=0)).tolist())
+
+
+@dataclass(frozen=True)
+class _Stage:
+    operation: Operation
+    source: Tensor
+    works: Sequence[Work]
+
+    def step(self, name: str, shape: tuple[int, ...], fmt: Format) -> Step:
+        """Its result lies where it is computed."""
+        launches = [self._launch(work, fmt) for work in self.works]
+        mapping: Mapping = {
+            tile: [region for launch in each for region in launch.regions]
+            for tile, each in groupby(launches, lambda launch: launch.tile)
+        }
+        return Step(f"reduce {self.operation.name}", [self.source], Tensor(name, shape, fmt, mapping), launches)
+
+    def _launch(self, work: Work, fmt: Format) -> Launch:
+        lengths = work.lengths.tolist()
+        is_even = len(set(lengths)) == 1
+        vertex = vertex_named("Continuous" * is_even + "Reduce", self.operation, self.source.format, fmt)
+        size = Size((len(lengths), lengths[0]), is_grid=True) if is_even else Size(tuple(lengths))
+        return Launch(work.tile, sized(vertex, size), [Gather(self.source, work.positions)], list(_runs(work.outputs)))
+
+
+def _runs(positions: Array) -> Iterator[range]:
+    for run in np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1):
+        yield range(run[0], run[-1] + 1)
