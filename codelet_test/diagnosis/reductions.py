@@ -12,6 +12,7 @@ from codelet_test.plan.sizes import Size
 from codelet_test.plan.sweep import SMALL_SIZES
 
 _LONGEST_PROBED = 2**17
+_MOST_NAMED = 3
 
 
 class RoundsProbe(Probe):
@@ -57,4 +58,6 @@ def row_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if KINDS[0] not in kinds:
         flags = ["finite_only" if kind in NOT_FINITE else "flush_subnormals" * (kind == "subnormals") for kind in kinds]
         excuse = dict.fromkeys(flags, True) if all(flags) else {}
-        yield Pattern(f"only for rows with {' or '.join(kinds)}", excuse)
+        telling = [kind for kind in kinds if kind != "random values"] or kinds
+        rows = "rows" if len(kinds) <= _MOST_NAMED and telling == kinds else "special rows, such as those"
+        yield Pattern(f"only for {rows} with {' or '.join(telling[:_MOST_NAMED])}", excuse)

@@ -56,7 +56,8 @@ class Rows:
             return encode(self.format, 1 + 2 * self._up_to(63))
         if self.kind == "random values" and self.format.is_float:
             return encode(self.format, self._signs() * np.where(self.live, 0.5 + 1.5 * self.draws.fractions(), 1))
-        return encode(self.format, np.where(self.live, -2, -1) * (self._signs() if self.kind != KINDS[0] else 1))
+        signs = -1 if self.kind == KINDS[0] and self._may_be_negative else self._signs()
+        return encode(self.format, np.where(self.live, 2 if self._reach >= 2 else 0.5, 1) * signs)
 
     def _log_sum(self) -> Array:
         """A few terms of about the same weight, among others too small to count."""

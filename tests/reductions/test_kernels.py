@@ -101,6 +101,14 @@ def test_a_maximum_that_loses_its_middle_element_fails_in_a_long_row():
     assert kinds(run_codelet(faulty, "--size", 70_001)) == {"mismatch"}
 
 
+@pytest.mark.parametrize("domain", ["0:1", "0.5:2", "-1:1"])
+@pytest.mark.parametrize("name", ["add", "mul", "max"])
+def test_a_domain_keeps_the_check_sharp(name, domain):
+    sound, faulty = (reducer(name, "float", in_turn, change) for change in (np.asarray, without_one))
+    found = [kinds(run_codelet(each, "--size", 290, f"--domain={domain}")) for each in (sound, faulty)]
+    assert found == [set(), {"mismatch"}]
+
+
 def test_max_ulp_can_demand_a_wide_accumulator():
     narrow, wide = (reducer("add", "half", order, output_type="float") for order in (in_turn, widened))
     assert kinds(run_codelet(narrow, "--size", 40)) == set()
@@ -116,7 +124,7 @@ def test_the_python_examples():
 def test_a_report_names_the_rows_that_fail():
     outcome = cli("--codelet", EXAMPLES / "reductions.py", "--vertex", "max_from_zero", "--min-size", 1, "--size", 30)
     assert "mismatch in [1]" in outcome.out and "shrunk from [30]" in outcome.out
-    assert "pattern: only for rows with " in outcome.out and "negative values" in outcome.out
+    assert "pattern: only for special rows, such as those with negative values" in outcome.out
 
 
 def test_the_checks_of_memory_stay_on():
