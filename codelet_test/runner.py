@@ -7,7 +7,7 @@ from codelet_test.check.result import Result
 from codelet_test.check.rounds import worst_rounds
 from codelet_test.check.trial import Trial
 from codelet_test.numerics.formats import Array
-from codelet_test.plan.batches import Batch, batches
+from codelet_test.plan.batches import Batch
 from codelet_test.plan.case import Case
 from codelet_test.plan.data import draw_inputs
 from codelet_test.plan.estimate import estimate
@@ -21,20 +21,6 @@ _GROUP_BYTES = 2**21
 def prepare(selection: Selection) -> list[str]:
     """Compiles what needs it, so that an error comes before any test. Returns notes on what is not checked."""
     return list(dict.fromkeys(note for vertex in selection.vertices for note in vertex.kernel.prepare()))
-
-
-def run_selection(selection: Selection) -> Iterator[list[Result]]:
-    """The results of each batch in turn. On Ctrl-C, those of the unfinished batch come before the exception."""
-    for batch in batches(selection, selection.settings):
-        results: list[Result] = []
-        try:
-            for result in results_of(batch, selection.settings):
-                results.append(result)
-        except KeyboardInterrupt:
-            if results:
-                yield results
-            raise
-        yield results
 
 
 def results_of(batch: Batch, settings: Settings) -> Iterator[Result]:

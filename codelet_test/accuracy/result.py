@@ -26,7 +26,7 @@ from codelet_test.reference.oracle import Reference, references
 class Accuracy(Result):
     space: Space
     score: Score
-    # exhaustive, sampled, interrupted, or stopped by a fault.
+    # exhaustive, sampled, shard, interrupted, or stopped by a fault.
     coverage: str
     flags: tuple[str, ...] = field(default=())
 

@@ -8,11 +8,13 @@ from codelet_test.accuracy.result import Accuracy
 from codelet_test.accuracy.score import MOST_KEPT, Score
 from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space
 from codelet_test.check.result import Result
+from codelet_test.dealing import ENDED_ITS_WORKER
 from codelet_test.errors import UsageError
-from codelet_test.executors import Executor
+from codelet_test.executors.interface import Executor
 from codelet_test.numerics.formats import DOUBLE
 from codelet_test.plan.limits import ceil_div
 from codelet_test.plan.selection import Selection
+from codelet_test.plan.shard import WHOLE, Shard
 
 MAX_EXHAUSTIVE = 2**32
 _SEARCH_ROUNDS = 4
@@ -22,7 +24,8 @@ _HARD_CASES_IN_A_PIECE = 16
 
 
 class Search:
-    def __init__(self, selection: Selection, is_exhaustive: bool) -> None:
+    def __init__(self, selection: Selection, is_exhaustive: bool, shard: Shard = WHOLE) -> None:
+        """Shards divide the inputs of an exhaustive sweep, and take sampled functions whole."""
         self._selection, self._is_exhaustive = selection, is_exhaustive
         self._spaces = [Space(vertex, selection.settings.seed) for vertex in selection.vertices]
         for space in self._spaces:
@@ -39,18 +42,29 @@ class Search:
                     "--exhaustive",
                 )
 
+        # By the function's place: the part of its inputs that is measured here.
+        self._shards = dict.fromkeys(shard.of(len(self._spaces)), WHOLE)
+        if is_exhaustive:
+            spaces = enumerate(self._spaces)
+            self._shards = {index: shard.after(index) for index, space in spaces if shard.after(index).of(space.size)}
+
+    def names(self) -> list[str]:
+        return [self._spaces[index].vertex.label for index in self._shards]
+
     @property
     def planned_inputs(self) -> int:
         """About how many there will be."""
-        return sum(map(self._planned, self._spaces))
+        return sum(self._planned(self._spaces[index]) // shard.shards for index, shard in self._shards.items())
 
     def results(self, executor: Executor[Selection], advance: Callable[[int], None]) -> Iterator[list[Result]]:
         """One for each function. On Ctrl-C, what has been measured of the current one comes before the exception."""
-        for index, space in enumerate(self._spaces):
+        for index, shard in self._shards.items():
+            space = self._spaces[index]
             score, takes_all = Score(), self._takes_all(space)
             try:
-                for pieces in [_everything(space)] if takes_all else _rounds(space, score):
+                for pieces in [_everything(space, shard)] if takes_all else _rounds(space, score):
                     for part in executor.map(measure, ((index, task) for task in _tasks(space, pieces))):
+                        part = part or Score(faults={"crash": ENDED_ITS_WORKER}, is_stopped=True)
                         score.add(part)
                         advance(part.inputs)
                         if score.is_stopped:
@@ -61,7 +75,8 @@ class Search:
                 if score.inputs:
                     yield [Accuracy.of(space, score, self._selection.settings, self._is_exhaustive, "interrupted")]
                 raise
-            coverage = "stopped" if score.is_stopped else "exhaustive" if takes_all else "sampled"
+            coverage = "sampled" if not takes_all else "exhaustive" if shard == WHOLE else "shard"
+            coverage = "stopped" if score.is_stopped else coverage
             yield [Accuracy.of(space, score, self._selection.settings, self._is_exhaustive, coverage)]
 
     def _takes_all(self, space: Space) -> bool:
@@ -76,9 +91,10 @@ def _sample_pieces(space: Space) -> int:
     return 64 if space.vertex.output_type == DOUBLE else 256
 
 
-def _everything(space: Space) -> Iterator[Piece]:
-    size, step = space.size, space.piece_size * _PIECES_IN_A_RUN
-    return (Every(start, min(start + step, size)) for start in range(0, size, step))
+def _everything(space: Space, shard: Shard) -> Iterator[Piece]:
+    size = space.size
+    step = min(space.piece_size * _PIECES_IN_A_RUN, max(size // shard.shards, 1))
+    return (Every(piece * step, min(piece * step + step, size)) for piece in shard.of(ceil_div(size, step)))
 
 
 def _rounds(space: Space, score: Score) -> Iterator[list[Piece]]:

@@ -31,10 +31,17 @@ class Result:
     buffers: tuple[Array, ...] = ()
     # For a one-worker vertex that runs beside others on its tile: which worker has it.
     worker: int | None = None
+    # What --baseline holds for it.
+    recorded_cycles: int | None = None
 
     @property
     def name(self) -> str:
         return self.case.name
+
+    @property
+    def lasting_name(self) -> str:
+        """One that no other command gives to a different test."""
+        return self.name
 
     @property
     def repro(self) -> str:

@@ -1,40 +1,39 @@
 """`codelet-test accuracy`: measures the largest error."""
 
-from contextlib import closing
 from dataclasses import replace
 
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import ACCURACY_TOPICS
-from codelet_test.cli.reporting import check_report_path, console_for, report_run
+from codelet_test.cli.run import Batches, Run, Started
 from codelet_test.cli.selecting import vertices_from
+from codelet_test.cli.sharing import Sharing
 from codelet_test.errors import UsageError
-from codelet_test.executors import InProcess, ProcessPool, all_cores
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Sizes
 from codelet_test.plan.vertex import Vertex
+from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
 from codelet_test.runner import prepare
 
-# Fewer inputs than this take less time than starting a pool does.
-_WORTH_A_POOL = 2**17
 
-
-def _accuracy(options: Options) -> int:
+def _accuracy(options: Options) -> Run:
     # No other command pays for these imports.
     from codelet_test.accuracy.search import Search
     from codelet_test.report.accuracy_text import AccuracyTerminal
 
-    check_report_path(options, "--json")
     selection = functions_from(options)
-    search = Search(selection, options.exhaustive)
-    tally = Tally(len(selection.vertices), prepare(selection), shrinks=False)
-    console, jobs = console_for(options), options.jobs or all_cores()
-    console.expect(search.planned_inputs)
-    is_long = jobs > 1 and search.planned_inputs >= _WORTH_A_POOL
-    with closing(ProcessPool(selection, jobs) if is_long else InProcess(selection)) as executor:
-        results = search.results(executor, console.advance)
-        return report_run(results, tally, options, AccuracyTerminal(console, options.quiet))
+    search = Search(selection, options.exhaustive, options.shard.after(options.place_in_batch))
+
+    def batches(console: Console, sharing: Sharing) -> Batches:
+        console.expect(search.planned_inputs)
+        with sharing.executor(selection, options, functions_from) as executor:
+            yield from search.results(executor, console.advance)
+
+    def start(console: Console, sharing: Sharing) -> Started:
+        return batches(console, sharing), AccuracyTerminal(console, options.quiet)
+
+    return Run(options, Tally(len(search.names()), prepare(selection), shrinks=False), start, search.names)
 
 
 def functions_from(options: Options) -> Selection:

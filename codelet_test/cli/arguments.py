@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from codelet_test.cli.flag import Flag
+from codelet_test.cli.flag import TRUTH, Flag
 from codelet_test.cli.options_file import Word, read_words
 from codelet_test.errors import UsageError, nearest, shortened, unknown_name
 from codelet_test.plan.sizes import split_descriptors
@@ -76,6 +76,7 @@ class Arguments:
         if words and words[0].text.lower() in self._commands:
             level.command = words.pop(0)
         values: list[Word] | None = None
+        takes_paths = bool(level.command and level.command.text.lower() == "batch")
         for word in words:
             if word.text == "--":
                 raise self._stray(word)
@@ -88,6 +89,9 @@ class Arguments:
             elif word.text.startswith("@"):
                 values = None
                 level.clauses.append((word._replace(text="--options-file"), [word._replace(text=word.text[1:])]))
+            elif takes_paths and not _MISTYPED_FLAG.match(word.text) and not _is_value(word, level, values):
+                values = None
+                level.clauses.append((word._replace(text="--path"), [word]))
             elif values is None:
                 raise self._stray(word)
             else:
@@ -170,6 +174,16 @@ class Arguments:
             descriptors = split_descriptors(" ".join(word.text for word in words))
             return [words[bisect_right(starts, start) - 1]._replace(text=text) for start, text in descriptors]
         return words
+
+
+def _is_value(word: Word, level: Level, values: list[Word] | None) -> bool:
+    """In `batch`, paths may stand anywhere: its flags take one value, and a switch only a truth value."""
+    if values is None or values:
+        return False
+    flag = level.clauses[-1][0].text
+    if any(switch.startswith(flag) for switch in ("--quiet", "--verbose", "--ignore-data")):
+        return word.text.lower() in TRUTH
+    return True
 
 
 def _path_or_name(word: Word) -> str:

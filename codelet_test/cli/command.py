@@ -8,14 +8,18 @@ import click
 
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
+from codelet_test.cli.run import Plan
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
 
 
 class Options(SimpleNamespace):
     """A value for each flag, by its name with underscores; `given` holds the flags as they were written."""
 
+    command_name: str
     given: list[str]
     options_files: list[str]
+    # Each file of a batch starts to deal at another shard, or small files would all go to the first.
+    place_in_batch: int = 0
 
     def with_metadata(self, fmt: Format) -> Format:
         """The same type; for quarter, in the format and at the scale that the options give."""
@@ -35,25 +39,30 @@ class Command(click.Command):
     def __init__(
         self,
         name: str,
-        action: Callable[[Options], int],
+        plan: Callable[[Options], Plan],
         topics: Mapping[str, Sequence[Flag]],
         help: str,
         examples: str,
+        usage: str = "[OPTIONS] [@FILE...]",
     ) -> None:
-        self.action, self.topics, self.examples = action, topics, examples
+        self.plan, self.topics, self.examples = plan, topics, examples
         self.flags = [flag for flags in topics.values() for flag in flags]
         super().__init__(
             name,
             params=list(self.flags),
             help=help,
             add_help_option=False,
-            options_metavar="[OPTIONS] [@FILE...]",
+            options_metavar=usage,
         )
 
     def options(self, arguments: Arguments) -> Options:
-        given = arguments.for_click(self.flags)
-        context = self.make_context(self.name, list(given))
-        return Options(**context.params, given=given, options_files=arguments.files)
+        return self.parsed(arguments.for_click(self.flags), arguments.files)
+
+    def parsed(self, given: Sequence[str], files: Sequence[str] = ()) -> Options:
+        """From words of the form `--flag=value`."""
+        values = self.make_context(self.name, list(given)).params
+        name = str(self.name).partition(" ")[2] or "test"
+        return Options(**values, command_name=name, given=list(given), options_files=list(files))
 
     def help_text(self) -> str:
         return self.get_help(click.Context(self, info_name=self.name, max_content_width=110))

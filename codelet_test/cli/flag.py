@@ -8,7 +8,7 @@ import click
 
 from codelet_test.errors import UsageError, shortened
 
-_TRUTH = {
+TRUTH = {
     "true": True,
     "yes": True,
     "on": True,
@@ -63,9 +63,9 @@ def switch(name: str, help: str, *, tools: str = "", default: str = "false") -> 
 
 
 def boolean(text: str) -> bool:
-    if text.lower() not in _TRUTH:
+    if text.lower() not in TRUTH:
         raise ValueError("is neither true nor false: write true, false, yes, no, on, off, 1 or 0")
-    return _TRUTH[text.lower()]
+    return TRUTH[text.lower()]
 
 
 def whole(low: int, high: int, multiple: int = 1) -> Callable[[str], int]:

@@ -9,6 +9,7 @@ from codelet_test.numerics.formats import QUARTER_LAYOUTS, format_named
 from codelet_test.plan.choice import FAMILIES
 from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_TESTS, MAX_TILES
 from codelet_test.plan.settings import DEVICE_TYPES, ESTIMATED, device_named
+from codelet_test.plan.shard import shard_named
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -52,6 +53,12 @@ def _seconds(text: str) -> float:
     if not 0 < amount(text) <= 10**6:
         raise ValueError("is not a time from above 0 to 1,000,000 seconds")
     return amount(text)
+
+
+def _address(text: str) -> str:
+    if not text.strip():  # Dask would start a cluster of its own.
+        raise ValueError("is no address; give one such as tcp://127.0.0.1:8786")
+    return text.strip()
 
 
 # fmt: off
@@ -129,19 +136,33 @@ DEVICE = [
          tools="UBC"),
     Flag("--num-tiles", "N", "Tiles for a batch; 0 is the default.", whole(0, MAX_TILES), default="4", tools="UBC"),
 ]
+BASELINES = [
+    Flag("--baseline", "FILE", "Fail a test that is slower than in FILE by the threshold or more.", holds="paths"),
+    Flag("--save-baseline", "FILE", "Record the cycles of the tests that pass; other entries stay.", holds="paths"),
+]
+REPORT_FILES = [
+    Flag("--json", "FILE", "Write a JSON report. For any report, - is standard output.", holds="paths"),
+    Flag("--junit", "FILE", "Write JUnit XML, for a CI server.", holds="paths"),
+    Flag("--markdown", "FILE", "Write a summary in Markdown.", holds="paths"),
+    Flag("--html", "FILE", "Write one self-contained page.", holds="paths"),
+]
 OUTPUT = [
     switch("--quiet", "Show only failures and the summary."),
     switch("--report", "Show memory, tests, cycles and the workers' balance for each batch and tile.", tools="UBC"),
     switch("--print-buffers", "Show inputs and outputs, row by row.", tools="UBC"),
-    Flag("--json", "FILE", "Write a JSON report; - is standard output.", holds="paths"),
+    *REPORT_FILES,
 ]
 SHARING = [
     Flag("--jobs", "N", "Processes to use. Default: one for each core, once the run is long enough to gain.",
          whole(1, 1024)),
+    Flag("--shard", "K/N", "Run part K of N, counted from 1.", shard_named, default="1/1"),
+    Flag("--scheduler", "ADDRESS", "Run on the Dask cluster there, such as tcp://127.0.0.1:8786.", _address),
 ]
 GENERAL = [
     Flag("--options-file", "FILE", "Read options from FILE, as @FILE does; the command line wins.", many=True,
          tools="UBC"),
+    Flag("--completion", "bash|zsh|fish", "Print the script that completes flags and names in that shell.",
+         one_of("bash", "zsh", "fish")),
     switch("--version", "Show the version."),
     switch("--help", "Show this help.", tools="UBC"),
 ]
@@ -160,6 +181,8 @@ TEST_TOPICS = {
     "Your own codelets": OWN_CODELETS,
     "What your kernel does not handle": CONTRACT,
     "Device and cycles": DEVICE,
+    "Cycle baselines": BASELINES,
+    "Sharing the work": SHARING,
     "Output": OUTPUT,
     "General": GENERAL,
 }
@@ -173,7 +196,7 @@ ACCURACY_TOPICS = {
     "Your own codelets": OWN_CODELETS,
     "What your kernel does not handle": CONTRACT,
     "Sharing the work": SHARING,
-    "Output": named(OUTPUT, "--quiet --json"),
+    "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],
     "General": GENERAL,
 }
 # Those that only a C or C++ kernel can have.

@@ -6,21 +6,27 @@ import sys
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
 from codelet_test.cli.reporting import check_report_path
+from codelet_test.cli.run import Plan
 from codelet_test.cli.selecting import selection_from
 from codelet_test.report.files import replacing
 from codelet_test.report.json_report import SCHEMA
 from codelet_test.report.listing import listing_entries, listing_text
 
 
-def _list(options: Options) -> int:
-    check_report_path(options, "--json")
+def _list(options: Options) -> Plan:
+    if options.json is not None:
+        check_report_path(options.json, "--json", [options])
     selection = selection_from(options)
     selection.checked_total()
-    print(listing_text(selection), file=sys.stderr if options.json == "-" else sys.stdout)
-    if options.json:
-        with replacing(options.json, "--json") as stream:
-            print(json.dumps({"schema": SCHEMA, "vertices": listing_entries(selection)}, indent=1), file=stream)
-    return 0
+
+    def show() -> int:
+        print(listing_text(selection), file=sys.stderr if options.json == "-" else sys.stdout)
+        if options.json:
+            with replacing(options.json, "--json") as stream:
+                print(json.dumps({"schema": SCHEMA, "vertices": listing_entries(selection)}, indent=1), file=stream)
+        return 0
+
+    return show
 
 
 LIST = Command(

@@ -4,15 +4,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from codelet_test.cli.accuracy_command import ACCURACY
-from codelet_test.cli.arguments import Arguments
-from codelet_test.cli.list_command import LIST
-from codelet_test.cli.reporting import INTERRUPTED
-from codelet_test.cli.tensor_command import TENSOR
-from codelet_test.cli.test_command import TEST
+from codelet_test.cli.commands import COMMANDS, read
+from codelet_test.cli.run import Run
+from codelet_test.cli.session import INTERRUPTED, Session
 from codelet_test.errors import UsageError
 
-COMMANDS = {"list": LIST, "tensor": TENSOR, "accuracy": ACCURACY}
 _UNUSABLE = 2
 _PIPE_CLOSED = 141
 
@@ -41,19 +37,30 @@ def _refuse(error: Exception) -> int:
 
 
 def _dispatch(words: Sequence[str]) -> int:
+    if not words and (instruction := os.environ.get("_CODELET_TEST_COMPLETE")):
+        return _complete(instruction)
     if not words or words[-1] in ("--help", "-h"):
         # Someone who stops halfway to ask for help gets it, whatever is wrong with the words so far.
         words = [*(word for word in words[:1] if word.lower() in COMMANDS), "--help"]
-    arguments = Arguments(words, list(COMMANDS))
-    command = COMMANDS.get(arguments.command or "", TEST)
+    command, arguments = read(words)
     with arguments.locating_errors():
         options = command.options(arguments)
         if options.help:
             print(command.help_text())
             return 0
+        if options.completion:
+            return _complete(f"{options.completion}_source")
         if options.version:
             from importlib.metadata import version
 
             print("codelet-test", version("codelet-test"))
             return 0
-        return command.action(options)
+        plan = command.plan(options)
+        return Session([plan], options).carry_out() if isinstance(plan, Run) else plan()
+
+
+def _complete(instruction: str) -> int:
+    from codelet_test.cli.completion import completion
+
+    print(completion(instruction))
+    return 0

@@ -20,7 +20,7 @@ from codelet_test.plan.vertex import Contract, Vertex
 _DEFAULT_SIZE = "[25,12,21]"
 VERDICT_FLAGS = (
     "--device-type", "--random-seed", "--max-ulp", "--ignore-data", "--disable-fp-exceptions", "--timeout",
-    "--compare-cycles", "--cycle-threshold",
+    "--compare-cycles", "--cycle-threshold", "--baseline",
 )  # fmt: skip
 
 Builder = Callable[[Candidate], Vertex]

@@ -1,20 +1,24 @@
 """`codelet-test tensor`: an operation or an expression on whole tensors."""
 
+from dataclasses import replace
+from functools import partial
+
 from codelet_test.cli.command import Command, Options
-from codelet_test.cli.reporting import check_report_path, console_for, report_run
+from codelet_test.cli.run import Batches, Plan, Run, Started
 from codelet_test.cli.selecting import VERDICT_FLAGS, settings_from
+from codelet_test.cli.sharing import Sharing
 from codelet_test.cli.tensor_flags import TENSOR_TOPICS
 from codelet_test.expr.tree import Constant
+from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
 
 _SHAPING_FLAGS = [
-    flag.flag
-    for topic in ("What to compute", "Shapes and mappings", "Lowering", "Data")
-    for flag in TENSOR_TOPICS[topic]
+    flag.flag for topic in ("What to compute", "Shapes and mappings", "Lowering") for flag in TENSOR_TOPICS[topic]
 ]
+_DATA_FLAGS = [flag.flag for flag in TENSOR_TOPICS["Data"]]
 
 
-def _tensor(options: Options) -> int:
+def _tensor(options: Options) -> Plan:
     # No other command pays for these imports.
     from codelet_test.cli.tensor_operands import expression_from, operands_from
     from codelet_test.cli.tensor_reduction import reduction_from
@@ -24,7 +28,6 @@ def _tensor(options: Options) -> int:
     from codelet_test.tensor.lowering import Strategy, as_lowered, lower
     from codelet_test.tensor.memory import check_memory
 
-    check_report_path(options, "--json")
     if options.reduce:
         program = reduction_from(options)
         constants: dict[int, Constant] = {}
@@ -33,8 +36,7 @@ def _tensor(options: Options) -> int:
         if options.print_codelet:
             from codelet_test.codelets.fused import fused_source
 
-            print(fused_source(as_lowered(node, options.enable_expression_optimisations), formats), end="")
-            return 0
+            return partial(_print, fused_source(as_lowered(node, options.enable_expression_optimisations), formats))
         inputs, constants, tiles = operands_from(options, formats)
         strategy = Strategy(
             tiles=tiles,
@@ -47,14 +49,32 @@ def _tensor(options: Options) -> int:
     settings = settings_from(options, options.device_type)
     check_memory(program.inputs, program.steps, settings.device)
     check_constants(program, constants, settings.seed)
-    flags = options.repeat(*_SHAPING_FLAGS, *VERDICT_FLAGS)
-    execution = Execution(program, draw(program, constants, settings.seed), settings, flags)
-    tally, console = Tally(sum(len(step.launches) for step in program.steps), shrinks=False), console_for(options)
-    console.expect(tally.planned)
-    terminal = TensorTerminal(
-        console, options.quiet, True, options.report, execution=execution, prints_tensors=options.print
-    )
-    return report_run(execution.results(console.advance), tally, options, terminal)
+    flags = options.repeat(*_SHAPING_FLAGS, *_DATA_FLAGS, *VERDICT_FLAGS)
+    # In one order, however they were given.
+    title = " ".join(word for flag in _SHAPING_FLAGS for word in options.repeat(flag))
+    blank = Execution(program, (), settings, flags, title)
+    is_ours = bool(options.shard.after(options.place_in_batch).of(1))
+    tally = Tally(is_ours * sum(len(step.launches) for step in program.steps), shrinks=False)
+
+    def batches(execution: Execution, console: Console) -> Batches:
+        if is_ours:
+            console.expect(tally.planned)
+            execution.inputs = draw(program, constants, settings.seed)
+            yield from execution.results(console.advance)
+
+    def start(console: Console, _: Sharing) -> Started:
+        execution = replace(blank)  # So that its tensors go when the run ends.
+        terminal = TensorTerminal(
+            console, options.quiet, True, options.report, execution=execution, prints_tensors=options.print
+        )
+        return batches(execution, console), terminal
+
+    return Run(options, tally, start, blank.names if is_ours else list, bool(settings.device.cycles))
+
+
+def _print(source: str) -> int:
+    print(source, end="")
+    return 0
 
 
 TENSOR = Command(

@@ -1,7 +1,7 @@
 """The flags of `codelet-test tensor`."""
 
 from codelet_test.cli.flag import Flag, switch, whole
-from codelet_test.cli.flags import CHECKS, DATA, DEVICE, GENERAL, OUTPUT, named
+from codelet_test.cli.flags import BASELINES, CHECKS, DATA, DEVICE, GENERAL, OUTPUT, SHARING, named
 from codelet_test.numerics.formats import format_named
 from codelet_test.plan.limits import MAX_TILES
 
@@ -44,6 +44,8 @@ TENSOR_TOPICS = {
     "Data": named(DATA, "--random-seed --fp8-format --fp8-scale"),
     "Checks": CHECKS,
     "Device and cycles": named(DEVICE, "--device-type --cycles --compare-cycles --cycle-threshold"),
+    "Cycle baselines": BASELINES,
+    "Sharing the work (one process of one shard does all of a tensor operation)": SHARING,
     "Output": [
         switch("--print", "Show the operands and the result.", tools="UB"),
         *(flag for flag in OUTPUT if flag.flag != "--print-buffers"),

@@ -1,27 +1,42 @@
 """`codelet-test`: tests vertices."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
-from codelet_test.cli.reporting import check_report_path, console_for, report_run, warn
+from codelet_test.cli.run import Batches, Run, Started
 from codelet_test.cli.selecting import selection_from
+from codelet_test.cli.sharing import Sharing
+from codelet_test.dealing import run_selection
 from codelet_test.plan.selection import Selection
+from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
 from codelet_test.report.terminal import Terminal
-from codelet_test.runner import prepare, run_selection
+from codelet_test.runner import prepare
 
 
-def _test(options: Options) -> int:
-    check_report_path(options, "--json")
-    selection = selection_from(options)
-    planned = selection.checked_total()
-    tally = Tally(planned, prepare(selection))
-    for warning in (*selection.warnings(), *_idle_flags(options, selection)):
-        warn(warning)
-    terminal = Terminal(console_for(options), options.quiet, options.cycles, options.report)
-    terminal.console.expect(planned)
-    return report_run(run_selection(selection), tally, options, terminal)
+def _test(options: Options) -> Run:
+    selection, shard = selection_from(options), options.shard.after(options.place_in_batch)
+    planned = len(shard.of(selection.checked_total()))
+
+    def batches(console: Console, sharing: Sharing) -> Batches:
+        console.expect(planned)
+        with sharing.executor(selection, options, selection_from) as executor:
+            for results in run_selection(selection, executor, shard):
+                yield results
+                console.advance(len(results))
+
+    def start(console: Console, sharing: Sharing) -> Started:
+        return batches(console, sharing), Terminal(console, options.quiet, options.cycles, options.report)
+
+    def names() -> Iterator[str]:
+        return (case.name for case in islice(selection, shard.place, None, shard.shards))
+
+    warnings = [*selection.warnings(), *_idle_flags(options, selection)]
+    return Run(
+        options, Tally(planned, prepare(selection)), start, names, bool(selection.settings.device.cycles), warnings
+    )
 
 
 def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
@@ -49,6 +64,7 @@ TEST = Command(
       codelet-test list      what a selection holds, without running it
       codelet-test tensor    an operation or expression on whole tensors, mapped over tiles
       codelet-test accuracy  the largest error in ULP, and the input that causes it
+      codelet-test batch     many options files as one run, with one report
 
     Exit code 0: nothing failed. 1: a test failed. 2: the call or an input is unusable.
     """,

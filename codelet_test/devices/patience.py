@@ -8,6 +8,10 @@ import numpy as np
 _DEFAULT_SECONDS = 5.0
 _SECONDS_AFTER_A_HANG = 0.05
 _MOST_HANGS = 20
+# A short wait counts CPU time, or a busy machine would make a sound test late. On the clock it is this much longer.
+SLOWEST_CLOCK = 10
+# It names no time, since that depends on which tests the same process ran before.
+LATE = "did not finish in time (see --timeout)"
 
 
 @dataclass
@@ -32,6 +36,9 @@ class Patience:
     def seconds(self, elements: Any) -> Any:
         full, short = self.full_seconds(elements), _SECONDS_AFTER_A_HANG + self.seconds_per_element * elements
         return np.minimum(full, short) if self.is_known_to_hang else full
+
+    def seconds_on_the_clock(self, elements: Any) -> Any:
+        return np.minimum(self.full_seconds(elements), SLOWEST_CLOCK * self.seconds(elements))
 
     def note_hang(self) -> None:
         self.hangs += 1

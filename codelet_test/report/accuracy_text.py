@@ -10,13 +10,14 @@ from codelet_test.check.result import Result
 from codelet_test.numerics.text import decimals
 from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
-from codelet_test.report.terminal import closing_lines
+from codelet_test.report.terminal import note_lines
 
 _BAR_WIDTH = 40
 _PLOT_HEIGHT = 8
 _COVERAGE = {
     "exhaustive": "all {} inputs",
     "sampled": "{} sampled inputs, so the true worst case may be worse",
+    "shard": "{} inputs, which are this shard's part",
     "interrupted": "{} inputs before Ctrl-C",
     "stopped": "{} inputs before it stopped",
 }
@@ -41,10 +42,10 @@ class AccuracyTerminal:
             self.console.write([*lines, ""] if lines else [])
 
     def finish(self, tally: Tally) -> None:
-        *lines, summary = closing_lines(self.console, tally)
+        lines = note_lines(self.console, tally)
         if tally.is_interrupted:  # Counted in tests, one function that was cut short would read as "1 of 1".
-            lines[-1] = self.console.paint("Interrupted: the verdict is on the inputs measured so far", "yellow")
-        self.console.write([*lines, summary])
+            lines.append(self.console.paint("Interrupted: the verdict is on the inputs measured so far", "yellow"))
+        self.console.write(lines)
 
 
 def _figures(result: Accuracy) -> list[str]:

@@ -16,7 +16,7 @@ _PATIENT_SECONDS = 1.0
 
 class Console:
     def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+        self.stream = stream
         self._is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         self._has_colour = self._is_terminal and not os.environ.get("NO_COLOR")
         self._started = time.monotonic()
@@ -32,13 +32,13 @@ class Console:
             return
         if self._progress:
             self._progress.stop()
-        self._stream.write("\n".join(lines) + "\n")
-        self._stream.flush()
+        self.stream.write("\n".join(lines) + "\n")
+        self.stream.flush()
         if self._progress:
             self._progress.start()
 
     def expect(self, steps: int) -> None:
-        self._total += steps
+        self._done, self._total = 0, steps
 
     def advance(self, steps: int) -> None:
         self._done += steps
@@ -51,7 +51,7 @@ class Console:
             columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
             self._progress = progress.Progress(
                 *columns,
-                console=console.Console(file=self._stream, no_color=not self._has_colour),
+                console=console.Console(file=self.stream, no_color=not self._has_colour),
                 transient=True,
                 auto_refresh=False,
                 redirect_stdout=False,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from codelet_test.check.fault import Fault, MemoryMap
+from codelet_test.check.result import Result
 from codelet_test.report.tally import Cause
 
 _MAP_WIDTH = 64
@@ -12,6 +13,18 @@ _MARGIN = 4
 def headline(causes: Sequence[Cause]) -> str:
     counts = ", ".join(f"{cause.kind} in {cause.count} test{'s' * (cause.count > 1)}" for cause in causes)
     return f"FAILED {causes[0].smallest.case.vertex.label}: {counts}"
+
+
+def report_lines(causes: Sequence[Cause]) -> list[str]:
+    """All of one failure's report below its headline; the last line is the command."""
+    details = [f"  {line}" for cause in causes for line in body(cause)]
+    return [*details, "  to run it again:", f"    {causes[0].smallest.repro}"]
+
+
+def faults_text(result: Result) -> str:
+    """The faults of one test, as it ran."""
+    lines = [line for fault in result.faults for line in (f"{fault.kind}:", *(f"  {x}" for x in details(fault)))]
+    return "\n".join([*lines, "to run it again:", f"  {result.repro}"])
 
 
 def body(cause: Cause) -> list[str]:

@@ -6,9 +6,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from codelet_test.errors import UsageError
+
+# A file's name, and so a message, can hold bytes that are no UTF-8.
+_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
 
 
 def check_writable(path: str, flag: str) -> None:
@@ -35,14 +38,16 @@ def replacing(path: str, flag: str) -> Iterator[IO[str]]:
         return
     with _explained(path, flag):
         if _is_stream(path):
-            with open(path, "w", encoding="utf-8") as stream:
+            with open(path, "w", **_TEXT) as stream:
                 yield stream
             return
         target = Path(path).resolve()
         draft = target.with_name(f".codelet-test-{os.getpid()}.tmp")
         try:
-            with open(draft, "w", encoding="utf-8") as stream:
+            with open(draft, "w", **_TEXT) as stream:
                 yield stream
+                stream.flush()
+                os.fsync(stream.fileno())  # Some file systems tell of a full disk only now.
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
@@ -50,9 +55,25 @@ def replacing(path: str, flag: str) -> Iterator[IO[str]]:
             draft.unlink(missing_ok=True)
 
 
-def spool() -> IO[str]:
+class Spool:
     """Holds a report's entries while the run goes on. It has no name, so a run that is killed leaves nothing."""
-    return tempfile.TemporaryFile("w+", encoding="utf-8")
+
+    def __init__(self, path: str, flag: str) -> None:
+        self._path, self._flag = path, flag
+        # Beside the report, since the folder for temporary files is often in memory.
+        folder = None if path == "-" or _is_stream(path) else Path(path).resolve().parent
+        with _explained(path, flag):
+            self._file = tempfile.TemporaryFile("w+", newline="", dir=folder, **_TEXT)  # noqa: SIM115
+
+    def write(self, text: str) -> None:
+        with _explained(self._path, self._flag):
+            self._file.write(text)
+            self._file.flush()
+
+    def reading(self) -> IO[str]:
+        """From the start. The caller closes it."""
+        self._file.seek(0)
+        return self._file
 
 
 def _is_stream(path: str) -> bool:

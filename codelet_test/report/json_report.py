@@ -1,11 +1,14 @@
-"""`--json`: every test, one to a line."""
+"""`--json`: every test, one to a line. docs/report.schema.json describes it."""
 
 import json
 import shutil
 from collections.abc import Sequence
+from typing import Any
 
+from codelet_test.check.baseline import Baseline
 from codelet_test.check.result import Result
-from codelet_test.report.files import replacing, spool
+from codelet_test.report.files import Spool, replacing
+from codelet_test.report.record import Record
 from codelet_test.report.tally import Cause, Tally
 
 SCHEMA = 1
@@ -13,32 +16,45 @@ _encode = json.JSONEncoder(allow_nan=False).encode
 
 
 class JsonReport:
-    def __init__(self, path: str, seed: int) -> None:
-        self._path, self._seed = path, seed
-        self._tests = spool()
+    def __init__(self, path: str) -> None:
+        self._path, self._tests = path, Spool(path, "--json")
         self._separator = "\n  "
 
-    def add(self, results: Sequence[Result]) -> None:
-        self._tests.write(self._separator + ",\n  ".join(_encode(result.as_dict()) for result in results))
+    def add(self, tally: Tally, results: Sequence[Result]) -> None:
+        file = _file_field(tally)
+        self._tests.write(self._separator + ",\n  ".join(_encode(result.as_dict() | file) for result in results))
         self._separator = ",\n  "
 
-    def finish(self, tally: Tally) -> None:
-        head = {
+    def finish(self, record: Record) -> None:
+        first = record.tallies[0]
+        head: dict[str, Any] = {
             "schema": SCHEMA,
-            "seed": self._seed,
-            "interrupted": tally.is_interrupted,
-            "summary": tally.summary(),
-            "notes": tally.notes,
-            "failures": [_entry(cause) for cause in tally.causes.values()],
+            "seed": first.seed,
+            "interrupted": record.is_interrupted,
+            "summary": record.summary(),
+            "notes": record.notes,
+            "failures": [_failure(c) | _file_field(tally) for tally in record.tallies for c in tally.causes.values()],
         }
-        with self._tests, replacing(self._path, "--json") as stream:
+        if first.shard.shards > 1:
+            head["shard"] = str(first.shard)
+        if record.baselines:
+            head["baselines"] = list(map(_comparison, record.baselines))
+        if record.is_batch:
+            head["files"] = [
+                {"file": tally.file, "command": tally.command, "seed": tally.seed, "summary": tally.summary()}
+                for tally in record.tallies
+            ]
+        with self._tests.reading() as tests, replacing(self._path, "--json") as stream:
             stream.write(_encode(head)[:-1] + ',\n "tests": [')
-            self._tests.seek(0)
-            shutil.copyfileobj(self._tests, stream)
+            shutil.copyfileobj(tests, stream)
             stream.write("\n]}\n")
 
 
-def _entry(cause: Cause) -> dict[str, object]:
+def _file_field(tally: Tally) -> dict[str, object]:
+    return {"file": tally.file} if tally.file else {}
+
+
+def _failure(cause: Cause) -> dict[str, object]:
     smallest, diagnosis = cause.smallest, cause.diagnosis
     return {
         "vertex": smallest.case.vertex.label,
@@ -49,4 +65,15 @@ def _entry(cause: Cause) -> dict[str, object]:
         "patterns": diagnosis.patterns if diagnosis else (),
         "contract_flags": diagnosis.excuses if diagnosis else (),
         "repro": smallest.repro,
+    }
+
+
+def _comparison(baseline: Baseline) -> dict[str, object]:
+    return {
+        "file": baseline.path,
+        "slower": [change._asdict() for change in baseline.slower],
+        "faster": [change._asdict() for change in baseline.faster],
+        "new": baseline.new,
+        "missing": baseline.missing,
+        "unchanged": baseline.unchanged,
     }

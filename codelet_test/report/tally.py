@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 
+from codelet_test.check.baseline import Baseline
 from codelet_test.check.result import Result
+from codelet_test.dealing import ENDED_ITS_WORKER
 from codelet_test.diagnosis.diagnose import Diagnosis, diagnose
 from codelet_test.diagnosis.pattern import Placement
 from codelet_test.plan.case import Case
+from codelet_test.plan.shard import WHOLE, Shard
 from codelet_test.plan.vertex import Vertex
 
 _MOST_DIAGNOSED = 25
@@ -30,12 +32,21 @@ class Cause:
         return self.diagnosis.smallest if self.diagnosis else self.first
 
 
-@dataclass
+@dataclass(eq=False)
 class Tally:
+    """Of one command, or of one options file of a batch."""
+
     planned: int
     # What was not checked, and why.
     notes: list[str] = field(default_factory=list)
     shrinks: bool = True
+    # test, tensor or accuracy; and in a batch, the options file.
+    command: str = "test"
+    file: str = ""
+    seed: int = 1
+    shard: Shard = WHOLE
+    baseline: Baseline | None = None
+    seconds: float = 0
     is_interrupted: bool = False
     statuses: Counter[str] = field(default_factory=Counter)
     causes: dict[tuple[Vertex, str], Cause] = field(default_factory=dict)
@@ -60,8 +71,15 @@ class Tally:
 
     def diagnose(self) -> None:
         """Shrinks the first causes. A run with more than these has a fault that is not about size."""
-        for cause in islice(self.causes.values(), _MOST_DIAGNOSED * self.shrinks):
+        causes = [cause for cause in self.causes.values() if self._can_be_probed(cause)]
+        for cause in causes[: _MOST_DIAGNOSED * self.shrinks]:
             cause.diagnosis = diagnose(cause.first, cause.kind, cause.placements)
+
+    def _can_be_probed(self, cause: Cause) -> bool:
+        """A baseline knows only the run's own tests. And further tests run in this process, which must survive."""
+        first, crash = cause.first, self.causes.get((cause.first.case.vertex, "crash"))
+        is_of_baseline = cause.kind == "cycles" and not (first.comparison and first.comparison.fails)
+        return not is_of_baseline and not (crash and ENDED_ITS_WORKER in crash.first.faults)
 
     def failures(self) -> list[list[Cause]]:
         """The causes, with those that one and the same test shows put together."""

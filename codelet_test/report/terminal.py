@@ -1,19 +1,27 @@
-"""The text output: a line for each test, then the failures, then the summary."""
+"""The text output: a line for each test, then the failures."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import Protocol
 
 from codelet_test.check.result import Result
 from codelet_test.numerics.text import decimals
 from codelet_test.report import failure
 from codelet_test.report.console import Console
+from codelet_test.report.record import Record
 from codelet_test.report.tally import Tally
 from codelet_test.report.tiles import tile_table
 
 # PopLibs' widths for a vertex's name.
 _NAME_WIDTHS = {"unary": 70, "cast": 60}
 _WIDEST = 79
+
+
+class TextReport(Protocol):
+    def add(self, results: Sequence[Result]) -> None: ...
+
+    def finish(self, tally: Tally) -> None: ...
 
 
 @dataclass
@@ -35,18 +43,20 @@ class Terminal:
         if self.shows_tiles:
             lines += ["", tile_table(results), ""]
         self.console.write(lines)
-        self.console.advance(len(results))
 
     def finish(self, tally: Tally) -> None:
         paint, lines = self.console.paint, []
         for causes in tally.failures():
-            smallest = causes[0].smallest
-            details = [line for cause in causes for line in failure.body(cause)]
-            lines += ["", paint(failure.headline(causes), "red"), *(f"  {line}" for line in details)]
-            lines += ["  to run it again:", f"    {paint(smallest.repro, 'cyan')}"]
+            *details, repro = failure.report_lines(causes)
+            lines += ["", paint(failure.headline(causes), "red"), *details, paint(repro, "cyan")]
         if tally.failed:
             lines.append("")
-        self.console.write([*lines, *closing_lines(self.console, tally, mentions_unchecked=self.quiet)])
+        lines += note_lines(self.console, tally)
+        if self.quiet and tally.statuses["unchecked"]:
+            lines.append(f"Result not checked for correctness in {tally.statuses['unchecked']} test(s)")
+        if tally.is_interrupted:
+            lines.append(paint(f"Interrupted after {tally.total} of {tally.planned} tests", "yellow"))
+        self.console.write(lines)
 
     def line(self, result: Result, name_width: int) -> str:
         line = f"{result.case.vertex.label} ".ljust(name_width) + result.case.description
@@ -54,9 +64,11 @@ class Terminal:
             line += f"  cycles:{result.cycles}"
         if result.comparison:
             line += f"  {result.comparison}"
+        if result.recorded_cycles and result.cycles:
+            line += f"  baseline:{result.recorded_cycles} ({result.cycles / result.recorded_cycles - 1:+.2%})"
         if result.faults:
             kinds = ", ".join(dict.fromkeys(fault.kind for fault in result.faults if fault.kind != "cycles"))
-            if result.comparison and result.comparison.fails:
+            if any(fault.kind == "cycles" for fault in result.faults):
                 line += self.console.paint(" <<== FAIL", "red")
             line += self.console.paint(f"  FAILED: {kinds}", "red") if kinds else ""
         elif result.status == "unchecked" and result.settings.check_values:
@@ -64,14 +76,15 @@ class Terminal:
         return line
 
 
-def closing_lines(console: Console, tally: Tally, mentions_unchecked: bool = False) -> list[str]:
-    lines = [console.paint(f"Note: {note}", "yellow") for note in tally.notes]
-    if mentions_unchecked and tally.statuses["unchecked"]:
-        lines.append(f"Result not checked for correctness in {tally.statuses['unchecked']} test(s)")
-    if tally.is_interrupted:
-        lines.append(console.paint(f"Interrupted after {tally.total} of {tally.planned} tests", "yellow"))
-    verdict = console.paint(f"{tally.failed} failed", "red") if tally.failed else console.paint("All passed", "green")
-    return [*lines, f"{tally.total} codelets tests run in total; {verdict}"]
+def note_lines(console: Console, tally: Tally) -> list[str]:
+    return [console.paint(f"Note: {note}", "yellow") for note in tally.notes]
+
+
+def summary_line(console: Console, record: Record) -> str:
+    summary = record.summary()
+    failed = summary["failed"]
+    verdict = console.paint(f"{failed} failed", "red") if failed else console.paint("All passed", "green")
+    return f"{summary['total']} codelets tests run in total; {verdict}"
 
 
 def _buffer_lines(result: Result) -> Iterator[str]:

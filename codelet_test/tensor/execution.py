@@ -26,7 +26,11 @@ class Execution:
     inputs: Sequence[Array]
     settings: Settings
     flags: tuple[str, ...] = ()
+    title: str = ""
     values: dict[Tensor, Array] = field(default_factory=dict)
+
+    def names(self) -> list[str]:
+        return [result.name for pair in enumerate(self.program.steps) for result in self._results_for(*pair)]
 
     def results(self, advance: Callable[[int], None] = lambda _: None) -> Iterator[list[Launched]]:
         """Of each step in turn. `advance` is told of vertices as they finish."""
@@ -54,7 +58,15 @@ class Execution:
         lone: Counter[int] = Counter()
         for tile, case, _, _ in step.launches:
             result = Launched(
-                case, self.settings, index, tile, footprint(case), "", order=launched[tile], flags=self.flags
+                case,
+                self.settings,
+                index,
+                tile,
+                footprint(case),
+                "",
+                order=launched[tile],
+                flags=self.flags,
+                title=self.title,
             )
             launched[tile] += 1
             if case.vertex.shape.workers == 1:

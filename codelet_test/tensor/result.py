@@ -14,10 +14,16 @@ class Launched(Result):
     order: int
     # Those of the whole command: a vertex alone would not be handed the same slice.
     flags: tuple[str, ...]
+    # The flags among those that say what is computed, and how it is lowered.
+    title: str
 
     @property
     def name(self) -> str:
         return f"step {self.batch} tile {self.tile}.{self.order} {self.case.name}"
+
+    @property
+    def lasting_name(self) -> str:
+        return f"tensor {self.title}: {self.name}"
 
     @property
     def repro(self) -> str:

@@ -5,8 +5,6 @@ import math
 import os
 import shlex
 import signal
-import sys
-import threading
 import time
 
 import numpy as np
@@ -210,17 +208,3 @@ def test_ctrl_c_reports_what_has_been_measured():
     assert (outcome.code, test["exhaustive"], *summary(test)) == (130, False, "failed", 1, ["0x1p+0"])
     assert 0 < test["inputs"] <= 2**22 and f"{test['inputs']:,} inputs before Ctrl-C" in outcome.err
     assert "\nInterrupted: the verdict is on the inputs measured so far\n" in outcome.err
-
-
-def test_ctrl_c_while_a_pools_lock_is_released_is_an_ordinary_interruption(monkeypatch):
-    wait = threading.Condition.wait
-
-    def interrupted(condition, timeout=None):
-        if sys._getframe(1).f_globals["__name__"] == "concurrent.futures._base":
-            state = condition._release_save()
-            signal.raise_signal(signal.SIGINT)
-            condition._acquire_restore(state)
-        return wait(condition, timeout)
-
-    monkeypatch.setattr(threading.Condition, "wait", interrupted)
-    assert cli("accuracy", "--operation", "exp", "--data-type", "float", "--jobs", 2).code == 130

@@ -45,10 +45,10 @@ def test_a_shifted_split_is_caught(monkeypatch, shift_start, shift_stop, expecte
 
 @pytest.mark.parametrize("selection", [ADD_HALF, ("--vertex", "Cast1D", "--data-type", "float", "--cast", "half")])
 def test_rounding_toward_zero_is_caught(monkeypatch, selection):
-    def truncated(values, fmt, row):
-        nearest = values.astype(row.dtype)
+    def truncated(values, fmt, dtype):
+        nearest = values.astype(dtype)
         is_too_far = np.isfinite(nearest) & (np.abs(nearest) > np.abs(values))
-        return np.where(is_too_far, np.nextafter(nearest, row.dtype.type(0)), nearest)
+        return np.where(is_too_far, np.nextafter(nearest, dtype.type(0)), nearest)
 
     monkeypatch.setattr(conversion, "narrowed", truncated)
     assert kinds(run(*selection, "--size", 100)) == {"mismatch"}

@@ -60,7 +60,8 @@ def test_each_name_selects_its_operation(operation):
         args = ("--vertex", plain_vertex(operation), "--operation", name, "--data-type", "f32")
         assert [vertex["operation"] for vertex in report("list", *args)["vertices"]] == [operation]
         function = (lambda a, b: a) if "Binary" in args[1] else (lambda a: a)
-        assert elementwise(function, operation=name, data_type="f32").operation.name == operation
+        (result,) = run_codelet(elementwise(function, operation=name, data_type="f32"), "--size", 0)
+        assert result.as_dict()["operation"] == operation
 
 
 def test_each_built_in_passes_in_all_seven_formats():

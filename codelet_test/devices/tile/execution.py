@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from codelet_test.devices.interface import Access, Event
+from codelet_test.devices.patience import LATE
 from codelet_test.devices.tile.alarm import Overdue
 from codelet_test.devices.tile.memory import Memory
 from codelet_test.devices.tile.races import foreign_load, shared_word
@@ -76,8 +77,7 @@ class Execution(NamedTuple):
         except KeyboardInterrupt:
             raise
         except Overdue as error:
-            text = f"was still running after {self.seconds:.2g} s"
-            return workers, Event("timeout", text, worker=worker.id, source=_source_line(error))
+            return workers, Event("timeout", LATE, worker=worker.id, source=_source_line(error))
         except BaseException as error:
             text = f"raised {type(error).__name__}: {error}"
             return workers, Event("crash", text, worker=worker.id, source=_source_line(error))

@@ -3,15 +3,15 @@
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Iterator
 from multiprocessing.connection import Pipe
 
 from codelet_test.devices.interface import Event, Job, death_of
-from codelet_test.devices.patience import Patience
+from codelet_test.devices.patience import LATE, Patience
 from codelet_test.devices.tile.execution import Outcome
 from codelet_test.devices.tile.kernel import TileKernel
 from codelet_test.devices.tile.row import register_type
+from codelet_test.executors.signals import fork
 
 # The child's own alarm comes first, and can name the line. This is for a hang that no Python signal handler ends.
 _GRACE_SECONDS = 1.0
@@ -23,29 +23,24 @@ class IsolatedKernel(TileKernel):
         for operand in job.cases[0].vertex.operands:
             register_type(operand.format)  # May import ml_dtypes, which no child should have to repeat.
         receiver, sender = Pipe(duplex=False)
-        sys.stdout.flush()
-        sys.stderr.flush()
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About NumPy's idle threads.
-            child = os.fork()
-        if child == 0:
-            try:
-                receiver.close()
-                signal.signal(signal.SIGINT, signal.SIG_IGN)
-                os.dup2(2, 1)
-                for outcome in super().outcomes(job, first, patience):
-                    sys.stderr.flush()
-                    sender.send(outcome)
-                sender.send(None)
-            finally:
-                os._exit(1)
+        outcomes = super().outcomes(job, first, patience)
+
+        def work() -> None:
+            receiver.close()
+            for outcome in outcomes:
+                sys.stderr.flush()
+                sender.send(outcome)
+            sender.send(None)
+
+        child = fork(work)
         sender.close()
         is_dead = False
         try:
             for case in job.cases[first:]:
-                seconds = float(patience.seconds(case.elements))
+                seconds = float(patience.seconds_on_the_clock(case.elements))
                 # A test with a suspected race runs twice.
                 if not receiver.poll(2 * seconds + _GRACE_SECONDS + case.elements * 1e-6):
-                    yield Outcome([Event("timeout", f"was still running after {seconds:.2g} s")])
+                    yield Outcome([Event("timeout", LATE)])
                     return
                 if (outcome := receiver.recv()) is None:
                     return

@@ -47,7 +47,11 @@ class TileKernel:
             for operand in operands
         ]
         # What a codelet prints must not land in a report on standard output.
-        with np.errstate(all="ignore"), redirect_stdout(sys.stderr), alarm_clock() as set_alarm:
+        with (
+            np.errstate(all="ignore"),
+            redirect_stdout(sys.stderr),
+            alarm_clock(patience.is_known_to_hang) as set_alarm,
+        ):
             for test, case in enumerate(job.cases[first:], first):
                 contents = [view[start[test] :] for view, start in zip(views, starts, strict=True)]
                 execution = Execution(

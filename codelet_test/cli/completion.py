@@ -1,0 +1,68 @@
+"""Shell completion. The scripts and their protocol are click's; the words are ours, as our flags take many values."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from click.shell_completion import CompletionItem, ShellComplete, get_completion_class
+
+from codelet_test.cli.commands import COMMANDS, command_named
+from codelet_test.cli.flag import Flag
+from codelet_test.errors import UsageError
+from codelet_test.numerics.formats import FORMATS, QUARTER_LAYOUTS
+from codelet_test.numerics.operations import OPERATIONS
+from codelet_test.plan.choice import FAMILIES
+from codelet_test.plan.settings import DEVICE_TYPES
+from codelet_test.plan.shapes import SHAPES
+
+VARIABLE = "_CODELET_TEST_COMPLETE"
+_DEVICES = [device.name for device in DEVICE_TYPES]
+_VALUES: dict[str, Iterable[str]] = {
+    "--family": FAMILIES,
+    "--vertex": SHAPES,
+    "--operation": [name.lower() for name in OPERATIONS],
+    "--device-type": _DEVICES,
+    "--compare-cycles": ["estimated", *_DEVICES],
+    "--fp8-format": QUARTER_LAYOUTS,
+}
+
+
+def completion(instruction: str) -> str:
+    """For `bash_source`, the script that the shell loads; for `bash_complete`, the answer to that script."""
+    shell, _, job = instruction.partition("_")
+    if not (protocol := get_completion_class(shell)) or job not in ("source", "complete"):
+        raise UsageError(f"${VARIABLE} is {instruction!r}; unset it, or use --completion bash, zsh or fish")
+    completer: ShellComplete = protocol(command_named(None), {}, "codelet-test", VARIABLE)
+    if job == "source":
+        return completer.source()
+    return "\n".join(map(completer.format_completion, _items(*completer.get_completion_args())))
+
+
+def _items(before: Sequence[str], start: str) -> list[CompletionItem]:
+    name = before[0].lower() if before else None
+    flags = {flag.flag: flag for flag in command_named(name).flags}
+    if start.startswith("@"):
+        found = Path(os.path.dirname(start[1:])).glob("*")
+        return _matching((f"@{path}{'/' * path.is_dir()}" for path in found), start)
+    last = next((place for place in reversed(range(len(before))) if before[place].startswith("--")), None)
+    flag = None if last is None else flags.get(before[last])
+    if not start.startswith("-"):
+        if flag and flag.metavar and (flag.multiple or before[-1] == flag.flag):
+            return _values(flag, start)
+        if name == "batch":
+            return [CompletionItem(start, type="file")]
+        if not before:
+            return _matching(COMMANDS, start)
+    return [CompletionItem(word, help=flag.help) for word, flag in flags.items() if word.startswith(start)]
+
+
+def _values(flag: Flag, start: str) -> list[CompletionItem]:
+    if flag.holds.startswith("paths") or flag.metavar == "FILE":
+        return [CompletionItem(start, type="file")]
+    metavar = str(flag.metavar)
+    choices = metavar.split("|") if metavar[0].islower() else _VALUES.get(flag.flag, ())
+    return _matching(FORMATS if flag.metavar == "TYPE" else choices, start)
+
+
+def _matching(words: Iterable[str], start: str) -> list[CompletionItem]:
+    return [CompletionItem(word) for word in words if word.lower().startswith(start.lower())]

@@ -1,0 +1,75 @@
+"""Deals a selection's tests to an executor, and puts their results back in order."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+from codelet_test.check.fault import Fault
+from codelet_test.check.result import Result
+from codelet_test.executors.interface import Executor
+from codelet_test.plan.batches import batches
+from codelet_test.plan.case import Case
+from codelet_test.plan.data import draw_inputs
+from codelet_test.plan.selection import Selection
+from codelet_test.plan.shard import WHOLE, Shard
+from codelet_test.runner import groups, run_group
+
+# A vertex's place in the selection, and its tests without it: a kernel can't be pickled, and tuples pickle quickly.
+_Task = tuple[int, list[tuple[Any, ...]]]
+# The fields of a result that only running the test can fill in.
+_Outcome = tuple[Any, ...]
+_NAMES = [field.name for field in fields(Result)]
+_outcome_of = attrgetter(*_NAMES[_NAMES.index("status") :])
+
+ENDED_ITS_WORKER = Fault("crash", "killed or stopped the worker process that ran it, each time that it was tried")
+
+
+def run_selection(selection: Selection, executor: Executor[Selection], shard: Shard = WHOLE) -> Iterator[list[Result]]:
+    """The results of each batch in turn. On Ctrl-C, those of the unfinished batch come before the exception."""
+    settings = selection.settings
+    places = {vertex: place for place, vertex in enumerate(selection.vertices)}
+    sent: deque[tuple[_Task, int, list[tuple[Case, int, int]], bool]] = deque()
+
+    def tasks() -> Iterator[_Task]:
+        dealt = 0
+        for batch in batches(selection, settings):
+            own = shard.after(dealt).of(len(batch.cases))
+            dealt += len(batch.cases)
+            cases, memory = batch.cases[own.start :: own.step], batch.memory[own.start :: own.step]
+            for part in groups(cases, memory) if cases else ():
+                task = (places[cases[part.start].vertex], [case[1:] for case in cases[part]])
+                tests = list(zip(cases[part], own[part], memory[part], strict=True))
+                sent.append((task, batch.index, tests, part.stop == len(cases)))
+                yield task
+
+    results: list[Result] = []
+    try:
+        for outcomes in executor.map(_run, tasks()):
+            task, batch, tests, ends_batch = sent.popleft()
+            results += [
+                Result(case, settings, batch, index % settings.tiles, memory, *outcome)
+                for (case, index, memory), outcome in zip(tests, outcomes or _singly(task, executor), strict=True)
+            ]
+            if ends_batch:
+                finished, results = results, []
+                yield finished
+    except KeyboardInterrupt:
+        if results:
+            yield results
+        raise
+
+
+def _run(selection: Selection, task: _Task) -> list[_Outcome]:
+    vertex, settings = selection.vertices[task[0]], selection.settings
+    cases = [Case(vertex, *rest) for rest in task[1]]
+    results = [Result(case, settings, 0, 0, 0, "") for case in cases]
+    run_group(results, draw_inputs(cases, settings.seed))
+    return list(map(_outcome_of, results))
+
+
+def _singly(task: _Task, executor: Executor[Selection]) -> list[_Outcome]:
+    """Finds the tests that end their worker, so that the others still count."""
+    answers = executor.map(_run, ((task[0], [test]) for test in task[1]))
+    return [outcomes[0] if outcomes else ("failed", (ENDED_ITS_WORKER,)) for outcomes in answers]

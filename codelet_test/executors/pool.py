@@ -1,0 +1,117 @@
+"""A pool of forked processes, which inherit what all tasks share.
+
+The standard library's pools break as a whole when one worker dies, and can't say which task it had.
+"""
+
+import os
+import pickle
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from codelet_test.executors.interface import Answer, Elsewhere, Function, Reply, Shared, Task
+from codelet_test.executors.signals import fork
+
+if TYPE_CHECKING:
+    from codelet_test.executors.worker import Worker
+
+# A run that takes less would gain nothing from workers.
+_SECONDS_ALONE = 0.15
+
+
+def all_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(eq=False)
+class _Ticket:
+    pool: "ProcessPool[Any]"
+    request: bytes
+    is_done: bool = False
+    received: bytes | None = None
+
+    def reply(self) -> Reply | None:
+        self.pool.tend(waits=False)
+        while not self.is_done:
+            self.pool.tend(waits=True)
+        return pickle.loads(self.received) if self.received else None
+
+    def cancel(self) -> None:
+        self.pool.withdraw(self)
+
+
+class ProcessPool(Elsewhere[Shared]):
+    bundle_seconds = 0.05
+
+    def __init__(self, shared: Shared, jobs: int, starts_at_once: bool = False) -> None:
+        self._shared, self._jobs = shared, jobs
+        self._seconds_alone = 0 if starts_at_once else _SECONDS_ALONE
+        self._waiting: deque[_Ticket] = deque()
+        self._tickets: dict[Worker, _Ticket | None] = {}
+
+    @property
+    def workers(self) -> int:
+        return self._jobs
+
+    def map(self, function: Callable[[Shared, Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer | None]:
+        """Works in this process until the run has proved to be long."""
+        remaining = iter(tasks)
+        for task in remaining if self._seconds_alone > 0 else ():
+            started = time.perf_counter()
+            answer = function(self._shared, task)
+            self._seconds_alone -= time.perf_counter() - started
+            yield answer
+            if self._seconds_alone <= 0:
+                break
+        yield from super().map(function, remaining)
+
+    def submit(self, function: Function, tasks: Sequence[Any]) -> _Ticket:
+        self._waiting.append(ticket := _Ticket(self, pickle.dumps((function, tasks))))
+        self.tend(waits=False)
+        return ticket
+
+    def withdraw(self, ticket: _Ticket) -> None:
+        if ticket in self._waiting:
+            self._waiting.remove(ticket)
+
+    def tend(self, waits: bool) -> None:
+        """Takes the replies that have come, and gives idle workers their next bundles."""
+        from multiprocessing.connection import wait
+
+        from codelet_test.executors.worker import WATCH_SECONDS
+
+        busy = {worker: ticket for worker, ticket in self._tickets.items() if ticket}
+        ready = wait([worker.connection for worker in busy], WATCH_SECONDS * waits)
+        for worker, ticket in busy.items():
+            if worker.connection in ready or (waits and not ready and worker.has_news):
+                ticket.received, ticket.is_done = worker.receive(), True
+                self._tickets[worker] = None
+                if not ticket.received:
+                    del self._tickets[worker]
+        while self._waiting and (idle := self._idle_worker()):
+            self._tickets[idle] = ticket = self._waiting.popleft()
+            idle.send(ticket.request)
+
+    def close(self) -> None:
+        while self._tickets:
+            self._tickets.popitem()[0].close()
+
+    def _idle_worker(self) -> "Worker | None":
+        from multiprocessing.connection import Pipe
+
+        from codelet_test.executors.worker import Worker, serve
+
+        idle = next((worker for worker, ticket in self._tickets.items() if not ticket), None)
+        if idle or len(self._tickets) == self._jobs:
+            return idle
+        ours, theirs = Pipe()
+
+        def work() -> None:
+            for connection in (ours, *(worker.connection for worker in self._tickets)):
+                connection.close()
+            serve(theirs, self._shared)
+
+        with theirs:
+            return Worker(fork(work), ours)

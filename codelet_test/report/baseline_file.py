@@ -1,0 +1,79 @@
+"""A baseline's file: JSON, sorted, with one test to a line."""
+
+import fcntl
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from codelet_test.check.baseline import entry_name
+from codelet_test.check.result import Result
+from codelet_test.errors import UsageError, shortened
+from codelet_test.report.files import replacing
+from codelet_test.report.record import Record
+from codelet_test.report.tally import Tally
+
+VERSION = 1
+_FORMAT = "codelet-test baseline"
+
+
+def read_baseline(path: str, flag: str) -> dict[str, int]:
+    def refuse(cause: str) -> UsageError:
+        return UsageError(f"{flag} {path!r} {cause}", path)
+
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except FileNotFoundError:
+        raise refuse("does not exist; record one with --save-baseline") from None
+    except OSError as error:
+        raise refuse(f"can't be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise refuse(f"is not a baseline, since it is not JSON: {error}") from None
+    if not isinstance(content, dict) or content.get("format") != _FORMAT or not isinstance(content.get("cycles"), dict):
+        raise refuse("is not a baseline; those are written by --save-baseline")
+    if content.get("version") != VERSION:
+        found = shortened(repr(content.get("version")))
+        raise refuse(f"has version {found}, and this codelet-test reads version {VERSION}; use a newer one")
+    for name, cycles in content["cycles"].items():
+        if type(cycles) is not int or not 0 < cycles < 2**63:
+            raise refuse(f"gives {shortened(name)!r} {shortened(repr(cycles))} cycles, not a whole number above 0")
+    return content["cycles"]
+
+
+class BaselineWriter:
+    """Entries of tests that did not run, or that failed, stay as they are."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._cycles: dict[str, int] = {}
+        self._failed: set[str] = set()
+        self._earlier()  # Refuses at once to write over something else.
+
+    def add(self, tally: Tally, results: Sequence[Result]) -> None:
+        for result in results:
+            if result.faults:
+                self._failed.add(entry_name(result))
+            elif result.cycles:
+                name = entry_name(result)
+                self._cycles[name] = max(result.cycles, self._cycles.get(name, 0))
+
+    def finish(self, record: Record) -> None:
+        if record.is_interrupted:
+            return
+        # Shards may finish together, and each must add to what the last one wrote.
+        folder = os.open(Path(self._path).resolve().parent, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # Not every file system has locks.
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            cycles = self._earlier() | {name: n for name, n in self._cycles.items() if name not in self._failed}
+            with replacing(self._path, "--save-baseline") as stream:
+                content = {"format": _FORMAT, "version": VERSION, "cycles": dict(sorted(cycles.items()))}
+                json.dump(content, stream, indent=1)
+                stream.write("\n")
+        finally:
+            os.close(folder)
+
+    def _earlier(self) -> dict[str, int]:
+        has_text = self._path != "-" and os.path.isfile(self._path) and os.path.getsize(self._path)
+        return read_baseline(self._path, "--save-baseline") if has_text else {}

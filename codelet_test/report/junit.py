@@ -1,0 +1,83 @@
+"""`--junit`: the XML that GitHub's actions, GitLab and Jenkins read. An options file of a batch is a test suite."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from html import escape
+
+from codelet_test.check.result import Result
+from codelet_test.report.failure import faults_text, headline, report_lines
+from codelet_test.report.files import Spool, replacing
+from codelet_test.report.record import Record
+from codelet_test.report.tally import Tally
+
+# XML 1.0 can't hold the first, even as references. A parser would turn the second into something else.
+_FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_WHITE_SPACE = re.compile(r"[\t\n\r]")
+_CHUNK = 2**20
+
+
+class JunitReport:
+    def __init__(self, path: str) -> None:
+        self._path, self._cases = path, Spool(path, "--junit")
+        self._lengths: Counter[Tally] = Counter()
+
+    def add(self, tally: Tally, results: Sequence[Result]) -> None:
+        # GitLab keeps one test of each class and name, so a batch's classes name their file.
+        prefix = f"{tally.file}: " if tally.file else ""
+        classes = {vertex: _text(prefix + vertex.label) for vertex in {result.case.vertex for result in results}}
+        text = "".join(_case(result, classes[result.case.vertex]) for result in results)
+        self._cases.write(text)
+        self._lengths[tally] += len(text)
+
+    def finish(self, record: Record) -> None:
+        totals = _counts(record.summary(), sum(tally.seconds for tally in record.tallies))
+        with self._cases.reading() as cases, replacing(self._path, "--junit") as stream:
+            stream.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="codelet-test" {totals}>\n')
+            for tally in record.tallies:
+                name, length = _text(tally.file or "codelet-test"), self._lengths[tally]
+                stream.write(f' <testsuite name="{name}" {_counts(tally.summary(), tally.seconds)}>\n')
+                for start in range(0, length, _CHUNK):
+                    stream.write(cases.read(min(_CHUNK, length - start)))
+                if lines := _findings(tally):
+                    stream.write(f"  <system-out>{_lines(chr(10).join(lines))}</system-out>\n")
+                stream.write(" </testsuite>\n")
+            stream.write("</testsuites>\n")
+
+
+def _case(result: Result, class_name: str) -> str:
+    start = f'  <testcase classname="{class_name}" name="{_text(result.name)}"'
+    if result.faults:
+        kinds, first = ", ".join(dict.fromkeys(fault.kind for fault in result.faults)), result.faults[0]
+        message = _text(f"{first.kind}: {first.message.partition(chr(10))[0]}")
+        failure = f'<failure type="{kinds}" message="{message}">{_lines(faults_text(result))}</failure>'
+        return f"{start}>{failure}</testcase>\n"
+    if result.status == "unchecked":
+        return f'{start}><skipped message="Result not checked for correctness"/></testcase>\n'
+    return f"{start}/>\n"
+
+
+def _findings(tally: Tally) -> list[str]:
+    lines = [line for causes in tally.failures() for line in (headline(causes), *report_lines(causes))]
+    return [*lines, *(f"Note: {note}" for note in tally.notes), *["Interrupted"] * tally.is_interrupted]
+
+
+def _counts(summary: dict[str, int], seconds: float) -> str:
+    return 'tests="{total}" failures="{failed}" errors="0" skipped="{unchecked}" time="{:.3f}"'.format(
+        seconds, **summary
+    )
+
+
+def _text(text: str) -> str:
+    """For an attribute."""
+    if text.isprintable():
+        return escape(text)
+    return _WHITE_SPACE.sub(lambda match: f"&#{ord(match[0])};", escape(_legal(text)))
+
+
+def _lines(text: str) -> str:
+    return escape(_legal(text), quote=False)
+
+
+def _legal(text: str) -> str:
+    return _FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,42 @@
+"""What a whole run came to: that of one command, or of all the files of a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from codelet_test.check.baseline import Baseline
+from codelet_test.check.result import Result
+from codelet_test.report.tally import Tally
+
+STATUSES = ("passed", "failed", "unchecked")
+
+
+@dataclass
+class Record:
+    tallies: Sequence[Tally]
+    is_interrupted: bool = False
+
+    @property
+    def is_batch(self) -> bool:
+        return any(tally.file for tally in self.tallies)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for tally in self.tallies for note in tally.notes))
+
+    @property
+    def baselines(self) -> list[Baseline]:
+        return list(dict.fromkeys(tally.baseline for tally in self.tallies if tally.baseline))
+
+    def summary(self) -> dict[str, int]:
+        counts = {status: sum(tally.statuses[status] for tally in self.tallies) for status in STATUSES}
+        return {"total": sum(counts.values()), **counts}
+
+
+class FileReport(Protocol):
+    """Gets each tally's results in turn, and holds no more than a small part of them in memory."""
+
+    def add(self, tally: Tally, results: Sequence[Result]) -> None: ...
+
+    def finish(self, record: Record) -> None:
+        """Writes the file. By now the failures are shrunk."""
