@@ -24,7 +24,7 @@ _LONGEST_CALL = 16_384
 
 
 class Results(NamedTuple):
-    # None if a call did not finish.
+    # None if a call did not finish. The next call may overwrite them.
     values: Array | None
     faults: list[Fault]
 
@@ -50,7 +50,12 @@ def _call(vertex: Vertex, inputs: Sequence[Array], settings: Settings) -> Result
     for values in inputs[1:] if is_scalar else ():
         cuts.update((np.flatnonzero(np.diff(values.view(f"u{values.itemsize}"))) + 1).tolist())
     spans = list(pairwise([*sorted(cuts), count]))
-    lengths = [legal_length(vertex, stop - start) for start, stop in spans]
+    wanted = [stop - start for start, stop in spans]
+    # Aligned, but not at a page's start, where a native kernel would be run a second time.
+    align = NATIVE_VECTOR_BYTES * vertex.is_native
+    case_for = {n: sized(vertex, Size((legal_length(vertex, n),)))._replace(align=align) for n in set(wanted)}
+    cases = [case_for[n] for n in wanted]
+    lengths = [case.rows[0] for case in cases]
     contents = list(inputs)
     if is_filled := sum(lengths) > count:
         # A call that the kernel's contract does not allow is filled up with its last input.
@@ -60,13 +65,14 @@ def _call(vertex: Vertex, inputs: Sequence[Array], settings: Settings) -> Result
         contents = [values[np.concatenate(places)] for values in inputs]
     if is_scalar:
         contents[1:] = [values[[start for start, _ in spans]] for values in inputs[1:]]
-    contents += [poison(vertex.output_type, lengths, None) for _ in vertex.shape.outputs]
+    if vertex.is_native and len(case_for) == 1:
+        fill = np.broadcast_to(poison(vertex.output_type, lengths[:1], None)[:1], sum(lengths))
+    else:
+        fill = poison(vertex.output_type, lengths, None)
+    contents += [fill] * len(vertex.shape.outputs)
 
-    # Aligned, but not at a page's start, where a native kernel would be run a second time.
-    align = NATIVE_VECTOR_BYTES * vertex.is_native
-    cases = [sized(vertex, Size((length,)))._replace(align=align) for length in lengths]
     kernel: Kernel = vertex.kernel
-    seen = kernel.run(Job(cases, contents, settings))
+    seen = kernel.run(Job(cases, contents, settings, borrows_outputs=True))
     faults = next((faults_of(cases[test], events) for test, events in seen.events.items()), [])
     if seen.unfinished:
         return Results(None, faults_of(cases[min(seen.unfinished)], seen.events[min(seen.unfinished)]))

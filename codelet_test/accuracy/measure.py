@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,82 +15,96 @@ from codelet_test.numerics.ulp import identical
 from codelet_test.plan.selection import Selection
 from codelet_test.reference.oracle import Reference, references
 
+_NONE = np.empty(0, np.intp)
+
 
 def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     """A task is the index of a vertex, and pieces of its inputs."""
     vertex, settings = selection.vertices[task[0]], selection.settings
     space, reference = Space(vertex, settings.seed), references(vertex, settings.max_ulp)[0].for_accuracy()
-    pieces = [inputs for piece in task[1] if len((inputs := space.inputs(piece))[0])]
-    if not pieces:
+    inputs, bounds = space.joined_inputs(task[1])
+    if not len(inputs[0]):
         return Score()
-    results = results_for(vertex, [np.concatenate(parts) for parts in zip(*pieces, strict=True)], settings)
-    score = Score(faults={fault.kind: fault for fault in results.faults}, is_stopped=results.values is None)
-    start = 0
-    with np.errstate(all="ignore"):
-        for inputs in pieces if results.values is not None else ():
-            assert results.values is not None
-            _Piece(space, reference, inputs, results.values[start : start + len(inputs[0])]).add_to(score)
-            start += len(inputs[0])
-    score.worst, score.worst_past_limit = worst_first(score.worst), worst_first(score.worst_past_limit)
-    score.specials = worst_first(score.specials)
+    actual, faults = results_for(vertex, inputs, settings)
+    score = Score(faults={fault.kind: fault for fault in faults}, is_stopped=actual is None)
+    if actual is not None:
+        with np.errstate(all="ignore"):
+            _Scorer(space, reference, inputs, actual, score).add(bounds)
     return score
 
 
-class _Piece:
-    """Most errors need no second look, and cost a few passes over arrays that stay in cache."""
+class _Scorer:
+    """Most errors need no second look, and cost a few passes over a piece that stays in cache.
 
-    def __init__(self, space: Space, reference: Reference, inputs: list[Array], actual: Array) -> None:
-        self._space, self._reference, self._inputs, self._actual = space, reference, inputs, actual
-        self._errors = reference.errors(inputs, actual, settles_ties=False)
+    Those passes evict the interpreter's own data, so what takes many small calls is done for all pieces at once.
+    """
 
-    def add_to(self, score: Score) -> None:
-        errors, reference = self._errors, self._reference
-        misrounded = self._misrounded_ties()
+    def __init__(self, space: Space, reference: Reference, inputs: list[Array], actual: Array, score: Score) -> None:
+        self._space, self._reference, self._inputs, self._actual, self._score = space, reference, inputs, actual, score
+        self._doubt = min(reference.evaluator.doubt, 2.0**-12)
+
+    def add(self, bounds: Array) -> None:
+        """Piece `i` lies from `bounds[i]` to `bounds[i + 1]`."""
+        space, score = self._space, self._score
+        first_columns, last_columns = space.columns(self._inputs[0][np.stack([bounds[:-1], bounds[1:] - 1])])
+        has_one_column = (first_columns == last_columns) & (space.vertex.shape.second == "full")
+        counts, worst = [], np.empty(len(bounds) - 1, np.intp)
+        largest = np.empty(len(worst))
+        for index, (start, stop) in enumerate(pairwise(bounds.tolist())):
+            errors, at, above = self._piece(start, stop)
+            worst[index], largest[index] = start + at, errors[at]
+            counts.append(above)
+            if not has_one_column[index]:
+                np.maximum.at(score.column_errors, space.columns(self._inputs[0][start:stop]), errors)
+        np.maximum.at(score.column_errors, first_columns[has_one_column], largest[has_one_column])
+        totals = np.sum(counts, axis=0)
+        score.inputs = len(self._actual)
+        score.histogram -= np.diff(totals)
+        score.correctly_rounded += int(totals[0] - totals[1 + BIN_EDGES.index(0.5)])
+        score.worst = worst_first(self._findings(worst[largest >= 0], largest[largest >= 0]))
+        score.worst_past_limit, score.specials = worst_first(score.worst_past_limit), worst_first(score.specials)
+
+    def _piece(self, start: int, stop: int) -> tuple[Array, int, list[int]]:
+        """Its errors, the place of the worst, and how many there are in all and above each of `BIN_EDGES`."""
+        reference = self._reference
+        errors = reference.errors(*self._at(slice(start, stop)), settles_ties=False)
+        misrounded = self._misrounded_ties(start, errors)
+        self._score.correctly_rounded -= len(misrounded)
         # Without a limit, a result must be the correctly rounded one.
         limit = 0.5 if reference.limit is None else reference.limit
-        worst = int(errors.argmax())
-        suspects = np.flatnonzero(errors > limit) if errors[worst] > limit else misrounded[:0]
+        worst, specials = int(errors.argmax()), 0
+        suspects = np.flatnonzero(errors > limit) if errors[worst] > limit else _NONE
         if reference.limit is None and len(misrounded):
             suspects = np.union1d(suspects, misrounded)
-        specials = self._judge(suspects, score) if len(suspects) else 0
         if len(suspects):
-            worst = int(errors.argmax())
+            errors[suspects] = judged = self._judged(start + suspects, errors[suspects])
+            # Wrong special values have an error of -1 by now, and so fall in no bin and on no column.
+            worst, specials = int(errors.argmax()), int(np.count_nonzero(judged < 0))
+        largest = float(errors[worst])
+        above = [int(np.count_nonzero(errors > edge)) if edge < largest else 0 for edge in BIN_EDGES]
+        return errors, worst, [len(errors) - specials, *above]
 
-        # Wrong special values have an error of -1 by now, and so fall in no bin and on no column.
-        above = [len(errors) - specials, *(np.count_nonzero(errors > e) if e < errors[worst] else 0 for e in BIN_EDGES)]
-        score.inputs += len(errors)
-        score.histogram -= np.diff(np.array(above))
-        score.correctly_rounded += int(above[0] - above[1 + BIN_EDGES.index(0.5)]) - len(misrounded)
-        if errors[worst] >= 0:
-            score.worst.append(self._finding(worst, errors[worst]))
-        first, last = self._space.columns(self._inputs[0][[0, -1]])
-        if first == last and self._space.vertex.shape.second == "full":
-            score.column_errors[first] = max(score.column_errors[first], errors[worst])
-        else:
-            np.maximum.at(score.column_errors, self._space.columns(self._inputs[0]), errors)
-
-    def _misrounded_ties(self) -> Array:
+    def _misrounded_ties(self, start: int, errors: Array) -> Array:
         """Settles the errors that are about half an ULP. Returns those up to a half that are still not right."""
-        errors, reference, fmt = self._errors, self._reference, self._reference.format
-        doubt = min(reference.evaluator.doubt, 2.0**-12)
-        is_close = errors >= 0.5 - doubt
-        is_close &= errors <= 0.5 + doubt
+        reference, fmt = self._reference, self._reference.format
+        is_close = errors >= 0.5 - self._doubt
+        is_close &= errors <= 0.5 + self._doubt
         if fmt.is_padded:  # A float with more bits than the format is no value of it.
-            actual = decode(fmt, self._actual)
+            actual = decode(fmt, self._actual[start : start + len(errors)])
             is_close |= ~identical(round_to(fmt, actual), actual)
-        if not is_close.any():
-            return np.empty(0, np.intp)
+        if not np.count_nonzero(is_close):
+            return _NONE
         close = np.flatnonzero(is_close)
-        inputs, actual = self._at(close)
+        inputs, actual = self._at(start + close)
         errors[close] = reference.errors(inputs, actual)
         is_right = identical(decode(fmt, actual), decode(fmt, reference.expected(inputs)))
         errors[close[is_right]] = np.minimum(errors[close[is_right]], 0.5)
         return close[~is_right & (errors[close] <= 0.5)]
 
-    def _judge(self, suspects: Array, score: Score) -> int:
-        """Sorts out the values past the plain limit. Returns how many are wrong special values."""
-        reference, fmt = self._reference, self._reference.format
-        (inputs, actual), errors = self._at(suspects), self._errors[suspects]
+    def _judged(self, suspects: Array, errors: Array) -> Array:
+        """Sorts out the values past the plain limit. Returns their errors, with -1 for a wrong special value."""
+        reference, fmt, score = self._reference, self._reference.format, self._score
+        inputs, actual = self._at(suspects)
         passes = reference.accepts(inputs, actual)
         is_special = is_infinite = np.zeros(len(suspects), bool)
         if fmt.is_float:
@@ -105,28 +120,29 @@ class _Piece:
             is_free |= passes & ~replace(reference, flush_subnormals=False).accepts(inputs, actual)
         if reference.is_users_limit:
             passes = is_free
-        self._errors[suspects[is_free]] = 0
+        errors[is_free] = 0
 
         wrong = np.flatnonzero(~passes & ~is_special)
         score.past_limit += len(wrong)
         if len(wrong):
-            worst = wrong[errors[wrong].argmax()]
-            score.worst_past_limit.append(self._finding(suspects[worst], errors[worst]))
+            worst = wrong[errors[wrong].argmax(0, keepdims=True)]
+            score.worst_past_limit += self._findings(suspects[worst], errors[worst])
         specials = np.flatnonzero(~passes & is_special)
         score.wrong_specials += len(specials)
         score.has_wrong_nan_or_infinity |= bool(is_infinite[specials].any())
-        for kind, error in ((is_infinite, np.inf), (~is_infinite, 0)):
-            for at in specials[kind[specials]][: 2 * (len(score.specials) < 4 * MOST_KEPT)]:
-                score.specials.append(self._finding(suspects[at], error))
-        self._errors[suspects[specials]] = -1
-        return len(specials)
+        for kind, error in ((is_infinite, np.inf), (~is_infinite, 0.0)):
+            if len(shown := specials[kind[specials]][: 2 * (len(score.specials) < 4 * MOST_KEPT)]):
+                score.specials += self._findings(suspects[shown], np.full(len(shown), error))
+        errors[specials] = -1
+        return errors
 
-    def _at(self, positions: Array) -> tuple[list[Array], Array]:
+    def _at(self, positions: Array | slice) -> tuple[list[Array], Array]:
         return [values[positions] for values in self._inputs], self._actual[positions]
 
-    def _finding(self, position: int, error: float) -> Finding:
-        bits = int(self._actual.view(self._reference.format.bits)[position])
-        return Finding(float(error), self._space.ordinals_at(self._inputs, position), bits)
+    def _findings(self, positions: Array, errors: Array) -> list[Finding]:
+        inputs, actual = self._at(positions)
+        bits = actual.view(self._reference.format.bits)
+        return list(map(Finding, errors.tolist(), self._space.ordinals(inputs), bits.tolist()))
 
 
 def _is_signalling(fmt: Format, stored: Array) -> Array:

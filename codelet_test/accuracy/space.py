@@ -1,8 +1,10 @@
 """The inputs of a function, as a range of ordinals for each operand, and the pieces in which they are measured."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,19 +76,20 @@ class Space:
         """Smaller where each input takes multiple precision."""
         return CHUNK // 8 if self.vertex.output_type == DOUBLE else CHUNK
 
-    def inputs(self, piece: Piece) -> list[Array]:
-        """Stored values; in the order of the first operand, unless the second is a scalar."""
-        if isinstance(piece, Every) and len(self.ranges) == 1:
-            first = self.ranges[0].start
-            inputs = [values_in(self.formats[0], range(first + piece.start, first + piece.stop))]
-        else:
-            ordinals = self._every(piece) if isinstance(piece, Every) else self._drawn(piece)
-            inputs = [values_at(fmt, each) for fmt, each in zip(self.formats, ordinals, strict=True)]
-        return self._defined(inputs)
+    def joined_inputs(self, pieces: Sequence[Piece]) -> tuple[list[Array], Array]:
+        """The stored values of one piece after another, and where each piece that has any starts and the last ends."""
+        runs = [piece for piece in pieces if isinstance(piece, Every)]
+        if len(self.ranges) == 1 and len(runs) == len(pieces) and all(a.stop == b.start for a, b in pairwise(runs)):
+            # Made in one go, they need no copying.
+            inputs = self._inputs(Every(runs[0].start, runs[-1].stop))
+            return inputs, np.append(np.arange(0, len(inputs[0]), runs[0].stop - runs[0].start), len(inputs[0]))
+        parts = list(map(self._inputs, pieces))
+        bounds = np.cumsum([0, *filter(None, (len(part[0]) for part in parts))])
+        return [np.concatenate(each) for each in zip(*parts, strict=True)], bounds
 
-    def ordinals_at(self, inputs: list[Array], index: int) -> tuple[int, ...]:
+    def ordinals(self, inputs: Sequence[Array]) -> Iterator[tuple[int, ...]]:
         pairs = zip(self.formats, inputs, strict=True)
-        return tuple(int(ordinals_of(fmt, values[index : index + 1])[0]) for fmt, values in pairs)
+        return zip(*(ordinals_of(fmt, values).tolist() for fmt, values in pairs), strict=True)
 
     def values(self, ordinals: tuple[int, ...]) -> list[Array]:
         return [values_at(fmt, np.array([ordinal])) for fmt, ordinal in zip(self.formats, ordinals, strict=True)]
@@ -99,8 +102,17 @@ class Space:
     def hard_cases(self) -> list[tuple[int, ...]]:
         """The ordinals of every edge value or pair."""
         positions, values = np.array(self.stream.edge_positions()), self.stream.first(self.stream.mixed_length)
-        ordinals = [ordinals_of(fmt, each[positions]).tolist() for fmt, each in zip(self.formats, values, strict=True)]
-        return sorted(set(zip(*ordinals, strict=True)))
+        return sorted(set(self.ordinals([each[positions] for each in values])))
+
+    def _inputs(self, piece: Piece) -> list[Array]:
+        """In the order of the first operand, unless the second is a scalar."""
+        if isinstance(piece, Every) and len(self.ranges) == 1:
+            first = self.ranges[0].start
+            inputs = [values_in(self.formats[0], range(first + piece.start, first + piece.stop))]
+        else:
+            ordinals = self._every(piece) if isinstance(piece, Every) else self._drawn(piece)
+            inputs = [values_at(fmt, each) for fmt, each in zip(self.formats, ordinals, strict=True)]
+        return self._defined(inputs)
 
     def _every(self, piece: Every) -> list[Array]:
         rest = np.arange(piece.start, piece.stop)

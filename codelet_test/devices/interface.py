@@ -18,6 +18,8 @@ class Job:
     # One array for each of the vertex's operands: an input's data, or what an output holds at the start.
     contents: Sequence[Array]
     settings: Settings
+    # The outputs are needed only until the kernel's next job, so a device may hand out its own memory.
+    borrows_outputs: bool = False
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,10 @@ def values_in(fmt: Format, ordinals: range) -> Array:
     if not fmt.is_float or start < 0 < stop:
         return values_at(fmt, np.arange(stop - start) + start)
     if start >= 0:
-        return _stored_bits(fmt, np.arange(stop - start, dtype=fmt.bits) + fmt.bits.type(start)).view(fmt.dtype)
-    codes = fmt.bits.type(~start) - np.arange(stop - start, dtype=fmt.bits)
-    return (_stored_bits(fmt, codes) | _sign_bit(fmt)).view(fmt.dtype)
+        return _stored_bits(fmt, np.arange(start, stop, dtype=fmt.bits)).view(fmt.dtype)
+    bits = _stored_bits(fmt, np.arange(~start, ~stop, -1, dtype=f"i{fmt.size}").view(fmt.bits))
+    bits |= _sign_bit(fmt)
+    return bits.view(fmt.dtype)
 
 
 def _sign_bit(fmt: Format) -> np.unsignedinteger:

@@ -28,6 +28,8 @@ def ulp_error(fmt: Format, exact: Exact, actual: Array) -> Array:
 
     `actual` may be of any float type. Call it with NumPy's warnings off.
     """
+    if _are_one_right_special(fmt, exact.values, actual):
+        return np.zeros(len(actual))
     error = actual - exact.values
     if gap := _common_spacing(fmt, exact):
         error *= 1 / gap
@@ -36,22 +38,36 @@ def ulp_error(fmt: Format, exact: Exact, actual: Array) -> Array:
     if exact.excess is not None:
         error -= exact.excess
     np.abs(error, out=error)
-    if error.max(initial=0) < np.inf and np.count_nonzero(actual == 0) == 0:
+    # Only a result that rounds to zero has a sign of zero to get wrong.
+    if error.max(initial=0) < np.inf and (gap or np.count_nonzero(actual == 0) == 0):
         return error
-    odd = np.flatnonzero(~(error < np.inf) | (actual == 0))
+    odd = np.flatnonzero(~(error < np.inf) | ((actual == 0) & (np.signbit(actual) != np.signbit(exact.values))))
     gaps = Exact(*(part if part is None else part[odd] for part in exact)).spacing(fmt)  # type: ignore[arg-type]
     error[odd] = _special_error(fmt, exact.values[odd], actual[odd], gaps, error[odd])
     return error
 
 
+def _are_one_right_special(fmt: Format, exact: Array, actual: Array) -> bool:
+    """Most of a sweep over all floats can lie outside a function's domain, or far past overflow."""
+    if not len(actual) or math.isfinite(first := float(actual[0])):
+        return False
+    if math.isnan(first):
+        return bool(np.isnan(actual).all() and np.isnan(exact).all())
+    least = exact.min() if first > 0 else -exact.max()
+    return bool(fmt.has_infinity and least >= 2 * fmt.highest and (actual == first).all())
+
+
 def _common_spacing(fmt: Format, exact: Exact) -> float | None:
-    """In an exhaustive sweep most runs of results lie in one binade, and so are spared a division each."""
+    """In an exhaustive sweep most runs of results lie in one normal binade, and so are spared a division each."""
     values = exact.values
     if fmt.size == 8 or len(values) < 4096 or math.frexp(values[0])[1] != math.frexp(values[-1])[1]:
         return None
-    ends = np.array([values.min(), values.max()])
-    low, high = spacing(fmt, ends).tolist()
-    return low if low == high and ends[0] * ends[1] > 0 else None
+    low, high = float(values.min()), float(values.max())
+    exponent = math.frexp(low)[1]
+    is_normal = fmt.smallest_normal <= abs(low) < math.ldexp(2, fmt.max_exponent)
+    if is_normal and 0 < low * high < math.inf and math.frexp(high)[1] == exponent:
+        return math.ldexp(fmt.epsilon, exponent - 1)
+    return None
 
 
 def _special_error(fmt: Format, exact: Array, actual: Array, gap: Array, error: Array) -> Array:

@@ -30,6 +30,7 @@ _EVENT = np.dtype(
     ]
 )
 _EVENT_CAPACITY = 4096
+_HUGE_PAGE = 2**21
 
 
 class Exchange:
@@ -46,11 +47,16 @@ class Exchange:
         tables, owners, self._results, sources = [], [], [], []
         for index, (operand, values) in enumerate(zip(vertex.operands, job.contents, strict=True)):
             table, owner = _rows(cases, index)
-            table["source"] = data_at + np.cumsum(table["bytes"]) - table["bytes"]
-            sources.append((data_at, values))
+            starts = data_at + np.cumsum(table["bytes"]) - table["bytes"]
+            # If one value is broadcast to all rows, one row is written, and they all start from it.
+            is_uniform = values.strides == (0,)
+            table["source"] = data_at if is_uniform else starts
+            sources.append(
+                (data_at, values[: table["bytes"].max() // values.itemsize].copy() if is_uniform else values)
+            )
             room = round_up(values.nbytes, 8)
             if operand.is_output:
-                table["result"] = table["source"] + room
+                table["result"] = starts + room
                 self._results.append((data_at + room, values.nbytes, values.dtype))
             data_at += room * (1 + operand.is_output)
             tables.append(table)
@@ -79,14 +85,15 @@ class Exchange:
         return events
 
     def outputs(self) -> list[Array]:
-        return [self._bytes[at : at + count].view(dtype).copy() for at, count, dtype in self._results]
+        """Views of the shared memory."""
+        return [self._bytes[at : at + count].view(dtype) for at, count, dtype in self._results]
 
     def close(self) -> None:
         os.close(self.descriptor)
 
     def _reserve(self, size: int) -> None:
         if size > len(self._bytes):
-            size = round_up(size + size // 4, mmap.PAGESIZE)
+            size = round_up(size + size // 4, _HUGE_PAGE)
             os.ftruncate(self.descriptor, size)
             self._bytes = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
 

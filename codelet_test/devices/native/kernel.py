@@ -80,7 +80,7 @@ class NativeKernel:
             process.pass_on_printed()
         seen.unfinished.update(range(first, len(job.cases)))
         self.is_known_to_hang = patience.is_known_to_hang
-        return replace(seen, outputs=exchange.outputs())
+        return replace(seen, outputs=[each if job.borrows_outputs else each.copy() for each in exchange.outputs()])
 
     def _process(self) -> Process:
         self._program = self._program or build(self.recipe)

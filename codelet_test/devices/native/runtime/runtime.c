@@ -163,10 +163,21 @@ static void run_test(const struct test *test) {
   active_count = 0;
 }
 
-static void run_job(int exchange, int64_t first) {
+/* Each child maps the exchange anew, which page by page costs as much as a quick kernel. So it asks for huge pages. */
+static void *mapped(int exchange) {
+  enum { HUGE_PAGE = 2 << 20, POPULATE_READ = 22, COLLAPSE = 25 }; /* Older headers lack these two of madvise. */
   struct stat file;
   fstat(exchange, &file);
-  header = checked(mmap(0, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, exchange, 0));
+  uint8_t *room = checked(mmap(0, file.st_size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  room += -(uintptr_t)room % HUGE_PAGE;
+  checked(mmap(room, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, exchange, 0));
+  madvise(room, file.st_size, COLLAPSE);
+  madvise(room, file.st_size, POPULATE_READ);
+  return room;
+}
+
+static void run_job(int exchange, int64_t first) {
+  header = mapped(exchange);
   header->child = getpid();
   const struct test *tests = (const struct test *)((char *)header + header->tests_at);
   int64_t slots = 0;
