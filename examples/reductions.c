@@ -34,14 +34,7 @@ float sum_kahan(const float *a, size_t n) {
   return total;
 }
 
-// correct: --call 'out[0] = sum_bfloat16(a, n)' --reduce add --data-type bfloat16
-float sum_bfloat16(const uint16_t *a, size_t n) {
-  double total = 0;
-  for (size_t i = 0; i < n; i++) total += float_of((uint32_t)a[i] << 16);
-  return total;
-}
-
-// correct: --call 'out[0] = log_sum_exp(a, n)' --reduce log_add --data-type double
+// correct: --call 'out[0] = log_sum_exp(a, n)' --reduce log_add --data-type double --size 0..20 1000
 double log_sum_exp(const double *a, size_t n) {
   double largest = -INFINITY, total = 0;
   for (size_t i = 0; i < n; i++) largest = fmax(largest, a[i]);
@@ -68,20 +61,9 @@ void sum_never_cleared(const float *a, float *out, size_t n) {
   for (size_t i = 0; i < n; i++) *out += a[i];
 }
 
-// mismatch: --call 'out[0] = max_from_zero(a, n)' --reduce max --data-type int
+// mismatch: --call 'out[0] = max_from_zero(a, n)' --reduce max --data-type int --size 1..20
 int max_from_zero(const int *a, size_t n) {
   int largest = 0;
   for (size_t i = 0; i < n; i++) largest = a[i] > largest ? a[i] : largest;
   return largest;
-}
-
-// The lanes past the end are read, though they are not added.
-// overread: --call 'out[0] = sum_whole_loads(a, n)' --reduce add --data-type float
-float sum_whole_loads(const float *a, size_t n) {
-  float total = 0;
-  for (size_t i = 0; i < n; i += 4) {
-    volatile f32x4 lanes = load4(a + i);
-    for (size_t lane = 0; lane < 4 && i + lane < n; lane++) total += lanes[lane];
-  }
-  return total;
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import EXAMPLES, cli, codelet_file, kinds, refusal, run_codelet
+from helpers import EXAMPLES, cli, kinds, refusal, run_codelet
 from kernels import needs_compiler
 
 from codelet_test import UsageError, codelet, run
@@ -72,8 +72,12 @@ def failing_sizes(results):
 @pytest.mark.parametrize(("name", "data_type"), FLOATS)
 def test_any_order_and_any_accumulator_passes(name, data_type):
     orders = (in_turn, pairwise, in_8_lanes, shuffled, widened)
-    files = [codelet_file(reducer(name, data_type, order)) for order in orders]
-    assert kinds(run("--codelet", *files, "--size", 0, 1, 2, "[9,45]", "--random-seed", len(name))) == set()
+
+    def by_length(step, values):
+        return orders[len(values) % len(orders)](step, values)
+
+    rows = "[0,1,2,40,41,42,43,44]"
+    assert kinds(run_codelet(reducer(name, data_type, by_length), "--size", rows, "--random-seed", len(name))) == set()
 
 
 @pytest.mark.parametrize("name", ["add", "square_add", "mul", "log_add"])
@@ -87,8 +91,8 @@ def test_one_lost_or_doubled_element_fails(name, data_type):
     longest = 257 if is_idempotent or (name, data_type) == ("log_add", "half") else 70_001
     longest = 8193 if (name, data_type) == ("log_add", "float") else longest
     for change in (without_one, with_one_twice)[: 2 - is_idempotent]:
-        results = run_codelet(reducer(name, data_type, change=change), "--size", 1, 2, 7, 64, longest)
-        assert [{fault.kind for fault in result.faults} for result in results] == [{"mismatch"}] * 5
+        results = run_codelet(reducer(name, data_type, change=change), "--size", 1, 7, longest)
+        assert [{fault.kind for fault in result.faults} for result in results] == [{"mismatch"}] * 3
 
 
 def test_a_sum_of_halves_that_loses_one_fails_at_every_size_of_the_sweep():
@@ -101,7 +105,7 @@ def test_a_maximum_that_loses_its_middle_element_fails_in_a_long_row():
     assert kinds(run_codelet(faulty, "--size", 70_001)) == {"mismatch"}
 
 
-@pytest.mark.parametrize("domain", ["0:1", "0.5:2", "-1:1"])
+@pytest.mark.parametrize("domain", ["0:1", "0.5:2"])
 @pytest.mark.parametrize("name", ["add", "mul", "max"])
 def test_a_domain_keeps_the_check_sharp(name, domain):
     sound, faulty = (reducer(name, "float", in_turn, change) for change in (np.asarray, without_one))

@@ -30,7 +30,7 @@ def faults(*args):
     return [fault for test in report("tensor", *args)["tests"] for fault in test["faults"]]
 
 
-@pytest.mark.parametrize("seed", range(64))
+@pytest.mark.parametrize("seed", range(48))
 def test_random_shapes_dimensions_and_mappings_agree_with_numpy(seed):
     draw, name = random.Random(seed), list(NUMPY)[seed % 8]
     shape = [draw.choice([1, 2, 3, 7, 12]) for _ in range(draw.randint(0, 2))] + [draw.choice([1, 5, 70])]

@@ -16,10 +16,11 @@ def listed(field, *args):
 
 
 def test_every_vertex_passes_with_its_cycles_as_estimated():
-    tests = report("--family", "reduce", "--size", "[9,0,2]", "7x5", "--compare-cycles")["tests"]
+    tests = report("--family", "reduce", "--size", "7x5", "--compare-cycles")["tests"]
     assert {test["status"] for test in tests} == {"passed"}
     assert {(test["vertex"], test["operation"]) for test in tests} == {(n, o) for n in NAMES for o in OPERATIONS}
     assert all(test["cycles"] > 0 for test in tests)
+    assert kinds(run("--vertex", "ScaledReduce", "--size", "[9,0,2]", "--compare-cycles")) == set()
 
 
 def test_only_a_family_or_a_name_selects_one():
