@@ -31,7 +31,7 @@ class AccuracyTerminal:
     def add(self, results: Sequence[Result]) -> None:
         for result in results:
             assert isinstance(result, Accuracy)
-            lines = [] if self.quiet and not result.faults else _figures(result)
+            lines = [] if self.quiet and not result.faults else figures(result)
             if not self.quiet and result.score.worst and result.score.worst[0].error:
                 lines += ["", *_histogram(result), "", *_plot(result)]
             for fault in result.faults:
@@ -48,7 +48,7 @@ class AccuracyTerminal:
         self.console.write(lines)
 
 
-def _figures(result: Accuracy) -> list[str]:
+def figures(result: Accuracy) -> list[str]:
     score = result.score
     lines = [f"{result.name}: {_COVERAGE[result.coverage].format(f'{score.inputs:,}')}"]
     if not score.worst:
@@ -65,25 +65,33 @@ def _figures(result: Accuracy) -> list[str]:
     misrounded, share = score.inputs - score.correctly_rounded, 10**6 * score.correctly_rounded // score.inputs
     return [
         *lines,
-        f"  largest error      {_ulps(worst.error)} ULP ({limit}){aside}",
+        f"  largest error      {ulps(worst.error)} ULP ({limit}){aside}",
         f"  at input           {exactly}" + f" ({in_decimal})" * (in_decimal != exactly),
         f"                     {result.call_text(worst).partition('=>  ')[2]}",
         f"  correctly rounded  {share / 1e4:g}%" + f" (all but {misrounded:,})" * bool(misrounded),
     ]
 
 
-def _ulps(error: float) -> str:
+def ulps(error: float) -> str:
     return f"{error:.4f}" if error < 1e6 else f"{error:.4g}"
+
+
+def bins(result: Accuracy) -> dict[str, int]:
+    """The inputs in each range of errors, up to the last that has any."""
+    counts = result.score.histogram.tolist()
+    used = max((index + 1 for index, count in enumerate(counts) if count), default=0)
+    return {
+        f"over {low:g}" if high == math.inf else f"{low:g} to {high:g}": count
+        for low, high, count in zip((0, *BIN_EDGES), BIN_EDGES, counts[:used], strict=False)
+    }
 
 
 def _histogram(result: Accuracy) -> list[str]:
     """On a logarithmic scale, so that a handful of bad results shows beside billions of good ones."""
-    counts = result.score.histogram.tolist()
-    last = max(index for index, count in enumerate(counts) if count)
+    counts = bins(result)
     lines = [f"  {'error in ULP':>14}  {'inputs':>13}"]
-    for low, high, count in zip((0, *BIN_EDGES), BIN_EDGES, counts[: last + 1], strict=False):
-        bar = "#" * math.ceil(_BAR_WIDTH * (math.log1p(count) / math.log1p(max(counts))))
-        label = f"over {low:g}" if high == math.inf else f"{low:g} to {high:g}"
+    for label, count in counts.items():
+        bar = "#" * math.ceil(_BAR_WIDTH * (math.log1p(count) / math.log1p(max(counts.values()))))
         lines.append(f"  {label:>14}  {count:13,}  {bar}".rstrip())
     return lines
 

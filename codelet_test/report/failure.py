@@ -8,6 +8,7 @@ from codelet_test.report.tally import Cause
 
 _MAP_WIDTH = 64
 _MARGIN = 4
+_SYMBOLS = {"row": "o", "guard": ".", "fault": "X"}
 
 
 def headline(causes: Sequence[Cause]) -> str:
@@ -29,18 +30,27 @@ def faults_text(result: Result) -> str:
 
 def body(cause: Cause) -> list[str]:
     """The smallest test's fault, when it happens, and what would excuse it."""
-    smallest, first = cause.smallest, cause.first
-    lines = [f"{cause.kind} in {smallest.case.description}"]
-    lines += [f"  {line}" for fault in smallest.faults if fault.kind == cause.kind for line in details(fault)]
+    smallest = cause.smallest
+    lines = [line for fault in smallest.faults if fault.kind == cause.kind for line in details(fault)]
+    return [f"{cause.kind} in {smallest.case.description}", *(f"  {line}" for line in (*lines, *remarks(cause)))]
+
+
+def remarks(cause: Cause) -> list[str]:
+    """What shrinking found out."""
+    smallest, first, lines = cause.smallest, cause.first, []
     if smallest.case.rows != first.case.rows or smallest.case.align != first.case.align:
-        last_line = next(fault for fault in first.faults if fault.kind == cause.kind).message.rpartition("\n")[2]
-        count = f" ({last_line})" if last_line.startswith("Failed: ") and last_line not in lines[-1] else ""
-        lines.append(f"  shrunk from {first.case.description}{count}")
+        before, after = (_last_line(result, cause.kind) for result in (first, smallest))
+        count = f" ({before})" if before.startswith("Failed: ") and before != after else ""
+        lines.append(f"shrunk from {first.case.description}{count}")
     if cause.diagnosis and cause.diagnosis.patterns:
-        lines.append(f"  pattern: {'; '.join(cause.diagnosis.patterns)}")
+        lines.append(f"pattern: {'; '.join(cause.diagnosis.patterns)}")
     if cause.diagnosis and cause.diagnosis.excuses:
-        lines.append(f"  if that is the kernel's contract, say so with {' or '.join(cause.diagnosis.excuses)}")
+        lines.append(f"if that is the kernel's contract, say so with {' or '.join(cause.diagnosis.excuses)}")
     return lines
+
+
+def _last_line(result: Result, kind: str) -> str:
+    return next(fault for fault in result.faults if fault.kind == kind).message.rpartition("\n")[2]
 
 
 def details(fault: Fault) -> list[str]:
@@ -52,18 +62,24 @@ def details(fault: Fault) -> list[str]:
     return lines
 
 
-def draw_map(memory: MemoryMap) -> list[str]:
-    """One character for each element around the first that is marked, under the indices of the ends."""
+def map_cells(memory: MemoryMap) -> dict[int, str]:
+    """The elements around the first that is marked, by index: each is of the row, a guard or the fault."""
     first = memory.marks[0][0]
     low = min(-_MARGIN, first)
     high = max(memory.length + _MARGIN, *(stop for _, stop in memory.marks))
     if high - low > _MAP_WIDTH:
         low = max(low, min(first - _MAP_WIDTH // 2, high - _MAP_WIDTH))
         high = low + _MAP_WIDTH
-    cells = ""
+    cells = {}
     for index in range(low, high):
-        cells += "[" * (index == 0) + "]" * (index == memory.length)
         is_marked = any(start <= index < stop for start, stop in memory.marks)
-        cells += "X" if is_marked else "o" if 0 <= index < memory.length else "."
-    legend = f"elements {low} to {high - 1}:  [o] the row   . guard   X the fault"
-    return [f"{memory.label}  {cells}", f"{' ' * len(memory.label)}  {legend}"]
+        cells[index] = "fault" if is_marked else "row" if 0 <= index < memory.length else "guard"
+    return cells
+
+
+def draw_map(memory: MemoryMap) -> list[str]:
+    """One character for each element, over the indices of the ends."""
+    cells = map_cells(memory)
+    text = "".join("[" * (at == 0) + "]" * (at == memory.length) + _SYMBOLS[cell] for at, cell in cells.items())
+    legend = f"elements {min(cells)} to {max(cells)}:  [o] the row   . guard   X the fault"
+    return [f"{memory.label}  {text}", f"{' ' * len(memory.label)}  {legend}"]
