@@ -11,17 +11,16 @@ from codelet_test.check.result import Result
 from codelet_test.executors.interface import Executor
 from codelet_test.plan.batches import batches
 from codelet_test.plan.case import Case
-from codelet_test.plan.data import draw_inputs
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.shard import WHOLE, Shard
-from codelet_test.runner import groups, run_group
+from codelet_test.runner import groups, run_tests
 
 # A vertex's place in the selection, and its tests without it: a kernel can't be pickled, and tuples pickle quickly.
 _Task = tuple[int, list[tuple[Any, ...]]]
-# The fields of a result that only running the test can fill in.
+# Where its data started, and the fields of its result that only running it can fill in.
 _Outcome = tuple[Any, ...]
 _NAMES = [field.name for field in fields(Result)]
-_outcome_of = attrgetter(*_NAMES[_NAMES.index("status") :])
+_outcome_of = attrgetter("case.data_start", *_NAMES[_NAMES.index("status") :])
 
 ENDED_ITS_WORKER = Fault("crash", "killed or stopped the worker process that ran it, each time that it was tried")
 
@@ -48,10 +47,10 @@ def run_selection(selection: Selection, executor: Executor[Selection], shard: Sh
     try:
         for outcomes in executor.map(_run, tasks()):
             task, batch, tests, ends_batch = sent.popleft()
-            results += [
-                Result(case, settings, batch, index % settings.tiles, memory, *outcome)
-                for (case, index, memory), outcome in zip(tests, outcomes or _singly(task, executor), strict=True)
-            ]
+            for (case, index, memory), outcome in zip(tests, outcomes or _singly(task, executor), strict=True):
+                if outcome[0] not in (None, case.data_start):
+                    case = case._replace(data_start=outcome[0])
+                results.append(Result(case, settings, batch, index % settings.tiles, memory, *outcome[1:]))
             if ends_batch:
                 finished, results = results, []
                 yield finished
@@ -63,13 +62,12 @@ def run_selection(selection: Selection, executor: Executor[Selection], shard: Sh
 
 def _run(selection: Selection, task: _Task) -> list[_Outcome]:
     vertex, settings = selection.vertices[task[0]], selection.settings
-    cases = [Case(vertex, *rest) for rest in task[1]]
-    results = [Result(case, settings, 0, 0, 0, "") for case in cases]
-    run_group(results, draw_inputs(cases, settings.seed))
+    results = [Result(Case(vertex, *rest), settings, 0, 0, 0, "") for rest in task[1]]
+    run_tests(results)
     return list(map(_outcome_of, results))
 
 
 def _singly(task: _Task, executor: Executor[Selection]) -> list[_Outcome]:
     """Finds the tests that end their worker, so that the others still count."""
     answers = executor.map(_run, ((task[0], [test]) for test in task[1]))
-    return [outcomes[0] if outcomes else ("failed", (ENDED_ITS_WORKER,)) for outcomes in answers]
+    return [outcomes[0] if outcomes else (None, "failed", (ENDED_ITS_WORKER,)) for outcomes in answers]

@@ -29,11 +29,17 @@ def results_of(batch: Batch, settings: Settings) -> Iterator[Result]:
         for index, (case, memory) in enumerate(zip(batch.cases, batch.memory, strict=True))
     ]
     for part in groups(batch.cases, batch.memory):
-        cases = worst_rounds(batch.cases[part], settings)
-        for result, case in zip(results[part], cases, strict=True):
-            result.case = case
-        run_group(results[part], draw_inputs(cases, settings.seed))
+        run_tests(results[part])
         yield from results[part]
+
+
+def run_tests(results: Sequence[Result]) -> None:
+    """Runs a group on its own data. A reduction's test becomes that of its worst round."""
+    settings = results[0].settings
+    cases = worst_rounds([result.case for result in results], settings)
+    for result, case in zip(results, cases, strict=True):
+        result.case = case
+    run_group(results, draw_inputs(cases, settings.seed))
 
 
 def groups(cases: Sequence[Case], memory: Sequence[int]) -> Iterator[slice]:

@@ -14,7 +14,7 @@ from helpers import cli
         ("te", ["tensor"]),
         ("--data-t", ["--data-type"]),
         ("tensor --sha", ["--shape", "--shape1", "--shape2", "--shape3", "--shard"]),
-        ("--data-type half flo", ["float"]),
+        ("--data-type half ulo", ["ulonglong"]),
         ("--operation add subt", ["subtract"]),
         ("--device-type ipumodel2", ["IpuModel2", "IpuModel21"]),
         ("@sm", ["@smoke.opts"]),

@@ -10,7 +10,8 @@ import pytest
 from helpers import ADD_HALF, COMMAND, EXAMPLES, Log, cli, codelet_file, elementwise, refusal, report
 from processes import Family, until
 
-FAULTY = ("--codelet", EXAMPLES / "faulty.py", "--size", "1..12", "--compare-cycles", "--group-tests", 7)
+FAULTY = ("--codelet", EXAMPLES / "faulty.py", "--vertexRE", "^[a-r]", "--size", "1..12", "--group-tests", 7)
+REDUCING = ("--codelet", EXAMPLES / "reductions.py", "--size", 5, 33)
 NATIVE = ("--codelet", EXAMPLES / "faulty_values.c", "--call", "max_nan_in_tail(a, b, out, n)")
 NATIVE += ("--operation", "max", "--data-type", "float")
 EXP = ("accuracy", "--operation", "exp", "log", "--data-type", "half", "--exhaustive")
@@ -20,7 +21,7 @@ def negating(before):
     return codelet_file(elementwise(lambda a: (before(len(a)), -a)[1], operation="negate", data_type="half"))
 
 
-@pytest.mark.parametrize("words", [FAULTY, NATIVE])
+@pytest.mark.parametrize("words", [FAULTY, NATIVE, REDUCING])
 def test_a_pool_prints_and_reports_what_one_process_does(words):
     alone = cli(*words, "--json", "-", "--jobs", 1)
     assert alone.code == 1
@@ -93,9 +94,10 @@ def test_no_process_outlives_a_run_and_its_files_stay_whole(tmp_path, number):
 
 @pytest.mark.parametrize("shards", [2, 5])
 def test_shards_hold_every_test_once_with_its_batch_and_tile(shards):
-    whole = report(*FAULTY)["tests"]
+    words = ("--vertex", "Add", "--data-type", "int", "--size", "1..12", "--group-tests", 7)
+    whole = report(*words)["tests"]
     for place in range(shards):
-        assert report(*FAULTY, "--shard", f"{place + 1}/{shards}")["tests"] == whole[place::shards]
+        assert report(*words, "--shard", f"{place + 1}/{shards}")["tests"] == whole[place::shards]
 
 
 def test_shards_divide_an_exhaustive_sweep():

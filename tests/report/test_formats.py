@@ -20,9 +20,9 @@ def written(tmp_path_factory):
             raise ValueError(f"{NASTY}\n```\n# heading \x00\x1b\udc80")
         return -a
 
-    folder = tmp_path_factory.mktemp("reports")
+    folder, path = tmp_path_factory.mktemp("reports"), codelet_file(elementwise(rude, operation="neg", data_type="f16"))
     files = {
-        "a|<i>`x`.opts": f"--codelet {codelet_file(elementwise(rude, operation='negate', data_type='half'))} --size 1..3",
+        "a|<i>`x`.opts": f"--codelet {path} --size 1..3",
         "b.opts": f"{' '.join(ADD_HALF)} --ignore-data --baseline cycles.json",
         "c.opts": "accuracy --operation exp --data-type half",
         "d.opts": "tensor --operation abs --shape 100 --tiles 2",
