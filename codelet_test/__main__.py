@@ -1,6 +1,7 @@
 """Starts the command, as `codelet-test` or `python -m codelet_test`."""
 
 import gc
+import io
 import os
 import sys
 
@@ -8,6 +9,8 @@ import sys
 def start() -> int:
     # No linear algebra is done, and its threads would only cost start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="replace")
     try:
         # Modules live as long as the process, so the collector need never look at them.
         gc.disable()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from codelet_test.check.cycles import CycleComparison
 from codelet_test.check.result import Result
 from codelet_test.check.rounds import worst_rounds
+from codelet_test.check.timing import timing_job
 from codelet_test.check.trial import Trial
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.batches import Batch
@@ -69,6 +70,10 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
             result.buffers = next(buffers)
         if result.faults:
             result.status = "failed"
+    if settings.measures_time and (passed := [result for result in results if result.status == "passed"]):
+        timings = cases[0].vertex.kernel.timings(timing_job([result.case for result in passed], settings))
+        for test, timing in timings.items():
+            passed[test].timing = timing
     return seen.outputs
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from codelet_test.check.cycles import CycleComparison
 from codelet_test.check.fault import Fault
+from codelet_test.devices.interface import Timing
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
 from codelet_test.plan.settings import Settings
@@ -31,6 +32,8 @@ class Result:
     buffers: tuple[Array, ...] = ()
     # For a one-worker vertex that runs beside others on its tile: which worker has it.
     worker: int | None = None
+    # For a native kernel that passed, with --cycles.
+    timing: Timing | None = None
     # What --baseline holds for it.
     recorded_cycles: int | None = None
 
@@ -66,7 +69,12 @@ class Result:
             "cycles": self.cycles,
             "estimated_cycles": self.estimated_cycles,
             "repro": self.repro,
-        }
+        } | self._timing_fields()
+
+    def _timing_fields(self) -> dict[str, float]:
+        if not self.timing:
+            return {}
+        return {"ns_per_element": self.timing.ns_per_element, "ns_per_element_spread": self.timing.spread}
 
     def __repr__(self) -> str:
         return f"<{self.name}: {', '.join(fault.kind for fault in self.faults) or self.status}>"

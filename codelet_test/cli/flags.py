@@ -128,7 +128,7 @@ CONTRACT = [
 DEVICE = [
     Flag("--device-type", "DEVICE", "Sim, Sim2, Sim21: cycles counted. IpuModel, IpuModel2, IpuModel21: cycles "
          "estimated, no memory limit. Cpu: no cycles.", device_named, default="Sim2", tools="UBC"),
-    switch("--cycles", "Show each test's tile cycles.", tools="UBC"),
+    switch("--cycles", "Show each test's tile cycles; for C and C++, its measured time per element.", tools="UBC"),
     Flag("--compare-cycles", "[estimated|DEVICE]", "Fail a test whose cycles differ from those.",
          partial(device_named, choices=(ESTIMATED, *DEVICE_TYPES)), bare="estimated", tools="UBC"),
     Flag("--cycle-threshold", "PCT", "The difference that fails, in percent.", _percent, default="10", tools="UBC"),

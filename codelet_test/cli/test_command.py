@@ -41,7 +41,9 @@ def _test(options: Options) -> Run:
 
 def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
     device = selection.settings.device
-    if options.cycles and not device.cycles:
+    if selection.settings.measures_time and options.ignore_data:
+        yield "--cycles times only tests that passed, and with --ignore-data none does"
+    elif options.cycles and not device.cycles and not selection.settings.measures_time:
         yield f"--cycles shows nothing on {device.name}, which has no tile timing"
     if not selection.sizes:
         for flag in options.repeat("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only"):

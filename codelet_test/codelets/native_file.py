@@ -87,7 +87,7 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
         shim = CallShim(call, vertex.operands, source, headers, sources.setup, has_library=bool(linked))
         recipe = Recipe(
             shim=shim, language=language, source=source, includes=headers, links=linked, flags=sources.cflags,
-            functions=functions,
+            functions=functions, has_setup=bool(sources.setup),
         )  # fmt: skip
         yield replace(vertex, kernel=NativeKernel(recipe))
 

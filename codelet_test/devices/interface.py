@@ -1,9 +1,10 @@
 """What every device takes and returns."""
 
+import math
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
@@ -66,6 +67,17 @@ class Observation:
     cycles: dict[int, int] = field(default_factory=dict)
     worker_cycles: dict[int, Sequence[float]] = field(default_factory=dict)
     writes: dict[int, Sequence[Access]] = field(default_factory=dict)
+
+
+class Timing(NamedTuple):
+    """Measured on this machine: the median of some samples, and half their interquartile range as a share of it."""
+
+    ns_per_element: float
+    spread: float
+
+    def __str__(self) -> str:
+        places = max(2 - math.floor(math.log10(self.ns_per_element)), 0)
+        return f"time:{self.ns_per_element:.{places}f} ns/element ±{self.spread:.0%}"
 
 
 class Kernel(Protocol):

@@ -44,6 +44,7 @@ class Settings:
     max_ulp: float | None = None
     trap_padding: bool = True
     keep_buffers: bool = False
+    measures_time: bool = False
     timeout: float | None = None
     # The flags behind those of the above that can change a test's verdict, for the command that repeats it.
     flags: tuple[str, ...] = ()

@@ -62,6 +62,8 @@ class Terminal:
         line = f"{result.case.vertex.label} ".ljust(name_width) + result.case.description
         if self.shows_cycles and result.cycles is not None:
             line += f"  cycles:{result.cycles}"
+        if result.timing:
+            line += f"  {result.timing}"
         if result.comparison:
             line += f"  {result.comparison}"
         if result.recorded_cycles and result.cycles:

@@ -208,3 +208,13 @@ def test_ctrl_c_reports_what_has_been_measured():
     assert (outcome.code, test["exhaustive"], *summary(test)) == (130, False, "failed", 1, ["0x1p+0"])
     assert 0 < test["inputs"] <= 2**22 and f"{test['inputs']:,} inputs before Ctrl-C" in outcome.err
     assert "\nInterrupted: the verdict is on the inputs measured so far\n" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("operation", "domain", "result", "wrong"),
+    [("log", "-4:-2", np.nan, 0), ("log", "-4:0x1p-24", np.nan, 3), ("exp", "16:32", np.inf, 0),
+     ("exp", "16:32", -np.inf, 1025), ("sinh", "-32:-16", -np.inf, 0), ("exp", "11:32", np.inf, 12)],
+)  # fmt: skip
+def test_a_run_of_one_special_value_passes_only_where_it_is_right(operation, domain, result, wrong):
+    constant = in_python(lambda a: np.full_like(a, result), operation=operation, data_type="half")
+    assert measured(*constant, f"--domain={domain}", "--exhaustive")["wrong_special_values"] == wrong

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from helpers import COMMAND, cli_process, report
+from helpers import COMMAND, cli, cli_process, report
 from kernels import adding, kinds_by_size, needs_compiler
 
 pytestmark = needs_compiler
@@ -41,6 +41,24 @@ def test_the_run_goes_on_after_a_hang(tmp_path, hang):
     written = report(*adding(tmp_path, f"if (n == 2) {{ {hang} }}"), "--size", "1..4", "--timeout", 0.3)
     assert kinds_by_size(written) == {2: {"timeout"}}
     assert written["summary"]["passed"] == 3
+
+
+def test_a_kernel_that_kills_or_stops_its_parent_fails_that_one_test(tmp_path):
+    calls = {1: "getppid(), SIGKILL", 3: "getppid(), SIGSTOP", 5: "0, SIGKILL", 7: "0, SIGSTOP", 9: "0, SIGTERM"}
+    statements = "".join(f"if (n == {n}) kill({arguments});" for n, arguments in calls.items())
+    written = report(*adding(tmp_path, f"{statements} if (n == 11) out[0] = 0;"), "--size", "0..12")
+    assert kinds_by_size(written) == {
+        1: {"crash"}, 3: {"timeout"}, 5: {"crash"}, 7: {"timeout"}, 9: {"crash"}, 11: {"mismatch"},
+    }  # fmt: skip
+    assert written["summary"]["passed"] == 7
+    assert "its parent process, which died on SIGTERM" in written["tests"][9]["faults"][0]["message"]
+
+
+def test_a_failed_assert_is_printed_once(tmp_path):
+    outcome = cli(*adding(tmp_path, "assert(n % 2 == 0);"), "--include", "assert.h", "--size", "1..20")
+    (line,) = outcome.err.splitlines()
+    assert line.startswith("kernel: ") and "n % 2 == 0" in line
+    assert outcome.out.endswith("; 10 failed\n")
 
 
 def test_a_changed_mode_does_not_reach_the_next_test(tmp_path):

@@ -3,6 +3,7 @@
 import mmap
 import os
 from collections.abc import Sequence
+from enum import IntEnum
 
 import numpy as np
 
@@ -18,9 +19,9 @@ def _fields(names: str) -> list[tuple[str, str]]:
 
 _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
-    + _fields("event_capacity event_count current is_between_tests printed_before child")
+    + _fields("event_capacity event_count current is_between_tests printed_before child mode")
 )
-_TEST = np.dtype(_fields("first_row row_count n microseconds cpu_microseconds"))
+_TEST = np.dtype([*_fields("first_row row_count n microseconds cpu_microseconds"), ("picoseconds", "i8", 3)])
 _ROW = np.dtype(_fields("operand index bytes offset source result"))
 _EVENT = np.dtype(
     [
@@ -33,12 +34,19 @@ _EVENT_CAPACITY = 4096
 _HUGE_PAGE = 2**21
 
 
+class Mode(IntEnum):
+    CHECK = 0
+    TIME_MANY_CALLS = 1
+    TIME_EACH_CALL = 2
+    TIME_ON_FRESH_OUTPUTS = 3
+
+
 class Exchange:
     def __init__(self) -> None:
         self.descriptor = os.memfd_create("codelet-test")
         self._bytes: Array = np.empty(0, np.uint8)
 
-    def write(self, job: Job) -> None:
+    def write(self, job: Job, mode: Mode) -> None:
         vertex, cases = job.cases[0].vertex, job.cases
         tests_at = _HEADER.itemsize
         events_at = tests_at + len(cases) * _TEST.itemsize
@@ -76,7 +84,7 @@ class Exchange:
         self.header = self._bytes[:tests_at].view(_HEADER)
         self.header[0] = (
             tests_at, data_at, events_at, len(cases), len(vertex.operands), vertex.shape.workers,
-            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0,
+            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode,
         )  # fmt: skip
 
     def take_events(self) -> Array:

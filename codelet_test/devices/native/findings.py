@@ -62,6 +62,13 @@ def death_event(ending: int, printed: str) -> Event:
     return Event("crash", f"{words}, after printing: {last_line}" if last_line else words)
 
 
+def loss_event(ending: int | None) -> Event:
+    """For a test that ended the runtime's own process or, with no `ending`, stopped it."""
+    if ending is None:
+        return Event("timeout", "stopped its parent process, so the test could never end")
+    return Event("crash", f"ended its parent process, which {death_of(ending)}")
+
+
 @lru_cache(1024)
 def _source_line(program: str, pc: int) -> str:
     """The innermost line that is the user's own, not one of the compiler's headers or of the shim.

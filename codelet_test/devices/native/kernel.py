@@ -1,4 +1,4 @@
-"""Runs a compiled kernel's tests, and goes on after one that crashes or hangs."""
+"""A compiled kernel, which can be tested and timed, and the processes that are kept for such kernels."""
 
 import atexit
 import os
@@ -6,18 +6,18 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from codelet_test.devices.interface import Event, Job, Observation
+from codelet_test.devices.interface import Job, Observation, Timing
 from codelet_test.devices.native.build import Program, Recipe, build
-from codelet_test.devices.native.findings import KINDS, death_event, event_of, lateness
+from codelet_test.devices.native.exchange import Mode
+from codelet_test.devices.native.execution import Execution
 from codelet_test.devices.native.process import Process, RuntimeGoneError
 from codelet_test.devices.native.users_files import users_files
 from codelet_test.devices.patience import Patience
 from codelet_test.errors import UsageError
 
 _SECONDS_PER_ELEMENT = 1e-6
-_SLOWEST_CLOCK = 10
+# However slow the kernel, as in runtime/stopwatch.h.
+_FEWEST_TIMED_CALLS = 4
 _MOST_PROCESSES = 4
 _processes: OrderedDict[str, Process] = OrderedDict()
 
@@ -27,6 +27,7 @@ class NativeKernel:
     recipe: Recipe
     is_known_to_hang: bool = False
     _program: Program | None = field(default=None, repr=False)
+    _unsanitized: "NativeKernel | None" = field(default=None, repr=False)
 
     def for_values_only(self) -> "NativeKernel":
         """Without the sanitizers, which make it several times slower."""
@@ -44,43 +45,27 @@ class NativeKernel:
         return list(self._program.notes)
 
     def run(self, job: Job) -> Observation:
-        process, vertex = self._process(), job.cases[0].vertex
-        assert self._program
-        exchange, seen = process.exchange, Observation(())
-        exchange.write(job)
-        patience = Patience(job.settings.timeout, _SECONDS_PER_ELEMENT, self.is_known_to_hang)
-        first = 0
-        while first < len(job.cases) and not patience.is_exhausted:
-            limits = patience.seconds(exchange.tests["n"])
-            # A short wait counts CPU time, or a busy machine would make a sound test late.
-            waits = np.minimum(patience.full_seconds(exchange.tests["n"]), _SLOWEST_CLOCK * limits)
-            exchange.tests["microseconds"] = waits * 1e6 + 1
-            exchange.tests["cpu_microseconds"] = (limits < waits) * limits * 1e6
-            try:
-                ending = process.run_from(first)
-            except RuntimeGoneError as error:
-                raise UsageError(f"the process that runs {vertex.name} ended: {error}") from None
-            for record in exchange.take_events().tolist():
-                test, kind = record[0], KINDS[record[1]]
-                if kind == "stopped":
-                    seen.unfinished.add(test)
-                    continue
-                seen.events.setdefault(test, []).append(event_of(record, vertex, self._program.path, limits[test]))
-                if kind == "timeout":
-                    patience.note_hang()
-            first = int(exchange.header["current"][0])
-            if not exchange.header["is_between_tests"][0] and first < len(job.cases):
-                if ending is None:
-                    seen.events.setdefault(first, []).append(Event("timeout", lateness(limits[first])))
-                    patience.note_hang()
-                elif first not in seen.unfinished:
-                    seen.events.setdefault(first, []).append(death_event(ending, process.last_words()))
-                seen.unfinished.add(first)
-                first += 1
-            process.pass_on_printed()
-        seen.unfinished.update(range(first, len(job.cases)))
+        process, patience = self._process(), Patience(job.settings.timeout, _SECONDS_PER_ELEMENT, self.is_known_to_hang)
+        seen, outputs = _observe(process, job, patience, Mode.CHECK), process.exchange.outputs()
         self.is_known_to_hang = patience.is_known_to_hang
-        return replace(seen, outputs=[each if job.borrows_outputs else each.copy() for each in exchange.outputs()])
+        return replace(seen, outputs=outputs if job.borrows_outputs else [each.copy() for each in outputs])
+
+    def timings(self, job: Job) -> dict[int, Timing]:
+        """By the test's index. A test has none if it is empty, or crashes or hangs when its call is repeated."""
+        self._unsanitized = self._unsanitized or self.for_values_only()
+        process, timeout = self._unsanitized._process(), job.settings.timeout
+        patience = Patience(timeout and 1 + _FEWEST_TIMED_CALLS * timeout, _SECONDS_PER_ELEMENT)
+        if job.cases[0].vertex.shape.in_place:
+            mode = Mode.TIME_ON_FRESH_OUTPUTS
+        else:
+            mode = Mode.TIME_EACH_CALL if self.recipe.has_setup else Mode.TIME_MANY_CALLS
+        unfinished, tests = _observe(process, job, patience, mode).unfinished, process.exchange.tests
+        records = zip(tests["n"].tolist(), tests["picoseconds"].tolist(), strict=True)
+        return {
+            test: Timing(median / 1000 / n, (upper - lower) / 2 / median)
+            for test, (n, (lower, median, upper)) in enumerate(records)
+            if n and test not in unfinished
+        }
 
     def _process(self) -> Process:
         self._program = self._program or build(self.recipe)
@@ -99,12 +84,19 @@ class _ValuesOnly(NativeKernel):
         return [note for note in super().prepare() if "AddressSanitizer" not in note]
 
 
+def _observe(process: Process, job: Job, patience: Patience, mode: Mode) -> Observation:
+    try:
+        return Execution(process, job, patience, mode).observe()
+    except RuntimeGoneError as error:
+        raise UsageError(f"the program that runs {job.cases[0].vertex.name} does not start again: {error}") from None
+
+
 def _process_of(program: Program) -> Process:
     process = _processes.pop(program.path, None)
     if process and not process.is_alive:
         process.close()
         process = None
-    _processes[program.path] = process = process or Process([program.path])
+    _processes[program.path] = process = process or Process(program.path)
     while len(_processes) > _MOST_PROCESSES:
         _processes.popitem(last=False)[1].close()
     return process

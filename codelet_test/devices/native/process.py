@@ -7,8 +7,8 @@ import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from codelet_test.devices.native.exchange import Exchange
 
@@ -20,23 +20,87 @@ _SANITIZER_OPTIONS = (
 )
 _MOST_PRINTED = 8000
 _GRACE_SECONDS = 0.25
+_WATCH_SECONDS = 0.025
+# What the C library calls the program, such as in the message of a failed assert.
+_PROGRAM_NAME = "kernel"
 
 
 class RuntimeGoneError(Exception):
-    """The process ended; the argument is the last that it printed."""
+    """The process ended before it was ready; the argument is the last that it printed."""
+
+
+class Lost(NamedTuple):
+    """The runtime's own process was killed or stopped during a job."""
+
+    # Its exit code, minus its signal, or None if it was stopped.
+    ending: int | None
 
 
 class Process:
-    def __init__(self, command: Sequence[str]) -> None:
-        self.exchange = Exchange()
+    def __init__(self, program: str) -> None:
+        self.exchange, self.program = Exchange(), program
         self._printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self._shown, self._has_run = 0, False
+        self._shown, self._shown_last_words = 0, set[bytes]()
+        self._start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(self, tests: range) -> int | Lost | None:
+        """Returns the child's exit code, minus its signal, or None if it was stuck. A lost runtime is replaced."""
+        header = self.exchange.header
+        header["current"], header["test_count"] = tests.start, tests.stop
+        header["child"] = header["is_between_tests"] = 0
+        with suppress(BrokenPipeError):
+            os.write(self._requests, _NUMBER.pack(tests.start))
+        try:
+            ending = self._ending()
+        except BaseException:
+            self.close()
+            raise
+        if isinstance(ending, Lost):
+            self._stop()
+            self._start()
+        return ending
+
+    def last_words(self) -> str:
+        """The end of what was printed since the current test began."""
+        return self._printed_since(self.exchange.header["printed_before"][0])
+
+    def pass_on_printed(self, has_died: bool) -> None:
+        """To standard error, where it can't corrupt a report, and not so much that it drowns one.
+
+        A line that ends many tests, such as a failed assert's, is shown once.
+        """
+        self._printed.seek(0)
+        lines = self._printed.read(_MOST_PRINTED).splitlines(keepends=True)
+        if has_died and lines and lines[-1] in self._shown_last_words:
+            lines.pop()
+        elif has_died:
+            self._shown_last_words.update(lines[-1:])
+        if printed := b"".join(lines)[: _MOST_PRINTED - self._shown]:
+            self._shown += len(printed)
+            cut = "\n(no more of the kernel's own output is shown)" * (self._shown == _MOST_PRINTED)
+            print(printed.decode(errors="replace").rstrip("\n") + cut, file=sys.stderr)
+
+    def forget_printed(self) -> None:
+        self._printed.truncate(0)
+
+    def close(self) -> None:
+        if not self._printed.closed:
+            self._stop()
+            self._printed.close()
+            self.exchange.close()
+
+    def _start(self) -> None:
         their_requests, self._requests = os.pipe()
         self._answers, their_answers = os.pipe()
         theirs = (their_requests, their_answers, self.exchange.descriptor)
         # In a session of its own, so that Ctrl-C reaches only us, and never looks like a kernel's crash.
         self._process = subprocess.Popen(
-            [*command, *map(str, theirs)],
+            [_PROGRAM_NAME, *map(str, theirs)],
+            executable=self.program,
             stdin=subprocess.DEVNULL,
             stdout=self._printed,
             stderr=self._printed,
@@ -46,74 +110,41 @@ class Process:
         )
         os.close(their_requests)
         os.close(their_answers)
-        self._answer()
-
-    @property
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def run_from(self, test: int) -> int | None:
-        """Runs the tests from this one on. Returns the child's exit code, minus its signal, or None if it was stuck."""
-        self.exchange.header["child"] = 0
-        self.exchange.header["current"], self.exchange.header["is_between_tests"] = test, 0
-        self._has_run = True
-        with suppress(BrokenPipeError):
-            os.write(self._requests, _NUMBER.pack(test))
         try:
-            was_stuck = self._kill_if_stuck()
+            if not os.read(self._answers, _NUMBER.size):
+                raise RuntimeGoneError(self._printed_since(0).strip() or f"exit code {self._process.wait()}")
         except BaseException:
             self.close()
             raise
-        ending = self._answer()
-        return None if was_stuck and ending == -signal.SIGKILL else ending
 
-    def last_words(self) -> str:
-        """The end of what was printed since the current test began."""
-        start = self.exchange.header["printed_before"][0] if self._has_run else 0
-        self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - _MOST_PRINTED, start))
-        return self._printed.read().decode(errors="replace")
-
-    def pass_on_printed(self) -> None:
-        """To standard error, where it can't corrupt a report, and not so much that it drowns one."""
-        self._printed.seek(0)
-        if self._shown < _MOST_PRINTED and (printed := self._printed.read(_MOST_PRINTED - self._shown)):
-            self._shown += len(printed)
-            cut = "\n(no more of the kernel's own output is shown)" * (self._shown == _MOST_PRINTED)
-            print(printed.decode(errors="replace").rstrip("\n") + cut, file=sys.stderr)
-        self._printed.truncate(0)
-
-    def close(self) -> None:
-        if self._printed.closed:
-            return
+    def _stop(self) -> None:
         os.close(self._requests)
         os.close(self._answers)
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        self._printed.close()
-        self.exchange.close()
 
-    def _kill_if_stuck(self) -> bool:
+    def _ending(self) -> int | Lost | None:
         """Waits for an answer. The runtime's own timer is a signal, which a kernel may block or take over."""
         header, tests = self.exchange.header[0], self.exchange.tests
         answers = select.poll()
         answers.register(self._answers, select.POLLIN)
-        watched, waited = -1, 0.0
-        while not answers.poll(1000 * _GRACE_SECONDS):
+        watched, waited, was_stuck = -1, 0.0, False
+        while not answers.poll(1000 * _WATCH_SECONDS):
+            state = os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            if state and state.si_code == os.CLD_STOPPED:
+                return Lost(None)
             current = min(int(header["current"]), len(tests) - 1)
-            watched, waited = current, waited + _GRACE_SECONDS if current == watched else 0
+            watched, waited = current, waited + _WATCH_SECONDS if current == watched else 0
             if header["child"] and waited > tests["microseconds"][current] / 1e6 + _GRACE_SECONDS:
+                was_stuck = True
                 with suppress(ProcessLookupError):
                     os.kill(int(header["child"]), signal.SIGKILL)
-                return True
-        return False
+        if not (answer := os.read(self._answers, _NUMBER.size)):
+            return Lost(self._process.wait())
+        (ending,) = _NUMBER.unpack(answer)
+        return None if was_stuck and ending == -signal.SIGKILL else int(ending)
 
-    def _answer(self) -> int:
-        try:
-            answer = os.read(self._answers, _NUMBER.size)
-            if not answer:
-                raise RuntimeGoneError(self.last_words().strip() or f"exit code {self._process.wait()}")
-        except BaseException:
-            self.close()
-            raise
-        return int(_NUMBER.unpack(answer)[0])
+    def _printed_since(self, start: int) -> str:
+        self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - _MOST_PRINTED, start))
+        return self._printed.read().decode(errors="replace")

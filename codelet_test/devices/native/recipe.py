@@ -43,6 +43,8 @@ class Recipe:
     flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     sanitize: bool = True
+    # Whether the shim does anything before the kernel that must not be timed.
+    has_setup: bool = True
     # The functions that the call names. The compiler's built-in ones must not stand in for the user's.
     functions: tuple[str, ...] = ()
 

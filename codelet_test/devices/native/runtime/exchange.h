@@ -1,17 +1,22 @@
 /* The memory that the runtime shares with Python. exchange.py describes the same records. */
 #include <stdint.h>
 
+/* What is done with a job's tests. stopwatch.h describes the ways to time them. */
+enum mode { CHECK, TIME_MANY_CALLS, TIME_EACH_CALL, TIME_ON_FRESH_OUTPUTS };
+
 struct header {
   int64_t tests_at, rows_at, events_at; /* Byte offsets of the three tables. */
   int64_t test_count, operands, workers, allowed_overread, boundary;
   int64_t event_capacity, event_count, current, is_between_tests;
   int64_t printed_before; /* The bytes that the kernel printed before the current test. */
   int64_t child;          /* The process that runs the tests. */
+  int64_t mode;
 };
 
 struct test {
   int64_t first_row, row_count, n;
   int64_t microseconds, cpu_microseconds; /* The second is 0 for no limit. */
+  int64_t picoseconds[3];                 /* Of a timed call: the lower quartile, the median and the upper quartile. */
 };
 
 /* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -43,7 +44,18 @@ static struct event *report(enum kind kind, int64_t pc) {
 static void end_test_process(void);
 
 #include "arena.h"
+#include "stopwatch.h"
 #include "traps.h"
+
+void ct_begin(void) {
+  if (header->mode == CHECK) state_at_begin = fp_state();
+  else if (header->mode != TIME_MANY_CALLS) start_lap();
+}
+
+void ct_end(void) {
+  if (header->mode == CHECK) report_changed_fp_state();
+  else if (header->mode != TIME_MANY_CALLS) end_lap();
+}
 
 static void end_test_process(void) {
   is_in_kernel = 0;
@@ -61,9 +73,7 @@ static const struct row *rows_of(const struct test *test) {
   return (const struct row *)((char *)header + header->rows_at) + test->first_row;
 }
 
-/* Runs the kernel once on fresh operands. Returns whether nothing was found. */
-static int run_once(const struct test *test, int at_the_end, int workers) {
-  int64_t events_before = header->event_count;
+static struct ct_call place_operands(const struct test *test, int at_the_end) {
   struct ct_call call = {row_addresses, row_bytes, header->operands, 0, test->n};
   for (active_count = 0; active_count < test->row_count; active_count++) {
     const struct row *row = rows_of(test) + active_count;
@@ -74,6 +84,13 @@ static int run_once(const struct test *test, int at_the_end, int workers) {
     if (at_the_end && !row->offset && row->bytes < header->boundary) await_store(&arenas[slot]);
     if (row->operand == 0) call.ct_row_count++;
   }
+  return call;
+}
+
+/* Runs the kernel once on fresh operands. Returns whether nothing was found. */
+static int run_once(const struct test *test, int at_the_end, int workers) {
+  int64_t events_before = header->event_count;
+  struct ct_call call = place_operands(test, at_the_end);
   is_misaligned = 0;
   if (!sigsetjmp(escape, 0)) {
     for (int turn = 0; turn < (workers >= 0 ? 1 : header->workers); turn++) {
@@ -147,9 +164,15 @@ static void start_timer(int which, int64_t microseconds) {
   setitimer(which, &(struct itimerval){.it_value = {microseconds / 1000000, microseconds % 1000000}}, 0);
 }
 
-static void run_test(const struct test *test) {
-  start_timer(ITIMER_REAL, test->microseconds);
-  if (test->cpu_microseconds) start_timer(ITIMER_VIRTUAL, test->cpu_microseconds);
+/* At the start of their pages, since a masked access that ends at a guard page is slow. */
+static void time_test(struct test *test) {
+  struct ct_call call = place_operands(test, 0);
+  if (test->n) time_calls(&call, test->picoseconds);
+  fesetenv(&first_environment);
+  active_count = 0;
+}
+
+static void check_test(const struct test *test) {
   int64_t first_event = header->event_count;
   int is_clean = run_once(test, 1, ALL_WORKERS), starts_at_a_page = 0;
   for (int64_t i = 0; i < active_count; i++) {
@@ -179,7 +202,7 @@ static void *mapped(int exchange) {
 static void run_job(int exchange, int64_t first) {
   header = mapped(exchange);
   header->child = getpid();
-  const struct test *tests = (const struct test *)((char *)header + header->tests_at);
+  struct test *tests = (struct test *)((char *)header + header->tests_at);
   int64_t slots = 0;
   for (int64_t i = first; i < header->test_count; i++)
     if (tests[i].row_count * header->operands > slots) slots = tests[i].row_count * header->operands;
@@ -191,7 +214,11 @@ static void run_job(int exchange, int64_t first) {
   for (header->current = first; header->current < header->test_count; header->current++) {
     if (header->event_count > header->event_capacity / 2) break;
     header->printed_before = lseek(1, 0, SEEK_END);
-    run_test(&tests[header->current]);
+    struct test *test = &tests[header->current];
+    start_timer(ITIMER_REAL, test->microseconds);
+    if (test->cpu_microseconds) start_timer(ITIMER_VIRTUAL, test->cpu_microseconds);
+    if (header->mode == CHECK) check_test(test);
+    else time_test(test);
   }
   start_timer(ITIMER_REAL, 0), start_timer(ITIMER_VIRTUAL, 0);
   fflush(0);

@@ -214,9 +214,7 @@ static int64_t fp_state(void) {
 
 static int64_t state_at_begin;
 
-void ct_begin(void) { state_at_begin = fp_state(); }
-
-void ct_end(void) {
+static void report_changed_fp_state(void) {
   int64_t changed = fp_state() ^ state_at_begin;
   if (changed) report(FP_STATE, 0)->detail = changed;
 }

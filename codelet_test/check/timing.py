@@ -1,0 +1,68 @@
+"""The job on which a native kernel is timed: the tests' sizes and alignments, with ordinary values."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from codelet_test.devices.interface import Job
+from codelet_test.expr.operation import Expression
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.rounding import decode
+from codelet_test.plan.case import Case
+from codelet_test.plan.data import draw_inputs
+from codelet_test.plan.settings import Settings
+from codelet_test.plan.stream import stream_of
+from codelet_test.plan.vertex import Vertex
+from codelet_test.reference.oracle import references
+
+# Beyond this, many functions saturate or reduce their argument the slow way.
+_LARGEST = 16
+
+
+def timing_job(cases: Sequence[Case], settings: Settings) -> Job:
+    vertex, seed = cases[0].vertex, settings.seed or 1
+    lengths = [sum(sum(case.rows_of(operand)) for case in cases) for operand in vertex.operands]
+    if vertex.shape.family == "reduce":
+        # Round 0 is that of ordinary rows.
+        inputs = draw_inputs([case._replace(data_start=0) for case in cases], seed)
+    else:
+        inputs = [
+            np.concatenate([np.resize(values, sum(case.rows_of(operand))) for case in cases])
+            for operand, values in zip(vertex.inputs, _ordinary_inputs(vertex, seed), strict=True)
+        ]
+    outputs = [np.zeros(length, vertex.output_type.dtype) for length in lengths[len(inputs) :]]
+    return Job(cases, [*inputs, *outputs], settings)
+
+
+@lru_cache(256)
+def _ordinary_inputs(vertex: Vertex, seed: int) -> list[Array]:
+    candidates = stream_of(vertex, seed).moderate_run()
+    # A broadcast operand keeps one value, so the others must suit that one.
+    paired = zip(vertex.inputs, candidates, _most_ordinary(vertex, candidates), strict=True)
+    fixed = [values if operand.extent == "full" else np.full_like(values, best[0]) for operand, values, best in paired]
+    return _most_ordinary(vertex, fixed)
+
+
+def _most_ordinary(vertex: Vertex, inputs: list[Array]) -> list[Array]:
+    """Those that meet each wish in turn, unless the domain leaves none that do."""
+    formats, operation = [operand.format for operand in vertex.inputs], vertex.operation
+    if isinstance(operation, Expression) and operation.is_defined:
+        is_defined = operation.is_defined(inputs)
+        inputs = [values[is_defined] for values in inputs]
+    pairs = list(zip(formats, inputs, strict=True))
+    wishes = [_is_normal(*pair) for pair in (*pairs, (vertex.output_type, references(vertex)[0].expected(inputs)))]
+    wishes += [np.abs(decode(fmt, values)) <= _LARGEST for fmt, values in pairs if fmt.is_float]
+    kept = np.ones(len(inputs[0]), bool)
+    for wish in wishes:
+        if (kept & wish).any():
+            kept &= wish
+    return [values[kept] for values in inputs]
+
+
+def _is_normal(fmt: Format, stored: Array) -> Array:
+    """Zero counts, or a function such as ReLU would be timed on one side only."""
+    if not fmt.is_float:
+        return np.ones(len(stored), bool)
+    sizes = np.abs(decode(fmt, stored))
+    return (sizes == 0) | ((sizes >= fmt.smallest_normal) & (sizes <= fmt.highest))
