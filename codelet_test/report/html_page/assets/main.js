@@ -1,0 +1,9 @@
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+
+document.addEventListener("click", ({ target }) => target.matches(".copy") && copyCommand(target));
+if (byId("accuracy")) showAccuracy(byId("accuracy"), await unpack(data.functions));
+if (byId("tiles")) await showTiles(byId("tiles"), data.loads);
+const listed = await readTests(data.tests);
+offerVertices(byId("cycles"), listed.vertices, "cycles", drawCycles);
+showTests(byId("tests"), listed);

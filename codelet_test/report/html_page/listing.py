@@ -1,0 +1,74 @@
+"""The page's list of tests, from which it also plots cycles. Rows are compressed as they come."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from codelet_test.check.fault import Fault
+from codelet_test.check.result import Result
+from codelet_test.report.failure import details
+from codelet_test.report.html_page.text import clipped, packed, pasteable, visible
+from codelet_test.report.tally import Tally
+
+_CHUNK = 1000
+_LONGEST_NAME = 300
+
+
+class Listing:
+    # Of each status.
+    MOST_LISTED = 50_000
+    # Later failed tests keep the first line of each fault.
+    MOST_DETAILED = 5_000
+
+    def __init__(self) -> None:
+        self.listed: Counter[str] = Counter()
+        # The number of each vertex that has a listed test, by its run and its label.
+        self.vertices: dict[tuple[Tally, str], int] = {}
+        self._vertex_data: list[dict[str, object]] = []
+        self._chunks: list[dict[str, str]] = []
+        self._rows: list[object] = []
+        self._details: list[object] = []
+
+    def add(self, tally: Tally, results: Sequence[Result]) -> None:
+        for result in results:
+            if self.listed[result.status] < self.MOST_LISTED:
+                self.listed[result.status] += 1
+                self._rows.append(self._row(tally, result))
+                faults = [(fault.kind, self._message(fault)) for fault in result.faults]
+                self._details.append((faults, pasteable(result.repro)))
+                if len(self._rows) == _CHUNK:
+                    self._pack()
+
+    def data(self) -> dict[str, object]:
+        self._pack()
+        return {"vertices": packed(self._vertex_data), "chunks": self._chunks}
+
+    def _row(self, tally: Tally, result: Result) -> tuple[object, ...]:
+        """In the order that `readTests` in tests.js expects."""
+        return (
+            self._vertex_number(tally, result),
+            visible(clipped(result.name, _LONGEST_NAME)),
+            result.status,
+            list(dict.fromkeys(fault.kind for fault in result.faults)),
+            result.case.elements,
+            result.cycles,
+            result.estimated_cycles,
+            result.recorded_cycles,
+        )
+
+    def _vertex_number(self, tally: Tally, result: Result) -> int:
+        label, device = result.case.vertex.label, result.settings.device
+        if (tally, label) not in self.vertices:
+            self.vertices[tally, label] = len(self.vertices)
+            self._vertex_data.append(
+                {"label": visible(label), "file": visible(tally.file), "device": device.name, "cycles": device.cycles}
+            )
+        return self.vertices[tally, label]
+
+    def _message(self, fault: Fault) -> str:
+        is_whole = self.listed["failed"] <= self.MOST_DETAILED
+        return visible(clipped("\n".join(details(fault)) if is_whole else fault.message.partition("\n")[0]))
+
+    def _pack(self) -> None:
+        """The page unpacks a chunk's details only when one of its tests is opened."""
+        self._chunks.append({"rows": packed(self._rows), "details": packed(self._details)})
+        self._rows, self._details = [], []
