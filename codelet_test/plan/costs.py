@@ -11,6 +11,7 @@ from typing import NamedTuple
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Apply, Constant, Input, nodes_of
 from codelet_test.numerics.formats import FLOAT, HALF, Format
+from codelet_test.numerics.operations import OPERATIONS
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import VECTOR_BYTES, WORKERS, ceil_div
 from codelet_test.plan.vertex import Vertex
@@ -21,6 +22,10 @@ class Loop(NamedTuple):
     per_pass: float
     # Paid once for each row, matrix row or slice that a worker works on.
     per_row: float = 0
+
+
+# Of one-byte results for which PopLibs has no figure. The tile has no arithmetic on vectors of bytes.
+BYTE_LOOP = Loop(1, 7)
 
 
 class Overhead(NamedTuple):
@@ -102,7 +107,7 @@ def _table_loop(table: str, in_place: bool, operation: str, fmt: Format) -> Loop
                 cycles, _, lanes = entry.split()[-1].partition("/")
                 return Loop(int(lanes or 1), int(cycles))
     # PopLibs has no such vertex, so no figure: one 64-bit vector a pass, at the cost of its plainest C++ loop.
-    return Loop(VECTOR_BYTES // fmt.size, 7)
+    return BYTE_LOOP if fmt.size == 1 or OPERATIONS[operation].gives_bool else Loop(VECTOR_BYTES // fmt.size, 7)
 
 
 def _fused_loop(expression: Expression) -> Loop:

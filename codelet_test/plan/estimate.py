@@ -17,10 +17,12 @@ def _plain(case: Case) -> float:
     lanes, per_pass, per_row = costs.loop(vertex)
     if vertex.shape.family == "reduce":
         return sum(per_row + per_pass * ceil_div(length, lanes) for length in case.folds)
+    is_our_figure = (lanes, per_pass) == costs.BYTE_LOOP[:2]
+    goes_by_words = vertex.output_type.size == 1 and (vertex.shape.family == "unary" or is_our_figure)
     cycles = 0.0
     for length in filter(None, case.rows):
         share = ceil_div(length, vertex.shape.workers)
-        if vertex.shape.family == "unary" and vertex.output_type.size == 1:
+        if goes_by_words:
             # No split can give two workers bytes of one word, however much more even it would be.
             words, rest = divmod(length, WORD_BYTES)
             workers = vertex.shape.workers
@@ -47,5 +49,6 @@ def _outer(case: Case) -> float:
         rows = ceil_div(rows, WORKERS)
     else:
         columns = ceil_div(columns, WORKERS)
-    # PopLibs' rounding, which is up to one cycle a row above whole passes.
-    return rows * (per_row + per_pass * (columns + lanes - 1) // lanes)
+    # PopLibs' rounding, which for its own costs is up to one cycle a row above whole passes.
+    cycles = min(per_pass * (columns + lanes - 1) // lanes, per_pass * ceil_div(columns, lanes) + 1)
+    return rows * (per_row + cycles)

@@ -88,7 +88,7 @@ class Chooser:
         if is_run or not is_offered or piece_count(regions, length * repeats) > _MOST_RUNS:
             return []
         pieces = cut(regions, length * repeats)
-        bodies = [piece[: len(piece) // length * length] if len(piece) >= 2 * length else piece[:0] for piece in pieces]
+        bodies = [piece[: len(piece) // length * length] for piece in pieces]
         rest = [piece[len(body) :] for piece, body in zip(pieces, bodies, strict=True) if len(body) < len(piece)]
         bodies = list(filter(None, bodies))
         groups = [list(group) for _, group in groupby(bodies, len)]

@@ -1,0 +1,24 @@
+"""Many tests, on two cores and into report files."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import CODELET_TEST, Figure, measure
+from benchmarks.native import ADD
+
+LONG = ("--vertex", "BinaryOp1D", "--operation", "add", "mul", "--data-type", "half", "float")
+LONG += ("--size", *["1..1000"] * 25)
+SHORT = ("--vertex", "Add", "--data-type", "half", "--size", "7x5")
+
+
+def figures() -> list[Figure]:
+    one, two = (measure(CODELET_TEST, *LONG, "--jobs", jobs).wall for jobs in (1, 2))
+    short_one, short_two = (measure(CODELET_TEST, *SHORT, "--jobs", jobs, repeats=9).wall for jobs in (1, 2))
+    with tempfile.TemporaryDirectory() as folder:
+        reports = ("--json", Path(folder, "r.json"), "--junit", Path(folder, "r.xml"))
+        million = measure(CODELET_TEST, *ADD, "--size", *["1..1000"] * 1000, "--jobs", 2, *reports)
+    return [
+        Figure("100,000 tests: one job / two jobs", one / two, (">=", 1.7), f"{one:.1f} s against {two:.1f} s"),
+        Figure("short run: two jobs / one job", short_two / short_one, ("<=", 1.05), f"{short_two:.2f} s"),
+        Figure("a million tests with JSON and JUnit, peak MB", million.megabytes, ("<=", 500), f"{million.wall:.0f} s"),
+    ]
