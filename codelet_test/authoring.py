@@ -10,9 +10,10 @@ from codelet_test.devices.tile.worker import Worker
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import expression_named
 from codelet_test.numerics.formats import Format, format_named
-from codelet_test.numerics.operations import CAST, Operation, check_conversion, operation_named
+from codelet_test.numerics.input_types import InputTypes, check_mixable, input_types_from
+from codelet_test.numerics.operations import ALL_OPERATIONS, CAST, Operation, check_conversion, operation_named
 from codelet_test.numerics.reductions import check_reduction_types, reduction_named
-from codelet_test.plan.shapes import Shape, family_of, fused_shape, reduce_shape, shape_named
+from codelet_test.plan.shapes import SCALED_SHAPES, Shape, family_of, fused_shape, reduce_shape, shape_named
 
 __all__ = ["Codelet", "Row", "Worker", "codelet"]
 
@@ -29,6 +30,7 @@ class Codelet:
     # Each is an operation, with its input and output type.
     claims: tuple[tuple[Operation, Format, Format], ...]
     alignment: int
+    input_types: InputTypes = ()
 
     def __call__(self, *arguments: object, **state: object) -> object:
         return self.function(*arguments, **state)
@@ -50,9 +52,9 @@ def codelet(
     """Declares a function as a codelet, which `--codelet FILE.py` then finds and tests.
 
     Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, `cast`, `expr` or `reduce`.
-    `shape` names the built-in vertex with its operands: by default UnaryOp1D, BinaryOp1D, Cast1D, Select, Clamp or
-    Reduce. `update` says that a reduction adds to its output.
-    `input_types` stands for `data_type` where the operands of `expr` differ in type.
+    `shape` names the built-in vertex with its operands: by default UnaryOp1D, BinaryOp1D, Cast1D, Select, Clamp,
+    Reduce, Fill, or the Supervisor one of a scaled operation. `update` says that a reduction adds to its output.
+    `input_types` stands for `data_type` where the operands of `expr` or of a scaled operation differ in type.
     `output_type` is for `expr`, `reduce`, and the 2Types and DualOutput shapes.
     `alignment` is what its rows need, in bytes.
     """
@@ -64,18 +66,23 @@ def codelet(
         )
     if update and reduce is None:
         raise UsageError("update= is for a reduction; give reduce= too, or use an InPlace shape")
-    if input_types and (data_type or expr is None):
-        raise UsageError("input_types= goes with expr=, in place of data_type=")
+    if input_types and (data_type or (expr is None and operation is None)):
+        raise UsageError("input_types= goes with expr= or a scaled operation=, in place of data_type=")
     if alignment not in (1, 2, 4, 8):
         raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
     sources = _formats("input_types", input_types) if input_types else _formats("data_type", data_type)
     performed: Sequence[Operation]
+    mix: InputTypes = ()
     if reduce is not None:
         performed, form = [reduction_named(str(reduce))] * len(sources), shape_named(shape or "Reduce")
         form = reduce_shape(form.name, update) if form.family == "reduce" else form
     elif expr is None:
-        performed = [operation_named(operation) if operation else CAST] * len(sources)
-        form = shape_named(shape or _DEFAULT_SHAPES.get(family_of(performed[0]), performed[0].name))
+        named = operation_named(operation, ALL_OPERATIONS) if operation else CAST
+        if input_types:
+            mix, sources = input_types_from(sources), sources[:1]
+            check_mixable(named, mix)
+        default = SCALED_SHAPES[named.name][0].name if named.formulas else named.name
+        performed, form = [named] * len(sources), shape_named(shape or _DEFAULT_SHAPES.get(family_of(named), default))
     else:
         result = format_named(output_type) if output_type else None
         performed = [expression_named(str(expr), each, result) for each in ([sources] if input_types else sources)]
@@ -90,7 +97,7 @@ def codelet(
 
     def declare(function: Function) -> Codelet:
         _check_parameters(function, form)
-        return Codelet(function, form, claims, alignment)
+        return Codelet(function, form, claims, alignment, mix)
 
     return declare
 

@@ -116,6 +116,9 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             call = f"cast<{fmt.printed}>({operands[0]})"
         elif isinstance(vertex.operation, Expression):
             call = vertex.operation.applied_to(operands)
+        elif len(operands) > 2 and vertex.operation.formulas:
+            values = map(" = ".join, zip(vertex.operation.input_names, operands, strict=True))
+            call = f"{vertex.operation.formulas[0]} for {', '.join(values)}"
         elif len(operands) == 2:
             call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
         else:

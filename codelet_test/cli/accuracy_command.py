@@ -43,6 +43,11 @@ def functions_from(options: Options) -> Selection:
         raise UsageError(
             "a reduction's error depends on its row, so it has no largest; leave out `accuracy` to test it"
         )
+    vertices = [vertex for vertex in vertices if vertex.shape.family != "scaled"]
+    if not vertices:
+        raise UsageError(
+            "accuracy does not measure the scaled family; leave out `accuracy` to test it, or give --expr 'a + c * b'"
+        )
     if not (options.codelet or options.call):
         vertices = _one_for_each_function(vertices, options)
     vertices = [replace(v, kernel=v.kernel.for_values_only()) if v.is_native else v for v in vertices]

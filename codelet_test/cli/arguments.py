@@ -221,7 +221,7 @@ def _names_a_folder(word: Word) -> bool:
 
 
 def _flag_named(name: Word, flags: Sequence[Flag], tools: str) -> Flag:
-    matches = [flag for flag in flags if flag.flag.startswith(name.text)]
+    matches = [flag for flag in flags if flag.flag.startswith(name.text) and name.text.startswith(flag.shortest)]
     exact = [flag for flag in matches if flag.flag == name.text]
     matches = exact or [flag for flag in matches if set(flag.tools) & set(tools)] or matches
     if not matches:

@@ -10,7 +10,7 @@ from codelet_test.cli.commands import COMMANDS, command_named
 from codelet_test.cli.flag import Flag
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import FORMATS, QUARTER_LAYOUTS
-from codelet_test.numerics.operations import OPERATIONS
+from codelet_test.numerics.operations import ALL_OPERATIONS
 from codelet_test.plan.choice import FAMILIES
 from codelet_test.plan.settings import DEVICE_TYPES
 from codelet_test.plan.shapes import SHAPES
@@ -20,7 +20,7 @@ _DEVICES = [device.name for device in DEVICE_TYPES]
 _VALUES: dict[str, Iterable[str]] = {
     "--family": FAMILIES,
     "--vertex": SHAPES,
-    "--operation": [name.lower() for name in OPERATIONS],
+    "--operation": [operation.name.lower() for operation in ALL_OPERATIONS],
     "--device-type": _DEVICES,
     "--compare-cycles": ["estimated", *_DEVICES],
     "--fp8-format": QUARTER_LAYOUTS,

@@ -21,7 +21,10 @@ TRUTH = {
 
 
 class Flag(click.Option):
-    """`tools` holds the initials of the PopLibs tools that have it. `bare` is its value when given without one."""
+    """`tools` holds the initials of the PopLibs tools that have it. `bare` is its value when given without one.
+
+    `shortest` is the least that stands for it, where a shorter prefix is another flag's.
+    """
 
     def __init__(
         self,
@@ -34,11 +37,12 @@ class Flag(click.Option):
         many: bool = False,
         bare: str | None = None,
         tools: str = "",
+        shortest: str = "",
         holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes", "braces"] = "text",
     ) -> None:
         super().__init__([name, name[2:].replace("-", "_").lower()], help=help, metavar=metavar, multiple=many)
         self.flag, self.read, self.bare, self.tools, self.holds = name, read, bare, tools, holds
-        self.default_text = default
+        self.default_text, self.shortest = default, shortest
 
     def value_of(self, text: str) -> Any:
         try:

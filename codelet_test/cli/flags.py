@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
-from codelet_test.numerics.formats import QUARTER_LAYOUTS, format_named
+from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, format_named
 from codelet_test.plan.choice import FAMILIES
 from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_TESTS, MAX_TILES
 from codelet_test.plan.settings import DEVICE_TYPES, ESTIMATED, device_named
@@ -38,6 +38,10 @@ def _domain(text: str) -> tuple[int | float, int | float]:
     return low, high
 
 
+def _types(text: str) -> list[Format]:
+    return [format_named(word) for word in text.strip(", ").split(",")]
+
+
 def _power_of_two(text: str) -> int:
     value = whole(1, MAX_ALIGN_START)(text)
     if value & (value - 1):
@@ -64,11 +68,13 @@ def _address(text: str) -> str:
 # fmt: off
 SELECTING = [
     Flag("--family", "NAME", "unary, binary or cast: what that PopLibs tool selects. Default: the three. Also "
-         "ternary, reduce and all.", one_of(*FAMILIES)),
+         "ternary, reduce, scaled and all.", one_of(*FAMILIES)),
     Flag("--vertex", "NAME", "Vertices by name, or every vertex that performs an operation.", many=True, tools="UBC"),
     Flag("--vertexRE", "REGEX", "Vertices whose name this is found in.", _pattern, tools="UB"),
     Flag("--operation", "NAME", "Operations, by name or unique prefix.", many=True, tools="UB"),
     Flag("--data-type", "TYPE", "Input types.", format_named, many=True, tools="UBC"),
+    Flag("--input-types", "TYPE", "For scaled_add and its like: the types of a, b and the scales, such as half half "
+         "float.", _types, many=True, shortest="--inp"),
     Flag("--cast", "TYPE", "Destination types of casts.", format_named, many=True, tools="C"),
     Flag("--output-type", "TYPE", "Output types of the DualOutput vertex, of reductions, or of your kernel.",
          format_named, many=True, tools="B"),

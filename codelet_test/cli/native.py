@@ -15,7 +15,15 @@ from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.poplar.classes import listed
 from codelet_test.devices.native.poplar.request import Request, parse_request
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.numerics.operations import CAST, Operation, check_conversion, find_operation, operation_named
+from codelet_test.numerics.input_types import check_mixable
+from codelet_test.numerics.operations import (
+    ALL_OPERATIONS,
+    CAST,
+    Operation,
+    check_conversion,
+    find_operation,
+    operation_named,
+)
 from codelet_test.numerics.reductions import check_reduction_types, find_reduction, reduction_named
 from codelet_test.plan.vertex import Vertex
 from codelet_test.reference.users_function import UsersFunction
@@ -93,7 +101,7 @@ def _claims(options: Options, arity: int) -> list[Claim]:
         if (reduction := find_reduction(word)) and not find_operation(word):
             raise UsageError(f"{word!r} is a reduction; write --reduce {reduction.name}", "--operation")
     ways = [flag for flag in ("operation", "cast", "expr", "reference") if getattr(options, flag) not in (None, ())]
-    operations = [operation_named(word) for word in options.operation] or [CAST]
+    operations = [operation_named(word, ALL_OPERATIONS) for word in options.operation] or [CAST]
     if options.operation and set(operations) == {CAST}:
         # f2s and its like say only what kind of cast it is.
         ways, operations = [way for way in ways if way != "cast"], [CAST]
@@ -117,10 +125,14 @@ def _claims(options: Options, arity: int) -> list[Claim]:
             raise UsageError(
                 f"{operation.name} is not defined for {source.name}, but is for {operation.types}", "--data-type"
             )
+        check_mixable(operation, input_types := options.input_types or ())
         for target in options.cast or options.output_type or [operation.result_format(source)]:
             if operation is CAST:
-                check_conversion([w for w in options.operation if operation_named(w) is CAST], source, target)
-            claims.append(Claim(operation, options.with_metadata(source), options.with_metadata(target)))
+                check_conversion([w for w in options.operation if find_operation(w) is CAST], source, target)
+            if operation.formulas and target != source:
+                raise UsageError(f"{operation.name} gives {source.name}; leave --output-type out", "--output-type")
+            formats = options.with_metadata(source), options.with_metadata(target)
+            claims.append(Claim(operation, *formats, input_types=input_types))
     return claims
 
 
@@ -135,6 +147,7 @@ def _reduction_claims(options: Options) -> list[Claim]:
         for target in options.output_type or [source]
     ]
     for claim in claims:
+        check_mixable(claim.operation, options.input_types or ())
         check_reduction_types(claim.operation, claim.data_type, claim.output_type)
     return claims
 

@@ -10,6 +10,7 @@ from codelet_test.codelets import builtin
 from codelet_test.codelets.python_file import PythonFile
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
+from codelet_test.numerics.input_types import input_types_from
 from codelet_test.plan.choice import Candidate, Choice
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.settings import NATIVE, DeviceType, Settings
@@ -76,6 +77,7 @@ def vertices_from(options: Options) -> list[Vertex]:
         if options.operation or options.family not in (None, "reduce"):
             raise UsageError("--reduce NAME stands for --family reduce --operation NAME; give one of them", "--reduce")
         options = Options(**vars(options) | {"family": "reduce", "operation": options.reduce})
+    options = _with_input_types(options)
     for path in options.codelet:
         if not os.path.isfile(path):
             raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)
@@ -105,6 +107,19 @@ def vertices_from(options: Options) -> list[Vertex]:
     ]
 
 
+def _with_input_types(options: Options) -> Options:
+    """With `input_types` as a `Choice` takes them, and the data type that they imply."""
+    formats = [fmt for word in options.input_types for fmt in word]
+    if not formats:
+        return Options(**vars(options) | {"input_types": None})
+    if set(options.data_type) - {formats[0]}:
+        raise UsageError(f"--input-types says that the data is {formats[0].name}; leave --data-type out", "--data-type")
+    input_types = input_types_from(formats)
+    if input_types and options.expr is not None:
+        raise UsageError("the operands of --expr have one type; give it as --data-type", "--input-types")
+    return Options(**vars(options) | {"input_types": input_types, "data_type": (formats[0],)})
+
+
 def _tile_vertices(options: Options) -> list[Vertex]:
     if options.vertex and options.vertexre:
         raise UsageError("--vertex and --vertexRE both select vertices; give one of them", "--vertexRE")
@@ -114,6 +129,7 @@ def _tile_vertices(options: Options) -> list[Vertex]:
         names=options.vertex,
         pattern=options.vertexre,
         data_types=options.data_type,
+        input_types=options.input_types,
         output_types=options.output_type,
         casts=options.cast,
         allow_misaligned=options.allow_misaligned,
@@ -144,9 +160,14 @@ def _vertex(candidate: Candidate, build: Builder, options: Options) -> Vertex:
 def _nothing_matches(options: Options, choice: Choice, pick: Callable[[Choice], list[Candidate]]) -> UsageError:
     """Names the one flag without which something would match, and the values that it could have."""
     selecting = "--family --vertex --vertexRE --operation --data-type --cast --output-type --allow-misaligned"
-    selecting += " --reduce --update"
+    selecting += " --reduce --update --input-types"
     message = f"no vertex matches {' '.join(options.repeat(*selecting.split()))}"
     loosenings: list[tuple[str, Choice, Callable[[Candidate], str]]] = [
+        (
+            "--input-types",
+            replace(choice, input_types=None),
+            lambda c: ",".join(fmt.name for fmt in c.input_types or [c.data_type]),
+        ),
         ("--data-type", replace(choice, data_types=()), lambda c: c.data_type.name),
         (
             "--cast",

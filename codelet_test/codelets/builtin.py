@@ -7,13 +7,14 @@ from codelet_test.codelets.conversion import arithmetic_of
 from codelet_test.codelets.kernels import Kernel
 from codelet_test.codelets.naming import vertex_for
 from codelet_test.codelets.reduce import build_reduction, reduce_candidates
+from codelet_test.codelets.scaled import build_scaled, scaled_candidates
 from codelet_test.devices.tile.kernel import TileKernel
 from codelet_test.numerics.formats import FLOAT, FURTHER_FORMATS, HALF, POPLIBS_FORMATS, Format
 from codelet_test.numerics.operations import CAST, FURTHER_OPERATIONS, OPERATIONS, Operation
 from codelet_test.plan import costs
 from codelet_test.plan.choice import Candidate, Choice
 from codelet_test.plan.limits import VECTOR_BYTES, WORD_BYTES
-from codelet_test.plan.shapes import SHAPES, Shape
+from codelet_test.plan.shapes import SHAPES, Shape, family_of
 from codelet_test.plan.vertex import Vertex
 
 _CHARS = ("char", "schar", "uchar")
@@ -25,14 +26,15 @@ _NON_LINEARITIES = ("RELU", "TANH", "SIGMOID", "GELU_ERF")
 def candidates(choice: Choice) -> Iterator[Candidate]:
     """Those that `choice` may pick. What PopLibs lacks is offered only by name, or to `--family all`."""
     for shape in SHAPES.values():
-        if shape.family == "reduce" or not choice.wants_shape(shape.name, shape):
+        if shape.family in ("reduce", "scaled") or not choice.wants_shape(shape.name, shape):
             continue
         for operation in dict.fromkeys(choice.operations) or OPERATIONS.values():
-            if operation.arity == len(shape.inputs) and (operation is CAST) == (shape.family == "cast"):
+            if family_of(operation) == shape.family:
                 for source, target in _type_pairs(shape, operation, choice):
                     for misaligned in (False, True) if shape.second == "outer" else (None,):
                         yield Candidate(shape.name, shape, operation, source, target, misaligned)
     yield from reduce_candidates(choice)
+    yield from scaled_candidates(choice)
 
 
 def _type_pairs(shape: Shape, operation: Operation, choice: Choice) -> Iterator[tuple[Format, Format]]:
@@ -94,9 +96,11 @@ def _poplibs_casts(source: Format, target: Format) -> bool:
 
 
 def build(candidate: Candidate) -> Vertex:
-    _, shape, operation, source, target, _ = candidate
+    _, shape, operation, source, target, *_ = candidate
     if shape.family == "reduce":
         return build_reduction(candidate)
+    if shape.family == "scaled":
+        return build_scaled(candidate)
     vertex = vertex_for(candidate, None, _alignments(candidate), ())
     # Whole 64-bit vectors; but of narrow elements no more than one pass takes, so that small sizes spread evenly.
     lanes = VECTOR_BYTES // source.size if shape.second == "inner" else costs.loop(vertex).lanes
@@ -107,7 +111,7 @@ def build(candidate: Candidate) -> Vertex:
 
 def _alignments(candidate: Candidate) -> tuple[int, int]:
     """The bytes that inputs and outputs need, as in PopLibs."""
-    _, shape, operation, source, target, allow_misaligned = candidate
+    _, shape, operation, source, target, allow_misaligned, _ = candidate
     if operation is CAST:
         pair = (source.name, target.name)
         if "quarter" in pair or pair == ("half", "float") or (source.name in _CHARS and target.is_float):

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from codelet_test.errors import shortened
 from codelet_test.expr.operation import Expression
-from codelet_test.numerics.operations import CAST
+from codelet_test.numerics.operations import CAST, FILL
 from codelet_test.plan.choice import Candidate
 from codelet_test.plan.limits import MAX_REDUCED
-from codelet_test.plan.shapes import TERNARY_SHAPES
+from codelet_test.plan.shapes import SHAPES
 from codelet_test.plan.vertex import LengthLimit, Vertex, operands_of
 
 
 def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], flags: tuple[str, ...]) -> Vertex:
     """`flags` are those that say where the codelet comes from."""
-    name, shape, operation, source, target, allow_misaligned = candidate
+    name, shape, operation, source, target, allow_misaligned, input_types = candidate
     flags += ("--vertex", name)
     arguments = [source.printed, target.printed] if shape.converts else [source.printed]
     if operation is CAST:
@@ -22,8 +22,12 @@ def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], 
         arguments[:0] = [shortened(operation.name)]
         flags += ("--data-type", source.name)
     else:
-        arguments[:0] = [] if shape in TERNARY_SHAPES and name == shape.name else [operation.name]
+        name_says_it = shape.family in ("ternary", "scaled") and SHAPES.get(name) == shape
+        arguments[:0] = [] if name_says_it else [operation.name]
         flags += ("--operation", operation.name, "--data-type", source.name)
+    if shape.family == "scaled" and operation is not FILL:
+        arguments += [fmt.printed for fmt in input_types[1:]]
+        flags += ("--input-types", *(fmt.name for fmt in input_types or [source]))
     if len(shape.outputs) == 2 or shape.family == "reduce":
         flags += ("--output-type", target.name)
     if shape.family == "reduce":
@@ -33,7 +37,7 @@ def vertex_for(candidate: Candidate, kernel: object, alignments: Sequence[int], 
         arguments.append(str(allow_misaligned).lower())
         flags += ("--allow-misaligned", arguments[-1])
     label = f"{name}<{','.join(arguments)}>"
-    operands = operands_of(shape, operation, source, target, alignments)
+    operands = operands_of(shape, operation, source, target, alignments, input_types)
     limit = LengthLimit(MAX_REDUCED, "the check of a reduction") if shape.family == "reduce" else None
     return Vertex(
         name, label, shape, operation, operands, kernel, flags, allow_misaligned=allow_misaligned, length_limit=limit

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from codelet_test.codelets.naming import vertex_for
+from codelet_test.codelets.scaled_call import call_shape, with_scales
 from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.compiler import Language
 from codelet_test.devices.native.kernel import NativeKernel
@@ -14,6 +15,7 @@ from codelet_test.devices.native.shim import CallShim
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Format
+from codelet_test.numerics.input_types import InputTypes
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.reductions import find_reduction
 from codelet_test.plan.choice import Candidate
@@ -57,6 +59,7 @@ class Claim:
     output_type: Format
     # For a reduction: whether it adds to what its output holds.
     is_update: bool = False
+    input_types: InputTypes = ()
 
 
 def is_native(path: str) -> bool:
@@ -80,11 +83,15 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
         call = _as_reduction(call, sources.setup)
     _refuse_lost_result(call, may_store=bool(call.function) and (is_cxx or name.isupper()))
     for claim in claims:
-        shape = (
-            users_reduce_shape("call", "a", "out", claim.is_update) if reduces else _shape(call, claim, sources.setup)
-        )
+        spelt, setup = call, sources.setup
+        if claim.operation.formulas:
+            spelt = with_scales(call, claim.operation)
+            setup = setup and with_scales(Call(setup), claim.operation).with_plain_scalars().text
+            shape = call_shape(spelt, setup, claim.operation)
+        else:
+            shape = users_reduce_shape("call", "a", "out", claim.is_update) if reduces else _shape(call, claim, setup)
         vertex = native_vertex(name, shape, claim, (1, 1), flags)
-        shim = CallShim(call, vertex.operands, source, headers, sources.setup, has_library=bool(linked))
+        shim = CallShim(spelt, vertex.operands, source, headers, setup, has_library=bool(linked))
         recipe = Recipe(
             shim=shim, language=language, source=source, includes=headers, links=linked, flags=sources.cflags,
             functions=functions, has_setup=bool(sources.setup),
@@ -101,13 +108,16 @@ def native_vertex(name: str, shape: Shape, claim: Claim, alignments: tuple[int, 
             "give the call an output, `out`",
             "--call",
         )
-    vertex = vertex_for(Candidate(name, shape, operation, source, target), None, alignments, ())
+    vertex = vertex_for(
+        Candidate(name, shape, operation, source, target, None, claim.input_types), None, alignments, ()
+    )
     if shape.family == "reduce":
         flags += ("--reduce", operation.name, "--data-type", source.name, "--output-type", target.name)
         return replace(vertex, flags=flags + ("--update",) * claim.is_update, is_native=True)
     is_expression = isinstance(operation, Expression)
     flags += ("--operation", operation.name) * (operation is not CAST and not operation.function and not is_expression)
     flags += ("--data-type", source.name)
+    flags += ("--input-types", *(fmt.name for fmt in claim.input_types)) * bool(claim.input_types)
     flags += ("--cast" if operation is CAST else "--output-type", target.name) * (shape.converts or is_expression)
     return replace(vertex, flags=flags, is_native=True)
 

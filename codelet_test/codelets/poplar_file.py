@@ -38,6 +38,12 @@ class PoplarFile:
     ) -> Iterator[Vertex]:
         """`claims_for` takes the number of the vertex's inputs, which only a user's reference leaves open."""
         for index, claim in enumerate(claims_for(1)):
+            if claim.operation.formulas and (claim.operation.arity != 3 or claim.input_types):
+                raise UsageError(
+                    "of the scaled family, a Poplar vertex can be tested only as SCALED_ADD or SCALED_SUBTRACT, with "
+                    "one --data-type and c[0] as its scale; for another, give it constant scales and use --expr",
+                    "--operation",
+                )
             vertex_type = type_named(request.vertex, self.classes, cxx_type(claim.data_type))
             declaration = declaration_of(self.source, vertex_type)
             arity = None if claim.operation.function else max(claim.operation.arity, 1)

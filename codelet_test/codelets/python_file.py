@@ -31,7 +31,7 @@ class PythonFile:
         for name, declared in self.codelets.items():
             for operation, source, target in declared.claims:
                 misaligned = True if declared.shape.second == "outer" else None
-                yield Candidate(name, declared.shape, operation, source, target, misaligned)
+                yield Candidate(name, declared.shape, operation, source, target, misaligned, declared.input_types)
 
     def build(self, candidate: Candidate) -> Vertex:
         declared = self.codelets[candidate.name]

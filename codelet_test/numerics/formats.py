@@ -157,7 +157,8 @@ _SPELLINGS = {spelling: fmt for fmt in FORMATS.values() for spelling in (fmt.nam
 def format_named(word: str) -> Format:
     """The format with this PopLibs, NumPy or C name, in any letter case."""
     try:
-        return _SPELLINGS[" ".join(word.lower().split())]
+        spelling = " ".join(word.lower().split())
+        return _SPELLINGS.get(spelling) or _SPELLINGS[spelling.replace("_", " ")]  # As in a vertex's symbol.
     except KeyError:
         raise unknown_name("type", word, _SPELLINGS, f"The types are {', '.join(FORMATS)}.") from None
 

@@ -23,12 +23,24 @@ class Operation:
     hard_inputs: tuple[float, ...] = ()
     # For an operation that a user defines: its reference, a function of arrays.
     function: Callable[..., Array] | None = None
+    # For the scaled family: what it computes from the rows a and b and the single values s and t, in each order
+    # of evaluation that is right.
+    formulas: tuple[str, ...] = ()
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """As a call spells them."""
+        return (
+            tuple(name for name in "abst" if name in self.formulas[0])
+            if self.formulas
+            else ("a", "b", "c")[: self.arity]
+        )
 
     def in_poplibs(self, fmt: Format) -> bool:
         return fmt.name in self.types.split() and self not in FURTHER_OPERATIONS
 
     def accepts(self, fmt: Format) -> bool:
-        if self is CAST or self.function:
+        if self in (CAST, FILL) or self.function:
             return True
         if not fmt.is_signed:  # The 8-bit floats that only hold scales.
             return False
@@ -62,6 +74,7 @@ _DECIMAL_LIMITS = (4.0, 4.81, 4.82, 7.5, 10.0, 22.0, 37.9, 38.5, 38.6, 45.1, 308
 _GAMMA_CASES = (1.4616, 2.457, 2.7477, 3.1436, 3.9553, 9.2, 12.0, 35.04, 35.99, 38.5, 41.0, 171.6, 171.7, 177.5)
 
 CAST = Operation("CAST", 1, "")
+FILL = Operation("FILL", 1, f"quarter {_ORDERED} char schar uchar", formulas=("s",))
 
 # In the order in which PopLibs runs them.
 POPLIBS_OPERATIONS = (
@@ -156,6 +169,22 @@ FURTHER_OPERATIONS = (
 )
 OPERATIONS = {operation.name: operation for operation in (*POPLIBS_OPERATIONS, *FURTHER_OPERATIONS, CAST)}
 
+
+def _scaled(name: str, types: str, aliases: str, *formulas: str) -> Operation:
+    return Operation(name, 3 + ("t" in formulas[0]), types, aliases, formulas=formulas)
+
+
+# No expression or tensor program has these as a step, so they are kept apart.
+SCALED_OPERATIONS = (
+    _scaled("SCALED_ADD", f"{_FLOATS} int uint", "scaledadd axpy a+=b*b", "a + s * b"),
+    _scaled("SCALED_SUBTRACT", f"{_FLOATS} int uint", "scaledsubtract scaled_sub a-=b*b", "a - s * b"),
+    _scaled("AX_PLUS_BY", _FLOATS, "axplusby axpby a=a*a+b*b", "s * a + t * b"),
+    _scaled("AX_MINUS_BY", _FLOATS, "axminusby axmby a=a*a-b*b", "s * a - t * b"),
+    _scaled("X_MINUS_AX_PLUS_BY", "half", "xminusaxplusby a-=a*a-b*b", "a - s * a + t * b", "a - (s * a - t * b)"),
+    FILL,
+)
+ALL_OPERATIONS = (*OPERATIONS.values(), *SCALED_OPERATIONS)
+
 # Names for the casts from one kind of type to another.
 _KINDS = {"s": "signed", "u": "unsigned", "f": "float"}
 CONVERSIONS = {
@@ -166,14 +195,15 @@ CONVERSIONS = {
 
 _SPELLINGS = {
     spelling: operation
-    for operation in OPERATIONS.values()
+    for operation in ALL_OPERATIONS
     for spelling in (operation.name.lower(), *operation.aliases.split())
 } | dict.fromkeys(CONVERSIONS, CAST)
 
 
 def spelling_of(word: str) -> str:
     """An operation's name without letter case, namespace or plugin."""
-    return word.strip().lower().rpartition("::")[2].lstrip("%").removeprefix("math.").replace(" ", "_")
+    name = word.strip().lower().rpartition("::")[2].lstrip("%").removeprefix("math.")
+    return name.replace(" ", "" if "=" in name else "_")
 
 
 def check_conversion(words: Sequence[str], source: Format, target: Format) -> None:
@@ -193,6 +223,7 @@ def find_operation(word: str, among: Collection[Operation] = OPERATIONS.values()
     matches = [operation for operation in among if operation.name.lower().startswith(spelling)]
     # PopLibs' names come first, so that no further operation makes a working prefix ambiguous.
     matches = [operation for operation in matches if operation in POPLIBS_OPERATIONS] or matches
+    matches = [operation for operation in matches if not operation.formulas] or matches
     if len(matches) > 1 and spelling:
         names = ", ".join(operation.name for operation in matches)
         raise UsageError(f"the operation {word!r} is ambiguous: write one of {names}", word)
@@ -204,4 +235,10 @@ def operation_named(word: str, among: Collection[Operation] = OPERATIONS.values(
     if operation is None:
         names = [*_SPELLINGS, *OPERATIONS]
         raise unknown_name("operation", word, names, "`codelet-test list --family all` shows them.")
+    if operation.formulas and operation not in among:
+        raise UsageError(
+            f"{operation.name} is for vertices and kernels only; here, write out {operation.formulas[0]} as an "
+            f"expression, with a constant or an operand for each scale",
+            word,
+        )
     return operation

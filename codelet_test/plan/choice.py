@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.numerics.formats import Format
+from codelet_test.numerics.input_types import InputTypes
 from codelet_test.numerics.operations import (
+    ALL_OPERATIONS,
     CAST,
     CONVERSIONS,
     OPERATIONS,
@@ -19,7 +21,7 @@ from codelet_test.numerics.operations import (
 from codelet_test.numerics.reductions import find_reduction, reduction_named
 from codelet_test.plan.shapes import REDUCE_NAMES, Shape
 
-FAMILIES = ("unary", "binary", "cast", "ternary", "reduce", "all")
+FAMILIES = ("unary", "binary", "cast", "ternary", "reduce", "scaled", "all")
 
 
 class Candidate(NamedTuple):
@@ -31,6 +33,7 @@ class Candidate(NamedTuple):
     data_type: Format
     output_type: Format
     allow_misaligned: bool | None = None
+    input_types: InputTypes = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,8 @@ class Choice:
     pattern: re.Pattern[str] | None = None
     operations: tuple[Operation, ...] = ()
     data_types: tuple[Format, ...] = ()
+    # None asks for every mix of types, and the empty tuple for none.
+    input_types: InputTypes | None = None
     output_types: tuple[Format, ...] = ()
     casts: tuple[Format, ...] = ()
     allow_misaligned: tuple[bool, ...] = ()
@@ -54,7 +59,9 @@ class Choice:
         known = list(known_names)
         spellings = {name.lower(): name for name in known} | {name: name for name in known}
         arity = {"unary": 1, "binary": 2, "ternary": 3}.get(self.family or "")
-        in_family = [operation for operation in OPERATIONS.values() if arity in (None, operation.arity)]
+        in_family = [
+            operation for operation in ALL_OPERATIONS if arity in (None, operation.arity) or operation.formulas
+        ]
         operations = [each for word in operation_words for each in self._operations_named(word, in_family)]
         names, by_operation = [], []
         for word in self.names:
@@ -110,6 +117,8 @@ class Choice:
         return [candidate for group in groups for candidate in group]
 
     def _wants_kinds(self, candidate: Candidate) -> bool:
+        if self.input_types not in (None, candidate.input_types):
+            return False
         kinds = (candidate.data_type.kind, candidate.output_type.kind)
         return not self.conversions or candidate.operation is not CAST or kinds in self.conversions
 

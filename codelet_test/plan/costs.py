@@ -41,6 +41,8 @@ def overhead(vertex: Vertex) -> Overhead:
         return Overhead(11, 20 + 3 * len(shape.inputs))  # As BinaryOp1D, with a pointer for each input.
     if shape.family == "reduce":
         return Overhead(0, 17 + shape.in_place)
+    if shape.family == "scaled":
+        return Overhead(11, 8) if shape.workers > 1 else Overhead(0, 10 if operation != "FILL" else 5 * shape.is_2d + 2)
     if shape.family == "cast":
         fixed = _cast_loop(vertex.data_type, vertex.output_type).per_row
         if shape.is_2d:
@@ -82,6 +84,8 @@ def loop(vertex: Vertex) -> Loop:
         return Loop(lanes, per_pass, 11 + fixed if shape.is_2d else 0)
     if shape.family == "reduce":  # Those of the continuous vertex, whose LOG_ADD is scalar C++.
         return Loop(1, 20, 12) if operation == "LOG_ADD" else Loop(VECTOR_BYTES // fmt.size, 1, 12)
+    if shape.family == "scaled":
+        return _scaled_loop(vertex)
     if shape.family == "ternary":
         return _ternary_loop(shape.name, operation, fmt)
     if len(shape.outputs) == 2:
@@ -142,6 +146,21 @@ def _ternary_loop(shape: str, operation: str, fmt: Format) -> Loop:
     if shape == "BroadcastSelect":
         return {1: Loop(4, 17, 66), 2: Loop(1, 4, 27)}.get(fmt.size, Loop(1, 4, 8))
     return Loop(1, 5, 6)
+
+
+def _scaled_loop(vertex: Vertex) -> Loop:
+    """Those that make no promise about memory elements, on operands that lie close together."""
+    fmt, is_shared = vertex.data_type, vertex.shape.workers > 1
+    if vertex.operation.name == "FILL":
+        return Loop(VECTOR_BYTES // fmt.size, 1, 3 if fmt.size == 8 else 19)
+    if not fmt.is_float:
+        return Loop(1, 26 / 3, 2) if is_shared else Loop(1, 5, 7)
+    b, scale = vertex.inputs[1].format, vertex.inputs[-1].format
+    if b.size > fmt.size:
+        return Loop(4, 5, 16)
+    if scale.size > fmt.size:  # It first checks whether the scales are exact enough in the data's type.
+        return Loop(2, 5, 40) if len(vertex.inputs) == 4 else Loop(2, 4, 35)
+    return Loop(VECTOR_BYTES // fmt.size, 3, 24 if is_shared else 20)
 
 
 def _cast_loop(source: Format, target: Format) -> Loop:

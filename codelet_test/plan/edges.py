@@ -14,7 +14,7 @@ def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
     if not fmt.is_float:
         wanted = {n for n in _integers(fmt, operation, target) if fmt.lowest <= n <= fmt.highest}
         return np.array(sorted(wanted), fmt.dtype)
-    magnitudes = _magnitudes(fmt, operation.arity) + list(operation.hard_inputs)
+    magnitudes = _magnitudes(fmt, _combined(operation)) + list(operation.hard_inputs)
     if operation is CAST and target.is_float:
         magnitudes += _beside(fmt, _magnitudes(target, 2) + _rounding_boundaries(target))
     elif operation is CAST:
@@ -31,6 +31,11 @@ def uniform_values(fmt: Format) -> Array:
     if fmt.is_float:
         return encode(fmt, np.array([0, -0.0, 1, math.inf, math.nan, fmt.smallest_subnormal]))
     return encode(fmt, np.array([0, 1] if fmt.kind == "bool" else [0, 1, -1]))
+
+
+def _combined(operation: Operation) -> int:
+    """The number of inputs whose edge values meet in every combination. Scales are not among them."""
+    return min(operation.arity, 2) if operation.formulas else operation.arity
 
 
 def _magnitudes(fmt: Format, arity: int) -> list[float]:
@@ -72,7 +77,7 @@ def _nans_with_payloads(fmt: Format) -> Array:
 def _integers(fmt: Format, operation: Operation, target: Format) -> list[int]:
     width, top = 8 * fmt.size, int(fmt.highest)
     values = [0, 1, 2, top, top - 1, top + 1, top // 2 + 1]
-    if operation.arity <= 2:
+    if _combined(operation) <= 2:
         values += [3, 7, top // 2, top // 3, width - 1, 2 ** (width // 2) - 1, 2 ** (width // 2)]
         values += [2 ** (width // 2 - 1)]
     if operation.arity == 1:

@@ -41,7 +41,7 @@ def placement_order(case: Case) -> list[int]:
     """Operands by address. For a single scalar, --offset-operands is about the output, so that comes second."""
     vertex = case.vertex
     order = list(range(len(vertex.operands)))
-    if case.operand_distance is not None and vertex.shape.second == "scalar" and len(order) == 3:
+    if case.operand_distance is not None and len(order) == 3 and vertex.operands[1].extent == "scalar":
         return [0, 2, 1] if vertex.data_type == vertex.output_type else order
     return order
 

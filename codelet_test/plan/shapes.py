@@ -5,7 +5,7 @@ from typing import Literal
 
 from codelet_test.errors import unknown_name
 from codelet_test.expr.tree import input_name
-from codelet_test.numerics.operations import CAST, Operation
+from codelet_test.numerics.operations import CAST, FILL, Operation
 from codelet_test.plan.limits import WORKERS
 
 # full: as many elements as the test's size. scalar: one value. per-row: one for each row.
@@ -36,7 +36,7 @@ class Shape:
     @property
     def is_scaled(self) -> bool:
         """Whether it is a reduction that takes a factor."""
-        return self.name.startswith("Scaled")
+        return self.family == "reduce" and self.name.startswith("Scaled")
 
     def extent_of(self, index: int) -> Extent:
         """Of an input."""
@@ -104,6 +104,30 @@ TERNARY_SHAPES = (
 )
 
 
+def scaled_shape(
+    name: str, inputs: tuple[str, ...], outputs: tuple[str, ...], is_2d: bool = False, workers: int = 1
+) -> Shape:
+    """Its inputs are two rows and one or two scales; or the one value of a fill."""
+    scales = tuple(range(len(inputs)))[2:] or (0,)
+    return Shape(name, "scaled", inputs, outputs, "scalar", is_2d, workers, broadcast=scales)
+
+
+def _scaled_pair(stem: str, *scales: str) -> tuple[Shape, Shape]:
+    inputs = ("A", "B", *scales, "scaleB")
+    return scaled_shape(f"{stem}Supervisor", inputs, (), workers=WORKERS), scaled_shape(f"{stem}2D", inputs, (), True)
+
+
+# By operation: for one row, and for several.
+SCALED_SHAPES = {
+    "SCALED_ADD": _scaled_pair("ScaledAdd"),
+    "SCALED_SUBTRACT": _scaled_pair("ScaledSubtract"),
+    "AX_PLUS_BY": _scaled_pair("aXPlusbY", "scaleA"),
+    "AX_MINUS_BY": _scaled_pair("aXMinusbY", "scaleA"),
+    "X_MINUS_AX_PLUS_BY": _scaled_pair("XMinusaXPlusbY", "scaleA"),
+    FILL.name: (scaled_shape("Fill", ("in",), ("out",)), scaled_shape("Fill2d", ("in",), ("out",), True)),
+}
+
+
 def reduce_shape(name: str, is_update: bool = False) -> Shape:
     """`out` is one row, with a value for each row that is reduced. An update reads it too."""
     inputs = ("partials", *("k",) * name.startswith("Scaled"), *("out",) * is_update)
@@ -119,9 +143,12 @@ def users_reduce_shape(name: str, source: str, target: str, is_update: bool, is_
 REDUCE_NAMES = ("Reduce", "ScaledReduce", "ContinuousReduce", "ScaledContinuousReduce")
 REDUCE_SHAPES = tuple(reduce_shape(name, is_update) for name in REDUCE_NAMES for is_update in (False, True))
 SHAPES = {shape.name: shape for shape in (*POPLIBS_SHAPES, *TERNARY_SHAPES, *map(reduce_shape, REDUCE_NAMES))}
+SHAPES |= {shape.name: shape for pair in SCALED_SHAPES.values() for shape in pair}
 
 
 def family_of(operation: Operation) -> str:
+    if operation.formulas:
+        return "scaled"
     return "cast" if operation is CAST else ("reduce", "unary", "binary", "ternary")[min(operation.arity, 3)]
 
 

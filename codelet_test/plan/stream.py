@@ -15,6 +15,7 @@ from codelet_test.numerics.rounding import decode, encode
 from codelet_test.plan.domain import Domain, domain_of
 from codelet_test.plan.draws import Draws
 from codelet_test.plan.edges import edge_values, uniform_values
+from codelet_test.plan.scales import draw_scales, is_scale
 from codelet_test.plan.vertex import Vertex
 
 # The stream is made in blocks. A block opens with a mixed part, in which edge values, moderate values and values
@@ -86,7 +87,9 @@ def stream_of(vertex: Vertex, seed: int) -> Stream:
 @lru_cache(1024)
 def _edges(stream: Stream) -> list[Array]:
     lists = []
-    for domain in stream.domains:
+    for index, domain in enumerate(stream.domains):
+        if is_scale(stream.operation, index):
+            break
         fmt = domain.format
         values = np.concatenate([edge_values(fmt, stream.operation, stream.target), domain.ends()])
         if fmt.is_integer and domain.high - domain.low < 64:
@@ -147,7 +150,9 @@ def _random(stream: Stream, draws: Draws) -> list[Array]:
     for domain in stream.domains:
         fmt = domain.format
         values = np.where(is_wide, draws.wide(fmt), draws.moderate(fmt))
-        if inputs and stream.domains[0].format == fmt:
+        if is_scale(stream.operation, len(inputs)):
+            values = draw_scales(fmt, draws)
+        elif inputs and stream.domains[0].format == fmt:
             # Equal, adjacent and opposite operands, for comparisons and cancellation.
             choice, near = draws.below(16), draws.near(fmt, inputs[0])
             values = np.where(choice < 2, near, values)
@@ -165,7 +170,7 @@ def _place_edges(stream: Stream, inputs: list[Array]) -> None:
     """Every combination of edge values in turn, ordered so that all inputs change from one to the next."""
     turns = np.arange(stream.mixed_length // _TURN)
     shift = np.zeros_like(turns)
-    for values, edges in zip(inputs, _edges(stream), strict=True):
+    for values, edges in zip(inputs, _edges(stream), strict=False):
         turns, digit = np.divmod(turns, len(edges))
         values[: stream.mixed_length : _TURN] = edges[(digit + shift) % len(edges)]
         shift += digit

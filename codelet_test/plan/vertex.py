@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from codelet_test.numerics.formats import FLOAT, Format
+from codelet_test.numerics.input_types import InputTypes
 from codelet_test.numerics.operations import Operation
 from codelet_test.plan.shapes import Extent, Shape
 
@@ -89,7 +90,12 @@ class Vertex:
 
 
 def operands_of(
-    shape: Shape, operation: Operation, data_type: Format, output_type: Format, alignments: Sequence[int]
+    shape: Shape,
+    operation: Operation,
+    data_type: Format,
+    output_type: Format,
+    alignments: Sequence[int],
+    input_types: InputTypes = (),
 ) -> tuple[Operand, ...]:
     """The operands of a shape. `alignments` holds the bytes needed by inputs and by outputs."""
     if shape.family == "reduce":
@@ -98,6 +104,7 @@ def operands_of(
     for index, name in enumerate((*shape.inputs, *shape.outputs)):
         is_input = index < len(shape.inputs)
         fmt = operation.input_format(data_type, index) if is_input else output_type
+        fmt = input_types[min(index, 2)] if input_types and is_input else fmt
         extent = shape.extent_of(index) if is_input else "full"
         is_vector = extent in ("full", "inner")
         alignment = max(alignments[not is_input] if is_vector else 1, fmt.size)

@@ -127,6 +127,10 @@ def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
         return [
             expression_reference(operation.node, operation.input_formats, max_ulp, vertex.contract.flush_subnormals)
         ]
+    if operation.formulas:
+        from codelet_test.reference.scaled import scaled_reference  # As does this one.
+
+        return [scaled_reference(vertex, max_ulp)]
     name, source, target = vertex.operation.name, vertex.data_type, vertex.output_type
     if vertex.operation.function:
         # Under no built-in operation's name, whose special cases would apply.

@@ -35,6 +35,8 @@ def listing_entries(selection: Selection) -> list[dict[str, Any]]:
 
 def _types(vertex: Vertex) -> str:
     text = vertex.data_type.name
+    if vertex.shape.family == "scaled" and len({operand.format for operand in vertex.inputs}) > 1:
+        text = ",".join(operand.format.name for operand in vertex.inputs[:3])
     if vertex.shape.converts and vertex.shape.family != "cast":
         text += f">{vertex.output_type.name}"
     is_update = vertex.shape.family == "reduce" and vertex.shape.in_place

@@ -78,7 +78,7 @@ class Call:
 
     def with_plain_scalars(self) -> "Call":
         """With `b[0]` for `*b` and `scalar(b)`."""
-        call = self.substituted(r"\bscalar\s*\(\s*([abc])\s*\)", "{1}[0]")
+        call = self.substituted(r"\bscalar\s*\(\s*([abcst])\s*\)", "{1}[0]")
         return call.substituted(r"(?<=[-+*/=(,])\s*\*\s*([abc])\b(?!\s*[\[+])", " {1}[0]")
 
     def reads(self, name: str) -> list[tuple[int, int]]:

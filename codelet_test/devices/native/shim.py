@@ -95,7 +95,7 @@ class CallShim:
 
     def _with_scalar_pointers(self) -> Call:
         """For a function that takes its one value by pointer."""
-        return self.call.substituted(r"(?<=[(,])\s*scalar\s*\(\s*([bc])\s*\)\s*(?=[,)])", " {1}")
+        return self.call.substituted(r"(?<=[(,])\s*scalar\s*\(\s*([bcst])\s*\)\s*(?=[,)])", " {1}")
 
     def _prototype(self, name: str) -> str:
         """Declares the library's function with the types of the arguments, under a name that clashes with nothing."""

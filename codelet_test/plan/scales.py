@@ -1,0 +1,29 @@
+"""The values of a scale. One meets a whole test, so most are ordinary: a zero or a NaN would hide every other fault."""
+
+import numpy as np
+
+from codelet_test.numerics.formats import HALF, Array, Format
+from codelet_test.numerics.operations import Operation
+from codelet_test.numerics.rounding import encode, round_to
+from codelet_test.plan.draws import Draws
+
+
+def is_scale(operation: Operation, index: int) -> bool:
+    """Of an input. The value of a fill is none: it is drawn as any other input is."""
+    return bool(operation.formulas) and index >= 2
+
+
+def draw_scales(fmt: Format, draws: Draws) -> Array:
+    """Of 16: 12 ordinary, 1 from the whole range, 3 special."""
+    if fmt.is_float:
+        numbers = np.ldexp(1 + draws.fractions(), draws.below(6) - 3) * (1 - 2 * draws.below(2))
+        # A vertex with a float scale may take another path for one that a half holds.
+        ordinary = encode(fmt, np.where(draws.below(4) == 0, round_to(HALF, numbers), numbers))
+        magnitudes = np.array([0, 1, 2, fmt.smallest_subnormal, fmt.highest, np.inf, np.nan])
+        special = encode(fmt, np.concatenate([magnitudes, -magnitudes]))
+    else:
+        ordinary = draws.moderate(fmt)
+        ordinary = np.where(ordinary == 0, ordinary + 3, ordinary)
+        special = np.array([0, 1, 2, -1 if fmt.lowest else 3, fmt.lowest, fmt.highest], fmt.dtype)
+    kind = draws.below(16)
+    return np.where(kind < 12, ordinary, np.where(kind == 12, draws.wide(fmt), special[draws.below(len(special))]))
