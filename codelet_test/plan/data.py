@@ -8,6 +8,7 @@ from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
 from codelet_test.plan.rounds import draw_reduction_inputs
+from codelet_test.plan.scales import SEARCHED, is_scale, to_ordinary
 from codelet_test.plan.stream import LEAD_IN, stream_of
 from codelet_test.plan.vertex import Operand
 
@@ -16,12 +17,19 @@ def data_starts(cases: Sequence[Case], seed: int) -> list[int]:
     """Where each test's window starts. Left to itself, it starts among the edge values."""
     stream = stream_of(cases[0].vertex, seed)
     places, period = (stream.mixed_length - LEAD_IN if seed else 1), stream.period
-    return [
+    starts = [
         (sum(case.rows) * 2654435761 + case.align * 40503 + seed * 7919) % 1000003 % places
         if case.data_start is None
         else case.data_start % period
         for case in cases
     ]
+    if not seed or not is_scale(stream.operation, len(stream.domains) - 1):
+        return starts
+    # A test may be the only one that is run, so left to itself it gets ordinary scales.
+    lasts = [max(start + case.elements - 1, 0) for start, case in zip(starts, cases, strict=True)]
+    formats = [domain.format for domain in stream.domains[2:]]
+    steps = to_ordinary(formats, stream.first(max(lasts) + SEARCHED)[2:], lasts)
+    return [start + step * (case.data_start is None) for start, step, case in zip(starts, steps, cases, strict=True)]
 
 
 def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:

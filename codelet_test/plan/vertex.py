@@ -74,6 +74,11 @@ class Vertex:
         return tuple(operand for operand in self.operands if operand.is_output)
 
     @cached_property
+    def first_full(self) -> int:
+        """The index of the first operand that has the test's size."""
+        return next(index for index, operand in enumerate(self.operands) if operand.extent == "full")
+
+    @cached_property
     def data_type(self) -> Format:
         return self.inputs[0].format
 

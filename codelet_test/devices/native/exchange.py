@@ -78,7 +78,8 @@ class Exchange:
         self.tests = self._bytes[tests_at:events_at].view(_TEST)
         self.tests["row_count"] = counts = np.bincount(owner)
         self.tests["first_row"] = np.cumsum(counts) - counts
-        self.tests["n"] = np.bincount(owners[0], tables[0]["bytes"]) // vertex.data_type.size
+        full = vertex.first_full
+        self.tests["n"] = np.bincount(owners[full], tables[full]["bytes"]) // vertex.operands[full].format.size
         self._events = self._bytes[events_at : events_at + _EVENT_CAPACITY * _EVENT.itemsize].view(_EVENT)
         boundary = max(NATIVE_VECTOR_BYTES, *(operand.alignment for operand in vertex.operands))
         self.header = self._bytes[:tests_at].view(_HEADER)

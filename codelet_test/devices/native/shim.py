@@ -53,7 +53,7 @@ class CallShim:
     def text(self, applied: frozenset[str]) -> str:
         if "scalar pointers" in applied:
             return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
-        lines = []
+        lines, full = [], [operand.extent for operand in self.operands].index("full")
         if "standard headers" in applied:
             lines += [
                 "#undef _GNU_SOURCE",
@@ -72,7 +72,7 @@ class CallShim:
             '#pragma GCC diagnostic error "-Wint-conversion"',
             "#endif",
             "void ct_invoke(const struct ct_call *ct) {",
-            "  __attribute__((unused)) __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[0], i = 0;",
+            f"  __attribute__((unused)) __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[{full}], i = 0;",
         ]
         for index, operand in enumerate(self.operands):
             element = c_type(operand.format, "pointers to bits" in applied)
