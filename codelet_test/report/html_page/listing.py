@@ -10,17 +10,19 @@ from codelet_test.report.html_page.text import clipped, packed, pasteable, visib
 from codelet_test.report.tally import Tally
 
 _CHUNK = 1000
-_LONGEST_NAME = 300
+_LONGEST_LINE = 300
+# Once the packed details are this long, further tests keep only the first line of each fault.
+_DETAIL_BYTES = 1_500_000
 
 
 class Listing:
     # Of each status.
     MOST_LISTED = 50_000
-    # Later failed tests keep the first line of each fault.
-    MOST_DETAILED = 5_000
 
     def __init__(self) -> None:
         self.listed: Counter[str] = Counter()
+        self.shortened = 0
+        self._has_room = True
         # The number of each vertex that has a listed test, by its run and its label.
         self.vertices: dict[tuple[Tally, str], int] = {}
         self._vertex_data: list[dict[str, object]] = []
@@ -32,6 +34,7 @@ class Listing:
         for result in results:
             if self.listed[result.status] < self.MOST_LISTED:
                 self.listed[result.status] += 1
+                self.shortened += bool(result.faults) and not self._has_room
                 self._rows.append(self._row(tally, result))
                 faults = [(fault.kind, self._message(fault)) for fault in result.faults]
                 self._details.append((faults, pasteable(result.repro)))
@@ -46,13 +49,14 @@ class Listing:
         """In the order that `readTests` in tests.js expects."""
         return (
             self._vertex_number(tally, result),
-            visible(clipped(result.name, _LONGEST_NAME)),
+            visible(clipped(result.name, _LONGEST_LINE)),
             result.status,
             list(dict.fromkeys(fault.kind for fault in result.faults)),
             result.case.elements,
             result.cycles,
             result.estimated_cycles,
             result.recorded_cycles,
+            result.timing and [float(f"{figure:.3g}") for figure in result.timing],
         )
 
     def _vertex_number(self, tally: Tally, result: Result) -> int:
@@ -65,10 +69,12 @@ class Listing:
         return self.vertices[tally, label]
 
     def _message(self, fault: Fault) -> str:
-        is_whole = self.listed["failed"] <= self.MOST_DETAILED
-        return visible(clipped("\n".join(details(fault)) if is_whole else fault.message.partition("\n")[0]))
+        if self._has_room:
+            return visible(clipped("\n".join(details(fault))))
+        return visible(clipped(fault.message.partition("\n")[0], _LONGEST_LINE))
 
     def _pack(self) -> None:
         """The page unpacks a chunk's details only when one of its tests is opened."""
         self._chunks.append({"rows": packed(self._rows), "details": packed(self._details)})
         self._rows, self._details = [], []
+        self._has_room = sum(len(chunk["details"]) for chunk in self._chunks) < _DETAIL_BYTES

@@ -23,9 +23,8 @@ function distinctTexts(numbers) {
 
 function drawErrors(figure, { errors, edges, limit, operand }) {
   const texts = distinctTexts(edges);
-  const bars = errors
-    .map((y, at) => ({ x: at, end: at + 1, y, text: () => `${operand} from ${texts[at]} to ${texts[at + 1]}: up to ${rounded(y)} ULP` }))
-    .filter((bar) => bar.y !== null);
+  const textAt = (at) => `${operand} from ${texts[at]} to ${texts[at + 1]}: up to ${rounded(errors[at])} ULP`;
+  const bars = errors.flatMap((y, at) => (y === null ? [] : { x: at, end: at + 1, y, text: () => textAt(at) }));
   const level = limit ?? 0.5;
   const worst = largest([0, ...errors]);
   // A limit far above the errors would flatten them.
@@ -33,8 +32,13 @@ function drawErrors(figure, { errors, edges, limit, operand }) {
   const top = Math.max(worst, showsLimit ? level : 0);
   const places = [...new Set([0, 1, 2, 3, 4, 5, 6, 7, 8].map((part) => Math.round((errors.length * part) / 8)))];
   const tickTexts = distinctTexts(places.map((at) => edges[at]));
-  const xAxis = { title: operand, share: (at) => at / errors.length, ticks: places.map((at, k) => [at, tickTexts[k]]) };
-  drawChart(figure, xAxis, axis("error in ULP", top, { isLogarithmic: top > 16, isWhole: false }), [
+  const xAxis = {
+    title: `the input "${operand}"`,
+    share: (at) => at / errors.length,
+    ticks: places.map((at, index) => [at, tickTexts[index]]),
+  };
+  const yAxis = top > 16 ? logarithmicAxis("error in ULP", 0, top) : linearAxis("error in ULP", top, false);
+  drawChart(figure, xAxis, yAxis, [
     { name: "largest error", mark: "bar", tone: "first", points: bars },
     {
       name: limit === null ? "correct rounding: 0.5 ULP" : `limit: ${limit} ULP`,

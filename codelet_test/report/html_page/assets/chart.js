@@ -1,11 +1,12 @@
 // Charts in SVG. The pointer, or the arrow keys, pick a point, whose figures appear under the chart.
 
 const HEIGHT = 280;
-const MARGIN = { left: 58, right: 26, top: 26, bottom: 42 };
+const HINT = "Point at the plot, or use the arrow keys on it.";
+const MARGIN = { left: 64, right: 26, top: 26, bottom: 42 };
 
 function tickText(value) {
   if (value >= 1e12 || (value && value < 1e-4)) return value.toExponential().replace("+", "");
-  return value >= 1e5
+  return value >= 1e6
     ? value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 })
     : value.toLocaleString("en", { maximumSignificantDigits: 6 });
 }
@@ -17,18 +18,25 @@ function roundTicks(top, isWhole) {
   return Array.from({ length: Math.ceil(top / step) + 1 }, (_, index) => rounded(index * step, 12));
 }
 
-/** An axis that holds 0 to `top`. `share` says how far along it a value lies; `ticks` are values with their text. */
-function axis(title, top, { isLogarithmic = false, isWhole = true } = {}) {
-  let values = roundTicks(top || 1, isWhole);
-  if (isLogarithmic) {
-    const decades = Math.ceil(Math.log10(top));
-    const step = Math.ceil(decades / 6);
-    values = [0, ...Array.from({ length: Math.ceil(decades / step) + 1 }, (_, index) => Number(`1e${index * step}`))];
-    title += " (logarithmic)";
-  }
-  const scale = isLogarithmic ? Math.log1p : Number;
-  const end = scale(values.at(-1));
-  return { title, share: (value) => scale(value) / end, ticks: values.map((value) => [value, tickText(value)]) };
+// An axis has a `title`, `ticks` of a value and its text, and `share`, which says how far along it a value lies.
+
+function linearAxis(title, top, isWhole = true) {
+  const values = roundTicks(top || 1, isWhole);
+  return { title, share: (value) => value / values.at(-1), ticks: values.map((value) => [value, tickText(value)]) };
+}
+
+/** If it must hold 0, it is linear up to about 1. */
+function logarithmicAxis(title, least, top) {
+  const [first, last] = [least ? Math.floor(Math.log10(least)) : 0, Math.max(Math.ceil(Math.log10(top)), 0)];
+  const step = Math.max(Math.ceil((last - first) / 7), 1);
+  const powers = Array.from({ length: Math.ceil((last - first) / step) + 1 }, (_, at) => +`1e${first + at * step}`);
+  const [values, scale] = least ? [powers, Math.log] : [[0, ...powers], Math.log1p];
+  const [start, end] = [scale(values[0]), scale(values.at(-1))];
+  return {
+    title: `${title} (logarithmic)`,
+    share: (value) => (scale(value) - start) / (end - start),
+    ticks: values.map((value) => [value, tickText(value)]),
+  };
 }
 
 // Each gives the outline of a point, in pixels. `end` is the x of a bar's right edge, or the y of a whisker's top.
@@ -59,7 +67,7 @@ function drawChart(figure, xAxis, yAxis, series) {
 function chartParts(width, xAxis, yAxis, series) {
   const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
   const xOf = (value) => Math.round(MARGIN.left + xAxis.share(value) * (right - MARGIN.left));
-  const yOf = (value) => Math.round(bottom - yAxis.share(value) * (bottom - MARGIN.top));
+  const yOf = (value) => Math.round(bottom - Math.min(Math.max(yAxis.share(value), 0), 1) * (bottom - MARGIN.top));
   const label = `${yAxis.title} against ${xAxis.title}`;
   const plot = svg("svg", { width, height: HEIGHT, tabindex: 0, role: "img", "aria-label": label });
   const write = (x, y, anchor, text) => plot.append(svg("text", { x, y, "text-anchor": anchor }, text));
@@ -67,6 +75,7 @@ function chartParts(width, xAxis, yAxis, series) {
   write(0, 12, "start", yAxis.title);
   write((MARGIN.left + right) / 2, HEIGHT - 4, "middle", xAxis.title);
   for (const [value, text] of yAxis.ticks) {
+    if (value && yOf(value) > bottom - 12 && !yAxis.ticks[0][0]) continue; // It would run into the 0.
     plot.append(svg("path", { class: "grid", d: `M${MARGIN.left} ${yOf(value)}H${right}` }));
     write(MARGIN.left - 10, yOf(value) + 4, "end", text);
   }
@@ -99,7 +108,7 @@ function legendMark({ mark, tone }) {
 }
 
 function readout(plot, points) {
-  const line = html("p", { class: "readout", "aria-live": "polite" }, "Point at the plot, or use the arrow keys on it.");
+  const line = html("p", { class: "readout", "aria-live": "polite" }, HINT);
   if (!points.length) return "";
   points.sort((a, b) => a.point.x - b.point.x);
   const cursor = plot.appendChild(svg("circle", { class: "cursor" }));

@@ -1,4 +1,4 @@
-// Cycles against size, for one vertex at a time.
+// Cycles, or a native kernel's time, against size, for one vertex at a time.
 
 /** Shows the section if any test has `field`, and first the vertex that most needs a look. */
 function offerVertices(section, vertices, field, draw) {
@@ -14,10 +14,10 @@ function offerVertices(section, vertices, field, draw) {
 const isTooSlow = (test) => test.kinds.includes("cycles");
 
 /** Logarithmic where a linear axis would crowd most of the values into its first twentieth. */
-function axisFor(title, values, options) {
+function axisFor(title, values, isWhole = true) {
   const top = largest(values);
   const isCrowded = values.filter((value) => value < top / 20).length > values.length / 2;
-  return axis(title, top, { isLogarithmic: isCrowded && top > 100, ...options });
+  return isCrowded ? logarithmicAxis(title, smallest(values), top) : linearAxis(title, top, isWhole);
 }
 
 const sizeAxis = (tests) => axisFor("elements", tests.map((test) => test.elements));
@@ -29,12 +29,27 @@ function drawCycles(figure, tests, vertex) {
       .filter((test) => test[field] !== null)
       .map((test) => ({ x: test.elements, y: test[field], text: isPickable && (() => testText(test)) }));
   const [inTime, tooSlow] = [tests.filter((test) => !isTooSlow(test)), tests.filter(isTooSlow)];
+  const counted = vertex.cycles === "counted" ? tests : [];
   const series = [
-    { name: "estimate", mark: "ring", tone: "second", points: points("estimate", vertex.cycles === "counted" ? tests : []) },
+    { name: "estimate", mark: "ring", tone: "second", points: points("estimate", counted) },
     { name: "baseline", mark: "dash", tone: "plain", points: points("recorded", tests) },
     { name: `${vertex.cycles} on ${vertex.device}`, mark: "dot", tone: "first", points: points("cycles", inTime, true) },
     { name: "past the cycle threshold", mark: "dot", tone: "failed", points: points("cycles", tooSlow, true) },
   ];
   const cycles = series.flatMap((each) => each.points.map((point) => point.y));
   drawChart(figure, sizeAxis(tests), axisFor("tile cycles", cycles), series);
+}
+
+function drawTimes(figure, tests) {
+  const medians = tests.map((test) => ({ x: test.elements, y: test.timing[0], text: () => testText(test) }));
+  const yAxis = axisFor("ns per element", medians.map((point) => point.y), false);
+  const spreads = tests.map(({ elements, timing: [median, spread] }) => ({
+    x: elements,
+    y: Math.max(median * (1 - spread), 0),
+    end: median * (1 + spread),
+  }));
+  drawChart(figure, sizeAxis(tests), yAxis, [
+    { name: "median", mark: "dot", tone: "first", points: medians },
+    { name: "spread: the interquartile range", mark: "whisker", tone: "first", points: spreads },
+  ]);
 }

@@ -6,4 +6,5 @@ if (byId("accuracy")) showAccuracy(byId("accuracy"), await unpack(data.functions
 if (byId("tiles")) await showTiles(byId("tiles"), data.loads);
 const listed = await readTests(data.tests);
 offerVertices(byId("cycles"), listed.vertices, "cycles", drawCycles);
+offerVertices(byId("times"), listed.vertices, "timing", drawTimes);
 showTests(byId("tests"), listed);

@@ -8,9 +8,9 @@ async function readTests(data) {
   const vertices = (await unpack(data.vertices)).map((vertex) => ({ ...vertex, tests: [] }));
   const chunks = await Promise.all(data.chunks.map((chunk) => unpack(chunk.rows)));
   const tests = chunks.flatMap((rows, chunk) =>
-    rows.map(([number, name, status, kinds, elements, cycles, estimate, recorded], row) => {
+    rows.map(([number, name, status, kinds, elements, cycles, estimate, recorded, timing], row) => {
       const vertex = vertices[number];
-      const test = { vertex, name, status, kinds, elements, cycles, estimate, recorded, row };
+      const test = { vertex, name, status, kinds, elements, cycles, estimate, recorded, timing, row };
       test.chunk = data.chunks[chunk];
       vertex.tests.push(test);
       return test;
@@ -19,7 +19,8 @@ async function readTests(data) {
   return { vertices, tests: STATUSES.flatMap((status) => tests.filter((test) => test.status === status)) };
 }
 
-function costText({ vertex, cycles, estimate, recorded }) {
+function costText({ vertex, cycles, estimate, recorded, timing }) {
+  if (timing) return `${timing[0]} ns/element \u00b1${Math.round(100 * timing[1])}%`;
   if (cycles === null) return "";
   const parts = [`${commas(cycles)} cycles${vertex.cycles === "estimated" ? ", estimated" : ""}`];
   if (estimate !== null && vertex.cycles === "counted") parts.push(`estimate ${commas(estimate)}`);

@@ -34,7 +34,8 @@ function drawLoad(section, rows, { column, name, unit }) {
       const y = pick(members.map((row) => row[column]));
       const [tile, cycles, memory, tests] = members.find((row) => row[column] === y);
       const among = span > 1 ? `, the highest of tiles ${first} to ${Math.min(first + span, tiles) - 1}` : "";
-      const text = () => `Tile ${tile}${among}: ${cycles ? `${commas(cycles)} cycles, ` : ""}${commas(memory)} bytes, ${commas(tests)} test(s)`;
+      const time = cycles ? `${commas(cycles)} cycles, ` : "";
+      const text = () => `Tile ${tile}${among}: ${time}${commas(memory)} bytes, ${commas(tests)} test(s)`;
       return { x: first + margin, end: Math.min(first + span, tiles) - margin, y, text: pick === largest && text };
     });
   const ticks = tiles <= 16 ? [...Array(tiles).keys()] : roundTicks(tiles, true).filter((tile) => tile < tiles);
@@ -46,5 +47,6 @@ function drawLoad(section, rows, { column, name, unit }) {
           { name: `highest of ${span} tiles`, mark: "bar", tone: "second", points: bars(largest) },
           { name: "lowest of those in use", mark: "bar", tone: "first", points: bars(smallest) },
         ];
-  drawChart(section.querySelector(".chart"), xAxis, axis(name === unit ? name : `${name} in ${unit}`, top), series);
+  const yAxis = linearAxis(name === unit ? name : `${name} in ${unit}`, top);
+  drawChart(section.querySelector(".chart"), xAxis, yAxis, series);
 }
