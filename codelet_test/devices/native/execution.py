@@ -1,14 +1,10 @@
 """Runs a job to its end, and goes on after a test that crashes or hangs."""
 
-import numpy as np
-
 from codelet_test.devices.interface import Event, Job, Observation
 from codelet_test.devices.native.exchange import Mode
-from codelet_test.devices.native.findings import KINDS, death_event, event_of, lateness, loss_event
+from codelet_test.devices.native.findings import KINDS, death_event, event_of, loss_event
 from codelet_test.devices.native.process import Lost, Process
-from codelet_test.devices.patience import Patience
-
-_SLOWEST_CLOCK = 10
+from codelet_test.devices.patience import LATE, Patience
 
 
 class Execution:
@@ -35,8 +31,7 @@ class Execution:
         """Returns the next test to run."""
         process, exchange, patience = self._process, self._exchange, self._patience
         limits = patience.seconds(exchange.tests["n"])
-        # A short wait counts CPU time, or a busy machine would make a sound test late.
-        waits = np.minimum(patience.full_seconds(exchange.tests["n"]), _SLOWEST_CLOCK * limits)
+        waits = patience.seconds_on_the_clock(exchange.tests["n"])
         exchange.tests["microseconds"] = waits * 1e6 + 1
         exchange.tests["cpu_microseconds"] = (limits < waits) * limits * 1e6
         ending = process.run(tests)
@@ -48,10 +43,10 @@ class Execution:
             if kind == "stopped":
                 self._seen.unfinished.add(test)
             else:
-                self._note(test, event_of(record, self._job.cases[0].vertex, process.program, limits[test]))
+                self._note(test, event_of(record, self._job.cases[0].vertex, process.program))
         has_died = not exchange.header["is_between_tests"][0] and current < tests.stop
         if has_died and ending is None:
-            self._fail(current, Event("timeout", lateness(limits[current])))
+            self._fail(current, Event("timeout", LATE))
         elif has_died and ending is not None and current not in self._seen.unfinished:
             self._fail(current, death_event(ending, process.last_words()))
         if self._mode is Mode.CHECK:

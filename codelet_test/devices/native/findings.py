@@ -10,13 +10,14 @@ from functools import lru_cache
 from typing import Any
 
 from codelet_test.devices.interface import Event, death_of
+from codelet_test.devices.patience import LATE
 from codelet_test.plan.vertex import Vertex
 
 # As `enum kind` in runtime/exchange.h.
 KINDS = ("overread", "overwrite", "clobber", "misaligned", "race", "fp-state", "crash", "timeout", "stopped")
 
 
-def event_of(record: Any, vertex: Vertex, program: str, seconds: float) -> Event:
+def event_of(record: Any, vertex: Vertex, program: str) -> Event:
     _, number, operand, row, start, stop, worker, pc, detail, damaged, damage, text = record
     kind = KINDS[number]
     if kind == "misaligned":
@@ -36,7 +37,7 @@ def event_of(record: Any, vertex: Vertex, program: str, seconds: float) -> Event
     elif kind == "crash":
         words = death_of(-detail) + (f" at address {start % 2**64:#x}" if detail == signal.SIGSEGV else "")
     elif kind == "timeout":
-        words = lateness(seconds)
+        words = LATE
     elif operand < 0:
         access = "wrote" if kind == "overwrite" else "read"
         words = f"{access} outside its own {text.decode(errors='replace')}".strip()
@@ -47,10 +48,6 @@ def event_of(record: Any, vertex: Vertex, program: str, seconds: float) -> Event
         worker if worker >= 0 else None, tuple(map(tuple, damage[:damaged].tolist())), damaged,
         _source_line(program, pc), kind == "overread" and bool(detail),
     )  # fmt: skip
-
-
-def lateness(seconds: float) -> str:
-    return f"was still running after {seconds:.3g} s"
 
 
 def death_event(ending: int, printed: str) -> Event:
