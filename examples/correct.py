@@ -40,6 +40,16 @@ def scale_rows(worker, rows, b, out_rows):
         worker.store(out, tail, worker.load(row, tail, len(row), width=4) * scale, width=4)
 
 
+@codelet(operation="scaled_add", input_types=["half", "half", "float"])
+def axpy(worker, a, b, s):
+    scale = worker.load(s, 0, 1, width=4)
+    start, stop = worker.share(len(a), 4)
+    tail = stop - (stop - start) % 4
+    for first, last, width in ((start, tail, 8), (tail, stop, 4)):
+        result = worker.load(a, first, last, width) + scale * worker.load(b, first, last, width)
+        worker.store(a, first, result, width)
+
+
 @codelet(data_type="float", cast="half")
 def to_half(worker, source, target):
     start, stop = worker.share(len(target), 4)

@@ -17,7 +17,7 @@ from codelet_test.numerics.input_types import InputTypes
 from codelet_test.numerics.operations import FILL, SCALED_OPERATIONS, Operation
 from codelet_test.plan import costs
 from codelet_test.plan.choice import Candidate, Choice
-from codelet_test.plan.limits import VECTOR_BYTES
+from codelet_test.plan.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.plan.shapes import SCALED_SHAPES, Shape
 from codelet_test.plan.vertex import Vertex
 
@@ -63,7 +63,7 @@ def build_scaled(candidate: Candidate) -> Vertex:
     if operation is FILL:
         # As for BOOL, nothing is converted on the way, so every bit is kept.
         return replace(vertex, kernel=TileKernel(_Fill(Kernel(shape, np.copy, BOOL, BOOL, costs.loop(vertex).lanes))))
-    grain = VECTOR_BYTES // min(operand.format.size for operand in vertex.inputs[:2])
+    grain = max(costs.loop(vertex).lanes, WORD_BYTES // source.size)
     walker = Kernel(shape, _ARITHMETIC[operation.name], source, source, grain)
     return replace(vertex, kernel=TileKernel(_Scaled(walker, vertex.inputs[-1].format)))
 

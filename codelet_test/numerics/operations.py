@@ -180,7 +180,7 @@ SCALED_OPERATIONS = (
     _scaled("SCALED_SUBTRACT", f"{_FLOATS} int uint", "scaledsubtract scaled_sub a-=b*b", "a - s * b"),
     _scaled("AX_PLUS_BY", _FLOATS, "axplusby axpby a=a*a+b*b", "s * a + t * b"),
     _scaled("AX_MINUS_BY", _FLOATS, "axminusby axmby a=a*a-b*b", "s * a - t * b"),
-    _scaled("X_MINUS_AX_PLUS_BY", "half", "xminusaxplusby a-=a*a-b*b", "a - s * a + t * b", "a - (s * a - t * b)"),
+    _scaled("X_MINUS_AX_PLUS_BY", "half", "xminusaxplusby a-=a*a-b*b", "a - s * a + t * b", "t * b - s * a + a"),
     FILL,
 )
 ALL_OPERATIONS = (*OPERATIONS.values(), *SCALED_OPERATIONS)

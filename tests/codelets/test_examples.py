@@ -23,7 +23,7 @@ KINDS = {
 
 def test_the_correct_codelets_pass_the_default_sweep():
     tests = report("--codelet", EXAMPLES / "correct.py", "--compare-cycles")["tests"]
-    assert {test["vertex"] for test in tests} == {"add", "relu_in_place", "scale_rows", "to_half"}
+    assert {test["vertex"] for test in tests} == {"add", "relu_in_place", "scale_rows", "axpy", "to_half"}
     assert {test["status"] for test in tests} == {"passed"}
 
 
