@@ -25,14 +25,16 @@ class Cluster:
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             advice = "install it with pip install 'codelet-test[distributed]'"
             raise UsageError(f"--scheduler needs Dask; {advice}", "--scheduler") from None
         self._address = address
         # What goes wrong is told in one message, not in Dask's log.
-        for name in ("distributed", "tornado", "asyncio"):
+        for name in ("distributed", "distributed.client", "tornado", "asyncio"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         try:
+            get_address_host_port(address)  # A Client that is given a malformed one takes seconds to go away.
             self.client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except Exception as error:
             advice = "start one with `dask scheduler`, and give its address, such as tcp://127.0.0.1:8786"

@@ -111,3 +111,8 @@ def test_an_unreachable_scheduler_is_refused():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         assert "can't be reached" in refusal("--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "ftp://127.0.0.1:1"])
+def test_a_malformed_address_is_refused(address):
+    assert "such as tcp://127.0.0.1:8786" in refusal("--scheduler", address)
