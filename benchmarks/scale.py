@@ -13,7 +13,9 @@ SHORT = ("--vertex", "Add", "--data-type", "half", "--size", "7x5")
 
 def figures() -> list[Figure]:
     one, two = (measure(CODELET_TEST, *LONG, "--jobs", jobs).wall for jobs in (1, 2))
-    short_one, short_two = (measure(CODELET_TEST, *SHORT, "--jobs", jobs, repeats=9).wall for jobs in (1, 2))
+    # In turns, since the machine's speed drifts by more than the difference that is looked for.
+    turns = [[measure(CODELET_TEST, *SHORT, "--jobs", jobs).wall for jobs in (1, 2)] for _ in range(20)]
+    short_one, short_two = map(min, zip(*turns, strict=True))
     with tempfile.TemporaryDirectory() as folder:
         reports = ("--json", Path(folder, "r.json"), "--junit", Path(folder, "r.xml"))
         million = measure(CODELET_TEST, *ADD, "--size", *["1..1000"] * 1000, "--jobs", 2, *reports)

@@ -25,7 +25,7 @@ class Cluster:
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client
-            from distributed.comm import get_address_host_port
+            from distributed.comm.addressing import get_address_host_port
         except ImportError:
             advice = "install it with pip install 'codelet-test[distributed]'"
             raise UsageError(f"--scheduler needs Dask; {advice}", "--scheduler") from None

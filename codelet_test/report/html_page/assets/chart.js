@@ -81,10 +81,10 @@ function chartParts(width, xAxis, yAxis, series) {
   }
   let taken = -Infinity;
   for (const [value, text] of xAxis.ticks) {
-    const [x, half] = [xOf(value), 4 * text.length];
+    const [x, half] = [xOf(value), 4 * text.length + 4];
     if (x - half < taken) continue;
     plot.append(svg("path", { class: "grid", d: `M${x} ${bottom}v5` }));
-    write(x, bottom + 19, x + half > width + 8 ? "end" : "middle", text);
+    write(x, bottom + 19, x + half > width + 12 ? "end" : "middle", text);
     taken = x + half;
   }
 

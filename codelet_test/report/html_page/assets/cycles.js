@@ -30,9 +30,10 @@ function drawCycles(figure, tests, vertex) {
       .map((test) => ({ x: test.elements, y: test[field], text: isPickable && (() => testText(test)) }));
   const [inTime, tooSlow] = [tests.filter((test) => !isTooSlow(test)), tests.filter(isTooSlow)];
   const counted = vertex.cycles === "counted" ? tests : [];
+  const changed = tests.filter((test) => test.recorded !== test.cycles);
   const series = [
     { name: "estimate", mark: "ring", tone: "second", points: points("estimate", counted) },
-    { name: "baseline", mark: "dash", tone: "plain", points: points("recorded", tests) },
+    { name: "baseline, where it differs", mark: "dash", tone: "plain", points: points("recorded", changed) },
     { name: `${vertex.cycles} on ${vertex.device}`, mark: "dot", tone: "first", points: points("cycles", inTime, true) },
     { name: "past the cycle threshold", mark: "dot", tone: "failed", points: points("cycles", tooSlow, true) },
   ];

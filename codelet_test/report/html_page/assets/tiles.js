@@ -33,7 +33,7 @@ function drawLoad(section, rows, { column, name, unit }) {
     groups.map(([first, members]) => {
       const y = pick(members.map((row) => row[column]));
       const [tile, cycles, memory, tests] = members.find((row) => row[column] === y);
-      const among = span > 1 ? `, the highest of tiles ${first} to ${Math.min(first + span, tiles) - 1}` : "";
+      const among = members.length > 1 ? `, the highest of tiles ${first} to ${Math.min(first + span, tiles) - 1}` : "";
       const time = cycles ? `${commas(cycles)} cycles, ` : "";
       const text = () => `Tile ${tile}${among}: ${time}${commas(memory)} bytes, ${commas(tests)} test(s)`;
       return { x: first + margin, end: Math.min(first + span, tiles) - margin, y, text: pick === largest && text };
