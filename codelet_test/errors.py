@@ -1,6 +1,7 @@
 """Every error that a user can meet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UsageError(Exception):
@@ -31,3 +32,12 @@ def nearest(word: str, choices: Iterable[str], likeness: float = 0) -> str | Non
 def shortened(word: str) -> str:
     """A user's word, cut to a length that a message can quote."""
     return word if len(word) <= 80 else word[:77] + "..."
+
+
+@contextmanager
+def blaming(flag: str) -> Iterator[None]:
+    """For another call that is built as that of --call is: its errors name its own flag."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(str(error).replace("--call", flag), flag) from None

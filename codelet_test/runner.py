@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from codelet_test.check.cycles import CycleComparison
 from codelet_test.check.result import Result
 from codelet_test.check.rounds import worst_rounds
-from codelet_test.check.timing import timing_job
+from codelet_test.check.timing import timings
 from codelet_test.check.trial import Trial
+from codelet_test.errors import blaming
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.batches import Batch
 from codelet_test.plan.case import Case
@@ -21,7 +22,13 @@ _GROUP_BYTES = 2**21
 
 def prepare(selection: Selection) -> list[str]:
     """Compiles what needs it, so that an error comes before any test. Returns notes on what is not checked."""
-    return list(dict.fromkeys(note for vertex in selection.vertices for note in vertex.kernel.prepare()))
+    notes = []
+    for vertex in selection.vertices:
+        notes += vertex.kernel.prepare()
+        for side in vertex.side_calls:
+            with blaming(side.flag):
+                notes += side.vertex.kernel.prepare()
+    return list(dict.fromkeys(notes))
 
 
 def results_of(batch: Batch, settings: Settings) -> Iterator[Result]:
@@ -71,8 +78,7 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
         if result.faults:
             result.status = "failed"
     if settings.measures_time and (passed := [result for result in results if result.status == "passed"]):
-        timings = cases[0].vertex.kernel.timings(timing_job([result.case for result in passed], settings))
-        for test, timing in timings.items():
+        for test, timing in timings([result.case for result in passed], settings).items():
             passed[test].timing = timing
     return seen.outputs
 

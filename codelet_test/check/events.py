@@ -9,14 +9,14 @@ from codelet_test.plan.case import Case
 from codelet_test.plan.limits import ceil_div
 
 
-def faults_of(case: Case, events: Sequence[Event]) -> list[Fault]:
+def faults_of(case: Case, events: Sequence[Event], who: str = "the kernel") -> list[Fault]:
     by_kind: dict[str, list[Event]] = {}
     for event in dict.fromkeys(events):
         by_kind.setdefault(event.kind, []).append(event)
     return [
         Fault(
             kind,
-            "\n".join(_lines(case, alike)),
+            "\n".join(_lines(case, alike, who)),
             _map(case, alike),
             reach=_reach(case, alike),
             by_guard_page=all(event.by_guard_page for event in alike),
@@ -31,9 +31,9 @@ def _reach(case: Case, events: list[Event]) -> int:
     return max(reaches) if min(reaches) > 0 else 0
 
 
-def _lines(case: Case, events: list[Event]) -> list[str]:
+def _lines(case: Case, events: list[Event], who: str) -> list[str]:
     kind = events[0].kind
-    lines = [_headline(case, event) for event in events[: 1 if kind in ("overwrite", "clobber") else 3]]
+    lines = [_headline(case, event, who) for event in events[: 1 if kind in ("overwrite", "clobber") else 3]]
     if events[0].source:
         lines.insert(1, f"  at {events[0].source}")
     if events[0].by_guard_page:
@@ -50,8 +50,8 @@ def _lines(case: Case, events: list[Event]) -> list[str]:
     return [*lines, f"Failed: {kind} detected on {count} byte(s)"]
 
 
-def _headline(case: Case, event: Event) -> str:
-    who = "the kernel" if event.worker is None else f"worker {event.worker}"
+def _headline(case: Case, event: Event, who: str) -> str:
+    who = who if event.worker is None else f"worker {event.worker}"
     if event.operand is None:
         return f"{who} {event.text}"
     size, length = _dimensions(case, event)

@@ -72,9 +72,12 @@ class Result:
         } | self._timing_fields()
 
     def _timing_fields(self) -> dict[str, float]:
-        if not self.timing:
+        if not (timing := self.timing):
             return {}
-        return {"ns_per_element": self.timing.ns_per_element, "ns_per_element_spread": self.timing.spread}
+        fields = {"ns_per_element": timing.ns_per_element, "ns_per_element_spread": timing.spread}
+        if timing.reference_ns_per_element and timing.speedup:
+            fields |= {"reference_ns_per_element": timing.reference_ns_per_element, "speedup": timing.speedup}
+        return fields
 
     def __repr__(self) -> str:
         return f"<{self.name}: {', '.join(fault.kind for fault in self.faults) or self.status}>"

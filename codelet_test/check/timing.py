@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from codelet_test.devices.interface import Job
+from codelet_test.devices.interface import Job, Timing
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode
@@ -20,7 +20,20 @@ from codelet_test.reference.oracle import references
 _LARGEST = 16
 
 
-def timing_job(cases: Sequence[Case], settings: Settings) -> Job:
+def timings(cases: Sequence[Case], settings: Settings) -> dict[int, Timing]:
+    """By the test's index; with the time of --reference-call on the same values, if there is one."""
+    vertex = cases[0].vertex
+    found: dict[int, Timing] = vertex.kernel.timings(_timing_job(cases, settings, vertex))
+    if side := vertex.side_call("reference"):
+        job = _timing_job([case._replace(vertex=side.vertex) for case in cases], settings, vertex)
+        for test, other in side.vertex.kernel.timings(job).items():
+            if test in found:
+                found[test] = found[test]._replace(reference_ns_per_element=other.ns_per_element)
+    return found
+
+
+def _timing_job(cases: Sequence[Case], settings: Settings, tested: Vertex) -> Job:
+    """The values are those that suit `tested`."""
     vertex, seed = cases[0].vertex, settings.seed or 1
     lengths = [sum(sum(case.rows_of(operand)) for case in cases) for operand in vertex.operands]
     if vertex.shape.family == "reduce":
@@ -29,7 +42,7 @@ def timing_job(cases: Sequence[Case], settings: Settings) -> Job:
     else:
         inputs = [
             np.concatenate([np.resize(values, sum(case.rows_of(operand))) for case in cases])
-            for operand, values in zip(vertex.inputs, _ordinary_inputs(vertex, seed), strict=True)
+            for operand, values in zip(vertex.inputs, _ordinary_inputs(tested, seed), strict=True)
         ]
     outputs = [np.zeros(length, vertex.output_type.dtype) for length in lengths[len(inputs) :]]
     return Job(cases, [*inputs, *outputs], settings)
@@ -51,7 +64,9 @@ def _most_ordinary(vertex: Vertex, inputs: list[Array]) -> list[Array]:
         is_defined = operation.is_defined(inputs)
         inputs = [values[is_defined] for values in inputs]
     pairs = list(zip(formats, inputs, strict=True))
-    wishes = [_is_normal(*pair) for pair in (*pairs, (vertex.output_type, references(vertex)[0].expected(inputs)))]
+    wishes = [_is_normal(*pair) for pair in pairs]
+    if not vertex.side_call("reference"):
+        wishes.append(_is_normal(vertex.output_type, references(vertex)[0].expected(inputs)))
     wishes += [np.abs(decode(fmt, values)) <= _LARGEST for fmt, values in pairs if fmt.is_float]
     kept = np.ones(len(inputs[0]), bool)
     for wish in wishes:

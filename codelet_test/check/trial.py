@@ -9,6 +9,7 @@ import numpy as np
 from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
 from codelet_test.check.poison import poison
+from codelet_test.check.reference_call import reference_result
 from codelet_test.check.values import Comparison, value_faults
 from codelet_test.devices.interface import Job, Kernel, Observation
 from codelet_test.numerics.formats import Array
@@ -28,9 +29,13 @@ class Trial:
         self._reduces = vertex.shape.family == "reduce"
         self._lengths = [sum(case.output_rows if self._reduces else case.rows) for case in cases]
         self._bounds = [0, *accumulate(self._lengths)]
+        # The faults of side calls, and the tests whose values can't be judged because of those.
+        self._side_faults: dict[int, list[Fault]] = {}
+        self._unjudged: set[int] = set()
         self._references, self._each = self._judges() if settings.check_values else ([], [])
         self._expected = [reference.expected(self._each) for reference in self._references]
         self.observation, self.comparisons = self._observe(inputs, swapped=False)
+        self.observation.unfinished.update(self._unjudged)
 
     def suspects(self, comparison: Comparison) -> tuple[Array, Array]:
         """In the tests that finished: the positions of wrong values, and of those that may be unwritten."""
@@ -45,6 +50,10 @@ class Trial:
         """By the test's index; a test that passed has no entry."""
         cases, seen = self._cases, self.observation
         faults = {test: faults_of(cases[test], events) for test, events in seen.events.items()}
+        for test, blamed in self._side_faults.items():
+            # Inputs on which the reference dies too are undefined, and so no fault of the kernel.
+            own = [fault for fault in faults.get(test, ()) if not _is_shared_death(fault, blamed)]
+            faults[test] = [*blamed, *own]
         for index, comparison in enumerate(self.comparisons):
             wrong, untouched = self.suspects(comparison)
             explained = comparison.explained(wrong)
@@ -70,6 +79,9 @@ class Trial:
             reference = RowReference(cases, self._inputs, self._settings.max_ulp)
             return [reference], [reference.row_numbers]
         each = [spread(cases, operand, values) for operand, values in zip(vertex.inputs, self._inputs, strict=True)]
+        if vertex.side_call("reference"):
+            outputs, self._side_faults, self._unjudged = reference_result(cases, self._inputs, self._settings)
+            each += outputs
         return references(vertex, self._settings.max_ulp), each
 
     def _tests_of(self, positions: Array) -> Array:
@@ -95,15 +107,21 @@ class Trial:
         if self._reduces:
             return self.observation, []
         # In place, that is an ordinary value which the operation must change, in every element.
-        ordinary = stream_of(self._vertex, self._settings.seed).moderate_run()
+        # Only a call can tell what --reference-call gives, so there the tests' own values serve.
+        is_by_call = self._vertex.side_call("reference")
+        ordinary = self._each if is_by_call else stream_of(self._vertex, self._settings.seed).moderate_run()
         bits = self._vertex.output_type.bits
         changed = np.flatnonzero(
             ~self._references[0].accepts(ordinary, ordinary[0].view(bits).view(self._expected[0].dtype))
         )
         if not len(changed):
             return self.observation, []
-        inputs = [np.full_like(old, new[changed[0]]) for old, new in zip(self._inputs, ordinary, strict=True)]
+        inputs = [np.full_like(old, new[changed[0]]) for old, new in zip(self._inputs, ordinary, strict=False)]
         return self._observe(inputs, swapped=False)
+
+
+def _is_shared_death(fault: Fault, blamed: list[Fault]) -> bool:
+    return fault.kind in ("crash", "timeout") and any(each.message.startswith(f"{fault.kind} in ") for each in blamed)
 
 
 def _within(positions: Array, start: int, stop: int) -> Array:

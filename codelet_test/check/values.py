@@ -110,7 +110,7 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
     lines = []
     for line, at in enumerate(shown.tolist()):
         operands = [
-            decimal_and_hex(f, values, at) for f, values in zip(reference.input_formats, seen.inputs, strict=True)
+            decimal_and_hex(f, values, at) for f, values in zip(reference.input_formats, seen.inputs, strict=False)
         ]
         if vertex.operation is CAST:
             call = f"cast<{fmt.printed}>({operands[0]})"
@@ -119,7 +119,7 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
         elif len(operands) > 2 and vertex.operation.formulas:
             values = map(" = ".join, zip(vertex.operation.input_names, operands, strict=True))
             call = f"{vertex.operation.formulas[0]} for {', '.join(values)}"
-        elif len(operands) == 2:
+        elif len(operands) == 2 and not vertex.operation.is_unnamed:
             call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
         else:
             call = f"{vertex.operation.name}({', '.join(operands)})"

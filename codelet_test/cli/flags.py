@@ -116,6 +116,8 @@ OWN_CODELETS = [
     Flag("--call", "CALL", "How a C or C++ kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'."),
     Flag("--expr", "EXPRESSION", "What it must compute, such as 'a / (1 + exp(-a))'. Alone: the fused codelet."),
     Flag("--reference", "FILE.py:FUNCTION", "What it must compute, if no --operation or --expr does.", holds="paths"),
+    Flag("--reference-call", "CALL", "Another C call whose output it must match: 'add_scalar(a, b, out, n)'.",
+         shortest="--reference-"),
     Flag("--include", "HEADER", "Headers that declare what the call uses.", many=True, holds="paths or names"),
     Flag("--link", "FILE", "Further sources, objects and libraries, or -lNAME.", many=True, holds="paths or names"),
     Flag("--cflags", "FLAGS", "For the compiler, $CC or $CXX.", many=True, holds="compiler flags"),
@@ -206,4 +208,7 @@ ACCURACY_TOPICS = {
     "General": GENERAL,
 }
 # Those that only a C or C++ kernel can have.
-NATIVE_FLAGS = ("--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races")
+NATIVE_FLAGS = (
+    "--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races",
+    "--reference-call",
+)  # fmt: skip

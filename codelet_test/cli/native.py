@@ -7,6 +7,7 @@ from itertools import product
 
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
+from codelet_test.cli.reference_call import check_reference_call, unnamed_operation, with_reference_call
 from codelet_test.codelets.native_file import Claim, Sources, inputs_used, is_native, plain_vertices
 from codelet_test.codelets.poplar_file import PoplarFile, includes_poplar
 from codelet_test.codelets.python_file import run_file
@@ -35,7 +36,11 @@ def native_vertices(options: Options) -> list[Vertex]:
             kinds = ".py, .c, .cpp, .h, .hpp or .so"
             raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
     sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS)
+    if options.reference_call is not None:
+        check_reference_call(options)
     if poplar := _poplar_vertices(options, sources, flags):
+        if options.reference_call is not None:
+            raise UsageError("--reference-call is for plain functions; for a vertex, give --expr", "--reference-call")
         return poplar
     if options.ignore_races:
         raise UsageError("--ignore-races applies only to a Poplar vertex in a --codelet file", "--ignore-races")
@@ -46,7 +51,11 @@ def native_vertices(options: Options) -> list[Vertex]:
         )
     call = Call(options.call)
     claims = _claims(options, max(len(inputs_used(call, sources.setup)), 1))
-    return list(plain_vertices(sources, call, claims, flags))
+    vertices = list(plain_vertices(sources, call, claims, flags))
+    if options.reference_call is not None:
+        pairs = zip(vertices, claims, strict=True)
+        vertices = [with_reference_call(*pair, sources, options.reference_call) for pair in pairs]
+    return vertices
 
 
 def _poplar_vertices(options: Options, sources: Sources, flags: tuple[str, ...]) -> list[Vertex]:
@@ -107,11 +116,14 @@ def _claims(options: Options, arity: int) -> list[Claim]:
         ways, operations = [way for way in ways if way != "cast"], [CAST]
         if not (options.cast or options.output_type):
             raise UsageError(f"say which type {options.operation[0]} gives, with --cast TYPE", "--operation")
+    if options.reference_call is not None and not ways:
+        ways, operations = ["reference-call"], [unnamed_operation(options, arity)]
     if len(ways) != 1:
         cause = f"--{ways[0]} and --{ways[1]} both say" if ways else "nothing says"
         raise UsageError(
             f"{cause} what the kernel computes; "
-            "give one of --operation NAME, --cast TYPE, --expr EXPRESSION and --reference FILE.py:FUNCTION"
+            "give one of --operation NAME, --cast TYPE, --expr EXPRESSION, --reference FILE.py:FUNCTION "
+            "and --reference-call CALL"
         )
     if not options.data_type:
         raise UsageError("say which type the kernel's inputs have, such as --data-type float")

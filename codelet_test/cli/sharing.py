@@ -42,7 +42,7 @@ class Sharing(ExitStack):
             from codelet_test.executors.cluster import ClusterExecutor
             from codelet_test.executors.parcel import Parcel
 
-            path_words = [word for word in options.given if word.startswith(_PATH_FLAGS)]
+            path_words = [word for word in options.given if word.partition("=")[0] in _PATH_FLAGS]
             rebuild = partial(_rebuilt, select, options.command_name)
             parcel = Parcel.of(rebuild, options.given, path_words, _users_files(selection, options))
             return closing(ClusterExecutor(self.connect(options.scheduler), parcel))
@@ -64,7 +64,8 @@ def _users_files(selection: Selection, options: Options) -> Iterator[str]:
     named = [*options.codelet, *options.include, *options.link, (options.reference or "").rpartition(":")[0]]
     yield from named
     for vertex in selection.vertices:
-        yield from getattr(vertex.kernel, "files", ())
+        for each in (vertex, *(side.vertex for side in vertex.side_calls)):
+            yield from getattr(each.kernel, "files", ())
     # The modules that a Python file has imported from its own folder. Installed packages may lie below that too.
     folders = tuple(os.path.dirname(os.path.realpath(path)) for path in named if path.lower().endswith(".py"))
     for name, module in list(sys.modules.items()):

@@ -115,7 +115,7 @@ def native_vertex(name: str, shape: Shape, claim: Claim, alignments: tuple[int, 
         flags += ("--reduce", operation.name, "--data-type", source.name, "--output-type", target.name)
         return replace(vertex, flags=flags + ("--update",) * claim.is_update, is_native=True)
     is_expression = isinstance(operation, Expression)
-    flags += ("--operation", operation.name) * (operation is not CAST and not operation.function and not is_expression)
+    flags += ("--operation", operation.name) * (operation is not CAST and not operation.is_users and not is_expression)
     flags += ("--data-type", source.name)
     flags += ("--input-types", *(fmt.name for fmt in claim.input_types)) * bool(claim.input_types)
     flags += ("--cast" if operation is CAST else "--output-type", target.name) * (shape.converts or is_expression)

@@ -74,10 +74,17 @@ class Timing(NamedTuple):
 
     ns_per_element: float
     spread: float
+    reference_ns_per_element: float | None = None
+
+    @property
+    def speedup(self) -> float | None:
+        """Over --reference-call."""
+        return self.reference_ns_per_element and self.reference_ns_per_element / self.ns_per_element
 
     def __str__(self) -> str:
         places = max(2 - math.floor(math.log10(self.ns_per_element)), 0)
-        return f"time:{self.ns_per_element:.{places}f} ns/element ±{self.spread:.0%}"
+        speedup = f"  speed-up:{self.speedup:.2f}x" if self.speedup else ""
+        return f"time:{self.ns_per_element:.{places}f} ns/element ±{self.spread:.0%}{speedup}"
 
 
 class Kernel(Protocol):

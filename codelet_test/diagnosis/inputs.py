@@ -18,6 +18,7 @@ from codelet_test.numerics.rounding import decode
 from codelet_test.plan.data import draw_inputs
 from codelet_test.plan.layout import fits
 from codelet_test.plan.stream import stream_of
+from codelet_test.reference.call import CallReference
 from codelet_test.reference.oracle import Reference
 
 _LARGE_SIZE = 12_289
@@ -40,7 +41,7 @@ def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     seen, right_inputs = found
     reference = seen.reference
     assert isinstance(reference, Reference)
-    numbers = [decode(fmt, values) for fmt, values in zip(reference.input_formats, seen.inputs, strict=True)]
+    numbers = [decode(fmt, values) for fmt, values in zip(reference.input_formats, seen.inputs, strict=False)]
     traits = _traits(seen, reference, numbers)
     for count in (1, 2, 3):
         for chosen in combinations(traits, count):
@@ -98,6 +99,8 @@ def _traits(seen: Comparison, reference: Reference, numbers: list[Array]) -> lis
         if source.is_float:
             is_flushed = replace(reference, flush_subnormals=True).accepts(seen.inputs, seen.actual)
             is_tiny = np.any([(x != 0) & (np.abs(x) < source.smallest_normal) for x in numbers], axis=0)
+            if isinstance(reference, CallReference):  # What it gives for flushed inputs shows when the excuse is tried.
+                is_flushed |= is_tiny
             traits += [
                 _Trait("NaN inputs", np.any([np.isnan(x) for x in numbers], axis=0), "finite_only"),
                 _Trait("infinite inputs", np.any([np.isinf(x) for x in numbers], axis=0), "finite_only"),

@@ -26,6 +26,12 @@ class Operation:
     # For the scaled family: what it computes from the rows a and b and the single values s and t, in each order
     # of evaluation that is right.
     formulas: tuple[str, ...] = ()
+    # Whether nothing is known of it but what --reference-call gives.
+    is_unnamed: bool = False
+
+    @property
+    def is_users(self) -> bool:
+        return bool(self.function) or self.is_unnamed
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -40,7 +46,7 @@ class Operation:
         return fmt.name in self.types.split() and self not in FURTHER_OPERATIONS
 
     def accepts(self, fmt: Format) -> bool:
-        if self in (CAST, FILL) or self.function:
+        if self in (CAST, FILL) or self.is_users:
             return True
         if not fmt.is_signed:  # The 8-bit floats that only hold scales.
             return False

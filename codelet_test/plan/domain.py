@@ -64,6 +64,8 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
     has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
     if contract.finite_only or not fmt.has_infinity:
         low, high = max(low, fmt.lowest), min(high, fmt.highest)
+    if vertex.operation.is_unnamed and vertex.output_type.is_integer:
+        has_nan = False  # No integer is right for it, and a scalar and a vector conversion seldom give the same.
     for operation, place, target in _uses(vertex, index):
         if operation is CAST and fmt.is_float and target.is_integer:
             low = max(low, _float_towards_zero(int(target.lowest) - 1))

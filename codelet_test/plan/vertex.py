@@ -41,6 +41,15 @@ class LengthLimit(NamedTuple):
     field: str
 
 
+class SideCall(NamedTuple):
+    """A further C call that a test makes, in a program of its own. `check/side_call.py` runs it."""
+
+    # Also the kind of its faults.
+    role: str
+    flag: str
+    vertex: "Vertex"
+
+
 @dataclass(frozen=True, eq=False)
 class Vertex:
     # The shape's name for a built-in vertex, or the name of the user's codelet.
@@ -60,6 +69,7 @@ class Vertex:
     # Compiled for this machine, and so not run on a tile.
     is_native: bool = False
     length_limit: LengthLimit | None = None
+    side_calls: tuple[SideCall, ...] = ()
 
     @cached_property
     def bytes_per_element(self) -> int:
@@ -86,12 +96,16 @@ class Vertex:
     def output_type(self) -> Format:
         return self.outputs[0].format
 
+    def side_call(self, role: str) -> SideCall | None:
+        return next((side for side in self.side_calls if side.role == role), None)
+
     def under(self, contract: Contract, flags: tuple[str, ...]) -> "Vertex":
         """The same vertex, tested only on what `contract` says that it handles. `flags` say so."""
         operands = tuple(
             replace(operand, alignment=max(operand.alignment, contract.alignment)) for operand in self.operands
         )
-        return replace(self, operands=operands, contract=contract, flags=self.flags + flags)
+        sides = tuple(side._replace(vertex=side.vertex.under(contract, ())) for side in self.side_calls)
+        return replace(self, operands=operands, contract=contract, flags=self.flags + flags, side_calls=sides)
 
 
 def operands_of(

@@ -121,14 +121,18 @@ class Reference:
 
 def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
     """One for each output. A second output is the opposite of the first."""
+    if vertex.side_call("reference"):
+        from codelet_test.reference.call import call_reference  # It builds on this file.
+
+        return [call_reference(vertex, max_ulp)]
     if isinstance(operation := vertex.operation, Expression):
-        from codelet_test.reference.expression import expression_reference  # It builds on this file.
+        from codelet_test.reference.expression import expression_reference  # So does this one.
 
         return [
             expression_reference(operation.node, operation.input_formats, max_ulp, vertex.contract.flush_subnormals)
         ]
     if operation.formulas:
-        from codelet_test.reference.scaled import scaled_reference  # As does this one.
+        from codelet_test.reference.scaled import scaled_reference  # And this one.
 
         return [scaled_reference(vertex, max_ulp)]
     name, source, target = vertex.operation.name, vertex.data_type, vertex.output_type

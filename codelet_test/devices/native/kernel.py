@@ -18,7 +18,8 @@ from codelet_test.errors import UsageError
 _SECONDS_PER_ELEMENT = 1e-6
 # However slow the kernel, as in runtime/stopwatch.h.
 _FEWEST_TIMED_CALLS = 4
-_MOST_PROCESSES = 4
+# A kernel and its side calls, each with and without the sanitizers.
+_MOST_PROCESSES = 8
 _processes: OrderedDict[str, Process] = OrderedDict()
 
 
