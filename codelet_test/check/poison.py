@@ -12,10 +12,17 @@ def poison(fmt: Format, lengths: Sequence[int], expected: Array | None, swapped:
 
     For floats one is a NaN and one is finite, since a kernel that reads its output may ignore either.
     """
+    if fmt.is_complex:
+        parts = None if expected is None else expected.view(fmt.part.dtype)
+        return _poison(fmt.part, np.array(lengths), 2, parts, swapped).view(fmt.dtype)
+    return _poison(fmt, np.array(lengths), 1, expected, swapped)
+
+
+def _poison(fmt: Format, lengths: Array, parts: int, expected: Array | None, swapped: bool) -> Array:
     finite = int.from_bytes(b"\x5a" * fmt.size)
     odd = signalling_nan(fmt, 0xA5) if fmt.has_infinity and fmt.size > 1 else int.from_bytes(b"\xa5" * fmt.size)
-    counts = np.array(lengths)
-    patterns = np.array([odd, finite], fmt.bits)[counts >> 1 & 1]
+    counts = lengths * parts
+    patterns = np.array([odd, finite], fmt.bits)[lengths >> 1 & 1]
     bits = np.full(counts.sum(), patterns[0]) if (patterns == patterns[0]).all() else np.repeat(patterns, counts)
     flip = fmt.bits.type(odd ^ finite)
     if expected is not None:

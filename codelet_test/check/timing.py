@@ -67,7 +67,7 @@ def _most_ordinary(vertex: Vertex, inputs: list[Array]) -> list[Array]:
     wishes = [_is_normal(*pair) for pair in pairs]
     if not vertex.side_call("reference"):
         wishes.append(_is_normal(vertex.output_type, references(vertex)[0].expected(inputs)))
-    wishes += [np.abs(decode(fmt, values)) <= _LARGEST for fmt, values in pairs if fmt.is_float]
+    wishes += [np.abs(decode(fmt, values)) <= _LARGEST for fmt, values in pairs if fmt.part.is_float]
     kept = np.ones(len(inputs[0]), bool)
     for wish in wishes:
         if (kept & wish).any():
@@ -77,7 +77,7 @@ def _most_ordinary(vertex: Vertex, inputs: list[Array]) -> list[Array]:
 
 def _is_normal(fmt: Format, stored: Array) -> Array:
     """Zero counts, or a function such as ReLU would be timed on one side only."""
-    if not fmt.is_float:
+    if not fmt.part.is_float:
         return np.ones(len(stored), bool)
     sizes = np.abs(decode(fmt, stored))
-    return (sizes == 0) | ((sizes >= fmt.smallest_normal) & (sizes <= fmt.highest))
+    return (sizes == 0) | ((sizes >= fmt.part.smallest_normal) & (sizes <= fmt.part.highest))

@@ -8,8 +8,9 @@ import numpy as np
 from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
 from codelet_test.devices.interface import Access
 from codelet_test.expr.operation import Expression
-from codelet_test.numerics.formats import Array
+from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST
+from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.text import decimal_and_hex
 from codelet_test.plan.case import Case
 from codelet_test.reference.oracle import Reference
@@ -56,8 +57,14 @@ class Comparison:
         differing = np.flatnonzero(self.actual.view(bits) != self.expected.view(bits))
         actual = self.actual[differing]
         is_right = self.reference.accepts([values[differing] for values in self.inputs], actual)
-        is_untouched = actual.view(bits) == self.initial[differing].view(bits)
+        is_untouched = self.is_untouched(differing, in_place)
         return differing[~is_right], differing[is_untouched & ~is_right if in_place else is_untouched]
+
+    def is_untouched(self, positions: Array, in_place: bool) -> Array:
+        """One part of a complex value is enough, but in place it may be right to leave one as it is."""
+        bits = self.reference.format.part.bits
+        is_same = parts_of(self.actual[positions]).view(bits) == parts_of(self.initial[positions]).view(bits)
+        return is_same.all(axis=1) if in_place else is_same.any(axis=1)
 
 
 def value_faults(
@@ -72,7 +79,7 @@ def value_faults(
     bits = first.reference.format.bits
     depends_on_buffer = False
     if again:
-        untouched = untouched[again.actual[untouched].view(bits) == again.initial[untouched].view(bits)]
+        untouched = untouched[again.is_untouched(untouched, case.vertex.shape.in_place)]
         if writes and case.vertex.shape.in_place:
             # A value that was stored again as it was is wrong, not unwritten.
             is_skipped = any(_writer(case, first, at, writes) is None for at in untouched[:_MOST_MARKS].tolist())
@@ -106,7 +113,7 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
         rows = [(at, reference.describe(seen.inputs[0][at], seen.actual[at : at + 1])) for at in shown.tolist()]
         return [f"{seen.name}[{at}] : {text}" for at, text in rows] + _rest(wrong)
     fmt = reference.format
-    errors = reference.errors([values[shown] for values in seen.inputs], seen.actual[shown]) if fmt.is_float else None
+    errors = reference.errors(seen.at(shown).inputs, seen.actual[shown]) if fmt.part.is_float else None
     lines = []
     for line, at in enumerate(shown.tolist()):
         operands = [
@@ -124,7 +131,7 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
         else:
             call = f"{vertex.operation.name}({', '.join(operands)})"
         demand = reference.demand([values[at : at + 1] for values in seen.allowed])
-        notes = [] if errors is None else [_distance(float(errors[line]), demand)]
+        notes = [] if errors is None else [_distance(float(errors[line]), demand, fmt)]
         if (worker := _writer(case, seen, at, writes)) is not None:
             notes.append(f"worker {worker}")
         row, index = locate(case, at)
@@ -140,10 +147,10 @@ def _rest(wrong: Array) -> list[str]:
     return [f"... and {len(wrong) - MOST_LINES} more"] * (len(wrong) > MOST_LINES)
 
 
-def _distance(error: float, demand: str) -> str:
+def _distance(error: float, demand: str, fmt: Format) -> str:
     if error == np.inf:
         return "wrong NaN, infinity or sign of zero: inf ULP"
-    return f"{error:.4g} ULP, {demand}"
+    return f"{error:.4g} ULP{' of the norm' * fmt.is_complex}, {demand}"
 
 
 def _writer(case: Case, seen: Comparison, position: int, writes: Sequence[Access]) -> int | None:

@@ -48,6 +48,8 @@ def functions_from(options: Options) -> Selection:
         raise UsageError(
             "accuracy does not measure the scaled family; leave out `accuracy` to test it, or give --expr 'a + c * b'"
         )
+    if any(operand.format.is_complex for vertex in vertices for operand in vertex.operands):
+        raise UsageError("accuracy measures functions of real numbers only; leave out `accuracy` to test this kernel")
     if not (options.codelet or options.call):
         vertices = _one_for_each_function(vertices, options)
     vertices = [replace(v, kernel=v.kernel.for_values_only()) if v.is_native else v for v in vertices]

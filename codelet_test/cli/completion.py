@@ -9,7 +9,7 @@ from click.shell_completion import CompletionItem, ShellComplete, get_completion
 from codelet_test.cli.commands import COMMANDS, command_named
 from codelet_test.cli.flag import Flag
 from codelet_test.errors import UsageError
-from codelet_test.numerics.formats import FORMATS, QUARTER_LAYOUTS
+from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, QUARTER_LAYOUTS
 from codelet_test.numerics.operations import ALL_OPERATIONS
 from codelet_test.plan.choice import FAMILIES
 from codelet_test.plan.settings import DEVICE_TYPES
@@ -61,7 +61,7 @@ def _values(flag: Flag, start: str) -> list[CompletionItem]:
         return [CompletionItem(start, type="file")]
     metavar = str(flag.metavar)
     choices = metavar.split("|") if metavar[0].islower() else _VALUES.get(flag.flag, ())
-    return _matching(FORMATS if flag.metavar == "TYPE" else choices, start)
+    return _matching([*FORMATS, *(fmt.name for fmt in COMPLEX_FORMATS)] if flag.metavar == "TYPE" else choices, start)
 
 
 def _matching(words: Iterable[str], start: str) -> list[CompletionItem]:

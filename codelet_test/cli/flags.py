@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
-from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, format_named
+from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, any_format_named, format_named
 from codelet_test.plan.choice import FAMILIES
 from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_TESTS, MAX_TILES
 from codelet_test.plan.settings import DEVICE_TYPES, ESTIMATED, device_named
@@ -72,12 +72,12 @@ SELECTING = [
     Flag("--vertex", "NAME", "Vertices by name, or every vertex that performs an operation.", many=True, tools="UBC"),
     Flag("--vertexRE", "REGEX", "Vertices whose name this is found in.", _pattern, tools="UB"),
     Flag("--operation", "NAME", "Operations, by name or unique prefix.", many=True, tools="UB"),
-    Flag("--data-type", "TYPE", "Input types.", format_named, many=True, tools="UBC"),
+    Flag("--data-type", "TYPE", "Input types.", any_format_named, many=True, tools="UBC"),
     Flag("--input-types", "TYPE", "For scaled_add and its like: the types of a, b and the scales, such as half half "
          "float.", _types, many=True, shortest="--inp"),
     Flag("--cast", "TYPE", "Destination types of casts.", format_named, many=True, tools="C"),
     Flag("--output-type", "TYPE", "Output types of the DualOutput vertex, of reductions, or of your kernel.",
-         format_named, many=True, tools="B"),
+         any_format_named, many=True, tools="B"),
     Flag("--allow-misaligned", "BOOL", "Which VectorOuter vertices; alone, it selects only those.", boolean,
          many=True, tools="B"),
     Flag("--reduce", "NAME", "Reductions: short for --family reduce --operation NAME.", many=True),

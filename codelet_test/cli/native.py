@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -16,10 +17,12 @@ from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.poplar.classes import listed
 from codelet_test.devices.native.poplar.request import Request, parse_request
 from codelet_test.errors import UsageError, unknown_name
+from codelet_test.numerics.formats import Format, check_real
 from codelet_test.numerics.input_types import check_mixable
 from codelet_test.numerics.operations import (
     ALL_OPERATIONS,
     CAST,
+    FOR_COMPLEX,
     Operation,
     check_conversion,
     find_operation,
@@ -76,6 +79,8 @@ def _poplar_vertices(options: Options, sources: Sources, flags: tuple[str, ...])
         raise UsageError(f"write --call as 'Vertex<half>(field=a, ...)'; {sources.source} has {names}", "--call")
     if options.call and options.vertex:
         raise UsageError("--call and --vertex both name the vertex; give one of them", "--vertex")
+    for fmt in (*options.data_type, *options.output_type):
+        check_real(fmt, "--data-type")
     claims_for = partial(_claims, options)
     if request:
         return list(file.vertices(request, claims_for, flags))
@@ -133,6 +138,8 @@ def _claims(options: Options, arity: int) -> list[Claim]:
         operations = [_users_operation(options.reference, arity)]
     claims = []
     for operation, source in product(operations, options.data_type):
+        if not operation.is_users:
+            _check_complex(operation, source, options.output_type)
         if not operation.accepts(source):
             raise UsageError(
                 f"{operation.name} is not defined for {source.name}, but is for {operation.types}", "--data-type"
@@ -144,8 +151,29 @@ def _claims(options: Options, arity: int) -> list[Claim]:
             if operation.formulas and target != source:
                 raise UsageError(f"{operation.name} gives {source.name}; leave --output-type out", "--output-type")
             formats = options.with_metadata(source), options.with_metadata(target)
-            claims.append(Claim(operation, *formats, input_types=input_types))
+            claims.append(Claim(_giving(operation, target), *formats, input_types=input_types))
     return claims
+
+
+def _giving(operation: Operation, target: Format) -> Operation:
+    if not isinstance(operation.function, UsersFunction):
+        return operation
+    return replace(operation, function=replace(operation.function, gives_complex=target.is_complex))
+
+
+def _check_complex(operation: Operation, source: Format, targets: tuple[Format, ...]) -> None:
+    if source.is_complex and not operation.accepts(source):
+        raise UsageError(
+            f"{operation.name} is not defined for {source.name}, which has {', '.join(FOR_COMPLEX[:-1])}; "
+            "for anything else give --reference or --reference-call",
+            "--data-type",
+        )
+    result = operation.result_format(source)
+    if any(target != result and (source.is_complex or target.is_complex) for target in targets):
+        raise UsageError(
+            f"{operation.name} of {source.name} gives {result.name}; leave --output-type out, or give --reference",
+            "--output-type",
+        )
 
 
 def _reduction_claims(options: Options) -> list[Claim]:

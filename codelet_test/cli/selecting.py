@@ -10,6 +10,7 @@ from codelet_test.codelets import builtin
 from codelet_test.codelets.python_file import PythonFile
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
+from codelet_test.numerics.formats import check_real
 from codelet_test.numerics.input_types import input_types_from
 from codelet_test.plan.choice import Candidate, Choice
 from codelet_test.plan.selection import Selection
@@ -78,6 +79,9 @@ def vertices_from(options: Options) -> list[Vertex]:
             raise UsageError("--reduce NAME stands for --family reduce --operation NAME; give one of them", "--reduce")
         options = Options(**vars(options) | {"family": "reduce", "operation": options.reduce})
     options = _with_input_types(options)
+    if not options.call or options.expr is not None or options.family == "reduce":
+        for fmt in (*options.data_type, *options.output_type):
+            check_real(fmt, "--data-type" if fmt in options.data_type else "--output-type")
     for path in options.codelet:
         if not os.path.isfile(path):
             raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)

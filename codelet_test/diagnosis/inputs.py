@@ -14,6 +14,7 @@ from codelet_test.check.values import Comparison
 from codelet_test.diagnosis.pattern import Excuse, Pattern
 from codelet_test.diagnosis.probe import Probe
 from codelet_test.numerics.formats import Array
+from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
 from codelet_test.plan.data import draw_inputs
 from codelet_test.plan.layout import fits
@@ -52,12 +53,15 @@ def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     special = [trait for trait in traits if trait.flag and trait.holds.any()]
     ordinary = ~np.any([np.zeros(len(seen.actual), bool), *(trait.holds for trait in special)], axis=0)
     besides = ", special values aside" * bool(special)
-    worst = reference.errors(seen.inputs, seen.actual)[ordinary].max() if reference.format.is_float else math.inf
-    if worst < 2 ** (reference.format.mantissa_bits / 2):
+    target = reference.format.part
+    worst = reference.errors(seen.inputs, seen.actual)[ordinary].max() if target.is_float else math.inf
+    if worst < 2 ** (target.mantissa_bits / 2):
         # Other inputs may be a little worse than those that were tried here.
         limit = math.ceil(1.2 * worst) if worst > 1 else math.floor(worst) + 1
         yield Pattern(f"off by up to {limit} ULP{besides}", {"max_ulp": limit} | _excuse_for(special))
-    elif len(numbers) == 1 and (ends := _good_range(numbers[0][ordinary], right_inputs)):
+    elif (
+        len(numbers) == 1 and numbers[0].dtype.kind != "c" and (ends := _good_range(numbers[0][ordinary], right_inputs))
+    ):
         sides = [f"below {ends[0]:.9g}"] * bool((numbers[0][ordinary] < ends[0]).any())
         sides += [f"above {ends[1]:.9g}"] * bool((numbers[0][ordinary] > ends[1]).any())
         excuse = {"domain": ends} | _excuse_for([trait for trait in special if trait.flag != "finite_only"])
@@ -91,14 +95,15 @@ def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array] | 
 
 
 def _traits(seen: Comparison, reference: Reference, numbers: list[Array]) -> list[_Trait]:
-    source = reference.input_formats[0]
+    source = reference.input_formats[0].part
     traits = []
     with np.errstate(all="ignore"):
         expected, actual = (decode(reference.format, values) for values in (seen.expected, seen.actual))
         is_zero = (expected == 0) & (actual == 0)
         if source.is_float:
             is_flushed = replace(reference, flush_subnormals=True).accepts(seen.inputs, seen.actual)
-            is_tiny = np.any([(x != 0) & (np.abs(x) < source.smallest_normal) for x in numbers], axis=0)
+            parts = np.hstack([parts_of(x) for x in numbers])
+            is_tiny = ((parts != 0) & (np.abs(parts) < source.smallest_normal)).any(axis=1)
             if isinstance(reference, CallReference):  # What it gives for flushed inputs shows when the excuse is tried.
                 is_flushed |= is_tiny
             traits += [
@@ -108,6 +113,8 @@ def _traits(seen: Comparison, reference: Reference, numbers: list[Array]) -> lis
             ]
         if reference.format.is_float:
             traits.append(_Trait("the sign of a zero", is_zero))
+        if any(fmt.is_complex for fmt in (*reference.input_formats, reference.format)):
+            return traits
         # Ties are found in float64, which can't tell one from its neighbours among 64-bit integers.
         is_blurred = source.is_integer and source.size == 8
         traits.append(_Trait("ties" + " or values beside one" * is_blurred, reference.is_tie(seen.inputs)))

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from codelet_test.errors import unknown_name
+from codelet_test.errors import UsageError, unknown_name
 
 Array = NDArray[Any]
 # ieee: infinities and NaNs. fn: the top code is the only NaN. fnuz: the code of -0 is the only NaN.
@@ -18,7 +18,7 @@ Specials = Literal["ieee", "fn", "fnuz"]
 @dataclass(frozen=True)
 class Format:
     name: str
-    kind: Literal["float", "signed", "unsigned", "bool"]
+    kind: Literal["float", "signed", "unsigned", "bool", "complex", "struct"]
     # The NumPy type of stored values; an unsigned integer where NumPy has no such float.
     storage: str
     # As Poplar spells it in a vertex's name.
@@ -46,8 +46,17 @@ class Format:
 
     @cached_property
     def bits(self) -> np.dtype[Any]:
-        """The unsigned integer type through which stored values are compared and shown."""
-        return np.dtype(f"u{self.size}")
+        """The unsigned integer type through which stored values are compared and shown; raw bytes if none fits."""
+        return np.dtype(f"u{self.size}" if self.size in (1, 2, 4, 8) else f"V{self.size}")
+
+    @property
+    def is_complex(self) -> bool:
+        return self.kind == "complex"
+
+    @property
+    def part(self) -> "Format":
+        """That of a complex number's real and imaginary parts. A real format is its own."""
+        return {"c8": FLOAT, "c16": DOUBLE}.get(self.storage, self)
 
     @property
     def is_float(self) -> bool:
@@ -146,21 +155,53 @@ FURTHER_FORMATS = (
 FORMATS = {fmt.name: fmt for fmt in (*POPLIBS_FORMATS, *FURTHER_FORMATS)}
 QUARTER, HALF, FLOAT, DOUBLE, BOOL = (FORMATS[name] for name in ("quarter", "half", "float", "double", "bool"))
 
+# For C and C++ kernels only, so they are kept apart.
+COMPLEX_FORMATS = (
+    Format(
+        "complex64", "complex", "c8", "complex64", "c64 cf32 fc32 cfloat csingle complex<float> std::complex<float>"
+    ),
+    Format("complex128", "complex", "c16", "complex128", "c128 cf64 fc64 cdouble complex<double> std::complex<double>"),
+)
+
 QUARTER_LAYOUTS = {
     "F143": QUARTER,
     "F152": replace(QUARTER, exponent_bits=5, mantissa_bits=2, bias=16, extension="float8_e5m2fnuz"),
 }
 
-_SPELLINGS = {spelling: fmt for fmt in FORMATS.values() for spelling in (fmt.name, fmt.printed, *fmt.aliases.split())}
+_SPELLINGS = {
+    spelling: fmt
+    for fmt in (*FORMATS.values(), *COMPLEX_FORMATS)
+    for spelling in (fmt.name, fmt.printed, *fmt.aliases.split())
+} | {f"{fmt.part.name} {word}": fmt for fmt in COMPLEX_FORMATS for word in ("complex", "_complex")}
+
+
+def find_format(word: str) -> Format | None:
+    """The format with this PopLibs, NumPy or C name, in any letter case."""
+    spelling = " ".join(word.lower().split())
+    return _SPELLINGS.get(spelling) or _SPELLINGS.get(spelling.replace("_", " "))  # As in a vertex's symbol.
+
+
+def any_format_named(word: str) -> Format:
+    if fmt := find_format(word):
+        return fmt
+    names = ", ".join([*FORMATS, *(fmt.name for fmt in COMPLEX_FORMATS)])
+    raise unknown_name("type", word, _SPELLINGS, f"The types are {names}.")
 
 
 def format_named(word: str) -> Format:
-    """The format with this PopLibs, NumPy or C name, in any letter case."""
-    try:
-        spelling = " ".join(word.lower().split())
-        return _SPELLINGS.get(spelling) or _SPELLINGS[spelling.replace("_", " ")]  # As in a vertex's symbol.
-    except KeyError:
-        raise unknown_name("type", word, _SPELLINGS, f"The types are {', '.join(FORMATS)}.") from None
+    """Of a real type."""
+    return check_real(any_format_named(word), word)
+
+
+def check_real(fmt: Format, word: str) -> Format:
+    """`word` is what an error is about."""
+    if fmt.is_complex:
+        raise UsageError(
+            f"{fmt.name} is only for testing a C or C++ function, with --call and one of --operation, --reference "
+            f"and --reference-call; here the nearest type is {fmt.part.name}",
+            word,
+        )
+    return fmt
 
 
 def signalling_nan(fmt: Format, pattern: int) -> int:

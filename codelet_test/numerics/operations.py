@@ -46,6 +46,8 @@ class Operation:
         return fmt.name in self.types.split() and self not in FURTHER_OPERATIONS
 
     def accepts(self, fmt: Format) -> bool:
+        if fmt.is_complex or self in COMPLEX_OPERATIONS:
+            return fmt.is_complex and (self.name in FOR_COMPLEX or self.is_users)
         if self in (CAST, FILL) or self.is_users:
             return True
         if not fmt.is_signed:  # The 8-bit floats that only hold scales.
@@ -60,7 +62,7 @@ class Operation:
         return BOOL if (self.name, index) == ("SELECT", 2) else fmt
 
     def result_format(self, fmt: Format) -> Format:
-        return BOOL if self.gives_bool else fmt
+        return BOOL if self.gives_bool else fmt.part if self.name in ("MAGNITUDE", "ABSOLUTE") else fmt
 
 
 _FLOATS = "half float"
@@ -189,7 +191,13 @@ SCALED_OPERATIONS = (
     _scaled("X_MINUS_AX_PLUS_BY", "half", "xminusaxplusby a-=a*a-b*b", "a - s * a + t * b", "t * b - s * a + a"),
     FILL,
 )
-ALL_OPERATIONS = (*OPERATIONS.values(), *SCALED_OPERATIONS)
+# Nor these, which only a C or C++ kernel can have.
+COMPLEX_OPERATIONS = (
+    Operation("CONJUGATE", 1, "complex64 complex128", "conj"),
+    Operation("MAGNITUDE", 1, "complex64 complex128", "mag cabs"),
+)
+FOR_COMPLEX = ("ADD", "SUBTRACT", "MULTIPLY", "CONJUGATE", "MAGNITUDE", "ABSOLUTE")
+ALL_OPERATIONS = (*OPERATIONS.values(), *SCALED_OPERATIONS, *COMPLEX_OPERATIONS)
 
 # Names for the casts from one kind of type to another.
 _KINDS = {"s": "signed", "u": "unsigned", "f": "float"}
@@ -241,6 +249,8 @@ def operation_named(word: str, among: Collection[Operation] = OPERATIONS.values(
     if operation is None:
         names = [*_SPELLINGS, *OPERATIONS]
         raise unknown_name("operation", word, names, "`codelet-test list --family all` shows them.")
+    if operation in COMPLEX_OPERATIONS and operation not in among:
+        raise UsageError(f"{operation.name} is only for a C or C++ kernel of complex64 or complex128", word)
     if operation.formulas and operation not in among:
         raise UsageError(
             f"{operation.name} is for vertices and kernels only; here, write out {operation.formulas[0]} as an "

@@ -11,13 +11,13 @@ _EXPONENT_FIELD = np.uint64(0x7FF << 52)
 
 
 def decode(fmt: Format, stored: Array) -> Array:
-    """Floats as float64, which holds every format exactly; integers as they are."""
-    if not fmt.is_float:
+    """Floats as float64, which holds every format exactly; complex numbers as complex128; integers as they are."""
+    if not fmt.part.is_float:
         return stored
     if fmt.size <= 2:
         return _value_of_code(fmt).take(stored.view(fmt.bits))
     with np.errstate(invalid="ignore"):
-        return stored.astype(np.float64)
+        return stored.astype(np.complex128 if fmt.is_complex else np.float64)
 
 
 def encode(fmt: Format, numbers: Array) -> Array:

@@ -10,6 +10,9 @@ from codelet_test.numerics.rounding import decode
 
 def decimals(fmt: Format, stored: Array) -> list[str]:
     """Each value in decimal, with enough digits to tell it from its neighbours."""
+    if fmt.is_complex:
+        pairs = zip(decimals(fmt.part, stored.real), decimals(fmt.part, stored.imag), strict=True)
+        return [f"{real}{'+' * (imaginary[0] != '-')}{imaginary}i" for real, imaginary in pairs]
     if not fmt.is_float:
         return [str(value) for value in stored.tolist()]
     digits = math.ceil((fmt.mantissa_bits + 1) * math.log10(2)) + 1
@@ -17,7 +20,8 @@ def decimals(fmt: Format, stored: Array) -> list[str]:
 
 
 def decimal_and_hex(fmt: Format, stored: Array, index: int) -> str:
-    """One value as `1.5 (0x3e00)`."""
-    value = stored[index : index + 1]
-    digits = 2 * fmt.size if fmt.is_float else 1
-    return f"{decimals(fmt, value)[0]} (0x{int(np.asarray(value).view(fmt.bits)[0]):0{digits}x})"
+    """One value as `1.5 (0x3e00)`, or as `1+0i (0x3f800000, 0x00000000)`."""
+    value, part = stored[index : index + 1], fmt.part
+    digits = 2 * part.size if part.is_float else 1
+    codes = ", ".join(f"0x{code:0{digits}x}" for code in np.asarray(value).view(part.bits).tolist())
+    return f"{decimals(fmt, value)[0]} ({codes})"

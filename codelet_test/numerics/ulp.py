@@ -85,5 +85,7 @@ def _special_error(fmt: Format, exact: Array, actual: Array, gap: Array, error: 
 
 def identical(first: Array, second: Array) -> Array:
     """Equal, with the same sign of zero; any NaN is as good as any other."""
+    if first.dtype.kind == "c":
+        return identical(first.real, second.real) & identical(first.imag, second.imag)
     same = (first == second) & (np.signbit(first) == np.signbit(second))
     return same | (np.isnan(first) & np.isnan(second))

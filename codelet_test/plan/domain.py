@@ -9,6 +9,7 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST, Operation
+from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode, spacing
 from codelet_test.plan.vertex import Vertex
 
@@ -56,9 +57,29 @@ class Domain:
         return np.where(inside, stored, np.where(self.holds(spread), spread, ends[self.holds(ends)][0]))
 
 
+@dataclass(frozen=True)
+class ComplexDomain(Domain):
+    """Both parts lie from `low` to `high`."""
+
+    @property
+    def part(self) -> Domain:
+        return Domain(self.format.part, self.low, self.high, self.has_nan, self.has_zero, self.has_negative_zero)
+
+    def holds(self, stored: Array) -> Array:
+        return self.part.holds(stored.real) & self.part.holds(stored.imag)
+
+    def ends(self) -> Array:
+        return joined(self.part.ends(), self.part.ends())
+
+    def confine(self, stored: Array, fractions: Array) -> Array:
+        # A fraction's low bits are as good as a second one.
+        return joined(self.part.confine(stored.real, fractions), self.part.confine(stored.imag, fractions * 2**24 % 1))
+
+
 def domain_of(vertex: Vertex, index: int) -> Domain:
     """The domain of a vertex's input."""
-    fmt, contract = vertex.inputs[index].format, vertex.contract
+    whole, contract = vertex.inputs[index].format, vertex.contract
+    fmt = whole.part
     low, high = contract.domain or (-math.inf, math.inf)
     starts_positive = fmt.is_float and math.copysign(1, low) > 0
     has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
@@ -86,7 +107,9 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
         raise UsageError(
             f"--domain holds no {fmt.name} value for which {vertex.label} is defined; widen it", "--domain"
         )
-    return Domain(fmt, low + 0, high + 0, has_nan, has_zero, not starts_positive)
+    return (ComplexDomain if whole.is_complex else Domain)(
+        whole, low + 0, high + 0, has_nan, has_zero, not starts_positive
+    )
 
 
 def _uses(vertex: Vertex, index: int) -> list[tuple[Operation, int, Format]]:

@@ -7,10 +7,13 @@ import numpy as np
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.rounding import encode
+from codelet_test.plan.complex_data import complex_edges
 
 
 def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
     """Stored values, each once. Two inputs get a shorter list than one, since every pair is tested."""
+    if fmt.is_complex:
+        return complex_edges(fmt, operation.arity)
     if not fmt.is_float:
         wanted = {n for n in _integers(fmt, operation, target) if fmt.lowest <= n <= fmt.highest}
         return np.array(sorted(wanted), fmt.dtype)
@@ -28,8 +31,8 @@ def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
 
 def uniform_values(fmt: Format) -> Array:
     """Those for which a kernel may take a short cut, if a whole vector has them."""
-    if fmt.is_float:
-        return encode(fmt, np.array([0, -0.0, 1, math.inf, math.nan, fmt.smallest_subnormal]))
+    if fmt.part.is_float:
+        return encode(fmt, np.array([0, -0.0, 1, math.inf, math.nan, fmt.part.smallest_subnormal]))
     return encode(fmt, np.array([0, 1] if fmt.kind == "bool" else [0, 1, -1]))
 
 

@@ -11,7 +11,9 @@ from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import FORMATS, Array, Format
 from codelet_test.numerics.operations import CAST, Operation
+from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode
+from codelet_test.plan.complex_data import draw_complex
 from codelet_test.plan.domain import Domain, domain_of
 from codelet_test.plan.draws import Draws
 from codelet_test.plan.edges import edge_values, uniform_values
@@ -136,9 +138,10 @@ def _counting(stream: Stream, index: int) -> list[Array]:
     for domain, first in zip(
         stream.domains, (10,) if len(stream.domains) == 1 else (100, 255, 1, 7, 31, 63, 3, 15), strict=False
     ):
-        fmt = domain.format
+        fmt = domain.format.part
         top = int(min(fmt.highest, 2 / fmt.epsilon if fmt.is_float else 2**31, max(domain.high, 0)))
-        inputs.append(encode(fmt, (positions + first) % (top + 1)))
+        counts = encode(fmt, (positions + first) % (top + 1))
+        inputs.append(joined(counts, np.roll(counts, -1)) if domain.format.is_complex else counts)
     return inputs
 
 
@@ -149,6 +152,10 @@ def _random(stream: Stream, draws: Draws) -> list[Array]:
     inputs: list[Array] = []
     for domain in stream.domains:
         fmt = domain.format
+        if fmt.is_complex:
+            first = inputs[0] if inputs and stream.domains[0].format == fmt else None
+            inputs.append(draw_complex(fmt, draws, is_wide, first))
+            continue
         values = np.where(is_wide, draws.wide(fmt), draws.moderate(fmt))
         if is_scale(stream.operation, len(inputs)):
             values = draw_scales(fmt, draws)

@@ -8,6 +8,7 @@ import numpy as np
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import decode
 from codelet_test.plan.vertex import Vertex
+from codelet_test.reference.complexes import ComplexReference
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.oracle import Reference
 
@@ -32,12 +33,17 @@ class CallReference(Reference):
         return ([values] for values in numbers[: None if self.flush_subnormals else 1])
 
 
+@dataclass(frozen=True)
+class _ComplexCallReference(CallReference, ComplexReference):
+    pass
+
+
 def call_reference(vertex: Vertex, max_ulp: float | None) -> Reference:
     fmt = vertex.output_type
-    return CallReference(
+    return (_ComplexCallReference if fmt.is_complex else CallReference)(
         Evaluator("", lambda *outputs: outputs[0], fmt, fmt),
         tuple(operand.format for operand in vertex.inputs),
-        max_ulp if fmt.is_float else None,
+        max_ulp if fmt.part.is_float else None,
         max_ulp is not None,
         vertex.contract.flush_subnormals,
     )

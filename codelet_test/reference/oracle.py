@@ -8,6 +8,7 @@ import numpy as np
 
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.numerics.ulp import identical, ulp_error
 from codelet_test.plan.vertex import Vertex
@@ -136,6 +137,10 @@ def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
 
         return [scaled_reference(vertex, max_ulp)]
     name, source, target = vertex.operation.name, vertex.data_type, vertex.output_type
+    if target.is_complex or (source.is_complex and not operation.function):
+        from codelet_test.reference.complexes import complex_reference  # And this.
+
+        return [complex_reference(vertex, max_ulp)]
     if vertex.operation.function:
         # Under no built-in operation's name, whose special cases would apply.
         name, function, limit = "", vertex.operation.function, 1.0 if target.is_float else None
@@ -157,6 +162,9 @@ def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
 
 def flushings(fmt: Format, x: Array) -> tuple[Array, ...]:
     """Hardware keeps the sign of a subnormal that it flushes, and code often does not."""
+    if fmt.is_complex:
+        pairs = product(flushings(fmt.part, x.real), flushings(fmt.part, x.imag))
+        return tuple(joined(*pair) for pair in pairs)
     is_subnormal = fmt.is_float and (np.abs(x) < fmt.smallest_normal) & (x != 0)
     if not np.any(is_subnormal):
         return (x,)

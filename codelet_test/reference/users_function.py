@@ -17,6 +17,7 @@ class UsersFunction:
     # As the user wrote it.
     name: str
     function: Callable[..., object]
+    gives_complex: bool = False
 
     def __call__(self, *numbers: Array) -> Array:
         if not numbers[0].size:
@@ -28,12 +29,17 @@ class UsersFunction:
                 result = _as_numbers(np.asarray(self.function(*(values.copy() for values in numbers))))
         except (Exception, SystemExit) as error:
             raise UsageError(self._explained(error, numbers), "--reference") from None
-        if result.shape != numbers[0].shape or result.dtype.kind not in "biuf":
+        if result.shape != numbers[0].shape or result.dtype.kind not in ("c" if self.gives_complex else "biuf"):
+            is_other_kind = (result.dtype.kind == "c") != self.gives_complex
             raise UsageError(
                 f"--reference {self.name} returned {result.dtype} of shape {result.shape} for {len(numbers[0])} "
-                "elements; it must return one real number for each",
+                f"elements; it must return one {'complex' if self.gives_complex else 'real'} number for each"
+                + ", unless --output-type says otherwise"
+                * is_other_kind,
                 "--reference",
             )
+        if self.gives_complex:
+            return result.astype(np.complex128)
         return result.astype(np.float64) if result.dtype.kind == "f" else result
 
     def _explained(self, error: BaseException, numbers: tuple[Array, ...]) -> str:

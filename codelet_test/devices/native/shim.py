@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from codelet_test.devices.native.build import RUNTIME
 from codelet_test.devices.native.call import Call, name_pattern
+from codelet_test.devices.native.complexes import complex_declarations, complex_remedies
 from codelet_test.devices.native.narrow import NarrowElements, is_narrow
 from codelet_test.devices.native.recipe import Remedy
 from codelet_test.errors import UsageError
@@ -44,6 +45,7 @@ class CallShim:
         return [
             *remedies,
             *self._narrow.remedies(),
+            *complex_remedies(self.operands),
             # Before any pointer, which would suit each of a set of overloads.
             *[Remedy("pointers to bits", _NO_MATCH, is_guess=True)] * has_narrow,
             Remedy("any pointer", _NO_MATCH, is_guess=True),
@@ -63,6 +65,7 @@ class CallShim:
         lines += [
             *include_lines(self.includes, self.source),
             *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), "n", "i", "nbytes")),
+            *complex_declarations([operand.format for operand in self.operands], applied),
             f'#include "{RUNTIME / "shim.h"}"',
             *self._narrow.declarations(applied),
             "#ifndef __cplusplus",
@@ -122,6 +125,8 @@ def include_lines(includes: Iterable[str], source: str | None) -> list[str]:
 
 
 def c_type(fmt: Format, as_bits: bool = False) -> str:
+    if fmt.is_complex:
+        return f"ct_{fmt.name}"
     if fmt.name == "half":
         return "ct_bits16" if as_bits else "ct_half"
     if fmt.kind == "bool" or fmt.name == "char":

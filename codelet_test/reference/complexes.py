@@ -1,0 +1,112 @@
+"""Complex arithmetic, with errors in ULP of the result's norm. docs/values.md gives the reasons for each rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from codelet_test.numerics.formats import DOUBLE, Array, Format
+from codelet_test.numerics.parts import parts_of
+from codelet_test.numerics.rounding import encode, spacing
+from codelet_test.numerics.ulp import identical
+from codelet_test.plan.vertex import Vertex
+from codelet_test.reference.exact import Evaluator
+from codelet_test.reference.oracle import Reference
+
+# The textbook product is off by at most sqrt(5) times half an epsilon of its norm, and a fused one by less.
+PRODUCT_LIMIT = 2.25
+# That of hypot in the OpenCL C specification.
+_MAGNITUDE_LIMIT = 4.0
+
+
+def _widened(numbers: Array, source: Format) -> Array:
+    """With bits and exponents to spare: a long double has 64 bits on x86-64, and 113 on Arm."""
+    return numbers.astype(np.clongdouble) if source.part == DOUBLE else numbers
+
+
+def complex_reference(vertex: Vertex, max_ulp: float | None) -> Reference:
+    operation, source, target = vertex.operation, vertex.data_type, vertex.output_type
+    name = "" if operation.function else operation.name
+    rules: dict[str, tuple[Callable[..., Array] | None, float | None]] = {
+        # In float64, a user's function makes the same errors as a kernel of complex128.
+        "": (operation.function, PRODUCT_LIMIT * (1 + (target.part == DOUBLE))),
+        "ADD": (np.add, None),
+        "SUBTRACT": (np.subtract, None),
+        "CONJUGATE": (np.conjugate, None),
+        "MULTIPLY": (lambda a, b: _widened(a, source) * b, PRODUCT_LIMIT),
+    }
+    function, limit = rules.get(name, (lambda a: np.abs(_widened(a, source)), _MAGNITUDE_LIMIT))
+    assert function
+    return (ComplexReference if target.is_complex else MagnitudeReference)(
+        Evaluator(name, function, source, target),
+        tuple(operand.format for operand in vertex.inputs),
+        limit if max_ulp is None else max_ulp,
+        max_ulp is not None,
+        vertex.contract.flush_subnormals,
+    )
+
+
+@dataclass(frozen=True)
+class _ByNorm(Reference):
+    def errors(self, inputs: Sequence[Array], actual: Array, settles_ties: bool = True) -> Array:
+        with np.errstate(all="ignore"):
+            exact = self.evaluator.quickly(self._numbers(inputs))
+            errors = (np.abs(actual - exact) / self._ulp(exact)).astype(np.float64)
+        return np.where(np.isnan(errors), np.inf, errors)
+
+    def _ulp(self, exact: Array) -> Array:
+        return spacing(self.format.part, np.abs(exact).astype(np.float64))
+
+    @property
+    def _underflow(self) -> float:
+        """The most that two products which underflow can lose together."""
+        part = self.format.part
+        return 2 * part.smallest_normal if self.flush_subnormals else part.smallest_subnormal
+
+    def _may_overflow(self, sizes: Array) -> Array:
+        part = self.format.part
+        return ~(sizes < part.highest * (1 - 4 * part.epsilon))
+
+
+@dataclass(frozen=True)
+class ComplexReference(_ByNorm):
+    """For a complex result."""
+
+    def demand(self, allowed: Sequence[Array] = ()) -> str:
+        return "each part must be correctly rounded" if self.limit is None else f"limit {self.limit:g}"
+
+    def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:
+        exact = self.evaluator.quickly(numbers)
+        if self.limit is None:
+            return self._has_right_parts(encode(self.format, exact), actual)
+        is_near = np.abs(actual - exact) <= self.limit * self._ulp(exact) + 1.5 * self._underflow
+        # No product of two parts is larger than the result's norm, so none overflows before that does.
+        passes = is_near | (~np.isfinite(actual) & self._may_overflow(np.abs(exact)))
+        # The reference itself may have overflowed on its way.
+        has_overflowed = ~np.isfinite(exact) & np.all([np.isfinite(x) for x in numbers], axis=0)
+        return passes | (has_overflowed & self._may_overflow(np.abs(actual)))
+
+    def _has_right_parts(self, rounded: Array, actual: Array) -> Array:
+        wanted, got = parts_of(rounded), parts_of(actual)
+        passes = identical(got, wanted)
+        if self.flush_subnormals:
+            passes |= (got == 0) & (np.abs(wanted) < self.format.part.smallest_normal)
+        if self.evaluator.operation:
+            # `re + im * I`, C's usual way to join two parts, loses the sign of a zero and makes a NaN of inf * 0.
+            passes |= (got == wanted) | (np.isnan(got) & ~np.isfinite(wanted[:, ::-1]))
+        return passes[:, 0] & passes[:, 1]
+
+
+@dataclass(frozen=True)
+class MagnitudeReference(_ByNorm):
+    """Both hypot and the root of the sum of the squares pass, though that sum may overflow or underflow."""
+
+    def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:
+        assert self.limit is not None
+        exact = self.evaluator.quickly(numbers)
+        square, slack = exact * exact, self.limit * self._ulp(exact)
+        lost = np.where(exact == 0, 0, self._underflow)
+        low, high = np.sqrt(np.maximum(square - lost, 0)) - slack, np.sqrt(square + lost) + slack
+        passes = (actual >= np.maximum(low, 0)) & (actual <= high)
+        passes |= (actual == np.inf) & self._may_overflow(square)
+        return passes | (np.isnan(actual) & ~np.isfinite(numbers[0]))
