@@ -121,6 +121,9 @@ OWN_CODELETS = [
     Flag("--include", "HEADER", "Headers that declare what the call uses.", many=True, holds="paths or names"),
     Flag("--link", "FILE", "Further sources, objects and libraries, or -lNAME.", many=True, holds="paths or names"),
     Flag("--cflags", "FLAGS", "For the compiler, $CC or $CXX.", many=True, holds="compiler flags"),
+    Flag("--cc", "COMMAND", "The C compiler, in place of $CC."),
+    Flag("--cxx", "COMMAND", "The C++ compiler, in place of $CXX."),
+    Flag("--runner", "COMMAND", "Run the kernel's process under this, such as qemu-aarch64 with a cross compiler."),
     Flag("--setup", "STATEMENTS", "C that runs before each call, whose variables the call can use.", many=True),
     switch("--ignore-races", "Run a Poplar MultiVertex's workers in turn, and look for no race between them."),
 ]
@@ -211,4 +214,5 @@ ACCURACY_TOPICS = {
 NATIVE_FLAGS = (
     "--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races",
     "--reference-call",
+    "--cc", "--cxx", "--runner",
 )  # fmt: skip

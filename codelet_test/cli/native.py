@@ -9,6 +9,7 @@ from itertools import product
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
 from codelet_test.cli.reference_call import check_reference_call, unnamed_operation, with_reference_call
+from codelet_test.cli.tools import compiler_flags, tools_from
 from codelet_test.codelets.native_file import Claim, Sources, inputs_used, is_native, plain_vertices
 from codelet_test.codelets.poplar_file import PoplarFile, includes_poplar
 from codelet_test.codelets.python_file import run_file
@@ -38,7 +39,7 @@ def native_vertices(options: Options) -> list[Vertex]:
         if not is_native(path):
             kinds = ".py, .c, .cpp, .h, .hpp or .so"
             raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
-    sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS)
+    sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS) + compiler_flags(options)
     if options.reference_call is not None:
         check_reference_call(options)
     if poplar := _poplar_vertices(options, sources, flags):
@@ -102,7 +103,14 @@ def _sources(options: Options) -> Sources:
     except ValueError as error:
         raise UsageError(f"--cflags can't be split into words: {error}", "--cflags") from None
     setup = "\n".join(f"{statements}\n;" for statements in options.setup)
-    return Sources(files=options.codelet, includes=options.include, links=options.link, cflags=cflags, setup=setup)
+    return Sources(
+        files=options.codelet,
+        includes=options.include,
+        links=options.link,
+        cflags=cflags,
+        setup=setup,
+        tools=tools_from(options, cflags),
+    )
 
 
 def _claims(options: Options, arity: int) -> list[Claim]:

@@ -66,7 +66,7 @@ def settings_from(options: Options, device: DeviceType) -> Settings:
         check_values=not options.ignore_data,
         max_ulp=options.max_ulp,
         trap_padding=not options.disable_fp_exceptions,
-        measures_time=options.cycles and device is NATIVE,
+        measures_time=options.cycles and device is NATIVE and not options.runner,
         timeout=options.timeout,
         flags=options.repeat(*VERDICT_FLAGS),
     )

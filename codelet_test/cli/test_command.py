@@ -43,6 +43,8 @@ def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
     device = selection.settings.device
     if selection.settings.measures_time and options.ignore_data:
         yield "--cycles times only tests that passed, and with --ignore-data none does"
+    elif options.cycles and options.runner:
+        yield "--cycles shows nothing under --runner: the time would be the runner's, and not the processor's"
     elif options.cycles and not device.cycles and not selection.settings.measures_time:
         yield f"--cycles shows nothing on {device.name}, which has no tile timing"
     if not selection.sizes:

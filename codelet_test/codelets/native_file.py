@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from codelet_test.codelets.naming import vertex_for
 from codelet_test.codelets.scaled_call import call_shape, with_scales
 from codelet_test.devices.native.call import INPUT_NAMES, Call
-from codelet_test.devices.native.compiler import Language
+from codelet_test.devices.native.compiler import Language, Tools
 from codelet_test.devices.native.kernel import NativeKernel
 from codelet_test.devices.native.recipe import Recipe, is_header, is_source, language_of
 from codelet_test.devices.native.shim import CallShim
@@ -32,6 +32,7 @@ class Sources:
     links: tuple[str, ...]
     cflags: tuple[str, ...]
     setup: str
+    tools: Tools
 
     @property
     def source(self) -> str | None:
@@ -94,7 +95,7 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
         shim = CallShim(spelt, vertex.operands, source, headers, setup, has_library=bool(linked))
         recipe = Recipe(
             shim=shim, language=language, source=source, includes=headers, links=linked, flags=sources.cflags,
-            functions=functions, has_setup=bool(sources.setup),
+            functions=functions, tools=sources.tools, has_setup=bool(sources.setup),
         )  # fmt: skip
         yield replace(vertex, kernel=NativeKernel(recipe))
 

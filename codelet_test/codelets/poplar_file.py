@@ -30,7 +30,7 @@ class PoplarFile:
     def __init__(self, sources: Sources, finds_races: bool) -> None:
         assert sources.source
         self._sources, self._finds_races = sources, finds_races
-        self.source = Source(sources.source, sources.includes, sources.cflags)
+        self.source = Source(sources.source, sources.includes, sources.cflags, sources.tools)
         self.classes = vertex_classes(self.source.code)
 
     def vertices(
@@ -89,7 +89,7 @@ class PoplarFile:
             notes += ("if the workers share words only in code that no IPU runs, give --ignore-races",)
         recipe = Recipe(
             shim=shim, language="c++", source=sources.source, includes=sources.includes, links=sources.linked,
-            flags=self.source.flags, notes=notes,
+            flags=self.source.flags, tools=sources.tools, notes=notes,
         )  # fmt: skip
         name, bracket, _ = request.vertex.partition("<")
         vertex = native_vertex(name.strip(), shape, claim, (1, 1), flags)

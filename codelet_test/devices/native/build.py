@@ -13,8 +13,10 @@ from pathlib import Path
 from codelet_test.devices.native import cache
 from codelet_test.devices.native.compiler import CompileError, Language, call_compiler, compile_object, identity
 from codelet_test.devices.native.complaints import explained, is_progress
-from codelet_test.devices.native.link import link, prebuilt_names
+from codelet_test.devices.native.link import link
 from codelet_test.devices.native.recipe import Recipe, Remedy, Shim, is_source, language_of
+from codelet_test.devices.native.target import Target, target_of
+from codelet_test.devices.native.unchecked import unchecked
 from codelet_test.errors import UsageError
 
 __all__ = ["RUNTIME", "Program", "Recipe", "Remedy", "Shim", "build", "is_source", "language_of"]
@@ -24,6 +26,12 @@ RUNTIME = Path(__file__).with_name("runtime")
 # With DWARF 5, addr2line gives some lines of an included file to the shim.
 _FLAGS = ("-O2", "-gdwarf-4", "-g1", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-U_FORTIFY_SOURCE")
 _SANITIZING = ("-fsanitize=address,alignment", "-fsanitize-recover=address,alignment")
+# Under a runner, each access calls runtime/accesses.h. gcc does so by itself, and clang must be told.
+_CALLING_BACK = (
+    *("-fsanitize=kernel-address,alignment", "-fsanitize-recover=kernel-address,alignment"),
+    *("-U__SANITIZE_ADDRESS__", "-fstack-protector-strong"),
+)
+_CLANG_CALLING_BACK = ("instrumentation-with-call-threshold=0", "stack=0", "globals=0")
 # Flags of the user's own build that would make no program, or hide the complaints that choose the remedies.
 _UNUSABLE = (
     r"-(c|S|E|shared|pie|M|MM|M?MD|MP|w|Wfatal-errors|f(max-errors|error-limit|message-length)=.*"
@@ -35,7 +43,7 @@ _REMEDIES = (
     Remedy(
         "native",
         "target specific option mismatch|(needs|requires) target feature|needs isa option",
-        "compiled with -march=native, since it needs more than the default instructions; --cflags can choose",
+        "compiled with {instructions}, since it needs more than the default instructions; --cflags can choose",
     ),
     Remedy("no sanitizer", "(cannot find|cannot open|no such file|unrecognized|unsupported).*(asan|sanitiz)"),
 )
@@ -62,6 +70,8 @@ class Program:
     notes: tuple[str, ...]
     # Every file that went into it.
     inputs: tuple[str, ...]
+    # If it runs under a runner.
+    target: Target | None
 
 
 def build(recipe: Recipe) -> Program:
@@ -69,25 +79,34 @@ def build(recipe: Recipe) -> Program:
         raise UsageError("C and C++ kernels are run on Linux only; use a container or a virtual machine")
     own_files = sorted(path for path in RUNTIME.parent.rglob("*") if path.suffix in (".py", ".c", ".h", ".hpp"))
     versions = [path.stat().st_mtime_ns for path in own_files]
-    key = cache.key_of(recipe, os.getcwd(), identity("c"), identity("c++"), versions, recipe.shim.text(frozenset()))
+    key = cache.key_of(
+        recipe,
+        os.getcwd(),
+        identity(recipe.tools, "c"),
+        identity(recipe.tools, "c++"),
+        versions,
+        recipe.shim.text(frozenset()),
+    )
     if not (found := cache.find(key)):
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
             found = _build_with_remedies(recipe, key, Path(scratch))
-    return Program(found.path, (*recipe.notes, *found.notes), tuple(found.inputs))
+    target = target_of(recipe.tools, recipe.language) if recipe.tools.runner else None
+    return Program(found.path, (*recipe.notes, *found.notes), tuple(found.inputs), target)
 
 
 def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> cache.Entry:
-    started = time.time_ns()
+    started, target = time.time_ns(), target_of(recipe.tools, recipe.language)
     untried, applied = _remedies(recipe), list[Remedy]()
     shown = ""
     with ThreadPoolExecutor() as threads:
-        runtime = threads.submit(_runtime_object, recipe.language, scratch)
+        runtime = threads.submit(_runtime_object, recipe, scratch)
         while True:
             names = frozenset(remedy.name for remedy in applied)
             try:
-                objects, inputs = _compile(recipe, names, scratch)
+                objects, inputs = _compile(recipe, target, names, scratch)
                 language: Language = "c++" if "c++" in (*names, *map(language_of, recipe.links)) else recipe.language
-                flags = [*["-fsanitize=address"] * _is_sanitized(recipe, names), *_users_flags(recipe, language, names)]
+                flags = ["-fsanitize=address"] * (_is_sanitized(recipe, names) and not recipe.tools.runner)
+                flags += [*_users_flags(recipe, language, names), *(f"-Wl,-rpath,{f}" for f in target.library_folders)]
                 linked = link(recipe, language, [*objects, runtime.result()], flags, scratch / "program")
                 break
             except CompileError as error:
@@ -97,7 +116,8 @@ def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> cache.Entry
                 if not (chosen := list(_take_remedies(untried, complaint))):
                     raise UsageError(explained(recipe, shown)) from None
                 applied += chosen
-    notes = [remedy.note for remedy in applied if remedy.note] + linked.notes + _unchecked(recipe, names)
+    notes = [remedy.note.replace("{instructions}", target.all_instructions) for remedy in applied if remedy.note]
+    notes += linked.notes + unchecked(recipe, target, _is_sanitized(recipe, names))
     inputs += linked.files + _files_named_in(recipe.flags)
     return cache.keep(key, scratch / "program", inputs, notes, started)
 
@@ -128,9 +148,19 @@ def _users_flags(recipe: Recipe, language: Language, applied: frozenset[str]) ->
     return [flag for flag in recipe.flags if not re.fullmatch(dropped, flag)]
 
 
-def _compile(recipe: Recipe, applied: frozenset[str], scratch: Path) -> tuple[list[str], list[str]]:
+def _sanitizing(target: Target) -> list[str]:
+    if not target.tools.runner:
+        return list(_SANITIZING)
+    return [
+        *_CALLING_BACK,
+        *(word for each in _CLANG_CALLING_BACK * target.is_clang for word in ("-mllvm", f"-asan-{each}")),
+    ]
+
+
+def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: Path) -> tuple[list[str], list[str]]:
     """The shim's object and those of the linked sources, and the files that went into them."""
-    flags = [*_FLAGS, *_SANITIZING * _is_sanitized(recipe, applied), *["-march=native"] * ("native" in applied)]
+    flags = [*_FLAGS, *_sanitizing(target) * _is_sanitized(recipe, applied)]
+    flags += [target.all_instructions] * ("native" in applied)
     flags += ["-Wno-ignored-optimization-argument", "-Wno-unused-command-line-argument", "-Wno-psabi"]
     shim = scratch / "shim"
     shim.write_text(recipe.shim.text(applied), encoding="utf-8", errors="surrogateescape")
@@ -146,11 +176,11 @@ def _compile(recipe: Recipe, applied: frozenset[str], scratch: Path) -> tuple[li
         *_users_flags(recipe, language, applied),
     ]
     objects = [scratch / "shim.o"]
-    inputs = compile_object(language, str(shim), objects[0], shim_flags)
+    inputs = compile_object(recipe.tools, language, str(shim), objects[0], shim_flags)
     for path in recipe.linked_sources:
         objects.append(scratch / f"link{len(objects)}.o")
         own_flags = ["-Dmain=ct_users_main" + str(len(objects)), *_users_flags(recipe, language_of(path), applied)]
-        inputs += compile_object(language_of(path), os.path.abspath(path), objects[-1], flags + own_flags)
+        inputs += compile_object(recipe.tools, language_of(path), os.path.abspath(path), objects[-1], flags + own_flags)
     return list(map(str, objects)), inputs
 
 
@@ -159,25 +189,11 @@ def _files_named_in(flags: tuple[str, ...]) -> list[str]:
     return [os.path.abspath(path) for flag in flags if os.path.isfile(path := flag.removeprefix("@"))]
 
 
-def _runtime_object(language: Language, scratch: Path) -> str:
-    key = cache.key_of("runtime", str(RUNTIME), identity(language))
+def _runtime_object(recipe: Recipe, scratch: Path) -> str:
+    language, flags = recipe.language, ["-O1", "-w", *["-DCT_UNDER_RUNNER"] * bool(recipe.tools.runner)]
+    key = cache.key_of("runtime", str(RUNTIME), flags, identity(recipe.tools, language))
     if found := cache.find(key):
         return found.path
     target = scratch / "runtime.o"
-    call_compiler(language, ["-O1", "-w", "-c", "-x", "c", str(RUNTIME / "runtime.c"), "-o", str(target)])
+    call_compiler(recipe.tools, language, [*flags, "-c", "-x", "c", str(RUNTIME / "runtime.c"), "-o", str(target)])
     return cache.keep(key, target, map(str, RUNTIME.iterdir())).path
-
-
-def _unchecked(recipe: Recipe, applied: frozenset[str]) -> list[str]:
-    """The checks that can't run, and why."""
-    prebuilt = prebuilt_names(recipe)
-    if recipe.has_source and not _is_sanitized(recipe, applied):
-        reason = "the AddressSanitizer runtime is missing or does not start (Debian: libasan8, libclang-rt-dev)"
-    elif prebuilt:
-        reason = f"{', '.join(prebuilt)} {'is' if len(prebuilt) == 1 else 'are'} prebuilt, without AddressSanitizer"
-    else:
-        return []
-    return [
-        f"{reason}, so these checks did not run there: over-reads that stay inside a page, overruns of the kernel's "
-        "own buffers, and misaligned accesses that don't trap. Guard bytes and guard pages did"
-    ]

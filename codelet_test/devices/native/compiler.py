@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -13,43 +14,78 @@ from codelet_test.errors import UsageError
 
 Language = Literal["c", "c++"]
 _CANDIDATES = {"c": ("CC", "cc", "gcc", "clang"), "c++": ("CXX", "c++", "g++", "clang++")}
+_SIBLINGS = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
+_CROSS = r"\w-linux-[\w-]*(g?cc|[gc]\+\+|clang)|\s--?target[=\s]"
 
 
 class CompileError(Exception):
     """Its argument is what the compiler printed."""
 
 
-def find_compiler(language: Language) -> list[str]:
+@dataclass(frozen=True)
+class Tools:
+    """What the command line says about building and starting a program."""
+
+    # These stand in for $CC and $CXX.
+    cc: str = ""
+    cxx: str = ""
+    # Those of the user's flags that choose the processor, which every file needs.
+    target_flags: tuple[str, ...] = ()
+    runner: tuple[str, ...] = ()
+
+
+def _chosen(tools: Tools, language: Language) -> tuple[str, str]:
+    """Who names the compiler, and the command. A cross compiler for one language brings its sibling for the other."""
+    flags = [("--cc", tools.cc), ("--cxx", tools.cxx)]
+    variables = [(f"${name}", os.environ.get(name, "")) for name in ("CC", "CXX")]
+    for pair in (flags, variables):
+        own, (name, other) = pair if language == "c" else pair[::-1]
+        if own[1].strip():
+            return own
+        if re.search(_CROSS, other):
+            names = _SIBLINGS if language == "c++" else {cxx: cc for cc, cxx in _SIBLINGS.items()}
+            pattern = rf"(?<![^\s/-])({'|'.join(map(re.escape, names))})(?=(-[\d.]+)?['\"]?(\s|$))"
+            if match := re.search(pattern, other):
+                return f"the {language.upper()} form of {name}", other[: match.start()] + names[match[1]] + other[
+                    match.end() :
+                ]
+    return "", ""
+
+
+def find_compiler(tools: Tools, language: Language) -> list[str]:
     variable, *names = _CANDIDATES[language]
+    origin, text = _chosen(tools, language)
     try:
-        chosen = shlex.split(os.environ.get(variable, ""))
+        chosen = shlex.split(text)
     except ValueError as error:
-        raise UsageError(f"${variable} is no command: {error}") from None
+        raise UsageError(f"{origin} is no command: {error}") from None
     for command in [chosen] if chosen else [[name] for name in names]:
         if path := shutil.which(command[0]):
-            return [path, *command[1:]]
+            return [path, *command[1:], *tools.target_flags]
     missing = (
-        f"${variable} names {chosen[0]!r}, which was not found" if chosen else f"none of {', '.join(names)} was found"
+        f"{origin} names {chosen[0]!r}, which was not found" if chosen else f"none of {', '.join(names)} was found"
     )
+    cross = re.search(r"(\w+-linux-\w+)-(gcc|g\+\+)", text)
+    package = f"{cross[2]}-{cross[1]}".replace("_", "-") if cross else "build-essential"
     raise UsageError(
         f"a {language.upper()} compiler is needed, and {missing}; install gcc or clang "
-        f"(on Debian or Ubuntu: apt-get install build-essential), or name one in ${variable}"
+        f"(on Debian or Ubuntu: apt-get install {package}), or name one in ${variable}"
     )
 
 
-def identity(language: Language) -> object:
+def identity(tools: Tools, language: Language) -> object:
     """Changes when the compiler, or where it looks for files, does."""
     try:
-        command = find_compiler(language)
+        command = find_compiler(tools, language)
     except UsageError:
         return None
     searched = [os.environ.get(name) for name in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")]
     return command, os.path.realpath(command[0]), os.stat(command[0]).st_mtime_ns, searched
 
 
-def call_compiler(language: Language, arguments: Sequence[str]) -> str:
+def call_compiler(tools: Tools, language: Language, arguments: Sequence[str]) -> str:
     """Returns what it printed."""
-    command = find_compiler(language)
+    command = find_compiler(tools, language)
     try:
         done = subprocess.run(
             [*command, *arguments],
@@ -69,12 +105,12 @@ def call_compiler(language: Language, arguments: Sequence[str]) -> str:
     return printed
 
 
-def compile_object(language: Language, source: str, target: Path, flags: Sequence[str]) -> list[str]:
+def compile_object(tools: Tools, language: Language, source: str, target: Path, flags: Sequence[str]) -> list[str]:
     """Returns the files that were read, headers included."""
     listing = target.with_suffix(".d")
     kind = [] if source.lower().endswith(".s") else ["-x", language]
     call_compiler(
-        language, [*flags, "-MD", "-MF", str(listing), "-MT", "object", "-c", *kind, source, "-o", str(target)]
+        tools, language, [*flags, "-MD", "-MF", str(listing), "-MT", "object", "-c", *kind, source, "-o", str(target)]
     )
     if not listing.exists():
         return [os.path.abspath(source)]

@@ -77,7 +77,9 @@ def _source_line(program: str, pc: int) -> str:
     frames = subprocess.run(["addr2line", "--inlines", "-e", program, hex(pc)], capture_output=True, check=False)
     lines = []
     for path, line in re.findall(r"^(/.*?):([1-9][0-9]*)", os.fsdecode(frames.stdout), re.MULTILINE):
-        if os.path.isfile(path) and not re.search(r"/lib/.*/include/|^/usr/include/|/codelet_test/devices/", path):
+        if os.path.isfile(path) and not re.search(
+            r"/lib/.*/include/|^/usr/([\w-]+-linux-\w+/)?include/|/codelet_test/devices/", path
+        ):
             shown = min(path, os.path.relpath(path), key=len)
             lines.append(f"{shown}:{line}: {linecache.getline(path, int(line)).strip()}")
     return "\n  from ".join(lines[:2])

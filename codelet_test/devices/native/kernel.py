@@ -16,6 +16,7 @@ from codelet_test.devices.patience import Patience
 from codelet_test.errors import UsageError
 
 _SECONDS_PER_ELEMENT = 1e-6
+_SECONDS_PER_EMULATED_ELEMENT = 2e-5
 # However slow the kernel, as in runtime/stopwatch.h.
 _FEWEST_TIMED_CALLS = 4
 # A kernel and its side calls, each with and without the sanitizers.
@@ -46,7 +47,8 @@ class NativeKernel:
         return list(self._program.notes)
 
     def run(self, job: Job) -> Observation:
-        process, patience = self._process(), Patience(job.settings.timeout, _SECONDS_PER_ELEMENT, self.is_known_to_hang)
+        per_element = _SECONDS_PER_EMULATED_ELEMENT if self.recipe.tools.runner else _SECONDS_PER_ELEMENT
+        process, patience = self._process(), Patience(job.settings.timeout, per_element, self.is_known_to_hang)
         seen, outputs = _observe(process, job, patience, Mode.CHECK), process.exchange.outputs()
         self.is_known_to_hang = patience.is_known_to_hang
         return replace(seen, outputs=outputs if job.borrows_outputs else [each.copy() for each in outputs])
@@ -73,6 +75,8 @@ class NativeKernel:
         try:
             return _process_of(self._program)
         except RuntimeGoneError as error:
+            if self._program.target:
+                raise self._program.target.start_failure(_in_short(str(error))) from None
             if not self.recipe.sanitize:
                 raise UsageError(f"the kernel's program does not start: {error}") from None
         # The sanitizer's runtime can't start under a limit on address space, for one.
@@ -83,6 +87,11 @@ class NativeKernel:
 class _ValuesOnly(NativeKernel):
     def prepare(self) -> list[str]:
         return [note for note in super().prepare() if "AddressSanitizer" not in note]
+
+
+def _in_short(printed: str) -> str:
+    """A runner may go on to print its whole help."""
+    return printed.partition("\n")[0]
 
 
 def _observe(process: Process, job: Job, patience: Patience, mode: Mode) -> Observation:
@@ -97,7 +106,7 @@ def _process_of(program: Program) -> Process:
     if process and not process.is_alive:
         process.close()
         process = None
-    _processes[program.path] = process = process or Process(program.path)
+    _processes[program.path] = process = process or Process(program.path, program.target)
     while len(_processes) > _MOST_PROCESSES:
         _processes.popitem(last=False)[1].close()
     return process

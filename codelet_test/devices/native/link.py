@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from codelet_test.devices.native.compiler import Language, call_compiler
+from codelet_test.devices.native.compiler import Language, Tools, call_compiler
 from codelet_test.devices.native.recipe import Recipe
 
 _WRAPPED = (
@@ -27,7 +27,10 @@ def link(recipe: Recipe, language: Language, objects: list[str], flags: list[str
     libraries = [word if word.startswith("-") else os.path.abspath(word) for word in recipe.libraries]
     files = [path for path in libraries if not path.startswith("-")]
     shared = [path for path in files if re.search(_SHARED, path)]
-    loaders = [_loader(language, path, target.with_name(f"loader{index}.so")) for index, path in enumerate(shared)]
+    loaders = [
+        _loader(recipe.tools, language, path, target.with_name(f"loader{index}.so"))
+        for index, path in enumerate(shared)
+    ]
     words = [*libraries, *flags]
     folders = [*map(os.path.dirname, shared), *map(os.path.abspath, _values_of("-L", words))]
     arguments = [
@@ -41,7 +44,7 @@ def link(recipe: Recipe, language: Language, objects: list[str], flags: list[str
         *("-no-pie", "-Wl,--gc-sections", *(f"-Wl,--wrap={name}" for name in _WRAPPED)),
         *("-Wl,--trace", *(f"-Wl,--trace-symbol={name}" for name in recipe.functions)),
     ]
-    trace = call_compiler(language, [*arguments, "-w", "-lm", "-o", str(target)])
+    trace = call_compiler(recipe.tools, language, [*arguments, "-w", "-lm", "-o", str(target)])
     for name in _values_of("-l", words):
         file = re.escape(name[1:]) if name.startswith(":") else rf"lib{re.escape(name)}\.(?:a|so)"
         files += map(os.path.abspath, filter(os.path.isfile, re.findall(rf"(?m)^(?:.*/)?{file}", trace)))
@@ -59,11 +62,11 @@ def _values_of(flag: str, words: list[str]) -> list[str]:
     return [word.removeprefix(flag) or following for word, following in pairs if word.startswith(flag)]
 
 
-def _loader(language: Language, library: str, target: Path) -> str:
+def _loader(tools: Tools, language: Language, library: str, target: Path) -> str:
     """An empty library that makes a program load this one by its path. Its soname may name no file, or another."""
     # Spelt differently, or the linker would take the two for one.
     soname = ("-Xlinker", "-soname", "-Xlinker", f"/.{library}")
-    call_compiler(language, ["-shared", "-nostdlib", *soname, "-x", "assembler", os.devnull, "-o", str(target)])
+    call_compiler(tools, language, ["-shared", "-nostdlib", *soname, "-x", "assembler", os.devnull, "-o", str(target)])
     return str(target)
 
 

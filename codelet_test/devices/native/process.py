@@ -1,6 +1,7 @@
 """The runtime's process: started once for a program, and asked to run one job after another."""
 
 import os
+import re
 import select
 import signal
 import struct
@@ -11,6 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from codelet_test.devices.native.exchange import Exchange
+from codelet_test.devices.native.target import PROGRAM_NAME, RUNNERS_LINE, Target
 
 _NUMBER = struct.Struct("q")
 # The runtime catches signals and checks copies itself.
@@ -21,8 +23,7 @@ _SANITIZER_OPTIONS = (
 _MOST_PRINTED = 8000
 _GRACE_SECONDS = 0.25
 _WATCH_SECONDS = 0.025
-# What the C library calls the program, such as in the message of a failed assert.
-_PROGRAM_NAME = "kernel"
+_RUNNER_START_SECONDS = 20
 
 
 class RuntimeGoneError(Exception):
@@ -37,8 +38,9 @@ class Lost(NamedTuple):
 
 
 class Process:
-    def __init__(self, program: str) -> None:
-        self.exchange, self.program = Exchange(), program
+    def __init__(self, program: str, target: Target | None) -> None:
+        """`target` is given for a program that runs under a runner."""
+        self.exchange, self.program, self._target = Exchange(), program, target
         self._printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._shown, self._shown_last_words = 0, set[bytes]()
         self._start()
@@ -66,7 +68,7 @@ class Process:
 
     def last_words(self) -> str:
         """The end of what was printed since the current test began."""
-        return self._printed_since(self.exchange.header["printed_before"][0])
+        return re.sub(RUNNERS_LINE, "", self._printed_since(self.exchange.header["printed_before"][0]))
 
     def pass_on_printed(self, has_died: bool) -> None:
         """To standard error, where it can't corrupt a report, and not so much that it drowns one.
@@ -74,7 +76,7 @@ class Process:
         A line that ends many tests, such as a failed assert's, is shown once.
         """
         self._printed.seek(0)
-        lines = self._printed.read(_MOST_PRINTED).splitlines(keepends=True)
+        lines = re.sub(RUNNERS_LINE.encode(), b"", self._printed.read(_MOST_PRINTED)).splitlines(keepends=True)
         if has_died and lines and lines[-1] in self._shown_last_words:
             lines.pop()
         elif has_died:
@@ -97,22 +99,31 @@ class Process:
         their_requests, self._requests = os.pipe()
         self._answers, their_answers = os.pipe()
         theirs = (their_requests, their_answers, self.exchange.descriptor)
-        # In a session of its own, so that Ctrl-C reaches only us, and never looks like a kernel's crash.
-        self._process = subprocess.Popen(
-            [_PROGRAM_NAME, *map(str, theirs)],
-            executable=self.program,
-            stdin=subprocess.DEVNULL,
-            stdout=self._printed,
-            stderr=self._printed,
-            pass_fds=theirs,
-            env=os.environ | {"ASAN_OPTIONS": _SANITIZER_OPTIONS},
-            start_new_session=True,
-        )
-        os.close(their_requests)
-        os.close(their_answers)
+        runner = self._target.tools.runner if self._target else ()
+        environment = self._target.environment if self._target else os.environ
         try:
+            # In a session of its own, so that Ctrl-C reaches only us, and never looks like a kernel's crash.
+            self._process = subprocess.Popen(
+                [*runner, self.program if runner else PROGRAM_NAME, *map(str, theirs)],
+                executable=None if runner else self.program,
+                stdin=subprocess.DEVNULL,
+                stdout=self._printed,
+                stderr=self._printed,
+                pass_fds=theirs,
+                env={**environment, "ASAN_OPTIONS": _SANITIZER_OPTIONS},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise RuntimeGoneError(error.strerror) from None
+        finally:
+            os.close(their_requests)
+            os.close(their_answers)
+        try:
+            if runner and not select.select([self._answers], [], [], _RUNNER_START_SECONDS)[0]:
+                raise RuntimeGoneError(f"no answer came in {_RUNNER_START_SECONDS} seconds")
             if not os.read(self._answers, _NUMBER.size):
-                raise RuntimeGoneError(self._printed_since(0).strip() or f"exit code {self._process.wait()}")
+                printed = self._printed_since(0).strip().replace(self.program, PROGRAM_NAME)
+                raise RuntimeGoneError(printed or f"exit code {self._process.wait()}")
         except BaseException:
             self.close()
             raise

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from codelet_test.devices.native.compiler import Language
+from codelet_test.devices.native.compiler import Language, Tools
 
 _CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".hxx", ".ipp", ".tpp")
 _HEADER_SUFFIXES = (".h", ".inc", ".inl", ".hpp", ".hh", ".hxx", ".ipp", ".tpp")
@@ -41,6 +41,7 @@ class Recipe:
     includes: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    tools: Tools
     notes: tuple[str, ...] = ()
     sanitize: bool = True
     # Whether the shim does anything before the kernel that must not be timed.

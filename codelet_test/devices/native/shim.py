@@ -130,5 +130,5 @@ def c_type(fmt: Format, as_bits: bool = False) -> str:
     if fmt.name == "half":
         return "ct_bits16" if as_bits else "ct_half"
     if fmt.kind == "bool" or fmt.name == "char":
-        return "CT_BOOL" if fmt.kind == "bool" else "char"
+        return "CT_BOOL" if fmt.kind == "bool" else "CT_CHAR"
     return _C_TYPES.get(fmt.storage) or f"__{'U' * (fmt.storage[0] == 'u')}INT{8 * fmt.size}_TYPE__"

@@ -118,7 +118,7 @@ def _constructible(text: str, undefined: list[str]) -> str:
 
 
 def _printed_by(probe: str, source: Source) -> str:
-    key = cache.key_of("fields", probe, source.flags, identity("c++"))
+    key = cache.key_of("fields", probe, source.flags, identity(source.tools, "c++"))
     if not (found := cache.find(key)):
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
             text, program, printed = (Path(scratch, name) for name in ("probe.ii", "probe", "printed"))
@@ -126,15 +126,21 @@ def _printed_by(probe: str, source: Source) -> str:
             # Unoptimised, so that the bytes which a constructor leaves alone stay as they were.
             flags = [*source.flags, "-O0", "-w", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
             try:
-                call_compiler("c++", [str(text), *flags, "-o", str(program)])
+                call_compiler(source.tools, "c++", [str(text), *flags, "-o", str(program)])
                 done = subprocess.run(
-                    [program], stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS, check=True
-                )
+                    [*source.tools.runner, program], env=source.target.environment, stdin=subprocess.DEVNULL,
+                    capture_output=True, timeout=_SECONDS, check=True,
+                )  # fmt: skip
             except CompileError as error:
                 raise compile_failure(source.path, error) from None
             except (OSError, subprocess.SubprocessError) as error:
                 cause = str(error).replace(str(program), "probe")
+                if source.tools.runner:
+                    said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
+                    raise source.target.start_failure(said.replace(str(program), "probe") or cause) from None
                 raise UsageError(f"the vertex of {source.path} could not be constructed: {cause}") from None
+            if source.tools.runner and b"workers " not in done.stdout:
+                raise source.target.start_failure("it ended, and had not run the program")
             printed.write_bytes(done.stdout)
             found = cache.keep(key, printed, ())
     return Path(found.path).read_text(errors="replace")

@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from codelet_test.devices.native import cache
-from codelet_test.devices.native.compiler import CompileError, compile_object, identity
+from codelet_test.devices.native.compiler import CompileError, Tools, compile_object, identity
 from codelet_test.devices.native.poplar.toolchain import FOLDER, compile_failure, poplar_flags
 from codelet_test.devices.native.shim import include_lines
+from codelet_test.devices.native.target import target_of
 
 _MARKER = re.compile(r'^(# \d+ "(.*)"([ \d]*)\n)', re.MULTILINE)
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.[0-9a-fA-F]*|[^'\\\n])'|^#.*""", re.MULTILINE)
@@ -18,9 +19,10 @@ _SHORT_VECTOR = r"\b(?:half|float|u?int|u?short|u?char)[24]\b"
 
 
 class Source:
-    def __init__(self, path: str, includes: tuple[str, ...], cflags: tuple[str, ...]) -> None:
-        self.path, self.includes = path, includes
-        self.flags = (*poplar_flags(), *cflags)
+    def __init__(self, path: str, includes: tuple[str, ...], cflags: tuple[str, ...], tools: Tools) -> None:
+        self.path, self.includes, self.tools = path, includes, tools
+        self.target = target_of(tools, "c++")
+        self.flags = (*poplar_flags(tools), *cflags)
         self._preprocess()
         if re.search(_SHORT_VECTOR, self.code) and not re.search(
             rf"\b(?:struct|class|using|typedef\b[^;]*)\s+{_SHORT_VECTOR}|\}}\s*{_SHORT_VECTOR}\s*;", self.code
@@ -56,13 +58,13 @@ class Source:
 
     def _expanded(self) -> str:
         lines = [*include_lines(self.includes, self.path), f'#include "{FOLDER / "harness" / "probe.hpp"}"', ""]
-        key = cache.key_of("preprocessed", lines, self.flags, os.getcwd(), identity("c++"))
+        key = cache.key_of("preprocessed", lines, self.flags, os.getcwd(), identity(self.tools, "c++"))
         if not (found := cache.find(key)):
             with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
                 unit, target = Path(scratch, "unit"), Path(scratch, "expanded")
                 unit.write_bytes(os.fsencode("\n".join(lines)))
                 try:
-                    inputs = compile_object("c++", str(unit), target, [*self.flags, "-w", "-E"])
+                    inputs = compile_object(self.tools, "c++", str(unit), target, [*self.flags, "-w", "-E"])
                 except CompileError as error:
                     raise compile_failure(self.path, error) from None
                 found = cache.keep(key, target, inputs)

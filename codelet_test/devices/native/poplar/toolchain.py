@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from codelet_test.devices.native import cache
-from codelet_test.devices.native.compiler import CompileError, call_compiler, identity
+from codelet_test.devices.native.compiler import CompileError, Tools, call_compiler, identity
 from codelet_test.errors import UsageError
 
 FOLDER = Path(__file__).parent
@@ -19,8 +19,8 @@ _FLAGS = (f"-I{FOLDER / 'include'}", "-fno-access-control", "-fsigned-char", "-f
 _NATIVE_FP16 = ("-Xclang", "-fnative-half-type", "-Xclang", "-fallow-half-arguments-and-returns")
 
 
-def poplar_flags() -> tuple[str, ...]:
-    macros = dict(re.findall(r"#define (\w+) (.*)", _predefined()))
+def poplar_flags(tools: Tools) -> tuple[str, ...]:
+    macros = dict(re.findall(r"#define (\w+) (.*)", _predefined(tools)))
     flags = [*_FLAGS, *["-std=gnu++17"] * (macros.get("__cplusplus", "") < "201703")]
     if "__clang__" not in macros:
         # Poplar's compiler is a clang, which accepts more.
@@ -44,13 +44,13 @@ def compile_failure(name: str, error: CompileError) -> UsageError:
     return UsageError("\n".join([f"{name} does not compile:", *shown]))
 
 
-def _predefined() -> str:
-    key = cache.key_of("predefined macros", identity("c++"))
+def _predefined(tools: Tools) -> str:
+    key = cache.key_of("predefined macros", identity(tools, "c++"))
     if not (found := cache.find(key)):
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
             target = Path(scratch, "macros")
             try:
-                call_compiler("c++", ["-dM", "-E", "-x", "c++", os.devnull, "-o", str(target)])
+                call_compiler(tools, "c++", ["-dM", "-E", "-x", "c++", os.devnull, "-o", str(target)])
             except CompileError as error:
                 raise compile_failure("an empty C++ file", error) from None
             found = cache.keep(key, target, ())

@@ -46,6 +46,9 @@ static void end_test_process(void);
 #include "arena.h"
 #include "stopwatch.h"
 #include "traps.h"
+#ifdef CT_UNDER_RUNNER
+#include "accesses.h"
+#endif
 
 void ct_begin(void) {
   if (header->mode == CHECK) state_at_begin = fp_state();

@@ -81,6 +81,13 @@ CT_HELPER ct_bits16 ct_bits_of_half(long double value) {
 #define CT_BOOL _Bool
 #endif
 
+/* The type `char` holds signed values, also where C's own is unsigned, as on Arm. */
+#ifdef __CHAR_UNSIGNED__
+#define CT_CHAR signed char
+#else
+#define CT_CHAR char
+#endif
+
 /* A wider float is converted to the narrow format. Anything else, an integer or a struct, carries the format's bits. */
 #define CT_STORE_NARROW(place, result, convert)                                                                    \
   __extension__({                                                                                                  \

@@ -1,0 +1,29 @@
+"""The notes that say which checks a program does not get, and why."""
+
+import shlex
+
+from codelet_test.devices.native.link import prebuilt_names
+from codelet_test.devices.native.recipe import Recipe
+from codelet_test.devices.native.target import Target
+
+
+def unchecked(recipe: Recipe, target: Target, is_sanitized: bool) -> list[str]:
+    notes, prebuilt, runner = [], prebuilt_names(recipe), recipe.tools.runner
+    if runner:
+        notes.append(f"built for {target.processor}, and run under {shlex.join(runner)}")
+    if runner and is_sanitized:
+        notes.append(
+            "under a runner, values, guard bytes, guard pages, over-reads, alignment, the floating-point mode, crashes "
+            "and timeouts were checked. Overruns of the kernel's own buffers were not: they need AddressSanitizer"
+        )
+    if recipe.has_source and not is_sanitized:
+        reason = "the AddressSanitizer runtime is missing or does not start (Debian: libasan8, libclang-rt-dev)"
+    elif prebuilt:
+        reason = f"{', '.join(prebuilt)} {'is' if len(prebuilt) == 1 else 'are'} prebuilt, without AddressSanitizer"
+    else:
+        return notes
+    return [
+        *notes,
+        f"{reason}, so these checks did not run there: over-reads that stay inside a page, overruns of the kernel's "
+        "own buffers, and misaligned accesses that don't trap. Guard bytes and guard pages did",
+    ]
