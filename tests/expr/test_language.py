@@ -97,7 +97,8 @@ def test_a_bad_call_is_refused(words, cause):
         ({"expr": "a + b", "operation": "add", "data_type": "half"}, "either"),
         ({"expr": "a + b", "input_types": ["half", "float"]}, "mixes"),
         ({"expr": "a + b", "data_type": "half", "shape": "UnaryOp1D"}, "does not fit"),
-        ({"operation": "add", "input_types": ["half", "half"]}, "goes with expr="),
+        ({"cast": "float", "input_types": ["half"]}, "goes with expr="),
+        ({"operation": "add", "input_types": ["half", "float"]}, "have one type"),
     ],
 )
 def test_a_bad_declaration_is_refused(declaration, cause):
