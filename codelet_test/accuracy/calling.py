@@ -11,7 +11,7 @@ from codelet_test.check.fault import Fault
 from codelet_test.check.poison import poison
 from codelet_test.devices.interface import Job, Kernel
 from codelet_test.numerics.formats import Array
-from codelet_test.numerics.text import decimal_and_hex
+from codelet_test.numerics.text import decimal_and_hex, decimals
 from codelet_test.plan.case import sized
 from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
 from codelet_test.plan.settings import Settings
@@ -33,14 +33,18 @@ def results_for(vertex: Vertex, inputs: Sequence[Array], settings: Settings) -> 
     results = _call(vertex, inputs, settings)
     if results.values is not None:
         return results
-    # Halves the inputs while one half alone still stops the kernel.
-    while len(inputs[0]) > 1:
-        middle = len(inputs[0]) // 2
+    # Halves the inputs while one half alone still stops the kernel. A vector stays whole.
+    unit = vertex.contract.lanes or 1
+    while len(inputs[0]) > unit:
+        middle = len(inputs[0]) // unit // 2 * unit
         halves = ([values[part] for values in inputs] for part in (slice(middle), slice(middle, None)))
         if not (half := next((half for half in halves if _call(vertex, half, settings).values is None), None)):
             return results
         inputs = half
-    shown = ", ".join(decimal_and_hex(o.format, values, 0) for o, values in zip(vertex.inputs, inputs, strict=True))
+    shown = ", ".join(
+        f"{{{', '.join(decimals(operand.format, values))}}}" if unit > 1 else decimal_and_hex(operand.format, values, 0)
+        for operand, values in zip(vertex.inputs, inputs, strict=True)
+    )
     return Results(None, [Fault(fault.kind, f"for the input {shown}, {fault.message}") for fault in results.faults])
 
 

@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from codelet_test.accuracy.calling import results_for
+from codelet_test.accuracy.lanes import LaneResults
 from codelet_test.accuracy.score import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
-from codelet_test.accuracy.space import Piece, Space
+from codelet_test.accuracy.space import Piece, Space, Vectors
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, round_to
 from codelet_test.numerics.ulp import identical
@@ -25,12 +26,17 @@ def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     inputs, bounds = space.joined_inputs(task[1])
     if not len(inputs[0]):
         return Score()
-    actual, faults = results_for(vertex, inputs, settings)
+    lanes = LaneResults(space, inputs) if vertex.contract.lanes else None
+    is_extra = isinstance(task[1][0], Vectors)
+    actual, faults = (
+        lanes.results(reference, settings, not is_extra) if lanes else results_for(vertex, inputs, settings)
+    )
     score = Score(faults={fault.kind: fault for fault in faults}, is_stopped=actual is None)
     if actual is not None:
         with np.errstate(all="ignore"):
-            _Scorer(space, reference, inputs, actual, score).add(bounds)
-    return score
+            _Scorer(space, reference, inputs, actual, score, lanes).add(bounds, is_sorted=not is_extra)
+    # Inputs that are measured once more can be the worst, but add to no figure of how many there are.
+    return replace(score, inputs=0, correctly_rounded=0, histogram=Score().histogram) if is_extra else score
 
 
 class _Scorer:
@@ -39,15 +45,24 @@ class _Scorer:
     Those passes evict the interpreter's own data, so what takes many small calls is done for all pieces at once.
     """
 
-    def __init__(self, space: Space, reference: Reference, inputs: list[Array], actual: Array, score: Score) -> None:
+    def __init__(
+        self,
+        space: Space,
+        reference: Reference,
+        inputs: list[Array],
+        actual: Array,
+        score: Score,
+        lanes: LaneResults | None,
+    ) -> None:
+        self._lanes = lanes
         self._space, self._reference, self._inputs, self._actual, self._score = space, reference, inputs, actual, score
         self._doubt = min(reference.evaluator.doubt, 2.0**-12)
 
-    def add(self, bounds: Array) -> None:
+    def add(self, bounds: Array, is_sorted: bool) -> None:
         """Piece `i` lies from `bounds[i]` to `bounds[i + 1]`."""
         space, score = self._space, self._score
         first_columns, last_columns = space.columns(self._inputs[0][np.stack([bounds[:-1], bounds[1:] - 1])])
-        has_one_column = (first_columns == last_columns) & (space.vertex.shape.second == "full")
+        has_one_column = (first_columns == last_columns) & (is_sorted and space.vertex.shape.second == "full")
         counts, worst = [], np.empty(len(bounds) - 1, np.intp)
         largest = np.empty(len(worst))
         for index, (start, stop) in enumerate(pairwise(bounds.tolist())):
@@ -142,7 +157,8 @@ class _Scorer:
     def _findings(self, positions: Array, errors: Array) -> list[Finding]:
         inputs, actual = self._at(positions)
         bits = actual.view(self._reference.format.bits)
-        return list(map(Finding, errors.tolist(), self._space.ordinals(inputs), bits.tolist()))
+        vectors = [self._lanes.vector_of(position) if self._lanes else None for position in positions.tolist()]
+        return list(map(Finding, errors.tolist(), self._space.ordinals(inputs), bits.tolist(), vectors))
 
 
 def _is_signalling(fmt: Format, stored: Array) -> Array:

@@ -75,6 +75,22 @@ class Accuracy(Result):
     def input_texts(self, finding: Finding) -> list[str]:
         return list(map(_exact_text, self.space.formats, self.space.values(finding.ordinals)))
 
+    def vector_texts(self, finding: Finding) -> list[list[str]]:
+        """With --lanes: for each input, all its lanes."""
+        lanes = (
+            (map(_exact_text, self.space.formats, self.space.values(each)) for each in finding.vector.ordinals)
+            if finding.vector
+            else ()
+        )
+        return list(map(list, zip(*lanes, strict=True)))
+
+    def vector_lines(self, finding: Finding) -> list[str]:
+        if not finding.vector:
+            return []
+        pairs = zip(self.case.vertex.inputs, self.vector_texts(finding), strict=True)
+        vectors = [f"{each.name} = {{{', '.join(texts)}}}" for each, texts in pairs if each.extent == "full"]
+        return [f"in lane {finding.vector.lane} of {vectors[0]}", *(f"{'and':>12} {text}" for text in vectors[1:])]
+
     def column_starts(self) -> list[float]:
         """The first operand at the left edge of each of the plot's columns, and at the right edge of the last."""
         span, fmt = self.space.ranges[0], self.space.formats[0]
@@ -103,19 +119,24 @@ class Accuracy(Result):
             ],
             "wrong_special_values": score.wrong_specials,
             "wrong_special_inputs": [self.input_texts(finding) for finding in score.specials],
+            **(
+                {"worst_lane": worst.vector.lane, "worst_vector": self.vector_texts(worst)}
+                if worst and worst.vector
+                else {}
+            ),
         }
 
     def _mismatch(self) -> list[Fault]:
         score, lines = self.score, []
         if score.past_limit:
             lines.append(f"{score.past_limit:,} value(s) past the limit, the worst:")
-            lines += [
-                f"  {self.call_text(finding)}  ({finding.error:.4g} ULP, {self.limit_text})"
-                for finding in score.worst_past_limit[: MOST_LINES // 2]
-            ]
+            for finding in score.worst_past_limit[: MOST_LINES // 2]:
+                lines.append(f"  {self.call_text(finding)}  ({finding.error:.4g} ULP, {self.limit_text})")
+                lines += [f"    {line}" for line in self.vector_lines(finding)]
         if score.wrong_specials:
             lines.append(f"{score.wrong_specials:,} wrong special value(s), a NaN, an infinity or the sign of a zero:")
-            lines += [f"  {self.call_text(finding)}" for finding in score.specials[:MOST_LINES]]
+            for finding in score.specials[:MOST_LINES]:
+                lines += [f"  {self.call_text(finding)}", *(f"    {line}" for line in self.vector_lines(finding))]
         count = score.past_limit + score.wrong_specials
         return [Fault("mismatch", "\n".join([*lines, f"Failed: mismatch on {count} value(s)"]))] if count else []
 

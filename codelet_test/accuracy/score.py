@@ -14,11 +14,19 @@ BIN_EDGES = (0.25, 0.5, 0.75, 1, 2, 4, 16, 256, np.inf)
 MOST_KEPT = 16
 
 
+class Vector(NamedTuple):
+    """With --lanes: the lane of an input, and the ordinals of the inputs in all lanes."""
+
+    lane: int
+    ordinals: tuple[tuple[int, ...], ...]
+
+
 class Finding(NamedTuple):
     error: float
     # The inputs, as ordinals, and the bits of the value that came out.
     ordinals: tuple[int, ...]
     actual: int
+    vector: Vector | None = None
 
 
 @dataclass
@@ -57,4 +65,6 @@ class Score:
 
 def worst_first(findings: list[Finding]) -> list[Finding]:
     """Of equal errors, the earlier comes first."""
-    return sorted(dict.fromkeys(findings), key=lambda finding: -finding.error)[:MOST_KEPT]
+    distinct = {(finding.ordinals, finding.actual): finding for finding in reversed(findings)}
+    firsts = dict.fromkeys(distinct[finding.ordinals, finding.actual] for finding in findings)
+    return sorted(firsts, key=lambda finding: -finding.error)[:MOST_KEPT]

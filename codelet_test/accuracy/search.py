@@ -1,12 +1,12 @@
 """Which inputs a function is measured on: all of them, or samples and then the surroundings of the worst."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from codelet_test.accuracy.measure import measure
 from codelet_test.accuracy.result import Accuracy
 from codelet_test.accuracy.score import MOST_KEPT, Score
-from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space
+from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space, Vectors
 from codelet_test.check.result import Result
 from codelet_test.dealing import ENDED_ITS_WORKER
 from codelet_test.errors import UsageError
@@ -62,7 +62,8 @@ class Search:
             space = self._spaces[index]
             score, takes_all = Score(), self._takes_all(space)
             try:
-                for pieces in [_everything(space, shard)] if takes_all else _rounds(space, score):
+                rounds: Iterable[Iterable[Piece]] = [_everything(space, shard)] if takes_all else _rounds(space, score)
+                for pieces in chain(rounds, [_vectors(space)] if space.stream.lanes else []):
                     for part in executor.map(measure, ((index, task) for task in _tasks(space, pieces))):
                         part = part or Score(faults={"crash": ENDED_ITS_WORKER}, is_stopped=True)
                         score.add(part)
@@ -95,6 +96,11 @@ def _everything(space: Space, shard: Shard) -> Iterator[Piece]:
     size = space.size
     step = min(space.piece_size * _PIECES_IN_A_RUN, max(size // shard.shards, 1))
     return (Every(piece * step, min(piece * step + step, size)) for piece in shard.of(ceil_div(size, step)))
+
+
+def _vectors(space: Space) -> Iterator[Piece]:
+    starts = range(0, len(space.stream.lane_positions()), space.piece_size)
+    return (Vectors(start, start + space.piece_size) for start in starts)
 
 
 def _rounds(space: Space, score: Score) -> Iterator[list[Piece]]:

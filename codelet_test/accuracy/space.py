@@ -47,7 +47,14 @@ class Around(NamedTuple):
     round: int
 
 
-Piece = Every | Sample | Around
+class Vectors(NamedTuple):
+    """With --lanes: a part of the sweep's vectors, in which one special value at most lies among ordinary ones."""
+
+    start: int
+    stop: int
+
+
+Piece = Every | Sample | Around | Vectors
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,16 @@ class Space:
         places = (ordinals_of(self.formats[0], first_inputs) - span.start).view(np.uint64)
         return np.minimum((places * (COLUMNS / (span.stop - span.start))).astype(np.intp), COLUMNS - 1)
 
+    @cached_property
+    def strangers(self) -> list[Array]:
+        """For each input, the edge values, and a third as many ordinary ones."""
+        positions = np.array(self.stream.edge_positions())
+        pairs = zip(self.stream.first(self.stream.mixed_length), self.stream.lane_vectors(), strict=True)
+        return [np.append(values[positions], vectors[: min(len(positions) // 3, 384)]) for values, vectors in pairs]
+
+    def is_defined(self, inputs: list[Array]) -> Array:
+        return np.all([np.ones(len(inputs[0]), bool), *self._conditions(inputs)], axis=0)
+
     def hard_cases(self) -> list[tuple[int, ...]]:
         """The ordinals of every edge value or pair."""
         positions, values = np.array(self.stream.edge_positions()), self.stream.first(self.stream.mixed_length)
@@ -106,6 +123,8 @@ class Space:
 
     def _inputs(self, piece: Piece) -> list[Array]:
         """In the order of the first operand, unless the second is a scalar."""
+        if isinstance(piece, Vectors):
+            return self._vectors(piece)
         if isinstance(piece, Every) and len(self.ranges) == 1:
             first = self.ranges[0].start
             inputs = [values_in(self.formats[0], range(first + piece.start, first + piece.stop))]
@@ -113,6 +132,14 @@ class Space:
             ordinals = self._every(piece) if isinstance(piece, Every) else self._drawn(piece)
             inputs = [values_at(fmt, each) for fmt, each in zip(self.formats, ordinals, strict=True)]
         return self._defined(inputs)
+
+    def _vectors(self, piece: Vectors) -> list[Array]:
+        lanes = self.vertex.contract.lanes
+        inputs = [values[piece.start : piece.stop] for values in self.stream.lane_vectors()]
+        if self.vertex.shape.second == "scalar":
+            inputs[1:] = [np.repeat(values[::lanes], lanes) for values in inputs[1:]]
+        is_whole = np.repeat(self.is_defined(inputs).reshape(-1, lanes).all(axis=1), lanes)
+        return [values[is_whole] for values in inputs]
 
     def _every(self, piece: Every) -> list[Array]:
         rest = np.arange(piece.start, piece.stop)
@@ -168,7 +195,11 @@ class Space:
         return np.where(is_inside, moved, centres)
 
     def _defined(self, inputs: list[Array]) -> list[Array]:
-        """Without the holes in the ranges: a NaN among 8-bit codes, a divisor of zero, a quotient that overflows."""
+        keep = self._conditions(inputs)
+        return [values[np.all(keep, axis=0)] for values in inputs] if keep else inputs
+
+    def _conditions(self, inputs: list[Array]) -> list[Array]:
+        """Against the holes in the ranges: a NaN among 8-bit codes, a divisor of zero, a quotient that overflows."""
         domains, source = self.stream.domains, self.formats[0]
         keep = [
             d.holds(values) for d, values in zip(domains, inputs, strict=True) if d.format.size == 1 or not d.has_zero
@@ -177,7 +208,7 @@ class Space:
             keep.append((inputs[0] != source.lowest) | (inputs[1] != -1))
         if isinstance(operation := self.vertex.operation, Expression) and operation.is_defined:
             keep.append(operation.is_defined(inputs))
-        return [values[np.all(keep, axis=0)] for values in inputs] if keep else inputs
+        return keep
 
 
 def _ordinals(domain: Domain) -> range:

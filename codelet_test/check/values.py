@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
+from codelet_test.check.lanes import vector_lines
 from codelet_test.devices.interface import Access
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
@@ -92,6 +93,8 @@ def value_faults(
     faults = [_unwritten(case, first.name, untouched)] if len(untouched) else []
     if len(wrong):
         lines = _mismatch_lines(case, first, wrong, writes)
+        if case.vertex.contract.lanes:
+            lines += _vector_lines(case, first, wrong)
         if depends_on_buffer:
             lines.append(f"the result depends on what {first.name} held before the call")
         lines.append(f"Failed: mismatch on {len(wrong)} value(s)")
@@ -141,6 +144,19 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             + (f"  ({'; '.join(notes)})" if notes else "")
         )
     return lines + _rest(wrong)
+
+
+def _vector_lines(case: Case, seen: Comparison, wrong: Array) -> list[str]:
+    """The whole vector of the first wrong value."""
+    lanes, fmt = case.vertex.contract.lanes, seen.reference.format
+    start = int(wrong[0]) // lanes * lanes
+    vector = seen.part(start, start + lanes)
+    columns = [
+        (each.name, each.format, values) for each, values in zip(case.vertex.inputs, vector.inputs, strict=False)
+    ]
+    columns += [("expected", fmt, vector.expected), ("actual", fmt, vector.actual)]
+    heading = f"the vector of {elements_label(case, seen.name, 0, start, start + lanes)}:"
+    return [heading, *vector_lines(columns, (wrong[:lanes] - start).tolist())]
 
 
 def _rest(wrong: Array) -> list[str]:

@@ -7,7 +7,7 @@ from functools import partial
 from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
 from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, any_format_named, format_named
 from codelet_test.plan.choice import FAMILIES
-from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_TESTS, MAX_TILES
+from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, MAX_TESTS, MAX_TILES
 from codelet_test.plan.settings import DEVICE_TYPES, ESTIMATED, device_named
 from codelet_test.plan.shard import shard_named
 
@@ -42,8 +42,8 @@ def _types(text: str) -> list[Format]:
     return [format_named(word) for word in text.strip(", ").split(",")]
 
 
-def _power_of_two(text: str) -> int:
-    value = whole(1, MAX_ALIGN_START)(text)
+def _power_of_two(text: str, most: int = MAX_ALIGN_START) -> int:
+    value = whole(1, most)(text)
     if value & (value - 1):
         raise ValueError(f"is not a power of two; the next is {1 << value.bit_length()}")
     return value
@@ -114,6 +114,8 @@ OWN_CODELETS = [
     Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp or .so), not the built-in ones.",
          many=True, holds="paths"),
     Flag("--call", "CALL", "How a C or C++ kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'."),
+    Flag("--lanes", "N", "In 'out[i] = f(a[i])', pass vectors of N lanes in registers.",
+         partial(_power_of_two, most=MAX_LANES)),
     Flag("--expr", "EXPRESSION", "What it must compute, such as 'a / (1 + exp(-a))'. Alone: the fused codelet."),
     Flag("--reference", "FILE.py:FUNCTION", "What it must compute, if no --operation or --expr does.", holds="paths"),
     Flag("--reference-call", "CALL", "Another C call whose output it must match: 'add_scalar(a, b, out, n)'.",

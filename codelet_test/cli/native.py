@@ -8,6 +8,7 @@ from itertools import product
 
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
+from codelet_test.cli.lanes import check_lanes
 from codelet_test.cli.reference_call import check_reference_call, unnamed_operation, with_reference_call
 from codelet_test.cli.tools import compiler_flags, tools_from
 from codelet_test.codelets.native_file import Claim, Sources, inputs_used, is_native, plain_vertices
@@ -40,11 +41,15 @@ def native_vertices(options: Options) -> list[Vertex]:
             kinds = ".py, .c, .cpp, .h, .hpp or .so"
             raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
     sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS) + compiler_flags(options)
+    if options.lanes:
+        check_lanes(options)
     if options.reference_call is not None:
         check_reference_call(options)
     if poplar := _poplar_vertices(options, sources, flags):
         if options.reference_call is not None:
             raise UsageError("--reference-call is for plain functions; for a vertex, give --expr", "--reference-call")
+        if options.lanes:
+            raise UsageError("--lanes is for plain functions; leave it out for a Poplar vertex", "--lanes")
         return poplar
     if options.ignore_races:
         raise UsageError("--ignore-races applies only to a Poplar vertex in a --codelet file", "--ignore-races")
@@ -55,6 +60,7 @@ def native_vertices(options: Options) -> list[Vertex]:
         )
     call = Call(options.call)
     claims = _claims(options, max(len(inputs_used(call, sources.setup)), 1))
+    claims = [replace(claim, lanes=options.lanes or 0) for claim in claims]
     vertices = list(plain_vertices(sources, call, claims, flags))
     if options.reference_call is not None:
         pairs = zip(vertices, claims, strict=True)

@@ -39,7 +39,7 @@ def unnamed_operation(options: Options, arity: int) -> Operation:
 def with_reference_call(vertex: Vertex, claim: Claim, sources: Sources, text: str) -> Vertex:
     with blaming(_FLAG):
         call = Call(text)
-        (side,) = plain_vertices(_for(call, sources), call, [claim], ())
+        (side,) = plain_vertices(_for(call, sources), call, [replace(claim, prefers_elements=True)], ())
     if side.shape.second != vertex.shape.second:
         raise UsageError(f"b is a single value in only one of --call and {_FLAG}; write it the same in both", _FLAG)
     return replace(vertex, side_calls=(*vertex.side_calls, SideCall("reference", _FLAG, side)))

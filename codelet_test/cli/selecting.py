@@ -86,7 +86,7 @@ def vertices_from(options: Options) -> list[Vertex]:
         if not os.path.isfile(path):
             raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)
     python_files = [path for path in options.codelet if path.lower().endswith(".py")]
-    native_flags = [flag for flag in NATIVE_FLAGS if options.repeat(flag)]
+    native_flags = [flag for flag in (*NATIVE_FLAGS, "--lanes") if options.repeat(flag)]
     if python_files and (native_flags or len(python_files) < len(options.codelet)):
         other = native_flags[0] if native_flags else "a file of another kind"
         raise UsageError(f"{python_files[0]} declares its own codelets, and can't be run with {other}", "--codelet")

@@ -10,7 +10,8 @@ from codelet_test.codelets.scaled_call import call_shape, with_scales
 from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.compiler import Language, Tools
 from codelet_test.devices.native.kernel import NativeKernel
-from codelet_test.devices.native.recipe import Recipe, is_header, is_source, language_of
+from codelet_test.devices.native.lanes import EitherShim, LaneShim
+from codelet_test.devices.native.recipe import Recipe, Shim, is_header, is_source, language_of
 from codelet_test.devices.native.shim import CallShim
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
@@ -61,6 +62,9 @@ class Claim:
     # For a reduction: whether it adds to what its output holds.
     is_update: bool = False
     input_types: InputTypes = ()
+    # Whether `a[i]` is a vector of this many lanes; and whether it is one only if it can't be a single element.
+    lanes: int = 0
+    prefers_elements: bool = False
 
 
 def is_native(path: str) -> bool:
@@ -94,10 +98,19 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
         vertex = native_vertex(name, shape, claim, (1, 1), flags)
         shim = CallShim(spelt, vertex.operands, source, headers, setup, has_library=bool(linked))
         recipe = Recipe(
-            shim=shim, language=language, source=source, includes=headers, links=linked, flags=sources.cflags,
-            functions=functions, tools=sources.tools, has_setup=bool(sources.setup),
+            shim=_with_lanes(shim, claim), language=language, source=source, includes=headers, links=linked,
+            flags=sources.cflags, functions=functions, tools=sources.tools, has_setup=bool(sources.setup),
         )  # fmt: skip
         yield replace(vertex, kernel=NativeKernel(recipe))
+
+
+def _with_lanes(shim: CallShim, claim: Claim) -> Shim:
+    if not (claim.lanes and shim.call.is_element_wise):
+        return shim
+    # Such a name is that of a vector function in every ABI, and seldom has a header.
+    is_vector = any(name.startswith("_ZGV") for name in shim.call.functions)
+    vectors = LaneShim(shim, claim.lanes)
+    return EitherShim(shim, vectors) if claim.prefers_elements and not is_vector else vectors
 
 
 def native_vertex(name: str, shape: Shape, claim: Claim, alignments: tuple[int, int], flags: tuple[str, ...]) -> Vertex:

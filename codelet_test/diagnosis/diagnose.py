@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from codelet_test.check.result import Result
 from codelet_test.diagnosis.excuses import failure_despite
 from codelet_test.diagnosis.inputs import input_patterns
+from codelet_test.diagnosis.lanes import lane_patterns
 from codelet_test.diagnosis.pattern import Excuse, Pattern, Placement, flags_of
 from codelet_test.diagnosis.placement import alignment_patterns, size_patterns
 from codelet_test.diagnosis.probe import Probe
@@ -43,7 +44,10 @@ def diagnose(failure: Result, kind: str, failed: Iterable[Placement]) -> Diagnos
 
 
 def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:
-    patterns = [*size_patterns(smallest, probe), *alignment_patterns(smallest, probe)]
+    if probe.vertex.contract.lanes:  # Such a function knows of no size or address.
+        patterns = list(lane_patterns(smallest, probe) if probe.kind == "mismatch" else ())
+    else:
+        patterns = [*size_patterns(smallest, probe), *alignment_patterns(smallest, probe)]
     of_values = row_patterns if isinstance(probe, RoundsProbe) else input_patterns
     return patterns + list(of_values(smallest, probe) if probe.kind == "mismatch" else ())
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.lanes import its_vector
 from codelet_test.diagnosis.probe import Probe
 from codelet_test.plan.case import Case
 from codelet_test.plan.sizes import Size
@@ -13,7 +14,7 @@ _STRIDE = 64
 
 
 def shrink(failure: Result, probe: Probe) -> Result:
-    best = _simplest_alignment(failure, probe)
+    best = its_vector(failure, probe) if probe.vertex.contract.lanes else _simplest_alignment(failure, probe)
     small = _smallest(best, probe)
     if not small and best.case.elements > SMALL_SIZES and len(best.case.rows) == 1 and not best.case.columns:
         best = _bisected(best, probe)

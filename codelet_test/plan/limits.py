@@ -13,6 +13,7 @@ MAX_RANK = 32
 MAX_TESTS = 10_000_000
 MAX_TILES = 65_536
 MAX_ALIGN_START = 4096
+MAX_LANES = 64
 
 
 def ceil_div(count: int, unit: int) -> int:

@@ -52,6 +52,9 @@ class Selection:
                     f"the selection is past the limit of {MAX_TESTS:,} (10 million) tests in a run; "
                     "select fewer sizes or vertices"
                 )
+        if not total and (lanes := self.vertices[0].contract.lanes):
+            first = legal_length(self.vertices[0], next(iter(self.sizes)).length)
+            raise UsageError(f"no --size is whole vectors of --lanes {lanes}; the next that fits is {first}", "--size")
         if not total:
             raise UsageError("no size is left that fits --min-size, --size-multiple and the tile", "--size")
         # Vertices of one shape and the same element sizes have the same layouts.

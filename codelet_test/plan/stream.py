@@ -17,6 +17,7 @@ from codelet_test.plan.complex_data import draw_complex
 from codelet_test.plan.domain import Domain, domain_of
 from codelet_test.plan.draws import Draws
 from codelet_test.plan.edges import edge_values, uniform_values
+from codelet_test.plan.lanes import lane_vectors
 from codelet_test.plan.scales import draw_scales, is_scale
 from codelet_test.plan.vertex import Vertex
 
@@ -34,6 +35,7 @@ LEAD_IN = 384
 _BLOCKS = 61
 # Of the edge values of an expression's inputs. With more than three inputs, not every one is tested.
 _MOST_COMBINATIONS = 8192
+_WIDE_SPECIALS = 64
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Stream:
     operation: Operation
     domains: tuple[Domain, ...]
     target: Format
+    # With --lanes, the blocks are followed by the vectors of `lanes.py`.
+    lanes: int = 0
 
     @cached_property
     def edge_count(self) -> int:
@@ -59,7 +63,14 @@ class Stream:
 
     @property
     def period(self) -> int:
-        return _BLOCKS * self.block_length
+        return self.lane_positions().stop
+
+    def lane_positions(self) -> range:
+        start = _BLOCKS * self.block_length
+        return range(start, start + (len(self.lane_vectors()[0]) if self.lanes else 0))
+
+    def lane_vectors(self) -> list[Array]:
+        return _lane_vectors(self)
 
     def edge_positions(self) -> range:
         """A position for every edge value or pair, none of them below LEAD_IN."""
@@ -76,6 +87,8 @@ class Stream:
     def first(self, count: int) -> list[Array]:
         """At least the first `count` stored values of each input."""
         blocks = [_block(self, index) for index in range(min(count // self.block_length + 1, _BLOCKS))]
+        if self.lanes and count > self.lane_positions().start:
+            blocks.append(self.lane_vectors())
         inputs = [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
         return inputs if count <= self.period else [np.resize(values, count) for values in inputs]
 
@@ -83,7 +96,7 @@ class Stream:
 @lru_cache(256)
 def stream_of(vertex: Vertex, seed: int) -> Stream:
     domains = tuple(domain_of(vertex, index) for index in range(len(vertex.inputs)))
-    return Stream(seed, vertex.operation, domains, vertex.output_type)
+    return Stream(seed, vertex.operation, domains, vertex.output_type, vertex.contract.lanes if seed else 0)
 
 
 @lru_cache(1024)
@@ -123,6 +136,20 @@ def _block(stream: Stream, index: int) -> list[Array]:
         for start, fixed in zip(stream.uniform_positions(), _uniform_runs(stream), strict=True):
             for each, value in fixed.items():
                 inputs[each][start : start + UNIFORM_RUN] = value
+    return _defined(stream, inputs)
+
+
+@lru_cache(8)
+def _lane_vectors(stream: Stream) -> list[Array]:
+    """The special values are the edge values, and some from the whole range, for a slow path that starts between."""
+    wide = stream.mixed_length + _RUN
+    positions = [*stream.edge_positions(), *range(wide, wide + _WIDE_SPECIALS)]
+    specials = [values[positions] for values in _block(stream, 0)]
+    with np.errstate(all="ignore"):
+        return _defined(stream, lane_vectors(stream.domains, specials, stream.lanes, stream.seed))
+
+
+def _defined(stream: Stream, inputs: list[Array]) -> list[Array]:
     if isinstance(stream.operation, Expression) and stream.operation.is_defined:
         is_defined = stream.operation.is_defined(inputs)
         if not is_defined.any():

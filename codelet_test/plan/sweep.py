@@ -16,6 +16,7 @@ SMALL_SIZES = 136
 _LARGE_SIZES = [2**power + step for power in range(8, 17) for step in (-1, 0, 1)] + [70_001]
 # Between those, for loops that work in blocks of some other length. No two have the same remainder by 64.
 _MEDIUM_SIZES = [64 * (4 + step * step // 12) + 37 * step % 64 for step in range(1, 31)]
+_VECTORS_IN_A_TEST = 256
 _RAGGED_ROWS = [(1, 2, 3, 4, 5), (9, 0, 8, 7), (25, 12, 21), (1,) * 13, (300, 1)]
 _GRIDS = [(rows, columns) for rows in (1, 3, 6, 7, 13) for columns in (1, 3, 4, 5, 8, 33)]
 
@@ -80,3 +81,8 @@ def _special_values(vertex: Vertex, settings: Settings, align: int, longest: int
     for position in stream_of(vertex, settings.seed).uniform_positions():
         case = sized(vertex, Size((min(legal_length(vertex, UNIFORM_RUN), longest),)))
         yield case._replace(align=align, data_start=position)
+
+    if vertex.contract.lanes:
+        case = sized(vertex, Size((legal_length(vertex, _VECTORS_IN_A_TEST * vertex.contract.lanes),)))
+        for position in stream_of(vertex, settings.seed).lane_positions()[:: case.elements]:
+            yield case._replace(align=align, data_start=position)

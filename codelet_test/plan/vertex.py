@@ -1,5 +1,6 @@
 """A vertex: one codelet, with the operation and the types that it is tested for."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from codelet_test.numerics.formats import FLOAT, Format
 from codelet_test.numerics.input_types import InputTypes
 from codelet_test.numerics.operations import Operation
+from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
 from codelet_test.plan.shapes import Extent, Shape
 
 
@@ -32,6 +34,13 @@ class Contract:
     domain: tuple[float, float] | None = None
     finite_only: bool = False
     flush_subnormals: bool = False
+    # It takes whole vectors of this many lanes, in registers, so neither tails nor alignment are its affair.
+    lanes: int = 0
+
+    def __post_init__(self) -> None:
+        if self.lanes:
+            object.__setattr__(self, "size_multiple", math.lcm(self.size_multiple, self.lanes))
+            object.__setattr__(self, "alignment", max(self.alignment, NATIVE_VECTOR_BYTES))
 
 
 class LengthLimit(NamedTuple):

@@ -68,6 +68,7 @@ def figures(result: Accuracy) -> list[str]:
         f"  largest error      {ulps(worst.error)} ULP ({limit}){aside}",
         f"  at input           {exactly}" + f" ({in_decimal})" * (in_decimal != exactly),
         f"                     {result.call_text(worst).partition('=>  ')[2]}",
+        *(f"                     {line}" for line in result.vector_lines(worst)),
         f"  correctly rounded  {share / 1e4:g}%" + f" (all but {misrounded:,})" * bool(misrounded),
     ]
 

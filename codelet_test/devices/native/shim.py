@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from codelet_test.devices.native.build import RUNTIME
 from codelet_test.devices.native.call import Call, name_pattern
@@ -21,6 +22,18 @@ _WANTS_POINTER = r"(?m)^--call:.*error.*(incompatible|pointer from integer|canno
 _C_TYPES = {"f4": "float", "f8": "double", "i1": "signed char", "u1": "unsigned char"}
 
 
+class Stride(NamedTuple):
+    """How the loop over `i` steps through vectors, which `lanes.py` has put into the call."""
+
+    elements: int = 1
+    declarations: tuple[str, ...] = ()
+    # The type that a function returns, for one that no header declares.
+    result: str = ""
+
+
+_SINGLE_ELEMENTS = Stride()
+
+
 @dataclass(frozen=True)
 class CallShim:
     call: Call
@@ -29,6 +42,7 @@ class CallShim:
     includes: tuple[str, ...] = ()
     setup: str = ""
     has_library: bool = False
+    stride: Stride = _SINGLE_ELEMENTS
 
     @property
     def remedies(self) -> list[Remedy]:
@@ -68,6 +82,7 @@ class CallShim:
             *complex_declarations([operand.format for operand in self.operands], applied),
             f'#include "{RUNTIME / "shim.h"}"',
             *self._narrow.declarations(applied),
+            *self.stride.declarations,
             "#ifndef __cplusplus",
             '#pragma GCC diagnostic ignored "-Wincompatible-pointer-types"',
             '#pragma GCC diagnostic ignored "-Wpointer-sign"',
@@ -88,7 +103,7 @@ class CallShim:
             call = call.substituted(name_pattern(self.call.function[1]), "ct_function")
         if "any pointer" in applied:
             call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")
-        loop = "for (i = 0; i < n; i++) {" if self.call.is_element_wise else "{"
+        loop = f"for (i = 0; i < n; i += {self.stride.elements}) {{" if self.call.is_element_wise else "{"
         lines += [*self._narrow.probes(applied), "  ct_begin();", loop, '#line 1 "--call"', call.text]
         return "\n".join([*lines, ";}", "  ct_end();", "}", ""])
 
@@ -110,7 +125,7 @@ class CallShim:
         )
         output = next(operand for operand in self.operands if operand.is_output)
         result = c_type(output.format, as_bits=True) if call.assignments(output.name) else "void"
-        return f'extern {result} ct_function({parameters}) __asm__("{name}");'
+        return f'extern {self.stride.result or result} ct_function({parameters}) __asm__("{name}");'
 
 
 def include_lines(includes: Iterable[str], source: str | None) -> list[str]:
