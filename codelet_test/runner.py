@@ -15,6 +15,7 @@ from codelet_test.plan.data import draw_inputs
 from codelet_test.plan.estimate import estimate
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.settings import Settings
+from codelet_test.plan.vertex import Vertex
 
 # A group's operands, references and poison are all in memory at once.
 _GROUP_BYTES = 2**21
@@ -22,13 +23,15 @@ _GROUP_BYTES = 2**21
 
 def prepare(selection: Selection) -> list[str]:
     """Compiles what needs it, so that an error comes before any test. Returns notes on what is not checked."""
-    notes = []
-    for vertex in selection.vertices:
-        notes += vertex.kernel.prepare()
-        for side in vertex.side_calls:
-            with blaming(side.flag):
-                notes += side.vertex.kernel.prepare()
-    return list(dict.fromkeys(notes))
+    return list(dict.fromkeys(note for vertex in selection.vertices for note in prepare_vertex(vertex)))
+
+
+def prepare_vertex(vertex: Vertex) -> list[str]:
+    notes = list(vertex.kernel.prepare())
+    for side in vertex.side_calls:
+        with blaming(side.flag):
+            notes += side.vertex.kernel.prepare()
+    return notes
 
 
 def results_of(batch: Batch, settings: Settings) -> Iterator[Result]:

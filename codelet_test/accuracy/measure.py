@@ -12,7 +12,7 @@ from codelet_test.accuracy.score import BIN_EDGES, MOST_KEPT, Finding, Score, wo
 from codelet_test.accuracy.space import Piece, Space, Vectors
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, round_to
-from codelet_test.numerics.ulp import identical
+from codelet_test.numerics.ulp import identical, is_within
 from codelet_test.plan.selection import Selection
 from codelet_test.reference.oracle import Reference, references
 
@@ -133,8 +133,9 @@ class _Scorer:
         is_free = passes & (errors == np.inf)
         if reference.flush_subnormals:
             is_free |= passes & ~replace(reference, flush_subnormals=False).accepts(inputs, actual)
-        if reference.is_users_limit:
-            passes = is_free
+        if distance := self._space.vertex.contract.max_abs_error:
+            is_free |= is_within(fmt, reference.expected(inputs), actual, distance)
+        passes = is_free if reference.is_users_limit else passes | is_free
         errors[is_free] = 0
 
         wrong = np.flatnonzero(~passes & ~is_special)

@@ -1,5 +1,6 @@
 """The outcome of one test."""
 
+import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -69,7 +70,17 @@ class Result:
             "cycles": self.cycles,
             "estimated_cycles": self.estimated_cycles,
             "repro": self.repro,
-        } | self._timing_fields()
+            **self._variant_fields(),
+            **self._timing_fields(),
+        }
+
+    def _variant_fields(self) -> dict[str, Any]:
+        vertex, fields = self.case.vertex, dict[str, Any]()
+        if vertex.params:
+            fields["params"] = {p.name: p.value if math.isfinite(p.value) else str(p.value) for p in vertex.params}
+        if vertex.alias:
+            fields["alias"] = vertex.inputs[vertex.alias.input].name
+        return fields
 
     def _timing_fields(self) -> dict[str, float]:
         if not (timing := self.timing):

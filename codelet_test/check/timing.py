@@ -45,6 +45,8 @@ def _timing_job(cases: Sequence[Case], settings: Settings, tested: Vertex) -> Jo
             for operand, values in zip(vertex.inputs, _ordinary_inputs(tested, seed), strict=True)
         ]
     outputs = [np.zeros(length, vertex.output_type.dtype) for length in lengths[len(inputs) :]]
+    if vertex.alias:
+        outputs[0] = inputs[vertex.alias.input].view(vertex.output_type.dtype)
     return Job(cases, [*inputs, *outputs], settings)
 
 

@@ -39,7 +39,7 @@ class Trial:
 
     def suspects(self, comparison: Comparison) -> tuple[Array, Array]:
         """In the tests that finished: the positions of wrong values, and of those that may be unwritten."""
-        wrong, untouched = comparison.suspects(self._vertex.shape.in_place)
+        wrong, untouched = comparison.suspects(self._vertex.works_in_place)
         if not self.observation.unfinished:
             return wrong, untouched
         has_finished = np.ones(len(self._cases), bool)
@@ -93,16 +93,21 @@ class Trial:
             poison(vertex.output_type, self._lengths, expected[index] if expected else None, swapped)
             for index in range(len(vertex.shape.outputs))
         ]
+        if vertex.alias:
+            fills[0] = inputs[vertex.alias.input].view(vertex.output_type.dtype)
         kernel: Kernel = vertex.kernel
         seen = kernel.run(Job(self._cases, [*inputs, *fills], self._settings))
         initial = fills or (inputs[-1:] if self._reduces else inputs)
         outputs = zip(vertex.outputs, self._references, expected, initial, seen.outputs, strict=False)
-        return seen, [Comparison(out.name, reference, self._each, *arrays) for out, reference, *arrays in outputs]
+        return seen, [
+            Comparison(out.name, reference, self._each, *arrays, max_abs_error=vertex.contract.max_abs_error)
+            for out, reference, *arrays in outputs
+        ]
 
     @cached_property
     def _second_run(self) -> tuple[Observation, list[Comparison]]:
         """With something else in the output at the start: what is untouched both times was not written."""
-        if not self._vertex.shape.in_place:
+        if not self._vertex.works_in_place:
             return self._observe(self._inputs, swapped=True)
         if self._reduces:
             return self.observation, []
@@ -112,7 +117,9 @@ class Trial:
         ordinary = self._each if is_by_call else stream_of(self._vertex, self._settings.seed).moderate_run()
         bits = self._vertex.output_type.bits
         changed = np.flatnonzero(
-            ~self._references[0].accepts(ordinary, ordinary[0].view(bits).view(self._expected[0].dtype))
+            ~self._references[0].accepts(
+                ordinary, ordinary[self._vertex.overwritten_input or 0].view(bits).view(self._expected[0].dtype)
+            )
         )
         if not len(changed):
             return self.observation, []

@@ -13,6 +13,7 @@ from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.text import decimal_and_hex
+from codelet_test.numerics.ulp import is_within
 from codelet_test.plan.case import Case
 from codelet_test.reference.oracle import Reference
 from codelet_test.reference.reductions import RowReference
@@ -32,6 +33,7 @@ class Comparison:
     actual: Array
     # Where each element has a limit of its own: what the reference allows for the wrong ones.
     allowed: Sequence[Array] = field(default=(), kw_only=True)
+    max_abs_error: float = field(default=0, kw_only=True)
 
     def part(self, start: int, stop: int) -> "Comparison":
         return self.at(slice(start, stop))
@@ -40,7 +42,7 @@ class Comparison:
         arrays = (self.expected, self.initial, self.actual, *self.inputs)
         expected, initial, actual, *inputs = (values[positions] for values in arrays)
         allowed = [values[positions] for values in self.allowed]
-        return Comparison(self.name, self.reference, inputs, expected, initial, actual, allowed=allowed)
+        return replace(self, inputs=inputs, expected=expected, initial=initial, actual=actual, allowed=allowed)
 
     def explained(self, wrong: Array) -> "Comparison":
         """With `allowed`, which is much quicker to find for a group than for each of its tests."""
@@ -58,6 +60,8 @@ class Comparison:
         differing = np.flatnonzero(self.actual.view(bits) != self.expected.view(bits))
         actual = self.actual[differing]
         is_right = self.reference.accepts([values[differing] for values in self.inputs], actual)
+        if self.max_abs_error:
+            is_right |= is_within(self.reference.format, self.expected[differing], actual, self.max_abs_error)
         is_untouched = self.is_untouched(differing, in_place)
         return differing[~is_right], differing[is_untouched & ~is_right if in_place else is_untouched]
 
@@ -80,14 +84,14 @@ def value_faults(
     bits = first.reference.format.bits
     depends_on_buffer = False
     if again:
-        untouched = untouched[again.is_untouched(untouched, case.vertex.shape.in_place)]
-        if writes and case.vertex.shape.in_place:
+        untouched = untouched[again.is_untouched(untouched, case.vertex.works_in_place)]
+        if writes and case.vertex.works_in_place:
             # A value that was stored again as it was is wrong, not unwritten.
             is_skipped = any(_writer(case, first, at, writes) is None for at in untouched[:_MOST_MARKS].tolist())
             untouched = untouched if is_skipped else untouched[:0]
         wrong = wrong[~np.isin(wrong, untouched)] if len(untouched) else wrong
         is_different = again.actual[wrong].view(bits) != first.actual[wrong].view(bits)
-        depends_on_buffer = bool(is_different.any()) and not case.vertex.shape.in_place
+        depends_on_buffer = bool(is_different.any()) and not case.vertex.works_in_place
     else:
         untouched = untouched[:0]
     faults = [_unwritten(case, first.name, untouched)] if len(untouched) else []
@@ -135,6 +139,8 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             call = f"{vertex.operation.name}({', '.join(operands)})"
         demand = reference.demand([values[at : at + 1] for values in seen.allowed])
         notes = [] if errors is None else [_distance(float(errors[line]), demand, fmt)]
+        notes += reference.remarks([values[at : at + 1] for values in seen.inputs])
+        notes += [f"off by more than {seen.max_abs_error:g}"] * bool(seen.max_abs_error)
         if (worker := _writer(case, seen, at, writes)) is not None:
             notes.append(f"worker {worker}")
         row, index = locate(case, at)

@@ -10,6 +10,7 @@ from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
 from codelet_test.cli.run import Plan
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
+from codelet_test.plan.vertex import Param
 
 
 class Options(SimpleNamespace):
@@ -20,6 +21,12 @@ class Options(SimpleNamespace):
     options_files: list[str]
     # Each file of a batch starts to deal at another shard, or small files would all go to the first.
     place_in_batch: int = 0
+    # One value of each --param, while its vertices are made.
+    params: tuple[Param, ...] = ()
+
+    @property
+    def constants(self) -> dict[str, int | float]:
+        return {param.name: param.value for param in self.params}
 
     def with_metadata(self, fmt: Format) -> Format:
         """The same type; for quarter, in the format and at the scale that the options give."""

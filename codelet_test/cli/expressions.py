@@ -1,7 +1,10 @@
 """Turns `--expr` into what a kernel must compute, or into the fused codelets that compute it."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 from codelet_test.cli.command import Options
@@ -10,7 +13,7 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression, expression_named, operation_of
 from codelet_test.expr.parse import constant
 from codelet_test.expr.tree import Apply, Constant, Node, fold
-from codelet_test.numerics.formats import Format
+from codelet_test.numerics.formats import DOUBLE, FLOAT, FORMATS, Format
 from codelet_test.plan.vertex import Vertex
 from codelet_test.reference.steps import Ideal, may_be_undefined
 
@@ -21,7 +24,31 @@ def expressions_from(options: Options) -> Iterator[tuple[Expression, Format]]:
         raise UsageError("say which type the operands of --expr have, such as --data-type float")
     targets: list[Format | None] = [options.with_metadata(fmt) for fmt in options.output_type]
     for source, target in product(map(options.with_metadata, options.data_type), targets or [None]):
-        yield as_tested(expression_named(options.expr, source, target), options), source
+        yield as_tested(_expression(options, source, target), options), source
+
+
+def _expression(options: Options, source: Format, target: Format | None) -> Expression:
+    """Quantising kernels compute in a wider type than their integers, so that is tried first."""
+    read = partial(expression_named, options.expr, source, names=options.constants)
+    for working in _working_formats(options, source, target):
+        if not target:
+            with suppress(UsageError):
+                target = read().node.format
+        with suppress(UsageError):
+            return read(target or source, integers_as=working)
+    return read(target)
+
+
+def _working_formats(options: Options, source: Format, target: Format | None) -> Iterator[Format]:
+    if not source.is_integer:
+        return
+    used = [value for name, value in options.constants.items() if re.search(rf"\b{name}\b", options.expr)]
+    gives_floats = bool(target and target.is_float)
+    has_fractions = options.rounding and not gives_floats and source.size < 8
+    if has_fractions or any(gives_floats or isinstance(value, float) for value in used):
+        yield DOUBLE if target == DOUBLE or (source.size > 2 and not gives_floats) else FLOAT
+    if options.saturate and source.size < 8 and not gives_floats:
+        yield FORMATS["longlong"]
 
 
 def as_tested(expression: Expression, options: Options) -> Expression:

@@ -5,6 +5,7 @@ import re
 from functools import partial
 
 from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
+from codelet_test.numerics.conversion import ROUNDINGS
 from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, any_format_named, format_named
 from codelet_test.plan.choice import FAMILIES
 from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, MAX_TESTS, MAX_TILES
@@ -127,6 +128,8 @@ OWN_CODELETS = [
     Flag("--cxx", "COMMAND", "The C++ compiler, in place of $CXX."),
     Flag("--runner", "COMMAND", "Run the kernel's process under this, such as qemu-aarch64 with a cross compiler."),
     Flag("--setup", "STATEMENTS", "C that runs before each call, whose variables the call can use.", many=True),
+    Flag("--param", "NAME=VALUE", "A constant for the call, set-up, expression and reference; each value is a test.",
+         many=True),
     switch("--ignore-races", "Run a Poplar MultiVertex's workers in turn, and look for no race between them."),
 ]
 CONTRACT = [
@@ -137,6 +140,17 @@ CONTRACT = [
     Flag("--domain", "LOW:HIGH", "It takes inputs in this range only, both ends included.", _domain),
     switch("--finite-only", "It takes no infinity or NaN."),
     switch("--flush-subnormals", "It may treat a subnormal input or result as zero."),
+]
+QUANTISING = [
+    Flag("--rounding", "|".join(ROUNDINGS), "How the result is rounded to the output's type. Default: as by a C cast.",
+         one_of(*ROUNDINGS), shortest="--ro"),
+    switch("--saturate", "Results out of range clamp, and inputs that give them are tested."),
+    Flag("--max-abs-error", "X", "A value also passes within X of the expected one.", amount, shortest="--max-a"),
+]
+ALIASING = [
+    Flag("--alias", "INPUT", "Repeat the tests with out being this input: a, b or c.", many=True, shortest="--alia"),
+    Flag("--alias-only", "", "Leave out the tests in which out is no input.", boolean, default="false", bare="true",
+         shortest="--alias-"),
 ]
 DEVICE = [
     Flag("--device-type", "DEVICE", "Sim, Sim2, Sim21: cycles counted. IpuModel, IpuModel2, IpuModel21: cycles "
@@ -191,7 +205,8 @@ TEST_TOPICS = {
     "Sizes and placement": SIZES,
     "Data": DATA,
     "Checks": CHECKS,
-    "Your own codelets": OWN_CODELETS,
+    "Your own codelets": [*OWN_CODELETS, *ALIASING],
+    "Quantised results": QUANTISING,
     "What your kernel does not handle": CONTRACT,
     "Device and cycles": DEVICE,
     "Cycle baselines": BASELINES,
@@ -207,6 +222,7 @@ ACCURACY_TOPICS = {
     ],
     "Checks": named(CHECKS, "--max-ulp --timeout"),
     "Your own codelets": OWN_CODELETS,
+    "Quantised results": QUANTISING,
     "What your kernel does not handle": CONTRACT,
     "Sharing the work": SHARING,
     "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],

@@ -15,7 +15,7 @@ from codelet_test.codelets.native_file import Claim, Sources, inputs_used, is_na
 from codelet_test.codelets.poplar_file import PoplarFile, includes_poplar
 from codelet_test.codelets.python_file import run_file
 from codelet_test.devices.native.build import language_of
-from codelet_test.devices.native.call import INPUT_NAMES, Call
+from codelet_test.devices.native.call import INPUT_NAMES, Call, name_pattern
 from codelet_test.devices.native.poplar.classes import listed
 from codelet_test.devices.native.poplar.request import Request, parse_request
 from codelet_test.errors import UsageError, unknown_name
@@ -32,7 +32,7 @@ from codelet_test.numerics.operations import (
 )
 from codelet_test.numerics.reductions import check_reduction_types, find_reduction, reduction_named
 from codelet_test.plan.vertex import Vertex
-from codelet_test.reference.users_function import UsersFunction
+from codelet_test.reference.users_function import UsersFunction, knowing
 
 
 def native_vertices(options: Options) -> list[Vertex]:
@@ -70,7 +70,7 @@ def native_vertices(options: Options) -> list[Vertex]:
 
 def _poplar_vertices(options: Options, sources: Sources, flags: tuple[str, ...]) -> list[Vertex]:
     """Empty, unless the options are about a vertex class."""
-    request = parse_request(options.call) if options.call else None
+    request = parse_request(_with_literals(options)) if options.call else None
     names_fields = request and any(name for name, _ in request.arguments)
     if not sources.source or (language_of(sources.source) == "c" and not sources.source.endswith(".h")):
         return []
@@ -100,6 +100,14 @@ def _poplar_vertices(options: Options, sources: Sources, flags: tuple[str, ...])
     ]
 
 
+def _with_literals(options: Options) -> str:
+    """The call with each param's value in place of its name, unless that is a field's."""
+    text: str = options.call
+    for param in options.params:
+        text = Call(text).substituted(rf"{name_pattern(param.name)}(?!\s*=[^=])", repr(param.value)).text
+    return text
+
+
 def _sources(options: Options) -> Sources:
     for path in options.link:
         if not path.startswith("-") and not os.path.isfile(path):
@@ -115,6 +123,7 @@ def _sources(options: Options) -> Sources:
         links=options.link,
         cflags=cflags,
         setup=setup,
+        params=options.params,
         tools=tools_from(options, cflags),
     )
 
@@ -149,7 +158,7 @@ def _claims(options: Options, arity: int) -> list[Claim]:
     if options.expr is not None:
         return _expression_claims(options)
     if options.reference:
-        operations = [_users_operation(options.reference, arity)]
+        operations = [_users_operation(options.reference, arity, options.constants)]
     claims = []
     for operation, source in product(operations, options.data_type):
         if not operation.is_users:
@@ -215,12 +224,12 @@ def _expression_claims(options: Options) -> list[Claim]:
     return claims
 
 
-def _users_operation(text: str, arity: int) -> Operation:
+def _users_operation(text: str, arity: int, constants: dict[str, int | float]) -> Operation:
     path, _, name = text.rpartition(":")
     if not os.path.isfile(path):
         cause = f"names {path!r}, which is no file" if path else "is not FILE.py:FUNCTION"
         raise UsageError(f"--reference {text!r} {cause}", text)
-    functions = {key: value for key, value in run_file(path).items() if callable(value)}
+    functions = {key: value for key, value in run_file(path, constants).items() if callable(value)}
     if name not in functions:
         raise UsageError(f"{path} has no such function: {unknown_name('name', name, functions)}", text)
-    return Operation(name, arity, "", function=UsersFunction(text, functions[name]))
+    return Operation(name, arity, "", function=UsersFunction(text, knowing(functions[name], arity, constants)))

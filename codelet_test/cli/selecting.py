@@ -73,7 +73,25 @@ def settings_from(options: Options, device: DeviceType) -> Settings:
 
 
 def vertices_from(options: Options) -> list[Vertex]:
-    """With the kernel's contract that the options give."""
+    """With the kernel's contract that the options give. Most runs are spared the imports here."""
+    if options.param:
+        from codelet_test.cli.params import with_params
+
+        vertices = list(with_params(options, _under_contract))
+    else:
+        vertices = _under_contract(options)
+    if options.rounding or options.saturate or options.reference_call:
+        from codelet_test.cli.quantising import quantised
+
+        vertices = [quantised(vertex, options) for vertex in vertices]
+    if getattr(options, "alias", ()) or getattr(options, "alias_only", False):  # `accuracy` has neither.
+        from codelet_test.cli.aliasing import with_aliases
+
+        vertices = [each for vertex in vertices for each in with_aliases(vertex, options)]
+    return vertices
+
+
+def _under_contract(options: Options) -> list[Vertex]:
     if options.reduce:
         if options.operation or options.family not in (None, "reduce"):
             raise UsageError("--reduce NAME stands for --family reduce --operation NAME; give one of them", "--reduce")

@@ -11,6 +11,7 @@ from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.compiler import Language, Tools
 from codelet_test.devices.native.kernel import NativeKernel
 from codelet_test.devices.native.lanes import EitherShim, LaneShim
+from codelet_test.devices.native.prelude import constant_lines
 from codelet_test.devices.native.recipe import Recipe, Shim, is_header, is_source, language_of
 from codelet_test.devices.native.shim import CallShim
 from codelet_test.errors import UsageError
@@ -21,7 +22,7 @@ from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.reductions import find_reduction
 from codelet_test.plan.choice import Candidate
 from codelet_test.plan.shapes import Extent, Shape, family_of, users_reduce_shape
-from codelet_test.plan.vertex import Vertex
+from codelet_test.plan.vertex import Param, Vertex
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,7 @@ class Sources:
     cflags: tuple[str, ...]
     setup: str
     tools: Tools
+    params: tuple[Param, ...] = ()
 
     @property
     def source(self) -> str | None:
@@ -88,15 +90,20 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
         call = _as_reduction(call, sources.setup)
     _refuse_lost_result(call, may_store=bool(call.function) and (is_cxx or name.isupper()))
     for claim in claims:
+        # A param that names one of the operation's scales is that operand.
+        constants = [param for param in sources.params if param.name not in claim.operation.input_names]
         spelt, setup = call, sources.setup
+        for param in constants:
+            spelt = spelt.substituted(rf"\bscalar\s*\(\s*{param.name}\s*\)", param.name)
         if claim.operation.formulas:
-            spelt = with_scales(call, claim.operation)
+            spelt = with_scales(spelt, claim.operation)
             setup = setup and with_scales(Call(setup), claim.operation).with_plain_scalars().text
-            shape = call_shape(spelt, setup, claim.operation)
+            shape = call_shape(spelt, setup, claim.operation, [param.name for param in constants])
         else:
             shape = users_reduce_shape("call", "a", "out", claim.is_update) if reduces else _shape(call, claim, setup)
         vertex = native_vertex(name, shape, claim, (1, 1), flags)
         shim = CallShim(spelt, vertex.operands, source, headers, setup, has_library=bool(linked))
+        shim = replace(shim, prelude=tuple(line for param in constants for line in constant_lines(param)))
         recipe = Recipe(
             shim=_with_lanes(shim, claim), language=language, source=source, includes=headers, links=linked,
             flags=sources.cflags, functions=functions, tools=sources.tools, has_setup=bool(sources.setup),

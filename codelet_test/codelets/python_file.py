@@ -40,14 +40,14 @@ class PythonFile:
         )
 
 
-def run_file(path: str) -> dict[str, Any]:
+def run_file(path: str, names: dict[str, Any] | None = None) -> dict[str, Any]:
     """The names that a Python file defines. As a script does, it can import the files beside it."""
     folder = str(Path(path).resolve().parent)
     if folder not in sys.path:
         sys.path.append(folder)
     try:
         with redirect_stdout(sys.stderr):
-            return runpy.run_path(path, run_name=f"codelets_of_{Path(path).stem}")
+            return runpy.run_path(path, names, run_name=f"codelets_of_{Path(path).stem}")
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"

@@ -20,12 +20,12 @@ def with_scales(call: Call, operation: Operation) -> Call:
     return call
 
 
-def call_shape(call: Call, setup: str, operation: Operation) -> Shape:
+def call_shape(call: Call, setup: str, operation: Operation, constants: list[str]) -> Shape:
     everything, inputs = Call(f"{setup}\n;{call.text}"), operation.input_names
     needed = (*inputs, "out") if operation is FILL else inputs
     used = [name for name in (*"abcst", "out") if everything.uses(name) and not everything.declares(name)]
     missing = [f"does not use {name}" for name in needed if name not in used]
-    surplus = [f"uses {name}" for name in used if name not in (*inputs, "out") and call.uses(name)]
+    surplus = [f"uses {name}" for name in used if name not in (*inputs, "out", *constants) and call.uses(name)]
     rows = [f"uses only the first element of {name}" for name in "ab" if everything.is_scalar(name)]
     if causes := missing + surplus + rows:
         raise UsageError(

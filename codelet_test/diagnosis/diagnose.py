@@ -8,7 +8,7 @@ from codelet_test.diagnosis.excuses import failure_despite
 from codelet_test.diagnosis.inputs import input_patterns
 from codelet_test.diagnosis.lanes import lane_patterns
 from codelet_test.diagnosis.pattern import Excuse, Pattern, Placement, flags_of
-from codelet_test.diagnosis.placement import alignment_patterns, size_patterns
+from codelet_test.diagnosis.placement import alias_patterns, alignment_patterns, size_patterns
 from codelet_test.diagnosis.probe import Probe
 from codelet_test.diagnosis.reductions import RoundsProbe, row_patterns
 from codelet_test.diagnosis.shrink import shrink
@@ -48,6 +48,7 @@ def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:
         patterns = list(lane_patterns(smallest, probe) if probe.kind == "mismatch" else ())
     else:
         patterns = [*size_patterns(smallest, probe), *alignment_patterns(smallest, probe)]
+    patterns[:0] = alias_patterns(smallest, probe)
     of_values = row_patterns if isinstance(probe, RoundsProbe) else input_patterns
     return patterns + list(of_values(smallest, probe) if probe.kind == "mismatch" else ())
 

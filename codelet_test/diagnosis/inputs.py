@@ -11,6 +11,7 @@ import numpy as np
 from codelet_test.check.result import Result
 from codelet_test.check.trial import Trial
 from codelet_test.check.values import Comparison
+from codelet_test.diagnosis.conversions import conversion_pattern
 from codelet_test.diagnosis.pattern import Excuse, Pattern
 from codelet_test.diagnosis.probe import Probe
 from codelet_test.numerics.formats import Array
@@ -50,6 +51,9 @@ def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
                 excuse = _excuse_for(chosen) if all(trait.flag for trait in chosen) else {}
                 yield Pattern(f"only for {' and for '.join(trait.text for trait in chosen)}", excuse)
                 return
+    if pattern := conversion_pattern(seen, probe.vertex):
+        yield pattern
+        return
     special = [trait for trait in traits if trait.flag and trait.holds.any()]
     ordinary = ~np.any([np.zeros(len(seen.actual), bool), *(trait.holds for trait in special)], axis=0)
     besides = ", special values aside" * bool(special)
@@ -88,7 +92,7 @@ def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array] | 
     cases = [each for each in cases if fits(each, probe.settings)]
     trial = Trial(cases, draw_inputs(cases, probe.settings.seed), probe.settings)
     seen = trial.comparisons[0]
-    wrong = np.setdiff1d(*trial.suspects(seen)) if not case.vertex.shape.in_place else trial.suspects(seen)[0]
+    wrong = np.setdiff1d(*trial.suspects(seen)) if not case.vertex.works_in_place else trial.suspects(seen)[0]
     if not len(wrong):
         return None
     return seen.at(wrong), np.delete(decode(case.vertex.data_type, seen.inputs[0]), wrong)

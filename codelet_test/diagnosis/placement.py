@@ -103,3 +103,12 @@ def alignment_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     else:
         text = f"only when an operand is not aligned to {needed} bytes"
         yield Pattern(text, {"alignment": needed}, lambda test: test.align % needed != 0)
+
+
+def alias_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
+    case = smallest.case
+    if not (alias := case.vertex.alias):
+        return
+    # A probe of its own, so that what fails there does not count as this vertex's.
+    if not Probe(smallest, probe.kind, set()).first_failure([case._replace(vertex=alias.apart)]):
+        yield Pattern(f"only when out is {case.vertex.inputs[alias.input].name}")

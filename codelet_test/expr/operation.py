@@ -1,8 +1,9 @@
 """An expression as an operation, which a vertex can carry."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name, nodes_of, text_of
@@ -64,19 +65,29 @@ def operation_of(node: Node, input_formats: Sequence[Format]) -> Expression:
     )
 
 
-def expression_named(text: str, types: Format | Sequence[Format], output_type: Format | None = None) -> Expression:
-    """What a kernel is said to compute. `types` is that of its data, or one for each operand."""
+def expression_named(
+    text: str,
+    types: Format | Sequence[Format],
+    output_type: Format | None = None,
+    names: Mapping[str, int | float] = MappingProxyType({}),
+    integers_as: Format | None = None,
+) -> Expression:
+    """What a kernel is said to compute. `types` is that of its data, or one for each operand.
+
+    `names` are further constants. With `integers_as`, integer operands are converted to that first.
+    """
     from codelet_test.expr.parse import formats_for, parse  # Most runs have no expression.
 
     formats = formats_for(text, types) if isinstance(types, Format) else types
     read_as = [output_type if output_type and _is_promoted(fmt, output_type) else fmt for fmt in formats]
+    read_as = [integers_as if integers_as and fmt.is_integer else fmt for fmt in read_as]
 
     def promoted(node: Node, arguments: list[Node]) -> Node:
         if isinstance(node, Input):
             return _converted(Input(node.index, formats[node.index]), node.format)
         return Apply(node.operation, tuple(arguments), node.format) if isinstance(node, Apply) else node
 
-    root = fold(parse(text, read_as), promoted)
+    root = fold(parse(text, read_as, names), promoted)
     return operation_of(_converted(root, output_type or root.format), formats)
 
 

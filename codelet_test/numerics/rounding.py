@@ -27,7 +27,7 @@ def encode(fmt: Format, numbers: Array) -> Array:
             return (numbers != 0).view(np.uint8)
         if not fmt.is_float or _is_numpy_float(fmt):
             return numbers.astype(fmt.dtype)
-        rounded = round_to(fmt, numbers if numbers.dtype.kind == "f" else _rounded_to_odd(numbers))
+        rounded = round_to(fmt, numbers if numbers.dtype.kind == "f" else rounded_to_odd(numbers))
         return rounded.astype(fmt.dtype) if fmt.dtype.kind == "f" else _code_of_value(fmt, rounded)
 
 
@@ -59,7 +59,7 @@ def _is_numpy_float(fmt: Format) -> bool:
     return fmt.dtype.kind == "f" and np.finfo(fmt.dtype).nmant == fmt.mantissa_bits
 
 
-def _rounded_to_odd(integers: Array) -> Array:
+def rounded_to_odd(integers: Array) -> Array:
     """Integers as float64, with any bits that don't fit kept as one sticky bit, so the next rounding is right."""
     if integers.itemsize < 8:
         return integers.astype(np.float64)

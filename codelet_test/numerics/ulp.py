@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.rounding import round_to, spacing
+from codelet_test.numerics.rounding import decode, round_to, spacing
 
 
 class Exact(NamedTuple):
@@ -89,3 +89,11 @@ def identical(first: Array, second: Array) -> Array:
         return identical(first.real, second.real) & identical(first.imag, second.imag)
     same = (first == second) & (np.signbit(first) == np.signbit(second))
     return same | (np.isnan(first) & np.isnan(second))
+
+
+def is_within(fmt: Format, expected: Array, actual: Array, distance: float) -> Array:
+    """For stored values. A NaN or an infinity is near to nothing."""
+    if not fmt.part.is_float:
+        return (np.maximum(actual, expected) - np.minimum(actual, expected)).view(fmt.bits) <= int(distance)
+    with np.errstate(all="ignore"):
+        return np.abs(decode(fmt, actual) - decode(fmt, expected)) <= distance

@@ -7,11 +7,12 @@ import numpy as np
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
+from codelet_test.expr.tree import Apply, Input
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode, spacing
-from codelet_test.plan.vertex import Vertex
+from codelet_test.plan.vertex import Param, Vertex
 
 # Any base but 0, 1 and -1 has overflowed long before this, and a kernel may well loop that many times.
 _EXPONENTS = (-8, 72)
@@ -80,18 +81,22 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
     """The domain of a vertex's input."""
     whole, contract = vertex.inputs[index].format, vertex.contract
     fmt = whole.part
+    if param := next((each for each in vertex.params if each.name == vertex.inputs[index].name), None):
+        return _only(whole, param)
     low, high = contract.domain or (-math.inf, math.inf)
     starts_positive = fmt.is_float and math.copysign(1, low) > 0
     has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
     if contract.finite_only or not fmt.has_infinity:
         low, high = max(low, fmt.lowest), min(high, fmt.highest)
-    if vertex.operation.is_unnamed and vertex.output_type.is_integer:
+    if vertex.output_type.is_integer and (vertex.operation.is_unnamed or contract.rounding or contract.saturate):
         has_nan = False  # No integer is right for it, and a scalar and a vector conversion seldom give the same.
     for operation, place, target in _uses(vertex, index):
         if operation is CAST and fmt.is_float and target.is_integer:
-            low = max(low, _float_towards_zero(int(target.lowest) - 1))
-            high = min(high, _float_towards_zero(int(target.highest) + 1))
-            has_nan = False
+            has_nan, is_last = False, _is_last_conversion(vertex, index, target)
+            margin = 0.5 if is_last and contract.rounding not in (None, "toward-zero") else 1
+            if not (is_last and contract.saturate):
+                low = max(low, _float_towards_zero(target.lowest - margin))
+                high = min(high, _float_towards_zero(target.highest + margin))
         rule = operation.integers if fmt.is_integer else "any"
         if rule == "non-negative":
             low = max(low, 0)
@@ -112,6 +117,14 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
     )
 
 
+def _only(fmt: Format, param: Param) -> Domain:
+    """A scale that is also a --param has that value alone."""
+    value = decode(fmt, encode(fmt, np.array([param.value]))).item()
+    if not math.isfinite(value) or not (fmt.is_float or value == param.value):
+        raise UsageError(f"--param {param.name}={param.text} is no finite {fmt.name}, as this scale must be", "--param")
+    return Domain(fmt, value, value)
+
+
 def _uses(vertex: Vertex, index: int) -> list[tuple[Operation, int, Format]]:
     """Each operation that gets this input, with the input's place and the result's type."""
     if isinstance(vertex.operation, Expression):
@@ -119,7 +132,14 @@ def _uses(vertex: Vertex, index: int) -> list[tuple[Operation, int, Format]]:
     return [(vertex.operation, index, vertex.output_type)]
 
 
-def _float_towards_zero(bound: int) -> float:
+def _is_last_conversion(vertex: Vertex, index: int, target: Format) -> bool:
+    """Whether the cast of this input is the one that --rounding and --saturate are about."""
+    if not isinstance(vertex.operation, Expression):
+        return True
+    return vertex.operation.node == Apply(CAST, (Input(index, vertex.inputs[index].format),), target)
+
+
+def _float_towards_zero(bound: int | float) -> float:
     """The float64 nearest to `bound` that lies strictly between it and zero."""
     return math.nextafter(float(bound), 0) if abs(float(bound)) >= abs(bound) else float(bound)
 

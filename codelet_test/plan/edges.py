@@ -19,7 +19,7 @@ def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
         return np.array(sorted(wanted), fmt.dtype)
     magnitudes = _magnitudes(fmt, _combined(operation)) + list(operation.hard_inputs)
     if operation is CAST and target.is_float:
-        magnitudes += _beside(fmt, _magnitudes(target, 2) + _rounding_boundaries(target))
+        magnitudes += _beside(fmt, _magnitudes(target, 2) + rounding_boundaries(target))
     elif operation is CAST:
         magnitudes += _beside(fmt, [target.highest, target.highest + 1, (target.highest + 1) / 2])
     numbers = np.array(magnitudes, np.float64)
@@ -54,7 +54,7 @@ def _magnitudes(fmt: Format, arity: int) -> list[float]:
     return values
 
 
-def _rounding_boundaries(fmt: Format) -> list[float]:
+def rounding_boundaries(fmt: Format) -> list[float]:
     """Ties of `fmt`: to zero, between subnormals, to even and away from odd, and to overflow."""
     tiny, half_gap = fmt.smallest_subnormal, fmt.epsilon / 2
     ties = [tiny / 2, 1.5 * tiny, 2.5 * tiny, fmt.smallest_normal - tiny / 2]

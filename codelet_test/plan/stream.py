@@ -46,10 +46,23 @@ class Stream:
     target: Format
     # With --lanes, the blocks are followed by the vectors of `lanes.py`.
     lanes: int = 0
+    turning_points: tuple[bytes, ...] = ()
+
+    @cached_property
+    def points(self) -> list[Array]:
+        """Those of the turning points that lie in the domains; an empty list if there are none."""
+        pairs = zip(self.domains, self.turning_points, strict=False)
+        points = [np.frombuffer(data, domain.format.dtype) for domain, data in pairs]
+        inside = np.all([domain.holds(values) for domain, values in zip(self.domains, points, strict=False)], axis=0)
+        return [values[inside] for values in points] if points and inside.any() else []
 
     @cached_property
     def edge_count(self) -> int:
-        """The number of edge values, or of pairs of them."""
+        """The number of edge values, or of pairs of them, and of turning points."""
+        return self.combination_count + (len(self.points[0]) if self.points else 0)
+
+    @cached_property
+    def combination_count(self) -> int:
         count = math.prod(map(len, _edges(self)))
         return min(count, _MOST_COMBINATIONS) if isinstance(self.operation, Expression) else count
 
@@ -96,7 +109,8 @@ class Stream:
 @lru_cache(256)
 def stream_of(vertex: Vertex, seed: int) -> Stream:
     domains = tuple(domain_of(vertex, index) for index in range(len(vertex.inputs)))
-    return Stream(seed, vertex.operation, domains, vertex.output_type, vertex.contract.lanes if seed else 0)
+    lanes = vertex.contract.lanes if seed else 0
+    return Stream(seed, vertex.operation, domains, vertex.output_type, lanes, vertex.turning_points)
 
 
 @lru_cache(1024)
@@ -197,14 +211,29 @@ def _random(stream: Stream, draws: Draws) -> list[Array]:
             if fmt.is_float or (fmt.is_integer and target.is_float):
                 values = np.where(draws.below(4) == 0, draws.ties(fmt, target), values)
         inputs.append(values)
-    return inputs
+    return _among_points(stream, inputs, draws) if stream.points else inputs
+
+
+def _among_points(stream: Stream, inputs: list[Array], draws: Draws) -> list[Array]:
+    """Under a large or a small scale, few random values give a result in range. So some are drawn from there."""
+    fmt, points = stream.domains[0].format, stream.points
+    choice, one, other = draws.below(8), draws.below(len(points[0])), draws.below(len(points[0]))
+    start, stop = (decode(fmt, points[0][at]).astype(np.float64) for at in (one, other))
+    between = encode(fmt, start + (stop - start) * draws.fractions())
+    inputs = [np.where(choice == 0, chosen[one], values) for chosen, values in zip(points, inputs, strict=True)]
+    return [np.where((choice == 1) | (choice == 2), between, inputs[0]), *inputs[1:]]
 
 
 def _place_edges(stream: Stream, inputs: list[Array]) -> None:
     """Every combination of edge values in turn, ordered so that all inputs change from one to the next."""
     turns = np.arange(stream.mixed_length // _TURN)
     shift = np.zeros_like(turns)
+    if stream.points:
+        turns %= stream.edge_count
+    past = turns - stream.combination_count
     for values, edges in zip(inputs, _edges(stream), strict=False):
         turns, digit = np.divmod(turns, len(edges))
         values[: stream.mixed_length : _TURN] = edges[(digit + shift) % len(edges)]
         shift += digit
+    for values, points in zip(inputs, stream.points, strict=False):
+        values[: stream.mixed_length : _TURN][past >= 0] = points[past[past >= 0]]

@@ -34,6 +34,10 @@ class Contract:
     domain: tuple[float, float] | None = None
     finite_only: bool = False
     flush_subnormals: bool = False
+    # How its results may differ from the plain operation's.
+    rounding: str | None = None
+    saturate: bool = False
+    max_abs_error: float = 0
     # It takes whole vectors of this many lanes, in registers, so neither tails nor alignment are its affair.
     lanes: int = 0
 
@@ -41,6 +45,24 @@ class Contract:
         if self.lanes:
             object.__setattr__(self, "size_multiple", math.lcm(self.size_multiple, self.lanes))
             object.__setattr__(self, "alignment", max(self.alignment, NATIVE_VECTOR_BYTES))
+
+
+class Param(NamedTuple):
+    """One value of a `--param`."""
+
+    name: str
+    # As the user wrote it.
+    text: str
+    value: int | float
+    # In C: a float, and not a double or an integer.
+    is_float: bool = False
+
+
+class Alias(NamedTuple):
+    """For a vertex whose `out` is one of its inputs: which one, and the vertex for which they lie apart."""
+
+    input: int
+    apart: "Vertex"
 
 
 class LengthLimit(NamedTuple):
@@ -79,6 +101,19 @@ class Vertex:
     is_native: bool = False
     length_limit: LengthLimit | None = None
     side_calls: tuple[SideCall, ...] = ()
+    params: tuple[Param, ...] = ()
+    alias: Alias | None = None
+    # Further edge values, which go together: the bytes of each input's. See `check/turning_points.py`.
+    turning_points: tuple[bytes, ...] = ()
+
+    @property
+    def overwritten_input(self) -> int | None:
+        """The index of the input whose values the output holds at the start."""
+        return self.alias.input if self.alias else 0 if self.shape.in_place else None
+
+    @property
+    def works_in_place(self) -> bool:
+        return self.overwritten_input is not None
 
     @cached_property
     def bytes_per_element(self) -> int:

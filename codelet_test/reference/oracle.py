@@ -72,6 +72,10 @@ class Reference:
         """What a float result must be, in words: for the one element of `allowed`, or for any."""
         return "must be correctly rounded" if self.limit is None else f"limit {self.limit:g}"
 
+    def remarks(self, inputs: Sequence[Array]) -> list[str]:
+        """What else a report says about one wrong element."""
+        return []
+
     def for_accuracy(self) -> "Reference":
         """One whose `expected` and `errors` are exact, however long that takes."""
         return self
@@ -126,6 +130,11 @@ def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
         from codelet_test.reference.call import call_reference  # It builds on this file.
 
         return [call_reference(vertex, max_ulp)]
+    if vertex.contract.rounding or vertex.contract.saturate:
+        from codelet_test.reference.converted import conversion_of, converted_reference
+
+        if conversion := conversion_of(vertex):
+            return [converted_reference(vertex, conversion, max_ulp)]
     if isinstance(operation := vertex.operation, Expression):
         from codelet_test.reference.expression import expression_reference  # So does this one.
 

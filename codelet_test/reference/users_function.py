@@ -1,10 +1,12 @@
 """`--reference FILE.py:FUNCTION`: a user's function as the reference."""
 
+import inspect
 import sys
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -53,6 +55,20 @@ class UsersFunction:
             + ", so use NumPy's functions, or mark it with @numpy.vectorize"
             * is_for_scalars
         )
+
+
+def knowing(function: Callable[..., object], arity: int, constants: dict[str, int | float]) -> Callable[..., object]:
+    """The function, given each --param as a global name, and as an argument if it has a parameter for it."""
+    if not constants:
+        return function
+    getattr(inspect.unwrap(function), "__globals__", {}).update(constants)
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return function
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    further = list(parameters)[arity:]
+    return partial(function, **{name: value for name, value in constants.items() if takes_any or name in further})
 
 
 def _as_numbers(result: Array) -> Array:

@@ -58,7 +58,7 @@ class NativeKernel:
         self._unsanitized = self._unsanitized or self.for_values_only()
         process, timeout = self._unsanitized._process(), job.settings.timeout
         patience = Patience(timeout and 1 + _FEWEST_TIMED_CALLS * timeout, _SECONDS_PER_ELEMENT)
-        if job.cases[0].vertex.shape.in_place:
+        if job.cases[0].vertex.works_in_place:
             mode = Mode.TIME_ON_FRESH_OUTPUTS
         else:
             mode = Mode.TIME_EACH_CALL if self.recipe.has_setup else Mode.TIME_MANY_CALLS

@@ -43,6 +43,8 @@ class CallShim:
     setup: str = ""
     has_library: bool = False
     stride: Stride = _SINGLE_ELEMENTS
+    # Lines that come before the set-up.
+    prelude: tuple[str, ...] = ()
 
     @property
     def remedies(self) -> list[Remedy]:
@@ -95,7 +97,7 @@ class CallShim:
         for index, operand in enumerate(self.operands):
             element = c_type(operand.format, "pointers to bits" in applied)
             lines.append(f"  __attribute__((unused)) {element} *{operand.name} = ({element} *)ct->ct_rows[{index}];")
-        lines += ['#line 1 "--setup"', self.setup, ";"]
+        lines += [*self.prelude, '#line 1 "--setup"', self.setup, ";"]
         call = self._narrow.rewritten(applied)
         if "prototype" in applied:
             assert self.call.function

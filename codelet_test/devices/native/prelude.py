@@ -1,0 +1,26 @@
+"""The C that comes before a user's set-up: the constants of `--param`, and the pointer of `--alias`."""
+
+import math
+
+from codelet_test.plan.vertex import Param
+
+
+def constant_lines(param: Param) -> list[str]:
+    """An integer can be a template's argument or an instruction's immediate."""
+    name, value = param.name, param.value
+    if isinstance(value, float):
+        kind, size = "float" if param.is_float else "double", abs(value)
+        text = repr(size) if math.isfinite(size) else "__builtin_inf()" if size == math.inf else '__builtin_nan("")'
+        text = "-" * (math.copysign(1, value) < 0) + text
+    else:
+        kind = "int" if -(2**31) <= value < 2**31 else "long long" if value < 2**63 else "unsigned long long"
+        text = f"({kind}){value % 2**64}ULL"
+    variable = f"__attribute__((unused)) const {kind} {name} = {text};"
+    # In C, no variable is a constant expression.
+    in_c = f"enum {{ {name} = {text} }};" if kind == "int" else variable
+    return [f"#undef {name}", "#ifdef __cplusplus", variable, "#else", in_c, "#endif"]
+
+
+def alias_lines(name: str) -> list[str]:
+    """The compiler must not know, or it would compile another kernel than the one that a library holds."""
+    return [f'{name} = (__typeof__({name}))out; __asm__("" : "+r"({name}));']

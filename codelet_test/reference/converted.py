@@ -1,0 +1,164 @@
+"""The reference under `--rounding` or `--saturate`: a result before its conversion, and that conversion."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from codelet_test.expr.operation import Expression
+from codelet_test.expr.tree import Apply, Input, Node, nodes_of
+from codelet_test.numerics.conversion import Conversion, as_floats
+from codelet_test.numerics.formats import DOUBLE, FLOAT, Array, Format
+from codelet_test.numerics.operations import CAST
+from codelet_test.numerics.rounding import decode, round_to
+from codelet_test.plan.vertex import Vertex
+from codelet_test.reference import limits
+from codelet_test.reference.exact import Evaluator
+from codelet_test.reference.interval import Interval
+from codelet_test.reference.oracle import Reference, chunks
+from codelet_test.reference.propagation import Propagation
+from codelet_test.reference.steps import Ideal
+
+# The integer steps that can overflow, for Python's integers.
+_UNBOUNDED: dict[str, Callable[..., Array]] = {
+    "ABSOLUTE": abs,
+    "ADD": operator.add,
+    "MULTIPLY": operator.mul,
+    "NEGATE": operator.neg,
+    "POWER": lambda x, y: np.where(y < 0, 0, x ** np.clip(y, 0, 128)),
+    "SHIFT_LEFT": lambda x, y: x << np.clip(y, 0, 64),
+    "SQUARE": lambda x: x * x,
+    "SUBTRACT": operator.sub,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertedReference(Reference):
+    conversion: Conversion
+    # Both take the inputs' numbers: the result before it is converted, and what a right kernel can have there.
+    ideal: Callable[..., Array]
+    interval: Callable[[Sequence[Array]], Interval]
+
+    def accepts(self, inputs: Sequence[Array], actual: Array) -> Array:
+        fmt, conversion, result = self.format, self.conversion, super().accepts(inputs, actual)
+        with np.errstate(all="ignore"):
+            for part in chunks(len(result)):
+                numbers, got = self._numbers(inputs, part), decode(fmt, actual[part])
+                before = self.interval(numbers)
+                low, high = conversion(before.low), conversion(before.high)
+                result[part] |= Interval(low, high, before.may_be_nan).holds(got)
+                if not fmt.is_float:
+                    is_undefined = conversion.is_undefined(before.low) | conversion.is_undefined(before.high)
+                    result[part] |= is_undefined | before.may_be_nan
+                elif conversion.saturates:
+                    # Processors differ on whether an infinity that was there already is clamped.
+                    was_there = np.any([np.isinf(as_floats(x)) for x in numbers], axis=0) & before.holds(got)
+                    result[part] = np.where(np.isinf(got), was_there, result[part])
+        return result
+
+    def unconverted(self, inputs: Sequence[Array]) -> Array:
+        with np.errstate(all="ignore"):
+            return self.ideal(*self._numbers(inputs))
+
+    def is_tie(self, inputs: Sequence[Array]) -> Array:
+        return self.conversion.is_tie(self.unconverted(inputs))
+
+    def demand(self, allowed: Sequence[Array] = ()) -> str:
+        is_directed = self.limit is None and self.conversion.is_directed
+        return f"must be rounded {self.conversion.rounding}" if is_directed else super().demand()
+
+    def remarks(self, inputs: Sequence[Array]) -> list[str]:
+        value = self.unconverted(inputs).tolist()[0]
+        return [f"converted from {value:.12g}" if isinstance(value, float) else f"converted from {value}"]
+
+
+def conversion_of(vertex: Vertex) -> Conversion | None:
+    """None if the flags change nothing about the result."""
+    contract, operation, target = vertex.contract, vertex.operation, vertex.output_type
+    conversion = Conversion(target, contract.rounding, contract.saturate)
+    if vertex.side_call("reference") or not (contract.rounding or contract.saturate):
+        return None
+    if contract.saturate or operation.function:
+        return conversion
+    has_effect = conversion.is_directed if target.is_float else unconverted_node(vertex).format.is_float
+    return conversion if has_effect else None
+
+
+def converted_reference(vertex: Vertex, conversion: Conversion, max_ulp: float | None) -> ConvertedReference:
+    formats, target = tuple(operand.format for operand in vertex.inputs), vertex.output_type
+    flushes, limit = vertex.contract.flush_subnormals, max_ulp
+    ideal: Callable[..., Array]
+    interval: Callable[[Sequence[Array]], Interval]
+    if function := vertex.operation.function:
+        ideal = partial(_on_wide_integers, function)
+        is_in_float = all(fmt.is_float and fmt != DOUBLE for fmt in formats) and target != FLOAT
+        interval = partial(_interval_of, ideal, is_in_float)
+        # A user's function has 1 ULP, which would hide the rounding that was asked for.
+        limit = 1.0 if limit is None and not conversion.rounding else limit
+    elif _has_floats(node := unconverted_node(vertex)):
+        ideal, interval = Ideal(node, formats), Propagation(node, max_ulp, flushes).interval
+    else:
+        ideal = partial(_without_overflow, node, formats)
+        interval = partial(_interval_of, ideal, False)
+    return ConvertedReference(
+        Evaluator("", lambda *numbers: conversion.for_measuring(ideal(*numbers)), DOUBLE, target),
+        formats,
+        limit if target.is_float else None,
+        max_ulp is not None,
+        flushes,
+        conversion=conversion,
+        ideal=ideal,
+        interval=interval,
+    )
+
+
+def unconverted_node(vertex: Vertex) -> Node:
+    """What the kernel computes, up to its last conversion."""
+    operation, source, target = vertex.operation, vertex.data_type, vertex.output_type
+    if isinstance(operation, Expression):
+        node = operation.node
+    else:
+        leaves: tuple[Node, ...] = tuple(Input(index, each.format) for index, each in enumerate(vertex.inputs))
+        if operation.name == "DIVIDE" and source.is_integer and source.size < 8 and vertex.contract.rounding:
+            return Apply(operation, tuple(Apply(CAST, (leaf,), DOUBLE) for leaf in leaves), DOUBLE)
+        is_of_floats = source.is_float and target.is_float and not operation.gives_bool
+        node = Apply(operation, leaves, target if is_of_floats else operation.result_format(source))
+    if isinstance(node, Apply) and node.operation is CAST:
+        return node.arguments[0]
+    if isinstance(node, Apply) and node.format.is_float and node.format == target:
+        # The conversion is the only rounding of this step, if it is one that is defined exactly.
+        return node if limits.ulp_limit(node.operation.name, target) else Apply(node.operation, node.arguments, DOUBLE)
+    return node
+
+
+def _has_floats(root: Node) -> bool:
+    return any(node.format.is_float for node in nodes_of(root))
+
+
+def _on_wide_integers(function: Callable[..., Array], *numbers: Array) -> Array:
+    """So that a + b in a user's function has not wrapped before it is clamped."""
+    values = function(*(x.astype(np.int64) if x.dtype.kind in "iu" and x.itemsize < 8 else x for x in numbers))
+    return values.view(np.uint8) if values.dtype == bool else values
+
+
+def _interval_of(ideal: Callable[..., Array], is_in_float: bool, numbers: Sequence[Array]) -> Interval:
+    """`is_in_float` says that a kernel may hold the result in a float before it converts it."""
+    values = ideal(*numbers)
+    result = Interval.of(values)
+    return result.including(round_to(FLOAT, values)) if is_in_float and values.dtype.kind == "f" else result
+
+
+def _without_overflow(root: Node, formats: tuple[Format, ...], *numbers: Array) -> Array:
+    """The last steps of an expression of integers don't wrap, if they are of those that can overflow."""
+    steps = [node.operation.name for node in nodes_of(root) if isinstance(node, Apply) and node.operation is not CAST]
+    # Python's integers are many times slower, and one sum or product of short values needs none.
+    is_short = all(fmt.size <= 2 for fmt in formats) and steps in ([], ["ADD"], ["SUBTRACT"], ["MULTIPLY"])
+
+    def value(node: Node) -> Array:
+        if isinstance(node, Apply) and (function := _UNBOUNDED.get(node.operation.name)):
+            return function(*map(value, node.arguments))
+        return Ideal(node, formats)(*numbers).astype(np.int64 if is_short else object)
+
+    return value(root)
