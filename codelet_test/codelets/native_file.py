@@ -14,6 +14,7 @@ from codelet_test.devices.native.lanes import EitherShim, LaneShim
 from codelet_test.devices.native.prelude import constant_lines
 from codelet_test.devices.native.recipe import Recipe, Shim, is_header, is_source, language_of
 from codelet_test.devices.native.shim import CallShim
+from codelet_test.devices.native.target import char_notes
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Format
@@ -104,9 +105,11 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
         vertex = native_vertex(name, shape, claim, (1, 1), flags)
         shim = CallShim(spelt, vertex.operands, source, headers, setup, has_library=bool(linked))
         shim = replace(shim, prelude=tuple(line for param in constants for line in constant_lines(param)))
+        has_char = any(operand.format.name == "char" for operand in vertex.operands)
         recipe = Recipe(
             shim=_with_lanes(shim, claim), language=language, source=source, includes=headers, links=linked,
             flags=sources.cflags, functions=functions, tools=sources.tools, has_setup=bool(sources.setup),
+            notes=char_notes(sources.tools, language, sources.cflags) if has_char else (),
         )  # fmt: skip
         yield replace(vertex, kernel=NativeKernel(recipe))
 

@@ -12,6 +12,9 @@ from codelet_test.devices.native.recipe import Recipe
 _FOLDERS_UP = 4
 _MOST_HEADERS = 500
 _MISSING_HEADER = r"fatal error: (?:'(.+)' file not found|(.+): No such file)"
+_PROCESSOR_OF_HEADER = {f"arm_{name}.h": "aarch64" for name in ("neon", "sve", "fp16", "acle")} | {
+    f"{name}intrin.h": "x86_64" for name in ("imm", "x86", "xmm", "emm", "smm", "tmm")
+}
 _UNKNOWN_NAME = (
     r"(?:implicit declaration of function|undeclared (?:function|identifier)|unknown type name) '(\w+)'"
     r"|'(\w+)' (?:undeclared|was not declared|does not name a type)"
@@ -22,7 +25,12 @@ def advice(recipe: Recipe, complaint: str) -> Iterator[str]:
     unknown = ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, complaint)]
     if missing := re.search(_MISSING_HEADER, complaint):
         flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], recipe))
-        yield f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
+        if processor := _PROCESSOR_OF_HEADER.get(missing[1] or missing[2]):
+            yield f"that header is for {processor}: give CC={processor}-linux-gnu-gcc and --runner qemu-{processor}"
+        else:
+            yield f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
+    elif re.search("file in wrong format|skipping incompatible|is incompatible with", complaint):
+        yield "it is for another processor than the compiler; $CC chooses the compiler, and --runner runs its code"
     elif re.search("undefined (reference|symbol)", complaint):
         yield "add the source, object or library that defines it with --link"
         if recipe.links:

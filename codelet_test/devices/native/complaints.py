@@ -27,6 +27,8 @@ def is_progress(before: str, after: str) -> bool:
 
 
 def explained(recipe: Recipe, complaint: str) -> str:
+    if wrong_size := re.search(r'error: static.assert.*"(with --lanes [^"]*)"', complaint):
+        return "; ".join([wrong_size[1], *advice(recipe, wrong_size[1])])
     is_linker = bool(re.search(_LINKER, complaint))
     lines = list(_of_the_linker(complaint) if is_linker else _of_the_compiler(complaint))
     first_error = next((index for index, line in enumerate(lines) if "error: " in line), 0)

@@ -82,11 +82,11 @@ class LaneShim:
                 element = "long long"
             yield f"typedef {element} ct_lanes_{name} __attribute__((vector_size({size})));"
             if declared := _declared_type(name, applied):
-                yield self._size_check(operand, f"sizeof({declared})", f"take {declared}")
+                yield self._size_check(operand, f"sizeof({declared})", f"takes {declared}")
 
     def _size_check(self, operand: Operand, size: str, deed: str) -> str:
         needed = self._bytes(operand)
-        words = f"with --lanes {self.lanes}, {operand.name}[i] has {needed} bytes, so the function can not {deed}"
+        words = f"with --lanes {self.lanes}, {operand.name}[i] has {needed} bytes, but the function {deed}"
         return f'CT_ASSERT({size} {"==" if self._must_fill(operand) else ">="} {needed}, "{words}");'
 
     def _with_stores(self, call: Call, operand: Operand) -> Call:
@@ -96,11 +96,12 @@ class LaneShim:
                 text = f"{text[:start]}{_in_place(name, text[start:stop])}{text[stop:]}"
                 continue
             place, result = f"(void *)&{text[start:stop]}", "(const void *)&ct_result"
-            check = self._size_check(operand, "sizeof ct_result", "return another size")
+            check = self._size_check(operand, "sizeof ct_result", "returns another size")
             store = f"{check} __builtin_memcpy({place}, {result}, {self._bytes(operand)});"
             if operand.format.kind == "bool":
-                bits = "(CT_IS_INTEGER(ct_result) ? 8 : 1) * sizeof ct_result"
-                store = f'CT_ASSERT({bits} >= {self.lanes}, "the mask has fewer than {self.lanes} lanes");'
+                store = (
+                    f'CT_ASSERT(8 * sizeof ct_result >= {self.lanes}, "the mask has fewer than {self.lanes} lanes");'
+                )
                 store += f" ct_store_mask({place}, {result}, sizeof ct_result, {self.lanes}, CT_IS_INTEGER(ct_result));"
             value = text[value_start:value_stop]
             text = f"{text[:start]}__extension__({{ CT_AUTO ct_result = ({value}); {store} }}){text[value_stop:]}"

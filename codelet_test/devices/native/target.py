@@ -85,6 +85,16 @@ def target_of(tools: Tools, language: Language) -> Target:
     return target
 
 
+def char_notes(tools: Tools, language: Language, flags: tuple[str, ...]) -> tuple[str, ...]:
+    """For a kernel that is tested on the type `char`."""
+    processor = target_of(tools, language).processor if tools.runner else _host()
+    note = (
+        f"the data of type char is signed, but C's plain char is unsigned on {processor}; for a kernel that declares "
+        "that, give the type uchar, or --cflags=-fsigned-char if its own build does"
+    )
+    return (note,) * (processor not in ("x86_64", "i386") and "-fsigned-char" not in flags)
+
+
 @cache
 def _target(tools: Tools, language: Language, command: tuple[str, ...]) -> Target:
     def answer(question: str) -> str:

@@ -13,6 +13,7 @@ CT_HELPER void ct_fill_lanes(void *vector, __SIZE_TYPE__ size, const void *lanes
 CT_HELPER void ct_store_mask(void *place, const void *mask, __SIZE_TYPE__ size, __SIZE_TYPE__ lanes, int is_integer) {
   const unsigned char *bytes = (const unsigned char *)mask;
   __SIZE_TYPE__ lane, at;
+  is_integer |= size < lanes;
   for (lane = 0; lane < lanes; lane++) {
     int is_set = is_integer && bytes[lane / 8] >> lane % 8 & 1;
     for (at = 0; !is_integer && at < size / lanes; at++) is_set |= bytes[lane * (size / lanes) + at] != 0;
