@@ -12,6 +12,9 @@ def poison(fmt: Format, lengths: Sequence[int], expected: Array | None, swapped:
 
     For floats one is a NaN and one is finite, since a kernel that reads its output may ignore either.
     """
+    if fmt.kind == "struct":
+        patterns = np.where((np.array(lengths) >> 1 & 1) == swapped, 0xA5, 0x5A).astype(np.uint8)
+        return np.repeat(patterns, np.array(lengths) * fmt.size).view(fmt.dtype)
     if fmt.is_complex:
         parts = None if expected is None else expected.view(fmt.part.dtype)
         return _poison(fmt.part, np.array(lengths), 2, parts, swapped).view(fmt.dtype)

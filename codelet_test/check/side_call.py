@@ -1,18 +1,15 @@
 """Makes a further C call on some tests' data, such as that of `--reference-call`, and keeps its faults apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
+from codelet_test.check.places import unsteady_places
 from codelet_test.check.poison import poison
 from codelet_test.devices.interface import Job, Observation
 from codelet_test.numerics.formats import Array
-from codelet_test.numerics.rounding import decode
-from codelet_test.numerics.ulp import identical
 from codelet_test.plan.case import Case
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.vertex import SideCall
@@ -35,10 +32,10 @@ def run_side_call(side: SideCall, cases: Sequence[Case], inputs: Sequence[Array]
     unusable = {*faults, *seen.unfinished}
     # A second run would wait for each timeout again.
     if fills and not any(fault.kind == "timeout" for found in faults.values() for fault in found):
-        again, _ = _observe(cases, inputs, settings, swapped=True)
-        for test, fault in _unsteady(side, cases, fills, seen, again).items():
+        again, other_fills = _observe(cases, inputs, settings, swapped=True)
+        for test, fault in _unsteady(cases, (fills, other_fills), (seen, again)):
             if test not in unusable:
-                faults[test] = [fault]
+                faults.setdefault(test, [fault])
     blamed = {test: [_blamed(side, fault) for fault in found] for test, found in faults.items()}
     return SideResult(seen.outputs, blamed, unusable | set(faults))
 
@@ -56,26 +53,29 @@ def _observe(
 
 
 def _unsteady(
-    side: SideCall, cases: Sequence[Case], fills: Sequence[Array], first: Observation, second: Observation
-) -> dict[int, Fault]:
+    cases: Sequence[Case], fills: Sequence[Sequence[Array]], runs: Sequence[Observation]
+) -> Iterator[tuple[int, Fault]]:
     """The tests whose outputs differ between two runs that found different things in them."""
-    faults = {}
-    for operand, fill, one, other in zip(side.vertex.outputs, fills, first.outputs, second.outputs, strict=True):
-        fmt = operand.format
-        at = np.flatnonzero(one.view(fmt.bits) != other.view(fmt.bits))
-        is_untouched = one[at].view(fmt.bits) == fill[at].view(fmt.bits)
-        differs = is_untouched | ~identical(decode(fmt, one[at]), decode(fmt, other[at]))
-        at, is_untouched = at[differs], is_untouched[differs]
-        starts = np.cumsum([0, *(sum(case.rows_of(operand)) for case in cases)])
-        tests, firsts = np.unique(np.searchsorted(starts, at, side="right") - 1, return_index=True)
-        for test, index in zip(tests.tolist(), firsts.tolist(), strict=True):
-            place = f"{operand.name}[{at[index] - starts[test]}]"
-            if is_untouched[index]:
-                faults[test] = Fault("unwritten", f"nothing was written to {place}")
-            else:
-                text = f"{place} differs from one run to the next; if the call reads {operand.name}, write it in place"
-                faults[test] = Fault("mismatch", text)
-    return faults
+    for index, operand in enumerate(cases[0].vertex.outputs):
+        pairs = unsteady_places(operand, [each[index] for each in fills], [run.outputs[index] for run in runs])
+        for untouched, differing in pairs:
+            for test, _, own in untouched.by_test(cases):
+                yield test, Fault("unwritten", f"nothing was written to {own.label(own.positions[0])}")
+            for test, _, own in differing.by_test(cases):
+                text = f"differs from one run to the next; if the call reads {operand.name}, write it in place"
+                yield test, Fault("mismatch", f"{own.label(own.positions[0])} {text}")
+
+
+def with_side_faults(own: dict[int, list[Fault]], blamed: dict[int, list[Fault]]) -> dict[int, list[Fault]]:
+    """Inputs on which a side call dies too are undefined, and so no fault of the kernel."""
+    return own | {
+        test: [*faults, *(fault for fault in own.get(test, ()) if not _is_shared_death(fault, faults))]
+        for test, faults in blamed.items()
+    }
+
+
+def _is_shared_death(fault: Fault, blamed: list[Fault]) -> bool:
+    return fault.kind in ("crash", "timeout") and any(each.message.startswith(f"{fault.kind} in ") for each in blamed)
 
 
 def _blamed(side: SideCall, fault: Fault) -> Fault:

@@ -1,16 +1,18 @@
 """The job on which a native kernel is timed: the tests' sizes and alignments, with ordinary values."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
+from codelet_test.check.coding import encoded
 from codelet_test.devices.interface import Job, Timing
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.rounding import decode
+from codelet_test.numerics.rounding import converted, decode
 from codelet_test.plan.case import Case
-from codelet_test.plan.data import draw_inputs
+from codelet_test.plan.data import as_items, draw_inputs
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.stream import stream_of
 from codelet_test.plan.vertex import Vertex
@@ -41,12 +43,16 @@ def _timing_job(cases: Sequence[Case], settings: Settings, tested: Vertex) -> Jo
         inputs = draw_inputs([case._replace(data_start=0) for case in cases], seed)
     else:
         inputs = [
-            np.concatenate([np.resize(values, sum(case.rows_of(operand))) for case in cases])
-            for operand, values in zip(vertex.inputs, _ordinary_inputs(tested, seed), strict=True)
+            np.concatenate([np.resize(values, sum(case.rows_of(replace(operand, per=1)))) for case in cases])
+            for operand, values in zip(tested.plain.inputs, _ordinary_inputs(tested, seed), strict=True)
         ]
-    outputs = [np.zeros(length, vertex.output_type.dtype) for length in lengths[len(inputs) :]]
+    if tested.contents:
+        own = [case._replace(vertex=tested) for case in cases]
+        inputs = list(encoded(own, as_items(own, inputs, [0] * len(own), seed), settings).outputs)
+    pairs = zip(vertex.operands, lengths, strict=True)
+    outputs = [np.zeros(length, operand.format.dtype) for operand, length in pairs if not operand.is_input]
     if vertex.alias:
-        outputs[0] = inputs[vertex.alias.input].view(vertex.output_type.dtype)
+        outputs[0] = inputs[vertex.alias.input].view(outputs[0].dtype)
     return Job(cases, [*inputs, *outputs], settings)
 
 
@@ -54,20 +60,20 @@ def _timing_job(cases: Sequence[Case], settings: Settings, tested: Vertex) -> Jo
 def _ordinary_inputs(vertex: Vertex, seed: int) -> list[Array]:
     candidates = stream_of(vertex, seed).moderate_run()
     # A broadcast operand keeps one value, so the others must suit that one.
-    paired = zip(vertex.inputs, candidates, _most_ordinary(vertex, candidates), strict=True)
+    paired = zip(vertex.plain.inputs, candidates, _most_ordinary(vertex, candidates), strict=True)
     fixed = [values if operand.extent == "full" else np.full_like(values, best[0]) for operand, values, best in paired]
     return _most_ordinary(vertex, fixed)
 
 
 def _most_ordinary(vertex: Vertex, inputs: list[Array]) -> list[Array]:
     """Those that meet each wish in turn, unless the domain leaves none that do."""
-    formats, operation = [operand.format for operand in vertex.inputs], vertex.operation
+    formats, operation = [operand.format for operand in vertex.plain.inputs], vertex.operation
     if isinstance(operation, Expression) and operation.is_defined:
-        is_defined = operation.is_defined(inputs)
+        is_defined = operation.is_defined(list(map(converted, formats, operation.input_formats, inputs)))
         inputs = [values[is_defined] for values in inputs]
     pairs = list(zip(formats, inputs, strict=True))
     wishes = [_is_normal(*pair) for pair in pairs]
-    if not vertex.side_call("reference"):
+    if not (vertex.side_call("reference") or vertex.contents):
         wishes.append(_is_normal(vertex.output_type, references(vertex)[0].expected(inputs)))
     wishes += [np.abs(decode(fmt, values)) <= _LARGEST for fmt, values in pairs if fmt.part.is_float]
     kept = np.ones(len(inputs[0]), bool)

@@ -10,6 +10,7 @@ from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
 from codelet_test.check.poison import poison
 from codelet_test.check.reference_call import reference_result
+from codelet_test.check.side_call import with_side_faults
 from codelet_test.check.values import Comparison, value_faults
 from codelet_test.devices.interface import Job, Kernel, Observation
 from codelet_test.numerics.formats import Array
@@ -50,10 +51,7 @@ class Trial:
         """By the test's index; a test that passed has no entry."""
         cases, seen = self._cases, self.observation
         faults = {test: faults_of(cases[test], events) for test, events in seen.events.items()}
-        for test, blamed in self._side_faults.items():
-            # Inputs on which the reference dies too are undefined, and so no fault of the kernel.
-            own = [fault for fault in faults.get(test, ()) if not _is_shared_death(fault, blamed)]
-            faults[test] = [*blamed, *own]
+        faults = with_side_faults(faults, self._side_faults)
         for index, comparison in enumerate(self.comparisons):
             wrong, untouched = self.suspects(comparison)
             explained = comparison.explained(wrong)
@@ -125,10 +123,6 @@ class Trial:
             return self.observation, []
         inputs = [np.full_like(old, new[changed[0]]) for old, new in zip(self._inputs, ordinary, strict=False)]
         return self._observe(inputs, swapped=False)
-
-
-def _is_shared_death(fault: Fault, blamed: list[Fault]) -> bool:
-    return fault.kind in ("crash", "timeout") and any(each.message.startswith(f"{fault.kind} in ") for each in blamed)
 
 
 def _within(positions: Array, start: int, stop: int) -> Array:

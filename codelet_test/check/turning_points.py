@@ -53,7 +53,7 @@ def turning_points(vertex: Vertex, timeout: float | None) -> tuple[bytes, ...]:
 def _evaluator(vertex: Vertex, timeout: float | None) -> Callable[[Sequence[Array]], Array] | None:
     source, target, contract = vertex.data_type, vertex.output_type, vertex.contract
     are_numbers = all(operand.format.is_float or operand.format.is_integer for operand in vertex.operands)
-    if not are_numbers or len(vertex.outputs) > 1 or vertex.operation.formulas:
+    if not are_numbers or vertex.contents or len(vertex.outputs) > 1 or vertex.operation.formulas:
         return None
     if conversion := conversion_of(vertex):
         return converted_reference(vertex, conversion, None).unconverted

@@ -1,6 +1,6 @@
 """Compares an output with the reference: at once for a whole group, singly only for the tests that fail."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -120,9 +120,8 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
         rows = [(at, reference.describe(seen.inputs[0][at], seen.actual[at : at + 1])) for at in shown.tolist()]
         return [f"{seen.name}[{at}] : {text}" for at, text in rows] + _rest(wrong)
     fmt = reference.format
-    errors = reference.errors(seen.at(shown).inputs, seen.actual[shown]) if fmt.part.is_float else None
     lines = []
-    for line, at in enumerate(shown.tolist()):
+    for at, notes in zip(shown.tolist(), notes_on(seen.at(shown)), strict=True):
         operands = [
             decimal_and_hex(f, values, at) for f, values in zip(reference.input_formats, seen.inputs, strict=False)
         ]
@@ -137,10 +136,6 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
         else:
             call = f"{vertex.operation.name}({', '.join(operands)})"
-        demand = reference.demand([values[at : at + 1] for values in seen.allowed])
-        notes = [] if errors is None else [_distance(float(errors[line]), demand, fmt)]
-        notes += reference.remarks([values[at : at + 1] for values in seen.inputs])
-        notes += [f"off by more than {seen.max_abs_error:g}"] * bool(seen.max_abs_error)
         if (worker := _writer(case, seen, at, writes)) is not None:
             notes.append(f"worker {worker}")
         row, index = locate(case, at)
@@ -163,6 +158,18 @@ def _vector_lines(case: Case, seen: Comparison, wrong: Array) -> list[str]:
     columns += [("expected", fmt, vector.expected), ("actual", fmt, vector.actual)]
     heading = f"the vector of {elements_label(case, seen.name, 0, start, start + lanes)}:"
     return [heading, *vector_lines(columns, (wrong[:lanes] - start).tolist())]
+
+
+def notes_on(wrong: Comparison) -> Iterator[list[str]]:
+    """For each value: how far off it is, and how far it may be."""
+    reference, fmt = wrong.reference, wrong.reference.format
+    assert isinstance(reference, Reference)
+    errors = reference.errors(wrong.inputs, wrong.actual) if fmt.part.is_float else None
+    for at in range(len(wrong.actual)):
+        demand = reference.demand([values[at : at + 1] for values in wrong.allowed])
+        notes = [] if errors is None else [_distance(float(errors[at]), demand, fmt)]
+        notes += reference.remarks([values[at : at + 1] for values in wrong.inputs])
+        yield notes + [f"off by more than {wrong.max_abs_error:g}"] * bool(wrong.max_abs_error)
 
 
 def _rest(wrong: Array) -> list[str]:

@@ -50,6 +50,11 @@ def functions_from(options: Options) -> Selection:
         )
     if any(operand.format.is_complex for vertex in vertices for operand in vertex.operands):
         raise UsageError("accuracy measures functions of real numbers only; leave out `accuracy` to test this kernel")
+    if any(vertex.contents for vertex in vertices):
+        raise UsageError(
+            "accuracy measures one result of plain numbers, without blocks, conversions, --encode, --decode or out2; "
+            "leave out `accuracy` to test this kernel"
+        )
     if not (options.codelet or options.call):
         vertices = _one_for_each_function(vertices, options)
     vertices = [replace(v, kernel=v.kernel.for_values_only()) if v.is_native else v for v in vertices]

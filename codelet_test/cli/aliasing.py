@@ -43,8 +43,10 @@ def _input_named(vertex: Vertex, name: str) -> int:
         cause = f"is no input of the call, which has {' and '.join(names)}"
     elif (operand := vertex.inputs[names.index(name)]).extent != "full":
         cause = "is a single value, so out can't be it"
-    elif operand.format.size != vertex.output_type.size:
-        cause = f"holds {operand.format.name} and out holds {vertex.output_type.name}, which differ in size"
+    elif operand.format.size != (out := vertex.outputs[0]).format.size:
+        cause = f"holds {operand.format.name} and out holds {out.format.name}, which differ in size"
+    elif (operand.per, operand.format.alignment) != (out.per, out.format.alignment):
+        cause = "and out differ in their number of items, or in alignment"
     else:
         return names.index(name)
     raise UsageError(f"--alias {name} {cause}", "--alias")

@@ -121,6 +121,11 @@ OWN_CODELETS = [
     Flag("--reference", "FILE.py:FUNCTION", "What it must compute, if no --operation or --expr does.", holds="paths"),
     Flag("--reference-call", "CALL", "Another C call whose output it must match: 'add_scalar(a, b, out, n)'.",
          shortest="--reference-"),
+    Flag("--operand", "NAME:TYPE[:PER]", "That operand holds items of a C type, one for each PER elements: "
+         "out:block_q8:32.", many=True, shortest="--operan"),
+    Flag("--encode", "CALL", "Makes such an input from values: 'quantize(values, a, n)'.", many=True, shortest="--en"),
+    Flag("--decode", "CALL", "Turns such an output into the values that are compared: 'dequantize(out, values, n)'.",
+         many=True, shortest="--dec"),
     Flag("--include", "HEADER", "Headers that declare what the call uses.", many=True, holds="paths or names"),
     Flag("--link", "FILE", "Further sources, objects and libraries, or -lNAME.", many=True, holds="paths or names"),
     Flag("--cflags", "FLAGS", "For the compiler, $CC or $CXX.", many=True, holds="compiler flags"),
@@ -232,5 +237,5 @@ ACCURACY_TOPICS = {
 NATIVE_FLAGS = (
     "--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races",
     "--reference-call",
-    "--cc", "--cxx", "--runner",
+    "--cc", "--cxx", "--runner", "--operand", "--encode", "--decode",
 )  # fmt: skip

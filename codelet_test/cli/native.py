@@ -34,6 +34,8 @@ from codelet_test.numerics.reductions import check_reduction_types, find_reducti
 from codelet_test.plan.vertex import Vertex
 from codelet_test.reference.users_function import UsersFunction, knowing
 
+_STRUCTURING = ("--operand", "--encode", "--decode")
+
 
 def native_vertices(options: Options) -> list[Vertex]:
     for path in options.codelet:
@@ -45,7 +47,10 @@ def native_vertices(options: Options) -> list[Vertex]:
         check_lanes(options)
     if options.reference_call is not None:
         check_reference_call(options)
+    structuring = options.repeat(*_STRUCTURING)
     if poplar := _poplar_vertices(options, sources, flags):
+        if structuring:
+            raise UsageError(f"{structuring[0]} is for plain functions, not for a Poplar vertex", structuring[0])
         if options.reference_call is not None:
             raise UsageError("--reference-call is for plain functions; for a vertex, give --expr", "--reference-call")
         if options.lanes:
@@ -59,7 +64,32 @@ def native_vertices(options: Options) -> list[Vertex]:
             "--codelet",
         )
     call = Call(options.call)
-    claims = _claims(options, max(len(inputs_used(call, sources.setup)), 1))
+    if structuring or (call.uses("out2") and not Call(f"{sources.setup}\n;{call.text}").declares("out2")):
+        return _structured_vertices(options, sources, call, flags)
+    return _call_vertices(
+        options, sources, call, _claims(options, max(len(inputs_used(call, sources.setup)), 1)), flags
+    )
+
+
+def _structured_vertices(options: Options, sources: Sources, call: Call, flags: tuple[str, ...]) -> list[Vertex]:
+    from codelet_test.cli.operands import structure_from, with_coders, with_implied  # Most kernels have none.
+
+    what = (*options.repeat(*_STRUCTURING), "out2")[0].partition("=")[0]
+    if options.family == "reduce":
+        raise UsageError(f"{what} is for element-wise kernels; leave it out for a reduction", what)
+    structure = structure_from(options, sources, call)
+    claims = _claims(with_implied(options, structure), max(len(structure.plain_names("encode")), 1))
+    if formulas := next((claim.operation.formulas for claim in claims if claim.operation.formulas), None):
+        raise UsageError(f"{what} does not go with a scaled operation; give --expr {formulas[0]!r} and --param", what)
+    vertices = _call_vertices(options, sources, call, [replace(each, structure=structure) for each in claims], flags)
+    if options.lanes and vertices[0].contents:
+        raise UsageError("--lanes is for one output and plain numbers; call a function of arrays instead", "--lanes")
+    return [with_coders(vertex, structure, sources) for vertex in vertices]
+
+
+def _call_vertices(
+    options: Options, sources: Sources, call: Call, claims: list[Claim], flags: tuple[str, ...]
+) -> list[Vertex]:
     claims = [replace(claim, lanes=options.lanes or 0) for claim in claims]
     vertices = list(plain_vertices(sources, call, claims, flags))
     if options.reference_call is not None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from codelet_test.cli.command import Options
 from codelet_test.codelets.native_file import Claim, Sources, plain_vertices
-from codelet_test.devices.native.call import Call
+from codelet_test.codelets.structure import OUTPUT_NAMES, Structure
+from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.recipe import is_header, is_source
 from codelet_test.errors import UsageError, blaming
 from codelet_test.numerics.operations import Operation
@@ -39,13 +40,22 @@ def unnamed_operation(options: Options, arity: int) -> Operation:
 def with_reference_call(vertex: Vertex, claim: Claim, sources: Sources, text: str) -> Vertex:
     with blaming(_FLAG):
         call = Call(text)
-        (side,) = plain_vertices(_for(call, sources), call, [replace(claim, prefers_elements=True)], ())
+    if claim.structure:
+        _check_same_operands(claim.structure, Call(f"{sources.setup}\n;{text}"))
+    with blaming(_FLAG):
+        (side,) = plain_vertices(sources_for(call, sources), call, [replace(claim, prefers_elements=True)], ())
     if side.shape.second != vertex.shape.second:
         raise UsageError(f"b is a single value in only one of --call and {_FLAG}; write it the same in both", _FLAG)
     return replace(vertex, side_calls=(*vertex.side_calls, SideCall("reference", _FLAG, side)))
 
 
-def _for(call: Call, sources: Sources) -> Sources:
+def _check_same_operands(structure: Structure, call: Call) -> None:
+    for name in (*INPUT_NAMES, *OUTPUT_NAMES):
+        if (call.uses(name) and not call.declares(name)) != (name in (*structure.inputs, *structure.outputs)):
+            raise UsageError(f"only one of --call and {_FLAG} uses {name}; give both the same operands", _FLAG)
+
+
+def sources_for(call: Call, sources: Sources) -> Sources:
     """If the function is in another of the --codelet sources, that is the one to include, so it needs no header."""
     if not (call.function and sources.source):
         return sources

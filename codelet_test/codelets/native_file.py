@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from codelet_test.codelets.naming import vertex_for
 from codelet_test.codelets.scaled_call import call_shape, with_scales
+from codelet_test.codelets.structure import Structure
 from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.compiler import Language, Tools
 from codelet_test.devices.native.kernel import NativeKernel
@@ -23,7 +24,7 @@ from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.reductions import find_reduction
 from codelet_test.plan.choice import Candidate
 from codelet_test.plan.shapes import Extent, Shape, family_of, users_reduce_shape
-from codelet_test.plan.vertex import Param, Vertex
+from codelet_test.plan.vertex import Operand, Param, Vertex
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +55,15 @@ class Sources:
     def linked(self) -> tuple[str, ...]:
         return _distinct((path for path in (*self.files, *self.links) if not is_header(path)), self.source)
 
+    @property
+    def language(self) -> Language:
+        """A .h file may be either, and a library with no header needs no C++."""
+        source = self.source
+        is_cxx = "c++" in map(language_of, filter(None, (source, *self.headers))) or (
+            (not source or is_header(source)) and any(re.match(r"--?std=.*\+\+", flag) for flag in self.cflags)
+        )
+        return "c++" if is_cxx else "c"
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -68,6 +78,7 @@ class Claim:
     # Whether `a[i]` is a vector of this many lanes; and whether it is one only if it can't be a single element.
     lanes: int = 0
     prefers_elements: bool = False
+    structure: Structure | None = None
 
 
 def is_native(path: str) -> bool:
@@ -76,20 +87,12 @@ def is_native(path: str) -> bool:
 
 def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tuple[str, ...]) -> Iterator[Vertex]:
     """One for each claim about a plain function or expression."""
-    source, headers, linked = sources.source, sources.headers, sources.linked
-    included = [*filter(None, [source]), *headers]
-    # A .h file may be either, and a library with no header needs no C++.
-    is_cxx = "c++" in map(language_of, included) or (
-        (not source or is_header(source)) and any(re.match(r"--?std=.*\+\+", flag) for flag in sources.cflags)
-    )
-    language: Language = "c++" if is_cxx else "c"
-    functions = call.functions if included or linked else ()
     fallback = os.path.basename(sources.files[0]).partition(".")[0] if sources.files else "call"
     name = call.function[1] if call.function else fallback
     reduces = family_of(claims[0].operation) == "reduce"
     if reduces:
         call = _as_reduction(call, sources.setup)
-    _refuse_lost_result(call, may_store=bool(call.function) and (is_cxx or name.isupper()))
+    _refuse_lost_result(call, may_store=bool(call.function) and (sources.language == "c++" or name.isupper()))
     for claim in claims:
         # A param that names one of the operation's scales is that operand.
         constants = [param for param in sources.params if param.name not in claim.operation.input_names]
@@ -101,17 +104,27 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
             setup = setup and with_scales(Call(setup), claim.operation).with_plain_scalars().text
             shape = call_shape(spelt, setup, claim.operation, [param.name for param in constants])
         else:
-            shape = users_reduce_shape("call", "a", "out", claim.is_update) if reduces else _shape(call, claim, setup)
+            plain = claim.structure.plain_call(call) if claim.structure else call
+            shape = users_reduce_shape("call", "a", "out", claim.is_update) if reduces else _shape(plain, claim, setup)
         vertex = native_vertex(name, shape, claim, (1, 1), flags)
-        shim = CallShim(spelt, vertex.operands, source, headers, setup, has_library=bool(linked))
-        shim = replace(shim, prelude=tuple(line for param in constants for line in constant_lines(param)))
-        has_char = any(operand.format.name == "char" for operand in vertex.operands)
-        recipe = Recipe(
-            shim=_with_lanes(shim, claim), language=language, source=source, includes=headers, links=linked,
-            flags=sources.cflags, functions=functions, tools=sources.tools, has_setup=bool(sources.setup),
-            notes=char_notes(sources.tools, language, sources.cflags) if has_char else (),
-        )  # fmt: skip
-        yield replace(vertex, kernel=NativeKernel(recipe))
+        if claim.structure:
+            vertex = claim.structure.applied(vertex)
+        recipe = recipe_for(replace(sources, setup=setup, params=tuple(constants)), spelt, vertex.operands)
+        assert isinstance(recipe.shim, CallShim)
+        yield replace(vertex, kernel=NativeKernel(replace(recipe, shim=_with_lanes(recipe.shim, claim))))
+
+
+def recipe_for(sources: Sources, call: Call, operands: tuple[Operand, ...]) -> Recipe:
+    source, headers, linked = sources.source, sources.headers, sources.linked
+    prelude = tuple(line for param in sources.params for line in constant_lines(param))
+    shim = CallShim(call, operands, source, headers, sources.setup, has_library=bool(linked), prelude=prelude)
+    has_char = any(operand.format.name == "char" for operand in operands)
+    return Recipe(
+        shim=shim, language=sources.language, source=source, includes=headers, links=linked, flags=sources.cflags,
+        functions=call.functions if source or headers or linked else (), tools=sources.tools,
+        has_setup=bool(sources.setup),
+        notes=char_notes(sources.tools, sources.language, sources.cflags) if has_char else (),
+    )  # fmt: skip
 
 
 def _with_lanes(shim: CallShim, claim: Claim) -> Shim:

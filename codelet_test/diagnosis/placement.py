@@ -68,7 +68,7 @@ def _size_rule(fails: dict[int, bool], probe: Probe) -> Pattern | None:
     if not rule or len(failing) < 2:
         return None
     text, holds, excuse = rule
-    has_floor = any(holds(n) for n in range(max(least, 1), min(first, 1000)))
+    has_floor = any(holds(n) for n in range(probe.lengths(1, 1).start, min(first, 1000), probe.lengths(1, 1).step))
     conditions = [text] * bool(text) + [f"n >= {first}"] * has_floor
     if not conditions and probe.kind in ("mismatch", "unwritten"):
         return None  # It is the values that matter, and most tests of a size may well pass.

@@ -60,11 +60,12 @@ class Probe:
     def focus_of(self, result: Result) -> int:
         """Where in the stream the first wrong value lies; for other faults, the last value."""
         fault = self.fault_in(result)
-        element = result.case.elements - 1 if not fault or fault.element is None else fault.element
+        element = result.case.elements - self.vertex.block if not fault or fault.element is None else fault.element
         return self.start_of(result.case) + element
 
     def starting_at(self, case: Case, position: int) -> Case:
         return case._replace(data_start=position % stream_of(self.vertex, self.settings.seed).period)
 
     def ending_at(self, case: Case, position: int) -> Case:
-        return self.starting_at(case, position + 1 - case.elements)
+        """Where the kernel has blocks, `position` is that of the last one's start."""
+        return self.starting_at(case, position + self.vertex.block - case.elements)

@@ -40,7 +40,7 @@ def _simplest_alignment(best: Result, probe: Probe) -> Result:
 
 def _smallest(best: Result, probe: Probe) -> Result | None:
     """Tries every small size, with its own data and with the value that failed at either end."""
-    focus, last = probe.focus_of(best), probe.start_of(best.case) + best.case.elements - 1
+    focus, last = probe.focus_of(best), probe.start_of(best.case) + best.case.elements - probe.vertex.block
     smaller = sorted((c for c in _small_cases(best.case, probe) if _bulk(c) < _bulk(best.case)), key=_bulk)
     for start in range(0, len(smaller), 8):
         found = probe.first_failure(

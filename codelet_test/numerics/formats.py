@@ -50,6 +50,10 @@ class Format:
         return np.dtype(f"u{self.size}" if self.size in (1, 2, 4, 8) else f"V{self.size}")
 
     @property
+    def alignment(self) -> int:
+        return self.size
+
+    @property
     def is_complex(self) -> bool:
         return self.kind == "complex"
 

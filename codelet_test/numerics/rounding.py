@@ -31,6 +31,10 @@ def encode(fmt: Format, numbers: Array) -> Array:
         return rounded.astype(fmt.dtype) if fmt.dtype.kind == "f" else _code_of_value(fmt, rounded)
 
 
+def converted(source: Format, target: Format, stored: Array) -> Array:
+    return stored if source == target else encode(target, decode(source, stored))
+
+
 def spacing(fmt: Format, numbers: Array) -> Array:
     """One ULP at each float64 number: the gap between neighbouring values of `fmt` in the number's binade."""
     powers = (numbers.view(np.uint64) & _EXPONENT_FIELD).view(np.float64)

@@ -6,10 +6,13 @@ import numpy as np
 
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode
+from codelet_test.numerics.structs import Field, Struct
 
 
 def decimals(fmt: Format, stored: Array) -> list[str]:
     """Each value in decimal, with enough digits to tell it from its neighbours."""
+    if isinstance(fmt, Struct):
+        return ["{" + ", ".join(_field_text(field, item) for field in fmt.fields) + "}" for item in stored[:, None]]
     if fmt.is_complex:
         pairs = zip(decimals(fmt.part, stored.real), decimals(fmt.part, stored.imag), strict=True)
         return [f"{real}{'+' * (imaginary[0] != '-')}{imaginary}i" for real, imaginary in pairs]
@@ -17,6 +20,11 @@ def decimals(fmt: Format, stored: Array) -> list[str]:
         return [str(value) for value in stored.tolist()]
     digits = math.ceil((fmt.mantissa_bits + 1) * math.log10(2)) + 1
     return [f"{value:.{digits}g}" for value in decode(fmt, stored).tolist()]
+
+
+def _field_text(field: Field, item: Array) -> str:
+    text = ", ".join(decimals(field.format, field.values_in(item)))
+    return f"{field.path} = " * bool(field.path) + (f"{{{text}}}" if field.shape else text)
 
 
 def decimal_and_hex(fmt: Format, stored: Array, index: int) -> str:

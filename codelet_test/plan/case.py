@@ -31,6 +31,9 @@ class Case(NamedTuple):
         return self.align - self.align % operand.alignment if self.align_only in (None, operand.name) else 0
 
     def rows_of(self, operand: Operand) -> tuple[int, ...]:
+        """Their lengths in items."""
+        if operand.per > 1:
+            return tuple(length // operand.per for length in self.rows)
         return self.rows if operand.extent == "full" else (1,) if operand.extent == "scalar" else self.broadcast_rows
 
     @property

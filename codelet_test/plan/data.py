@@ -6,10 +6,13 @@ import numpy as np
 
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array
+from codelet_test.numerics.rounding import converted
+from codelet_test.numerics.structs import Struct
+from codelet_test.plan.block_data import random_structs
 from codelet_test.plan.case import Case
 from codelet_test.plan.rounds import draw_reduction_inputs
 from codelet_test.plan.scales import SEARCHED, is_scale, to_ordinary
-from codelet_test.plan.stream import LEAD_IN, stream_of
+from codelet_test.plan.stream import LEAD_IN, Stream, stream_of
 from codelet_test.plan.vertex import Operand
 
 
@@ -37,13 +40,36 @@ def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
     if vertex.shape.family == "reduce":
         return draw_reduction_inputs(cases, seed)
     starts = data_starts(cases, seed)
+    if not vertex.contents:
+        return _windows(cases, starts, stream_of(vertex, seed))
+    plain = [case._replace(vertex=vertex.plain) for case in cases]
+    return as_items(cases, _windows(plain, starts, stream_of(vertex, seed)), starts, seed)
+
+
+def as_items(cases: Sequence[Case], windows: Sequence[Array], starts: Sequence[int], seed: int) -> list[Array]:
+    """Of a value for each element, an operand with fewer items keeps the last of each."""
+    vertex, inputs = cases[0].vertex, []
+    for place, (operand, values) in enumerate(zip(vertex.plain.inputs, windows, strict=True)):
+        fmt = next(each.format for each in vertex.inputs if each.name == operand.name)
+        if isinstance(fmt, Struct) and not vertex.coder_of(operand.name, "encode"):
+            spans = [
+                start + np.arange(0, case.elements, operand.per) for start, case in zip(starts, cases, strict=True)
+            ]
+            inputs.append(random_structs(fmt, np.concatenate(spans) % stream_of(vertex, seed).period, seed + place))
+        else:
+            inputs.append(values[operand.per - 1 :: operand.per].copy())
+    return inputs
+
+
+def _windows(cases: Sequence[Case], starts: Sequence[int], stream: Stream) -> list[Array]:
+    vertex = cases[0].vertex
     full = [(start, start + sum(case.rows)) for start, case in zip(starts, cases, strict=True)]
     short = full
     if vertex.shape.second != "full":
         # A broadcast operand ends where the full ones do, so the last element still meets its own pair.
         lengths = [sum(case.broadcast_rows) for case in cases]
         short = [(max(stop - n, 0), max(stop, n)) for (_, stop), n in zip(full, lengths, strict=True)]
-    sources = stream_of(vertex, seed).first(max(stop for _, stop in short))
+    sources = stream.first(max(stop for _, stop in short))
     inputs = [
         np.concatenate([source[start:stop] for start, stop in (full if operand.extent == "full" else short)])
         for source, operand in zip(sources, vertex.inputs, strict=True)
@@ -54,8 +80,9 @@ def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
         inputs[0][(inputs[0] == vertex.data_type.lowest) & (divisors == -1)] += 1
     if isinstance(vertex.operation, Expression) and vertex.operation.is_defined and short is not full:
         # A broadcast value meets others than its own pair. Where that is undefined, it gets its own.
+        triples = zip(vertex.inputs, vertex.operation.input_formats, inputs, strict=True)
         is_defined = vertex.operation.is_defined(
-            [spread(cases, *pair) for pair in zip(vertex.inputs, inputs, strict=True)]
+            [converted(operand.format, fmt, spread(cases, operand, values)) for operand, fmt, values in triples]
         )
         broadcast = next(operand for operand in vertex.inputs if operand.extent != "full")
         for source, operand, values in zip(sources, vertex.inputs, inputs, strict=True):

@@ -7,7 +7,7 @@ from itertools import chain, islice, repeat
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.plan.batches import checked_footprint
 from codelet_test.plan.case import Case, sized
-from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS
+from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS, round_up
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size, Sizes
 from codelet_test.plan.stream import stream_of
@@ -46,6 +46,7 @@ class Selection:
         """The number of tests. Refuses a selection that is empty, past a limit, or has sizes that don't fit."""
         total = 0
         for vertex in self.vertices:
+            _check_blocks(vertex, self.sizes)
             total += self.count(vertex)
             if total > MAX_TESTS:
                 raise UsageError(
@@ -122,8 +123,21 @@ class Selection:
                         yield case._replace(align=aligns[0], operand_distance=self.operand_distance)
 
 
+def _check_blocks(vertex: Vertex, sizes: Sizes) -> None:
+    """A range stands for those of its sizes that are whole blocks."""
+    for part in sizes.parts if vertex.block > 1 else ():
+        first, last = (part.start, part[-1]) if isinstance(part, range) else (part.length, part.length)
+        if (nearest := round_up(first, vertex.block)) > last:
+            blocks = ", ".join(f"{each.name} has one item per {each.per}" for each in vertex.operands if each.per > 1)
+            cause = f"{first}..{last} holds" if isinstance(part, range) else f"{part} is"
+            raise UsageError(
+                f"--size {cause} no multiple of the block of {vertex.block} elements ({blocks}); the next is {nearest}",
+                "--size",
+            )
+
+
 def _smallest_element(vertex: Vertex) -> int:
-    return min(operand.format.size for operand in vertex.operands)
+    return min(operand.format.alignment for operand in vertex.operands)
 
 
 def _legal_count(vertex: Vertex, part: Size | range) -> int:

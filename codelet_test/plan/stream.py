@@ -12,7 +12,8 @@ from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import FORMATS, Array, Format
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.parts import joined
-from codelet_test.numerics.rounding import decode, encode
+from codelet_test.numerics.rounding import converted, decode, encode
+from codelet_test.plan.block_data import block_runs
 from codelet_test.plan.complex_data import draw_complex
 from codelet_test.plan.domain import Domain, domain_of
 from codelet_test.plan.draws import Draws
@@ -47,6 +48,8 @@ class Stream:
     # With --lanes, the blocks are followed by the vectors of `lanes.py`.
     lanes: int = 0
     turning_points: tuple[bytes, ...] = ()
+    # The elements in a block of the kernel's own, which has nothing to do with the stream's blocks.
+    kernel_block: int = 1
 
     @cached_property
     def points(self) -> list[Array]:
@@ -108,9 +111,9 @@ class Stream:
 
 @lru_cache(256)
 def stream_of(vertex: Vertex, seed: int) -> Stream:
-    domains = tuple(domain_of(vertex, index) for index in range(len(vertex.inputs)))
+    domains = tuple(domain_of(vertex, index) for index in range(len(vertex.plain.inputs)))
     lanes = vertex.contract.lanes if seed else 0
-    return Stream(seed, vertex.operation, domains, vertex.output_type, lanes, vertex.turning_points)
+    return Stream(seed, vertex.operation, domains, vertex.output_type, lanes, vertex.turning_points, vertex.block)
 
 
 @lru_cache(1024)
@@ -144,8 +147,13 @@ def _block(stream: Stream, index: int) -> list[Array]:
     draws = Draws(stream.block_length, stream.seed, zlib.crc32(stream.operation.name.encode()), index)
     with np.errstate(all="ignore"):
         inputs = _counting(stream, index) if stream.seed == 0 else _random(stream, draws)
+        # The first block serves small tests and every edge value. Of the others, every second one is of runs.
+        has_runs = stream.kernel_block > 1 and stream.seed and index % 2
+        for place, domain in enumerate(stream.domains if has_runs else ()):
+            if domain.format.is_float:
+                inputs[place] = block_runs(domain.format, stream.kernel_block, draws)
         inputs = [d.confine(values, draws.fractions()) for d, values in zip(stream.domains, inputs, strict=True)]
-    if stream.seed:
+    if stream.seed and not has_runs:
         _place_edges(stream, inputs)
         for start, fixed in zip(stream.uniform_positions(), _uniform_runs(stream), strict=True):
             for each, value in fixed.items():
@@ -165,7 +173,8 @@ def _lane_vectors(stream: Stream) -> list[Array]:
 
 def _defined(stream: Stream, inputs: list[Array]) -> list[Array]:
     if isinstance(stream.operation, Expression) and stream.operation.is_defined:
-        is_defined = stream.operation.is_defined(inputs)
+        formats = [domain.format for domain in stream.domains]
+        is_defined = stream.operation.is_defined(list(map(converted, formats, stream.operation.input_formats, inputs)))
         if not is_defined.any():
             raise UsageError(f"{shortened(stream.operation.name)} is undefined for all inputs tried; give a --domain")
         for values in inputs:

@@ -12,6 +12,9 @@ from codelet_test.numerics.operations import Operation
 from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
 from codelet_test.plan.shapes import Extent, Shape
 
+# What an encode call reads and a decode call writes.
+VALUES = "values"
+
 
 @dataclass(frozen=True)
 class Operand:
@@ -21,6 +24,12 @@ class Operand:
     is_input: bool
     is_output: bool
     alignment: int
+    # It has one item for this many elements of a test.
+    per: int = 1
+    # As the user's code spells its items' type, if the format does not say it.
+    c_type: str = ""
+    # The data type, if a named operation or an expression gets this input converted to that.
+    read_as: Format | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +110,20 @@ class Vertex:
     is_native: bool = False
     length_limit: LengthLimit | None = None
     side_calls: tuple[SideCall, ...] = ()
+    # Where the operands are not just a row of numbers each and one output: the inputs that are drawn, and the outputs
+    # that are compared. What an encode call makes, or a decode call reads, has one entry under the first one's name.
+    contents: tuple[Operand, ...] = ()
+
+    @cached_property
+    def plain(self) -> "Vertex":
+        """With those contents as its operands."""
+        return replace(self, operands=self.contents, contents=()) if self.contents else self
+
+    @cached_property
+    def block(self) -> int:
+        """The fewest elements that fill whole items of every operand."""
+        return math.lcm(*(operand.per for operand in self.operands))
+
     params: tuple[Param, ...] = ()
     alias: Alias | None = None
     # Further edge values, which go together: the bytes of each input's. See `check/turning_points.py`.
@@ -117,7 +140,7 @@ class Vertex:
 
     @cached_property
     def bytes_per_element(self) -> int:
-        return sum(operand.format.size for operand in self.operands if operand.extent == "full")
+        return sum(-(-operand.format.size // operand.per) for operand in self.operands if operand.extent == "full")
 
     @cached_property
     def inputs(self) -> tuple[Operand, ...]:
@@ -134,20 +157,29 @@ class Vertex:
 
     @cached_property
     def data_type(self) -> Format:
-        return self.inputs[0].format
+        return self.plain.inputs[0].format
 
     @cached_property
     def output_type(self) -> Format:
-        return self.outputs[0].format
+        return self.plain.outputs[0].format
 
     def side_call(self, role: str) -> SideCall | None:
         return next((side for side in self.side_calls if side.role == role), None)
+
+    def coder_of(self, name: str, role: str) -> SideCall | None:
+        """The encode call that makes this operand, or the decode call that reads it."""
+        for side in self.side_calls:
+            coded = side.vertex.outputs if role == "encode" else side.vertex.inputs
+            if side.role == role and any(operand.name == name for operand in coded):
+                return side
+        return None
 
     def under(self, contract: Contract, flags: tuple[str, ...]) -> "Vertex":
         """The same vertex, tested only on what `contract` says that it handles. `flags` say so."""
         operands = tuple(
             replace(operand, alignment=max(operand.alignment, contract.alignment)) for operand in self.operands
         )
+        contract = replace(contract, size_multiple=math.lcm(contract.size_multiple, self.block))
         sides = tuple(side._replace(vertex=side.vertex.under(contract, ())) for side in self.side_calls)
         return replace(self, operands=operands, contract=contract, flags=self.flags + flags, side_calls=sides)
 

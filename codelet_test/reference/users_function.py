@@ -3,15 +3,16 @@
 import inspect
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from codelet_test.errors import UsageError
-from codelet_test.numerics.formats import Array
+from codelet_test.numerics.formats import Array, Format
 
 
 @dataclass(frozen=True)
@@ -25,26 +26,48 @@ class UsersFunction:
         if not numbers[0].size:
             # Which np.vectorize, for one, refuses.
             return np.empty(0)
+        return self._checked(self._returned(numbers), len(numbers[0]), self.gives_complex, "")
+
+    def outputs(self, numbers: Sequence[Array], wanted: dict[str, tuple[int, Format]]) -> list[Array]:
+        """An array for each output, whose length and format `wanted` gives by name."""
+        if not any(length for length, _ in wanted.values()):
+            return [np.empty(0, np.complex128 if fmt.is_complex else float) for _, fmt in wanted.values()]
+        result = self._returned(numbers)
+        parts: Sequence[object] = [result]
+        if len(wanted) > 1:
+            is_pair = isinstance(result, tuple | list) or (isinstance(result, np.ndarray) and result.ndim == 2)
+            if not is_pair or len(parts := result) != len(wanted):
+                cause = f"must return two arrays, for {' and '.join(wanted)}: write `return first, second`"
+                raise UsageError(f"--reference {self.name} {cause}", "--reference")
+        pairs = zip(parts, wanted.items(), strict=True)
+        return [self._checked(part, length, fmt.is_complex, f" of {name}") for part, (name, (length, fmt)) in pairs]
+
+    def _returned(self, numbers: Sequence[Array]) -> Any:
         try:
             # What it prints must not corrupt a report. It gets copies, since it may work in place.
             with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
-                result = _as_numbers(np.asarray(self.function(*(values.copy() for values in numbers))))
+                return self.function(*(values.copy() for values in numbers))
         except (Exception, SystemExit) as error:
             raise UsageError(self._explained(error, numbers), "--reference") from None
-        if result.shape != numbers[0].shape or result.dtype.kind not in ("c" if self.gives_complex else "biuf"):
-            is_other_kind = (result.dtype.kind == "c") != self.gives_complex
+
+    def _checked(self, returned: object, length: int, is_complex: bool, whose: str) -> Array:
+        try:
+            with np.errstate(all="ignore"):
+                result = _as_numbers(np.asarray(returned))
+        except Exception as error:
+            raise UsageError(f"--reference {self.name} returned no array: {error}", "--reference") from None
+        if result.shape != (length,) or result.dtype.kind not in ("c" if is_complex else "biuf"):
+            hint = ", unless --output-type says otherwise" * ((result.dtype.kind == "c") != is_complex)
             raise UsageError(
-                f"--reference {self.name} returned {result.dtype} of shape {result.shape} for {len(numbers[0])} "
-                f"elements; it must return one {'complex' if self.gives_complex else 'real'} number for each"
-                + ", unless --output-type says otherwise"
-                * is_other_kind,
+                f"--reference {self.name} returned {result.dtype} of shape {result.shape} for {length} "
+                f"elements{whose}; it must return one {'complex' if is_complex else 'real'} number for each{hint}",
                 "--reference",
             )
-        if self.gives_complex:
-            return result.astype(np.complex128)
-        return result.astype(np.float64) if result.dtype.kind == "f" else result
+        if result.dtype.kind not in "fc":
+            return result
+        return np.ascontiguousarray(result, np.complex128 if is_complex else np.float64)
 
-    def _explained(self, error: BaseException, numbers: tuple[Array, ...]) -> str:
+    def _explained(self, error: BaseException, numbers: Sequence[Array]) -> str:
         path = self.name.rpartition(":")[0]
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         place = f" at line {lines[-1]}" if lines else ""

@@ -80,6 +80,7 @@ class Exchange:
         self.tests["first_row"] = np.cumsum(counts) - counts
         full = vertex.first_full
         self.tests["n"] = np.bincount(owners[full], tables[full]["bytes"]) // vertex.operands[full].format.size
+        self.tests["n"] *= vertex.operands[full].per
         self._events = self._bytes[events_at : events_at + _EVENT_CAPACITY * _EVENT.itemsize].view(_EVENT)
         boundary = max(NATIVE_VECTOR_BYTES, *(operand.alignment for operand in vertex.operands))
         self.header = self._bytes[:tests_at].view(_HEADER)
@@ -115,6 +116,6 @@ def _rows(cases: Sequence[Case], index: int) -> tuple[Array, Array]:
     table = np.zeros(counts.sum(), _ROW)
     table["operand"] = index
     table["index"] = np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
-    table["bytes"] = np.array([length for lengths in rows for length in lengths]) * operand.format.size
+    table["bytes"] = np.array([length for lengths in rows for length in lengths]) // operand.per * operand.format.size
     table["offset"] = np.repeat([case.offset_of(operand) if case.align else 0 for case in cases], counts)
     return table, np.repeat(np.arange(len(cases)), counts)

@@ -19,6 +19,7 @@ _STANDARD_HEADERS = ("math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", 
 _UNDECLARED = "implicit declaration|undeclared|not (been )?declared|unknown type name|does not name a type"
 _NO_MATCH = "(?m)^--call:.*error.*(cannot (convert|initialize)|no matching|invalid conv)"
 _WANTS_POINTER = r"(?m)^--call:.*error.*(incompatible|pointer from integer|cannot convert|no matching|invalid conv)"
+STANDARD_HEADERS = Remedy("standard headers", _UNDECLARED)
 _C_TYPES = {"f4": "float", "f8": "double", "i1": "signed char", "u1": "unsigned char"}
 
 
@@ -48,7 +49,7 @@ class CallShim:
 
     @property
     def remedies(self) -> list[Remedy]:
-        remedies = [Remedy("standard headers", _UNDECLARED)]
+        remedies = [STANDARD_HEADERS]
         has_narrow = any(is_narrow(operand.format) for operand in self.operands)
         if self.has_library and self.call.function:
             name = self.call.function[1]
@@ -71,14 +72,9 @@ class CallShim:
     def text(self, applied: frozenset[str]) -> str:
         if "scalar pointers" in applied:
             return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
-        lines, full = [], [operand.extent for operand in self.operands].index("full")
-        if "standard headers" in applied:
-            lines += [
-                "#undef _GNU_SOURCE",
-                "#define _GNU_SOURCE 1",
-                *(f"#include <{name}>" for name in _STANDARD_HEADERS),
-            ]
-        lines += [
+        full = [operand.extent for operand in self.operands].index("full")
+        lines = [
+            *standard_include_lines(applied),
             *include_lines(self.includes, self.source),
             *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), "n", "i", "nbytes")),
             *complex_declarations([operand.format for operand in self.operands], applied),
@@ -95,7 +91,7 @@ class CallShim:
             f"  __attribute__((unused)) __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[{full}], i = 0;",
         ]
         for index, operand in enumerate(self.operands):
-            element = c_type(operand.format, "pointers to bits" in applied)
+            element = operand.c_type or c_type(operand.format, "pointers to bits" in applied)
             lines.append(f"  __attribute__((unused)) {element} *{operand.name} = ({element} *)ct->ct_rows[{index}];")
         lines += [*self.prelude, '#line 1 "--setup"', self.setup, ";"]
         call = self._narrow.rewritten(applied)
@@ -105,7 +101,8 @@ class CallShim:
             call = call.substituted(name_pattern(self.call.function[1]), "ct_function")
         if "any pointer" in applied:
             call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")
-        loop = f"for (i = 0; i < n; i += {self.stride.elements}) {{" if self.call.is_element_wise else "{"
+        per = next(operand.per for operand in self.operands if operand.is_output)
+        loop = f"for (i = 0; i < n / {per}; i += {self.stride.elements}) {{" if self.call.is_element_wise else "{"
         lines += [*self._narrow.probes(applied), "  ct_begin();", loop, '#line 1 "--call"', call.text]
         return "\n".join([*lines, ";}", "  ct_end();", "}", ""])
 
@@ -126,8 +123,13 @@ class CallShim:
             for text in (call.text[start:stop] for start, stop in call.arguments())
         )
         output = next(operand for operand in self.operands if operand.is_output)
-        result = c_type(output.format, as_bits=True) if call.assignments(output.name) else "void"
+        result = (output.c_type or c_type(output.format, as_bits=True)) if call.assignments(output.name) else "void"
         return f'extern {self.stride.result or result} ct_function({parameters}) __asm__("{name}");'
+
+
+def standard_include_lines(applied: frozenset[str]) -> list[str]:
+    lines = ["#undef _GNU_SOURCE", "#define _GNU_SOURCE 1", *(f"#include <{name}>" for name in _STANDARD_HEADERS)]
+    return lines * (STANDARD_HEADERS.name in applied)
 
 
 def include_lines(includes: Iterable[str], source: str | None) -> list[str]:

@@ -1,0 +1,54 @@
+"""The types in a program's debugging information, which binutils' readelf prints for any processor."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass, field
+
+from codelet_test.errors import UsageError
+
+_ENTRY = re.compile(r" *<(\d+)><([0-9a-f]+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)")
+_ATTRIBUTE = re.compile(r" +<[0-9a-f]+> +DW_AT_(\w+) *: (?:\(.*?\): )?(.*)")
+
+
+@dataclass
+class Entry:
+    """Tags and attributes have DWARF's names, without `DW_TAG_` and `DW_AT_`."""
+
+    tag: str
+    everything: dict[int, "Entry"] = field(repr=False)
+    attributes: dict[str, str] = field(default_factory=dict)
+    children: list["Entry"] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.attributes.get("name", "").strip()
+
+    def number(self, attribute: str, default: int = 0) -> int:
+        match = re.match(r"<?(0x[0-9a-f]+|-?\d+)", self.attributes.get(attribute, ""))
+        return (int(match[1], 0) + 2**63) % 2**64 - 2**63 if match else default
+
+    @property
+    def type(self) -> "Entry":
+        """Behind any typedefs and qualifiers."""
+        found = self.everything[self.number("type")]
+        return found.type if found.tag in ("typedef", "const_type", "volatile_type", "atomic_type") else found
+
+
+def entries_of(program: str) -> list[Entry]:
+    try:
+        command = ["readelf", "--debug-dump=info", program]
+        done = subprocess.run(command, capture_output=True, env=os.environ | {"LC_ALL": "C"}, check=False)
+    except OSError:
+        raise UsageError("a C type's fields are read with readelf, which was not found; install binutils") from None
+    entries: dict[int, Entry] = {}
+    open_entries: list[Entry] = []
+    for line in done.stdout.decode(errors="replace").splitlines():
+        if match := _ATTRIBUTE.match(line):
+            open_entries[-1].attributes[match[1]] = match[2]
+        elif match := _ENTRY.match(line):
+            entry = entries[int(match[2], 16)] = Entry(match[3], entries)
+            open_entries[int(match[1]) :] = [entry]
+            if len(open_entries) > 1:
+                open_entries[-2].children.append(entry)
+    return list(entries.values())

@@ -1,0 +1,55 @@
+"""References for the outputs of a kernel with structured operands. Each comes with the arrays that it takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from codelet_test.numerics.formats import COMPLEX_FORMATS, DOUBLE, FORMATS, Array, Format
+from codelet_test.numerics.operations import Operation
+from codelet_test.numerics.rounding import converted, decode
+from codelet_test.plan.case import Case
+from codelet_test.plan.data import spread
+from codelet_test.plan.vertex import Operand, Vertex
+from codelet_test.reference.oracle import Reference, references
+from codelet_test.reference.users_function import UsersFunction
+
+Judge = tuple[Reference, Sequence[Array]]
+_AS_GIVEN = Operation("", 1, "", function=lambda numbers: numbers)
+
+
+def by_reference_call(vertex: Vertex, fmt: Format, given: Sequence[Array], max_ulp: float | None) -> Judge:
+    """`given` is the call's output, then its outputs for inputs with subnormals flushed."""
+    return references(_unary(vertex, fmt, fmt), max_ulp)[0], [given[0], *given]
+
+
+def by_function(cases: Sequence[Case], inputs: Sequence[Array], max_ulp: float | None) -> list[Judge]:
+    """The user's function gets whole operands, since an output may depend on a whole block."""
+    vertex, elements = cases[0].vertex.plain, sum(case.elements for case in cases)
+    function = vertex.operation.function
+    assert isinstance(function, UsersFunction)
+    pairs = zip(vertex.inputs, inputs, strict=True)
+    numbers = [decode(operand.format, spread(cases, operand, values)) for operand, values in pairs]
+    results = function.outputs(numbers, {each.name: (elements // each.per, each.format) for each in vertex.outputs})
+    judges: list[Judge] = []
+    for operand, values in zip(vertex.outputs, results, strict=True):
+        source = {"f": DOUBLE, "c": COMPLEX_FORMATS[-1]}.get(values.dtype.kind, FORMATS["longlong"])
+        unary = replace(_unary(vertex, source, operand.format), operation=_AS_GIVEN)
+        judges.append((references(unary, max_ulp)[0], [values]))
+    return judges
+
+
+def by_operation(cases: Sequence[Case], inputs: Sequence[Array], max_ulp: float | None) -> Judge:
+    """As in C, an input of another type is converted first. An item stands for each of its elements."""
+    vertex = cases[0].vertex.plain
+    operands = [replace(operand, format=operand.read_as or operand.format) for operand in vertex.operands]
+    each = [
+        np.repeat(spread(cases, operand, converted(operand.format, meant.format, values)), operand.per)
+        for operand, meant, values in zip(vertex.inputs, operands, inputs, strict=False)
+    ]
+    return references(replace(vertex, operands=tuple(operands)), max_ulp)[0], each
+
+
+def _unary(vertex: Vertex, source: Format, target: Format) -> Vertex:
+    operands = (Operand("a", source, "full", True, False, 1), Operand("out", target, "full", False, True, 1))
+    return replace(vertex, operands=operands, contents=())
