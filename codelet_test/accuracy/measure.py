@@ -27,16 +27,15 @@ def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     if not len(inputs[0]):
         return Score()
     lanes = LaneResults(space, inputs) if vertex.contract.lanes else None
-    is_extra = isinstance(task[1][0], Vectors)
+    is_repeat = isinstance(task[1][0], Vectors)
     actual, faults = (
-        lanes.results(reference, settings, not is_extra) if lanes else results_for(vertex, inputs, settings)
+        lanes.results(reference, settings, not is_repeat) if lanes else results_for(vertex, inputs, settings)
     )
-    score = Score(faults={fault.kind: fault for fault in faults}, is_stopped=actual is None)
+    score = Score(faults={fault.kind: fault for fault in faults}, is_stopped=actual is None, is_repeat=is_repeat)
     if actual is not None:
         with np.errstate(all="ignore"):
-            _Scorer(space, reference, inputs, actual, score, lanes).add(bounds, is_sorted=not is_extra)
-    # Inputs that are measured once more can be the worst, but add to no figure of how many there are.
-    return replace(score, inputs=0, correctly_rounded=0, histogram=Score().histogram) if is_extra else score
+            _Scorer(space, reference, inputs, actual, score, lanes).add(bounds, is_sorted=not is_repeat)
+    return score
 
 
 class _Scorer:

@@ -47,14 +47,20 @@ class Score:
     # Of other kinds than mismatch: the first of each.
     faults: dict[str, Fault] = field(default_factory=dict)
     is_stopped: bool = False
+    # Of inputs that were measured before, in other vectors. They can be the worst, but are not counted twice.
+    is_repeat: bool = False
 
     def add(self, other: "Score") -> None:
-        self.inputs += other.inputs
-        self.correctly_rounded += other.correctly_rounded
-        self.past_limit += other.past_limit
-        self.wrong_specials += other.wrong_specials
+        if other.is_repeat:
+            self.past_limit = self.past_limit or other.past_limit
+            self.wrong_specials = self.wrong_specials or other.wrong_specials
+        else:
+            self.inputs += other.inputs
+            self.correctly_rounded += other.correctly_rounded
+            self.past_limit += other.past_limit
+            self.wrong_specials += other.wrong_specials
+            self.histogram += other.histogram
         self.has_wrong_nan_or_infinity |= other.has_wrong_nan_or_infinity
-        self.histogram += other.histogram
         np.maximum(self.column_errors, other.column_errors, out=self.column_errors)
         self.worst = worst_first(self.worst + other.worst)
         self.worst_past_limit = worst_first(self.worst_past_limit + other.worst_past_limit)

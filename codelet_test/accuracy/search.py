@@ -67,7 +67,7 @@ class Search:
                     for part in executor.map(measure, ((index, task) for task in _tasks(space, pieces))):
                         part = part or Score(faults={"crash": ENDED_ITS_WORKER}, is_stopped=True)
                         score.add(part)
-                        advance(part.inputs)
+                        advance(0 if part.is_repeat else part.inputs)
                         if score.is_stopped:
                             break
                     if score.is_stopped:

@@ -11,7 +11,9 @@ from codelet_test.errors import UsageError, shortened
 INPUT_NAMES = ("a", "b", "c")
 # Strings, characters and comments, in which a name is not a name.
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])+'|/\*.*?\*/|//[^\n]*""", re.DOTALL)
-_KEYWORDS = "scalar|sizeof|for|if|while|switch|return|void|float|double|int|(?:static|reinterpret|const)_cast"
+_KEYWORDS = (
+    "__extension__|scalar|sizeof|for|if|while|switch|return|void|float|double|int|(?:static|reinterpret|const)_cast"
+)
 _FUNCTION = re.compile(rf"\b(?!(?:{_KEYWORDS})\b)([A-Za-z_][\w:]*)\s*(?:<[^()]*>)?\s*\(")
 _CAST_AT_END = r"\([\w\s:]*\*\s*\)\s*$"
 

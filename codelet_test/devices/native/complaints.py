@@ -27,7 +27,7 @@ def is_progress(before: str, after: str) -> bool:
 
 
 def explained(recipe: Recipe, complaint: str) -> str:
-    if wrong_size := re.search(r'error: static.assert.*"(with --lanes [^"]*)"', complaint):
+    if wrong_size := re.match(r'static.assert.*"(with --lanes [^"]*)"', complaint.partition("error: ")[2]):
         return "; ".join([wrong_size[1], *advice(recipe, wrong_size[1])])
     is_linker = bool(re.search(_LINKER, complaint))
     lines = list(_of_the_linker(complaint) if is_linker else _of_the_compiler(complaint))
