@@ -13,6 +13,10 @@ from codelet_test.plan.draws import Draws
 from codelet_test.plan.settings import Settings
 from codelet_test.reference.oracle import Reference
 
+# A function of fewer inputs than this has the time to put each beside several strangers.
+_PLENTY = 2**20
+_MOST_PASSES = 16
+
 
 class _Packing(NamedTuple):
     """Whole vectors for each input, and where in them each of the measured inputs lies."""
@@ -33,26 +37,31 @@ class LaneResults:
         self._chosen = np.zeros(len(self.inputs[0]), np.uint8)
 
     def results(self, reference: Reference, settings: Settings, adds_strangers: bool) -> Results:
-        alike = self._results(self._packings[0], settings)
-        if alike.values is None or not adds_strangers or self._lanes == 1:
-            return alike
-        self._packings.append(self._with_strangers())
-        mixed = self._results(self._packings[1], settings)
-        if mixed.values is None:
-            return mixed
-        differing = np.flatnonzero(alike.values.view(reference.format.bits) != mixed.values.view(reference.format.bits))
-        inputs = [values[differing] for values in self.inputs]
-        with np.errstate(all="ignore"):
-            first, second = (_badness(reference, inputs, each[differing]) for each in (alike.values, mixed.values))
-        worse = differing[(second[0] > first[0]) | ((second[0] == first[0]) & (second[1] > first[1]))]
-        alike.values[worse], self._chosen[worse] = mixed.values[worse], 1
-        return Results(alike.values, alike.faults + mixed.faults)
+        worst, faults = self._results(self._packings[0], settings)
+        passes = min(max(_PLENTY // self.space.size, 1), _MOST_PASSES) if adds_strangers and self._lanes > 1 else 0
+        while worst is not None and len(self._packings) <= passes:
+            self._packings.append(self._with_strangers())
+            mixed, further = self._results(self._packings[-1], settings)
+            if mixed is None:
+                return Results(None, further)
+            worse = self._worse(reference, mixed, worst)
+            worst[worse], self._chosen[worse] = mixed[worse], len(self._packings) - 1
+            faults = faults + further
+        return Results(worst, faults)
 
     def vector_of(self, position: int) -> Vector:
         vectors, places = self._packings[self._chosen[position]]
         start = places[position] - places[position] % self._lanes
         lanes = self.space.ordinals([values[start : start + self._lanes] for values in vectors])
         return Vector(int(places[position] - start), tuple(lanes))
+
+    def _worse(self, reference: Reference, new: Array, old: Array) -> Array:
+        """The positions at which the new result is the worse one."""
+        differing = np.flatnonzero(new.view(reference.format.bits) != old.view(reference.format.bits))
+        inputs = [values[differing] for values in self.inputs]
+        with np.errstate(all="ignore"):
+            (fails, error), (failed, earlier) = (_badness(reference, inputs, each[differing]) for each in (new, old))
+        return differing[(fails > failed) | ((fails == failed) & (error > earlier))]
 
     def _results(self, packing: _Packing, settings: Settings) -> Results:
         values, faults = results_for(self.space.vertex, packing.vectors, settings)
@@ -77,12 +86,11 @@ class LaneResults:
         return _Packing(packed, places)
 
     def _with_strangers(self) -> _Packing:
-        """Most strangers are edge values. The rest are ordinary, for inputs that are all special themselves."""
         space, packing = self.space, self._packed(self._lanes - 1)
         numbers = np.arange(len(packing.vectors[0]) // self._lanes)
         free = numbers * self._lanes + numbers % self._lanes
-        chosen = Draws(len(free), space.seed, *next(space.ordinals([values[:1] for values in self.inputs])))
-        picks = chosen.below(len(space.strangers[0]))
+        first = next(space.ordinals([values[:1] for values in self.inputs]))
+        picks = Draws(len(free), space.seed, len(self._packings), *first).below(len(space.strangers[0]))
         strangers = [
             pool[picks] if operand.extent == "full" else vectors[free]
             for operand, pool, vectors in zip(space.vertex.inputs, space.strangers, packing.vectors, strict=True)

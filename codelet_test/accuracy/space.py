@@ -12,7 +12,7 @@ import numpy as np
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.ordinals import all_ordinals, ordinals_of, values_at, values_in
-from codelet_test.numerics.rounding import encode
+from codelet_test.numerics.rounding import decode, encode
 from codelet_test.plan.domain import Domain
 from codelet_test.plan.draws import Draws
 from codelet_test.plan.stream import Stream, stream_of
@@ -108,10 +108,14 @@ class Space:
 
     @cached_property
     def strangers(self) -> list[Array]:
-        """For each input, the edge values, and a third as many ordinary ones."""
-        positions = np.array(self.stream.edge_positions())
-        pairs = zip(self.stream.first(self.stream.mixed_length), self.stream.lane_vectors(), strict=True)
-        return [np.append(values[positions], vectors[: min(len(positions) // 3, 384)]) for values, vectors in pairs]
+        """For each input: edge values, with more infinities and NaNs; and ordinary ones, to lie among special inputs."""
+        edges = [values[self.stream.edge_positions()] for values in self.stream.first(self.stream.mixed_length)]
+        is_finite = np.all([np.isfinite(decode(*pair)) for pair in zip(self.formats, edges, strict=True)], axis=0)
+        share = len(is_finite) // 2
+        return [
+            np.concatenate([values, np.resize(values[~is_finite], share * (not is_finite.all())), vectors[:share]])
+            for values, vectors in zip(edges, self.stream.lane_vectors(), strict=True)
+        ]
 
     def is_defined(self, inputs: list[Array]) -> Array:
         return np.all([np.ones(len(inputs[0]), bool), *self._conditions(inputs)], axis=0)

@@ -111,8 +111,8 @@ struct type_mismatch {
 
 void __wrap___ubsan_handle_type_mismatch_v1(struct type_mismatch *data, uint8_t *address) {
   int64_t alignment = (int64_t)1 << data->log_alignment;
-  /* gcc's headers write _mm_load_sd and its like as a plain dereference, but the instructions need no alignment. */
-  if (alignment <= 8 && data->file && strstr(data->file, "intrin.h")) return;
+  /* gcc's headers write _mm_load_sd, vst1_lane and their like as a plain dereference, but the instructions need no alignment. */
+  if (alignment <= 8 && data->file && (strstr(data->file, "intrin.h") || strstr(data->file, "arm_neon.h"))) return;
   if ((uintptr_t)address % alignment) report_misaligned(address, alignment, (int64_t)__builtin_return_address(0) - 1);
 }
 
