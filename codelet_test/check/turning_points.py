@@ -40,6 +40,8 @@ def turning_points(vertex: Vertex, timeout: float | None) -> tuple[bytes, ...]:
     if not evaluate:
         return ()
     domain, found = domain_of(vertex, 0), []
+    if domain.low == domain.high:
+        return ()
     try:
         for others in _other_inputs(vertex):
             with np.errstate(all="ignore"):

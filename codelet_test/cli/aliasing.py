@@ -1,5 +1,6 @@
 """`--alias`: repeats a kernel's tests with `out` being one of its inputs."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from codelet_test.cli.command import Options
 from codelet_test.devices.native.kernel import NativeKernel
 from codelet_test.devices.native.prelude import alias_lines
 from codelet_test.devices.native.shim import CallShim
-from codelet_test.errors import UsageError
+from codelet_test.errors import UsageError, shortened
 from codelet_test.plan.vertex import Alias, Vertex
 
 
@@ -16,7 +17,7 @@ def with_aliases(vertex: Vertex, options: Options) -> Iterator[Vertex]:
         raise UsageError("--alias-only needs --alias, with the input that out is to be", "--alias-only")
     if not options.alias_only:
         yield vertex
-    for name in dict.fromkeys(name for word in options.alias for name in word.lower().replace(",", " ").split()):
+    for name in dict.fromkeys(re.split(r"[\s,]+", " ".join(options.alias).lower().strip(", "))):
         index, recipe = _input_named(vertex, name), vertex.kernel.recipe
         shim = replace(recipe.shim, prelude=(*recipe.shim.prelude, *alias_lines(name)))
         yield replace(
@@ -49,4 +50,4 @@ def _input_named(vertex: Vertex, name: str) -> int:
         cause = "and out differ in their number of items, or in alignment"
     else:
         return names.index(name)
-    raise UsageError(f"--alias {name} {cause}", "--alias")
+    raise UsageError(f"--alias {shortened(name)!r} {cause}", "--alias")

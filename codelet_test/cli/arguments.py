@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from codelet_test.cli.flag import TRUTH, Flag
+from codelet_test.cli.flags import ALIASING, OWN_CODELETS, QUANTISING
 from codelet_test.cli.options_file import Word, read_words
 from codelet_test.errors import UsageError, nearest, shortened, unknown_name
 from codelet_test.plan.sizes import split_descriptors
@@ -224,6 +225,8 @@ def _flag_named(name: Word, flags: Sequence[Flag], tools: str) -> Flag:
     matches = [flag for flag in flags if flag.flag.startswith(name.text) and name.text.startswith(flag.shortest)]
     exact = [flag for flag in matches if flag.flag == name.text]
     matches = exact or [flag for flag in matches if set(flag.tools) & set(tools)] or matches
+    if not matches and any(name.text == flag.flag for flag in (*OWN_CODELETS, *ALIASING, *QUANTISING)):
+        raise UsageError(f"{name.origin}this command has no {name.text}; it is a flag of `codelet-test` itself")
     if not matches:
         raise UsageError(name.origin + str(unknown_name("flag", name.text, [flag.flag for flag in flags])))
     if len(matches) > 1:

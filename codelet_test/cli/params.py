@@ -1,5 +1,6 @@
 """`--param NAME=V...`: reads the constants, and makes the vertices once for each combination of their values."""
 
+import keyword
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,7 @@ from codelet_test.plan.vertex import Param, Vertex
 
 # Each is compiled by itself.
 _MOST_COMBINATIONS = 256
-_TAKEN = ("a", "b", "c", "out", "out2", "values", "n", "nbytes", "i", "scalar")
+_TAKEN = ("a", "b", "c", "out", "out2", "values", "n", "nbytes", "i", "scalar", "char", "short", "int", "long", "float")
 _USAGE = "write --param NAME=VALUE..., such as --param s=1 0.5 zero=-3"
 
 
@@ -34,6 +35,14 @@ def with_params(options: Options, make: Callable[[Options], list[Vertex]]) -> It
         for vertex in make(Options(**vars(options) | {"params": params, "data_type": data_types})):
             label, flags = " ".join([vertex.label, *words]), (*vertex.flags, "--param", *words)
             yield replace(vertex, label=label, flags=flags, params=params)
+
+
+def unused_params(vertex: Vertex, options: Options) -> Iterator[str]:
+    """A warning and no error, since a macro may use one."""
+    texts = " ".join(word for word in options.given if not word.startswith("--param="))
+    for param in vertex.params if not options.reference else ():
+        if not re.search(rf"\b{param.name}\b", texts):
+            yield f"--param {param.name} is in no call, set-up or expression"
 
 
 def _read(words: Sequence[str], has_expression: bool) -> list[list[Param]]:
@@ -55,7 +64,8 @@ def _read(words: Sequence[str], has_expression: bool) -> list[list[Param]]:
 def _check_name(name: str, has_expression: bool) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise UsageError(f"--param {shortened(name)!r} is no name in C; {_USAGE}", "--param")
-    if name in _TAKEN or name.startswith("ct_") or (has_expression and re.fullmatch(r"[ABC]|_\d+", name)):
+    is_in_expressions = keyword.iskeyword(name) or re.fullmatch(r"[ABC]|_\d+", name)
+    if name in _TAKEN or name.startswith("ct_") or (has_expression and is_in_expressions):
         raise UsageError(f"--param {name} has a meaning in a call or an expression already; rename it", "--param")
 
 

@@ -1,6 +1,6 @@
 """Refuses what `--rounding` and `--saturate` can't apply to, and fits a quantising kernel's inputs to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,15 @@ def quantised(vertex: Vertex, options: Options) -> Vertex:
     if vertex.side_calls:
         prepare_vertex(vertex)  # The search makes the reference call, and an error in the build is to name its flag.
     return replace(vertex, turning_points=turning_points(vertex, options.timeout))
+
+
+def idle_conversions(vertices: Sequence[Vertex], options: Options) -> Iterator[str]:
+    def rounds(vertex: Vertex) -> bool:
+        is_opaque = vertex.side_calls or vertex.operation.function
+        return bool(is_opaque) or vertex.output_type.is_float or unconverted_node(vertex).format.is_float
+
+    if options.rounding and not any(map(rounds, vertices)):
+        yield "--rounding does nothing, since the result is an integer already; in --expr, divide with / to round"
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,14 @@ def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
                 yield f"{flag} does nothing in the default sweep; give --size too"
     elif len(selection.second_sizes) > len(selection.sizes):
         yield "--size2 has more values than --size, and the rest are not used"
+    if options.rounding:
+        from codelet_test.cli.quantising import idle_conversions  # Most runs are spared these imports.
+
+        yield from idle_conversions(selection.vertices, options)
+    if options.param:
+        from codelet_test.cli.params import unused_params
+
+        yield from unused_params(selection.vertices[0], options)
     if options.cast and not any(vertex.shape.family == "cast" for vertex in selection.vertices):
         yield "--cast does nothing, since no cast is selected"
 

@@ -40,7 +40,10 @@ def advice(recipe: Recipe, complaint: str) -> Iterator[str]:
     elif unknown and (header := _header_defining(unknown[0], recipe)):
         yield f"{unknown[0]} is defined in a header that is not included; add --include {quote(_short(header))}"
     elif unknown and "--call:" in complaint:
-        yield "--include adds a header, --cflags=-DNAME turns on code under #ifdef, and --setup declares variables"
+        yield (
+            "--include adds a header, --cflags=-DNAME turns on code under #ifdef, --setup declares variables, "
+            "and --param NAME=VALUE a constant"
+        )
     elif re.search(r"ct_(any_)?lanes|with --lanes", complaint):
         yield "--lanes must be the number of elements in the function's vectors, and --data-type their type"
     elif "--call:" in complaint and re.search(r"'__m\d+|vector of \d|__vector\(|'\w+\dx\d+_t'", complaint):

@@ -171,7 +171,7 @@ def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: P
         # Functions that the call does not reach are not compiled, which makes a large file several times faster.
         *["-fwhole-program"] * (not recipe.links),
         *["-fgnu89-inline"] * ("old inline" in applied and language == "c"),
-        *(f"-fno-builtin-{name}" for name in recipe.functions),
+        *(f"-fno-builtin-{name}" for name in recipe.functions if not name.startswith("__builtin_")),
         *flags,
         *_users_flags(recipe, language, applied),
     ]
