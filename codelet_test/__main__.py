@@ -9,8 +9,8 @@ import sys
 def start() -> int:
     # No linear algebra is done, and its threads would only cost start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
-        sys.stdout.reconfigure(errors="replace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace" if sys.stdout.encoding == "utf-8" else "replace")
     try:
         # Modules live as long as the process, so the collector need never look at them.
         gc.disable()

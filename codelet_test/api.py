@@ -43,12 +43,11 @@ def _runs(arguments: Sequence[_Word]) -> list[Run]:
     command, words = read([str(argument) for argument in arguments])
     with words.locating_errors():
         options = command.options(words)
-        runs = [
-            plan
-            for plan in (plans_of(options) if command is BATCH else [command.plan(options)])
-            if isinstance(plan, Run)
-        ]
-        if not runs:
+        if options.help or options.version or options.completion:
+            plans = []
+        else:
+            plans = plans_of(options) if command is BATCH else [command.plan(options)]
+        if not (runs := [plan for plan in plans if isinstance(plan, Run)]):
             raise UsageError("these words run no test; they only list or print something")
         load_baselines(runs)
     return runs

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from codelet_test.errors import UsageError
 from codelet_test.expr.parse import input_count, parse
 from codelet_test.expr.tree import Apply, Input
-from codelet_test.numerics.formats import FLOAT, HALF, Array
+from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
 from codelet_test.numerics.operations import CAST, OPERATIONS, Operation
 from codelet_test.tensor.arrays import CheckError, Operands, evaluate, format_of
 from codelet_test.tensor.lowering import as_lowered
@@ -93,16 +93,23 @@ def _apply(
     if operands.formats != [operation.input_format(source, index) for index in range(operation.arity)]:
         names = ", ".join(fmt.name for fmt in operands.formats)
         raise UsageError(f"{operation.name} can't mix the types {names}; cast one")
-    target = operation.result_format(source) if dtype is None else format_of(np.dtype(dtype))
+    target = operation.result_format(source) if dtype is None else _format(dtype)
     if operation is not CAST and dtype is not None and target != source and {source, target} != {HALF, FLOAT}:
         raise UsageError(f"{operation.name} converts between half and float, not {source.name} and {target.name}")
     inputs = tuple(Input(index, fmt) for index, fmt in enumerate(operands.formats))
     return evaluate(Apply(operation, inputs, target), operands, out, **options)
 
 
+def _format(dtype: DTypeLike) -> Format:
+    try:
+        return format_of(np.dtype(dtype))
+    except TypeError:
+        raise UsageError(f"{dtype!r} is no NumPy type; give one such as np.float16 or 'int32'") from None
+
+
 def _writable(out: object) -> Array:
     if not isinstance(out, np.ndarray) or not out.flags.writeable:
-        raise UsageError("the output must be a NumPy array that can be written, not a constant")
+        raise UsageError("the output must be a NumPy array that can be written, not a constant or a read-only array")
     return out
 
 

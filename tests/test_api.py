@@ -21,6 +21,8 @@ def test_it_gives_what_the_report_holds_and_prints_nothing(capsys):
 def test_an_unusable_selection_raises_before_the_first_result_is_asked_for():
     with pytest.raises(UsageError, match="624 KiB"):
         run(*ADD_HALF, "--size", 1, 200_000)
+    with pytest.raises(UsageError, match="run no test"):
+        run("--help")
 
 
 def test_results_are_streamed():

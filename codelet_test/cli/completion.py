@@ -11,6 +11,7 @@ from codelet_test.cli.flag import Flag
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, QUARTER_LAYOUTS
 from codelet_test.numerics.operations import ALL_OPERATIONS
+from codelet_test.numerics.reductions import REDUCTIONS
 from codelet_test.plan.choice import FAMILIES
 from codelet_test.plan.settings import DEVICE_TYPES
 from codelet_test.plan.shapes import SHAPES
@@ -21,6 +22,7 @@ _VALUES: dict[str, Iterable[str]] = {
     "--family": FAMILIES,
     "--vertex": SHAPES,
     "--operation": [operation.name.lower() for operation in ALL_OPERATIONS],
+    "--reduce": [name.lower() for name in REDUCTIONS],
     "--device-type": _DEVICES,
     "--compare-cycles": ["estimated", *_DEVICES],
     "--fp8-format": QUARTER_LAYOUTS,
@@ -41,6 +43,8 @@ def completion(instruction: str) -> str:
 def _items(before: Sequence[str], start: str) -> list[CompletionItem]:
     name = before[0].lower() if before else None
     flags = {flag.flag: flag for flag in command_named(name).flags}
+    if before and before[-1] == "@":  # bash breaks words there.
+        start = f"@{start}"
     if start.startswith("@"):
         found = Path(os.path.dirname(start[1:])).glob("*")
         return _matching((f"@{path}{'/' * path.is_dir()}" for path in found), start)

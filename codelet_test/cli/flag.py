@@ -79,7 +79,9 @@ def whole(low: int, high: int, multiple: int = 1) -> Callable[[str], int]:
         except ValueError:
             raise ValueError(f"is not a whole number; give one from {low:,} to {high:,}") from None
         if not low <= value <= high:
-            raise ValueError(f"is past the limit of {low if value < low else high:,}")
+            raise ValueError(
+                f"is below the lower limit of {low:,}" if value < low else f"is past the limit of {high:,}"
+            )
         if value % multiple:
             raise ValueError(f"is not a multiple of {multiple}; the next is {value + -value % multiple}")
         return value

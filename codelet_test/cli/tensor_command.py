@@ -50,9 +50,7 @@ def _tensor(options: Options) -> Plan:
     check_memory(program.inputs, program.steps, settings.device)
     check_constants(program, constants, settings.seed)
     flags = options.repeat(*_SHAPING_FLAGS, *_DATA_FLAGS, *VERDICT_FLAGS)
-    # In one order, however they were given.
-    title = " ".join(word for flag in _SHAPING_FLAGS for word in options.repeat(flag))
-    blank = Execution(program, (), settings, flags, title)
+    blank = Execution(program, (), settings, flags)
     is_ours = bool(options.shard.after(options.place_in_batch).of(1))
     tally = Tally(is_ours * sum(len(step.launches) for step in program.steps), shrinks=False)
 

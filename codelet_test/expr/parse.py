@@ -150,7 +150,7 @@ class _Parser:
             return Input(number - 1, self.formats[number - 1])
         if word in self.names or word.lower() in _NAMED:
             return _Untyped(place, self.names[word] if word in self.names else _NAMED[word.lower()])
-        known = [*map(input_name, range(len(self.formats))), *self.names, *_NAMED, "true", "false"]
+        known = [*map(input_name, range(max(len(self.formats), 3))), *self.names, *_NAMED, "true", "false"]
         advice = f"did you mean {near}?" if (near := nearest(word, known, 0.6)) else f"there are {', '.join(known)}"
         raise self.syntax.error(place, f"{shortened(word)!r} is no operand or constant; {advice}")
 

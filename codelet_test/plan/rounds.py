@@ -25,6 +25,8 @@ _FEW_TURNS, _FEW_ELEMENTS = 300, 2**25
 _MOST_TURNS, _MOST_ELEMENTS = (136, 4097), 2**22
 # In the default sweep: the sizes that get every kind of row, and the turns of the rest if they can't have all.
 _THOROUGH_SIZES = {*range(137), 1025, 8193, 70_001}
+# Where a narrow count of the true values wraps to 0.
+_WRAPPING_SIZES = (2**8, 2**16)
 _SWEPT_TURNS = 12
 
 
@@ -61,7 +63,10 @@ def swept(case: Case, first_align: int) -> list[Case]:
         turns = _turns(case, _SWEPT_TURNS)
     else:
         return [case]
-    return [case._replace(data_start=round_number(KINDS[0], turn)) for turn in turns]
+    rounds = [round_number(KINDS[0], turn) for turn in turns]
+    if length in _WRAPPING_SIZES and "no identity" in kinds_for(case.vertex):
+        rounds.append(round_number("no identity", 0))
+    return [case._replace(data_start=number) for number in rounds]
 
 
 def _stride(case: Case) -> int:

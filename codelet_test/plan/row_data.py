@@ -84,7 +84,7 @@ class Rows:
     def _logical(self) -> Array:
         if self.kind == "random values":
             return self.draws.wide(self.format)
-        decides = self.live & (self.kind != "only the identity")
+        decides = self.live & (self.kind != "only the identity") | (self.kind == "no identity")
         return encode(self.format, decides ^ (self.vertex.operation.name == "LOGICAL_AND"))
 
     def _up_to(self, top: Array | int) -> Array:

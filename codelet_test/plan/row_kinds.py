@@ -11,7 +11,7 @@ UNIFORM = {"only -0": -0.0, "only NaNs": math.nan, "only +inf": math.inf, "only 
 NOT_FINITE = tuple(kind for kind, value in (PLANTED | UNIFORM).items() if not math.isfinite(value))
 KINDS = (
     "ordinary values", "random values", "negative values", "positive values", "large values", "subnormals",
-    "only the identity", *PLANTED, *UNIFORM,
+    "only the identity", *PLANTED, *UNIFORM, "no identity",
 )  # fmt: skip
 
 
@@ -26,6 +26,7 @@ def kinds_for(vertex: Vertex) -> list[str]:
         "large values": is_extreme or (fmt.is_float and name != "MUL"),
         "subnormals": fmt.is_float and (is_extreme or name == "ADD") and not contract.flush_subnormals,
         "only the identity": name in SELECTIONS,
+        "no identity": name in ("LOGICAL_AND", "LOGICAL_OR"),
         "a zero": name == "MUL" and low <= 0 <= high,
         "only -0": fmt.is_float and name != "LOG_ADD" and low < 0 <= high,
     } | dict.fromkeys(NOT_FINITE, fmt.is_float and not contract.finite_only and not contract.domain)

@@ -50,6 +50,8 @@ class Stream:
     turning_points: tuple[bytes, ...] = ()
     # The elements in a block of the kernel's own, which has nothing to do with the stream's blocks.
     kernel_block: int = 1
+    # Whether CLAMP's lower bound is never above its upper one, as C++ and OpenCL require.
+    orders_bounds: bool = False
 
     @cached_property
     def points(self) -> list[Array]:
@@ -113,7 +115,8 @@ class Stream:
 def stream_of(vertex: Vertex, seed: int) -> Stream:
     domains = tuple(domain_of(vertex, index) for index in range(len(vertex.plain.inputs)))
     lanes = vertex.contract.lanes if seed else 0
-    return Stream(seed, vertex.operation, domains, vertex.output_type, lanes, vertex.turning_points, vertex.block)
+    points, orders_bounds = vertex.turning_points, vertex.is_native and vertex.operation.name == "CLAMP"
+    return Stream(seed, vertex.operation, domains, vertex.output_type, lanes, points, vertex.block, orders_bounds)
 
 
 @lru_cache(1024)
@@ -172,6 +175,11 @@ def _lane_vectors(stream: Stream) -> list[Array]:
 
 
 def _defined(stream: Stream, inputs: list[Array]) -> list[Array]:
+    if stream.orders_bounds:
+        (x, low, high), fmt = inputs, stream.domains[1].format
+        with np.errstate(invalid="ignore"):
+            are_crossed = decode(fmt, low) > decode(fmt, high)
+        return [x, np.where(are_crossed, high, low), np.where(are_crossed, low, high)]
     if isinstance(stream.operation, Expression) and stream.operation.is_defined:
         formats = [domain.format for domain in stream.domains]
         is_defined = stream.operation.is_defined(list(map(converted, formats, stream.operation.input_formats, inputs)))

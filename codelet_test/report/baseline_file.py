@@ -3,9 +3,11 @@
 import fcntl
 import json
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from codelet_test.check.baseline import entry_name
 from codelet_test.check.result import Result
@@ -22,12 +24,24 @@ def read_baseline(path: str, flag: str) -> dict[str, int]:
     def refuse(cause: str) -> UsageError:
         return UsageError(f"{flag} {path!r} {cause}", path)
 
+    def without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        entries = dict(pairs)
+        if twice := next((name for name, value in pairs if value != entries[name]), None):
+            raise refuse(f"lists {shortened(twice)!r} twice, with different values; delete one of the lines")
+        return entries
+
     try:
-        content = json.loads(Path(path).read_bytes())
+        content = json.loads(Path(path).read_bytes(), object_pairs_hook=without_conflicts)
     except FileNotFoundError:
         raise refuse("does not exist; record one with --save-baseline") from None
     except OSError as error:
         raise refuse(f"can't be read: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        if marker := re.search("^<{7}", error.doc, re.MULTILINE):
+            raise refuse(f"has an unresolved merge conflict at line {_line_of(marker)}") from None
+        if comma := re.search(r",\s*\n\s*}", error.doc):
+            raise refuse(f"has a comma after its last entry, at line {_line_of(comma)}; delete the comma") from None
+        raise refuse(f"is not a baseline, since it is not JSON: {error}") from None
     except (ValueError, RecursionError) as error:
         raise refuse(f"is not a baseline, since it is not JSON: {error}") from None
     if not isinstance(content, dict) or content.get("format") != _FORMAT or not isinstance(content.get("cycles"), dict):
@@ -39,6 +53,10 @@ def read_baseline(path: str, flag: str) -> dict[str, int]:
         if type(cycles) is not int or not 0 < cycles < 2**63:
             raise refuse(f"gives {shortened(name)!r} {shortened(repr(cycles))} cycles, not a whole number above 0")
     return content["cycles"]
+
+
+def _line_of(match: re.Match[str]) -> int:
+    return match.string.count("\n", 0, match.start()) + 1
 
 
 class BaselineWriter:

@@ -61,6 +61,8 @@ class Operands:
 
 
 def format_of(dtype: np.dtype[Any]) -> Format:
+    if dtype.kind in "cOSUMm":
+        raise UsageError(f"tensors can't hold {dtype.name}; use a float, integer or bool type")
     return format_named(dtype.name)
 
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 
-from codelet_test.errors import UsageError
+import numpy as np
+
+from codelet_test.errors import UsageError, shortened
+from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Constant
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import sized
 from codelet_test.plan.data import data_starts
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stream import stream_of
+from codelet_test.reference.steps import Ideal, may_be_undefined
 from codelet_test.tensor.lowering import Program, stored
 from codelet_test.tensor.reduced import draw_reduced
 
@@ -21,6 +25,12 @@ def check_constants(program: Program, given: Mapping[int, Constant], seed: int) 
                 f"{index + 1}, so any result would pass",
                 f"--map{index + 1}",
             )
+    operation = program.whole.operation
+    if isinstance(operation, Expression) and may_be_undefined(operation.node):
+        tried = stream_of(program.whole, seed).first(1)
+        tried = [np.resize(stored(given[i]), len(each)) if i in given else each for i, each in enumerate(tried)]
+        if not Ideal(operation.node, operation.input_formats).is_defined(tried).any():
+            raise UsageError(f"{shortened(operation.name)} is undefined for all inputs tried, so any result would pass")
 
 
 def draw(program: Program, given: Mapping[int, Constant], seed: int) -> list[Array]:

@@ -26,7 +26,6 @@ class Execution:
     inputs: Sequence[Array]
     settings: Settings
     flags: tuple[str, ...] = ()
-    title: str = ""
     values: dict[Tensor, Array] = field(default_factory=dict)
 
     def names(self) -> list[str]:
@@ -53,7 +52,7 @@ class Execution:
             yield results
 
     def _results_for(self, index: int, step: Step) -> list[Launched]:
-        results = []
+        results, title = [], self.program.title
         launched: Counter[int] = Counter()
         lone: Counter[int] = Counter()
         for tile, case, _, _ in step.launches:
@@ -66,7 +65,7 @@ class Execution:
                 "",
                 order=launched[tile],
                 flags=self.flags,
-                title=self.title,
+                title=title,
             )
             launched[tile] += 1
             if case.vertex.shape.workers == 1:

@@ -43,6 +43,13 @@ class Program:
     def output(self) -> Tensor:
         return self.steps[-1].output
 
+    @property
+    def title(self) -> str:
+        """What it computes, in the same words however the command was spelled."""
+        operands = ", ".join(f"{tensor.format.name} {shape_text(tensor.shape)}" for tensor in self.inputs)
+        dims = "" if self.dims is None else f" along {shape_text(sorted(self.dims))}"
+        return f"{self.whole.operation.name} of {operands}{dims}"
+
 
 def lower(node: Node, inputs: Sequence[Tensor], strategy: Strategy) -> Program:
     program = Program(inputs, _whole(node, [tensor.format for tensor in inputs]))

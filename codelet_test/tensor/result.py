@@ -14,7 +14,6 @@ class Launched(Result):
     order: int
     # Those of the whole command: a vertex alone would not be handed the same slice.
     flags: tuple[str, ...]
-    # The flags among those that say what is computed, and how it is lowered.
     title: str
 
     @property

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import ADD_HALF, cli_process
 
 from codelet_test.cli.main import main
 
@@ -99,3 +100,14 @@ def test_a_failed_set_up_exits_2_and_names_the_right_folder_under_cdpath(tmp_pat
     done = subprocess.run(["scripts/run"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 2
     assert f"error: {tmp_path}/.venv could not be set up" in done.stderr
+
+
+def test_a_message_that_is_no_valid_text_is_escaped(tmp_path):
+    source = "from codelet_test import codelet\n@codelet(operation='abs', data_type='half')\ndef f(w, a, out):\n"
+    (tmp_path / "k.py").write_text(source + "    raise ValueError('\\ud800')\n")
+    outcome = cli_process("--codelet", tmp_path / "k.py", "--size", 0)
+    assert (outcome.code, outcome.err) == (1, "") and "ValueError: \\ud800" in outcome.out
+
+
+def test_a_timeout_that_no_test_can_meet_still_ends_the_run():
+    assert "timeout" in cli_process(*ADD_HALF, "--size", 64, "--timeout", "1e-6").out

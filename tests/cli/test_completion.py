@@ -17,7 +17,9 @@ from helpers import cli
         ("--data-type half ulo", ["ulonglong"]),
         ("--operation add subt", ["subtract"]),
         ("--device-type ipumodel2", ["IpuModel2", "IpuModel21"]),
+        ("tensor --reduce sq", ["square_add"]),
         ("@sm", ["@smoke.opts"]),
+        ("@ sm", ["@smoke.opts"]),
     ],
 )
 def test_what_is_offered(monkeypatch, tmp_path, line, expected):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import EVERY_EDGE, buffers, kinds, run_codelet
+from kernels import needs_compiler
 
 from codelet_test import codelet, run
 
@@ -37,3 +38,12 @@ def test_a_users_codelet(operation, function, expected):
             worker.store(out, 0, function(*(worker.load(row, 0, len(row), row.itemsize) for row in inputs)), 4)
 
     assert kinds(run_codelet(ternary, *EVERY_EDGE)) == expected
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("claim", "expected"), [(("--operation", "clamp"), set()), (("--expr", "clamp(a, b, c)"), {"mismatch"})]
+)
+def test_a_c_clamp_gets_crossed_bounds_only_if_it_asks(claim, expected):
+    call = "out[i] = a[i] < b[i] ? b[i] : a[i] > c[i] ? c[i] : a[i]"
+    assert kinds(run("--call", call, *claim, "--data-type", "int", *EVERY_EDGE)) == expected

@@ -199,3 +199,12 @@ def test_a_poplar_vertex(tmp_path):
         };""")
     results = run("--codelet", path, "--reduce", "add", "--data-type", "float", "--size", 8, "[3,0,5]", 9, "[2,9]")
     assert [result.status for result in results] == ["passed", "passed", "failed", "failed"]
+
+
+@pytest.mark.parametrize(("name", "decides"), [("logical_or", True), ("logical_and", False)])
+def test_a_count_that_wraps_fails(name, decides):
+    def by_a_byte(step, values):
+        return (np.count_nonzero(values == decides) % 256 > 0) == decides
+
+    assert kinds(run_codelet(reducer(name, "bool", by_a_byte), "--size", 255)) == set()
+    assert kinds(run_codelet(reducer(name, "bool", by_a_byte), "--size", 256)) == {"mismatch"}

@@ -85,10 +85,20 @@ def test_tensor_commands_with_the_same_vertices_have_entries_of_their_own(tmp_pa
     assert len(cycles_in(tmp_path / "b.json")) == 2
 
 
+def test_a_tensor_command_finds_its_entries_however_it_is_spelled(tmp_path):
+    path = tmp_path / "b.json"
+    cli("tensor", "--operation", "add", "--shape1", 30, 4, "--shape2", 4, "--save-baseline", path)
+    shapes = ("--shape2", "{4}", "--shape1", "{30, 4}")
+    assert "0 new, 0 missing" in cli("tensor", *shapes, "--oper", "ADD", "--data-type", "f16", "--baseline", path).out
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
-        ("<<<<<<< ours", "not JSON"),
+        ("cycles", "not JSON"),
+        ("{\n<<<<<<< ours", "merge conflict at line 2"),
+        ('{"cycles": {\n"a": 1,\n}}', "comma after its last entry, at line 2"),
+        ('{"cycles": {"a": 1, "a": 2}}', "lists 'a' twice"),
         ('{"schema": 1, "tests": []}', "is not a baseline"),
         (VERSION_1.replace('"version": 1', '"version": 2'), "version 2"),
         (VERSION_1.replace("3245", "0"), "above 0"),

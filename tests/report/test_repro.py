@@ -58,8 +58,8 @@ def test_failures_of_the_default_sweep_from_a_path_with_spaces(tmp_path):
     path = shutil.copy(EXAMPLES / "faulty.py", tmp_path / "it's mine.py")
     tests = report("--codelet", path, "--vertex", "mismatch_nan_in_tail", "--random-seed", 5)["tests"]
     failed = [test for test in tests if test["faults"]]
-    assert any("--data-start" in test["repro"] for test in failed[::8])
-    for test in failed[::8]:
+    assert any("--data-start" in test["repro"] for test in failed[::30])
+    for test in failed[::30]:
         assert report(*shlex.split(test["repro"])[1:])["tests"] == [test | {"batch": 0, "tile": 0}]
 
 

@@ -53,6 +53,8 @@ def test_braces_survive_the_shell_and_spaces(typed):
         ("--operation lt --shape1 4 --shape2 4 --in-place", "its type is half"),
         ("--operation add --shape1 4 --shape2 1 --map2 c:1e9", "half"),
         ("--operation div --shape1 4 --shape2 1 --map2 c:0 --data-type int", "not defined for the constant 0"),
+        ("--expr a<<40 --shape 4 --data-type int", "undefined for all inputs"),
+        ("--expr 1/(b-1)+a --shape1 4 --shape2 1 --map2 c:1 --data-type int", "undefined for all inputs"),
     ],
 )
 def test_bad_input_is_refused_with_the_cause(words, cause):

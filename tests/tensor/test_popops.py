@@ -98,6 +98,8 @@ def test_variance_conversions_between_half_and_float():
         (lambda a: popops.add(a.astype(np.uint8), 300), "300"),
         (lambda a: popops.map("a + b", a), "2 operand"),
         (lambda a: popops.add(a, a, tiles=0), "tiles=0"),
+        (lambda a: popops.cast(a, "nonsense"), "no NumPy type"),
+        (lambda a: popops.add(a, 1j), "can't hold complex128"),
     ],
 )
 def test_bad_calls_change_nothing(call, cause):

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 
 from codelet_test.devices.patience import SLOWEST_CLOCK
 
+# Signals that come faster than they are handled would leave no time for anything else.
+_SHORTEST_INTERVAL = 0.005
+
 
 class Overdue(BaseException):
     """Not an Exception, so that a codelet's own `except Exception` can't swallow it."""
@@ -28,7 +31,7 @@ def alarm_clock(counts_cpu_time: bool) -> Iterator[Callable[[float], object]]:
 
     def set_cpu_alarm(seconds: float) -> None:
         nonlocal cpu_deadline, deadline
-        signal.setitimer(signal.ITIMER_REAL, seconds, seconds / 4)
+        signal.setitimer(signal.ITIMER_REAL, seconds, max(seconds / 4, _SHORTEST_INTERVAL))
         cpu_deadline, deadline = time.process_time() + seconds, time.monotonic() + SLOWEST_CLOCK * seconds
 
     handler = signal.signal(signal.SIGALRM, ring)
