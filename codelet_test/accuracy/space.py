@@ -108,7 +108,7 @@ class Space:
 
     @cached_property
     def strangers(self) -> list[Array]:
-        """For each input: edge values, with more infinities and NaNs; and ordinary ones, to lie among special inputs."""
+        """For each input: edge values, with more infinities and NaNs; and ordinary ones, for special inputs."""
         edges = [values[self.stream.edge_positions()] for values in self.stream.first(self.stream.mixed_length)]
         is_finite = np.all([np.isfinite(decode(*pair)) for pair in zip(self.formats, edges, strict=True)], axis=0)
         share = len(is_finite) // 2

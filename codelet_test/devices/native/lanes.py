@@ -36,6 +36,8 @@ class LaneShim:
         ]
         # In C++. The first chooses __m128i among overloads.
         guesses = [Remedy(name, _NO_MATCH, is_guess=True) for name in ("long lanes", "any lanes")]
+        # SVE's types have no size, but convert to a vector that is as long as -msve-vector-bits says.
+        declared.append(Remedy("sizeless", "does not have a fixed size|to sizeless type", is_certain=True))
         return [*declared, *self._rewritten(frozenset()).remedies, *guesses]
 
     def text(self, applied: frozenset[str]) -> str:
@@ -55,7 +57,7 @@ class LaneShim:
     def _rewritten(self, applied: frozenset[str]) -> CallShim:
         call = self.plain.call.with_plain_scalars()
         for operand in self._vectors:
-            call = self._with_loads(self._with_stores(call, operand), operand, applied)
+            call = self._with_loads(self._with_stores(call, operand, applied), operand, applied)
         output = next(operand for operand in self._vectors if operand.is_output)
         result = f"ct_lanes_{output.name}" if self.plain.call.assignments(output.name) else "void"
         return replace(self.plain, call=call, stride=Stride(self.lanes, tuple(self._declarations(applied)), result))
@@ -89,7 +91,7 @@ class LaneShim:
         words = f"with --lanes {self.lanes}, {operand.name}[i] has {needed} bytes, but the function {deed}"
         return f'CT_ASSERT({size} {"==" if self._must_fill(operand) else ">="} {needed}, "{words}");'
 
-    def _with_stores(self, call: Call, operand: Operand) -> Call:
+    def _with_stores(self, call: Call, operand: Operand, applied: frozenset[str]) -> Call:
         text, name = call.text, operand.name
         for start, stop, operator, value_start, value_stop in reversed(call.assignments(name)):
             if operator:
@@ -103,8 +105,8 @@ class LaneShim:
                     f'CT_ASSERT(8 * sizeof ct_result >= {self.lanes}, "the mask has fewer than {self.lanes} lanes");'
                 )
                 store += f" ct_store_mask({place}, {result}, sizeof ct_result, {self.lanes}, CT_IS_INTEGER(ct_result));"
-            value = text[value_start:value_stop]
-            text = f"{text[:start]}__extension__({{ CT_AUTO ct_result = ({value}); {store} }}){text[value_stop:]}"
+            value, kind = text[value_start:value_stop], f"ct_lanes_{name}" if "sizeless" in applied else "CT_AUTO"
+            text = f"{text[:start]}__extension__({{ {kind} ct_result = ({value}); {store} }}){text[value_stop:]}"
         return Call(text)
 
     def _with_loads(self, call: Call, operand: Operand, applied: frozenset[str]) -> Call:
