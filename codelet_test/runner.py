@@ -82,6 +82,9 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
             result.faults = tuple(faults[test])
         if test in seen.cycles and settings.device.cycles:
             _add_cycles(result, seen.cycles[test], seen.worker_cycles[test])
+            result.launch_cycles = seen.launch_cycles if settings.device.cycles == "counted" else None
+        if test in seen.profiles:
+            result.profile, result.trace = seen.profiles[test], seen.traces[test]
         if buffers:
             result.buffers = next(buffers)
         if result.faults:

@@ -16,7 +16,7 @@ from codelet_test.plan.case import sized
 from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
-from codelet_test.plan.sweep import legal_length
+from codelet_test.plan.sweep import legal_length, longest_row
 from codelet_test.plan.vertex import Vertex
 
 # Short enough for a 16-bit count and to stay in cache.
@@ -50,7 +50,7 @@ def results_for(vertex: Vertex, inputs: Sequence[Array], settings: Settings) -> 
 
 def _call(vertex: Vertex, inputs: Sequence[Array], settings: Settings) -> Results:
     count, is_scalar = len(inputs[0]), vertex.shape.second == "scalar"
-    cuts = set(range(0, count, _LONGEST_CALL))
+    cuts = set(range(0, count, min(_LONGEST_CALL, longest_row(vertex) or 1)))
     for values in inputs[1:] if is_scalar else ():
         cuts.update((np.flatnonzero(np.diff(values.view(f"u{values.itemsize}"))) + 1).tolist())
     spans = list(pairwise([*sorted(cuts), count]))

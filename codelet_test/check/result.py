@@ -8,7 +8,7 @@ from typing import Any
 
 from codelet_test.check.cycles import CycleComparison
 from codelet_test.check.fault import Fault
-from codelet_test.devices.interface import Timing
+from codelet_test.devices.interface import Profile, Timing
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
 from codelet_test.plan.settings import Settings
@@ -37,6 +37,10 @@ class Result:
     timing: Timing | None = None
     # What --baseline holds for it.
     recorded_cycles: int | None = None
+    # For assembly: the cost of starting it, which `cycles` leaves out; and what --report and --trace show.
+    launch_cycles: int | None = None
+    profile: Profile | None = None
+    trace: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -69,6 +73,7 @@ class Result:
             "faults": [{"kind": fault.kind, "message": fault.message} for fault in self.faults],
             "cycles": self.cycles,
             "estimated_cycles": self.estimated_cycles,
+            **({"launch_cycles": self.launch_cycles} if self.launch_cycles else {}),
             "repro": self.repro,
             **self._variant_fields(),
             **self._timing_fields(),

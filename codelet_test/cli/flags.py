@@ -8,7 +8,7 @@ from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
 from codelet_test.numerics.conversion import ROUNDINGS
 from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, any_format_named, format_named
 from codelet_test.plan.choice import FAMILIES
-from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, MAX_TESTS, MAX_TILES
+from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, MAX_TESTS, MAX_TILES, WORKERS
 from codelet_test.plan.settings import DEVICE_TYPES, ESTIMATED, device_named
 from codelet_test.plan.shard import shard_named
 
@@ -112,9 +112,9 @@ CHECKS = [
     Flag("--timeout", "SECONDS", "Fail a test that takes longer. Default: 5, and more for large sizes.", _seconds),
 ]
 OWN_CODELETS = [
-    Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp or .so), not the built-in ones.",
+    Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp, .so or .S), not the built-in ones.",
          many=True, holds="paths"),
-    Flag("--call", "CALL", "How a C or C++ kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'."),
+    Flag("--call", "CALL", "How a kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'."),
     Flag("--lanes", "N", "In 'out[i] = f(a[i])', pass vectors of N lanes in registers.",
          partial(_power_of_two, most=MAX_LANES)),
     Flag("--expr", "EXPRESSION", "What it must compute, such as 'a / (1 + exp(-a))'. Alone: the fused codelet."),
@@ -136,6 +136,8 @@ OWN_CODELETS = [
     Flag("--param", "NAME=VALUE", "A constant for the call, set-up, expression and reference; each value is a test.",
          many=True),
     switch("--ignore-races", "Run a Poplar MultiVertex's workers in turn, and look for no race between them."),
+    Flag("--workers", "N", "How many workers run an assembly vertex. Default: 6 if it reads $WSR, else 1.",
+         whole(1, WORKERS)),
 ]
 CONTRACT = [
     Flag("--alignment", "BYTES", "It needs operands aligned to this.", _power_of_two),
@@ -181,6 +183,8 @@ REPORT_FILES = [
 OUTPUT = [
     switch("--quiet", "Show only failures and the summary."),
     switch("--report", "Show memory, tests, cycles and the workers' balance for each batch and tile.", tools="UBC"),
+    Flag("--trace", "", "Show what each worker of an assembly vertex executed, for one --size.", boolean,
+         default="false", bare="true", shortest="--tr"),
     switch("--print-buffers", "Show inputs and outputs, row by row.", tools="UBC"),
     *REPORT_FILES,
 ]

@@ -40,9 +40,9 @@ _STRUCTURING = ("--operand", "--encode", "--decode")
 def native_vertices(options: Options) -> list[Vertex]:
     for path in options.codelet:
         if not is_native(path):
-            kinds = ".py, .c, .cpp, .h, .hpp or .so"
+            kinds = ".py, .c, .cpp, .h, .hpp, .so or .S"
             raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
-    sources, flags = _sources(options), options.repeat("--codelet", *NATIVE_FLAGS) + compiler_flags(options)
+    sources, flags = sources_from(options), options.repeat("--codelet", *NATIVE_FLAGS) + compiler_flags(options)
     if options.lanes:
         check_lanes(options)
     if options.reference_call is not None:
@@ -67,7 +67,7 @@ def native_vertices(options: Options) -> list[Vertex]:
     if structuring or (call.uses("out2") and not Call(f"{sources.setup}\n;{call.text}").declares("out2")):
         return _structured_vertices(options, sources, call, flags)
     return _call_vertices(
-        options, sources, call, _claims(options, max(len(inputs_used(call, sources.setup)), 1)), flags
+        options, sources, call, claims_from(options, max(len(inputs_used(call, sources.setup)), 1)), flags
     )
 
 
@@ -78,7 +78,7 @@ def _structured_vertices(options: Options, sources: Sources, call: Call, flags: 
     if options.family == "reduce":
         raise UsageError(f"{what} is for element-wise kernels; leave it out for a reduction", what)
     structure = structure_from(options, sources, call)
-    claims = _claims(with_implied(options, structure), max(len(structure.plain_names("encode")), 1))
+    claims = claims_from(with_implied(options, structure), max(len(structure.plain_names("encode")), 1))
     if formulas := next((claim.operation.formulas for claim in claims if claim.operation.formulas), None):
         raise UsageError(f"{what} does not go with a scaled operation; give --expr {formulas[0]!r} and --param", what)
     vertices = _call_vertices(options, sources, call, [replace(each, structure=structure) for each in claims], flags)
@@ -118,7 +118,7 @@ def _poplar_vertices(options: Options, sources: Sources, flags: tuple[str, ...])
         raise UsageError("--call and --vertex both name the vertex; give one of them", "--vertex")
     for fmt in (*options.data_type, *options.output_type):
         check_real(fmt, "--data-type")
-    claims_for = partial(_claims, options)
+    claims_for = partial(claims_from, options)
     if request:
         return list(file.vertices(request, claims_for, flags))
     if options.vertexre or not (options.vertex or len(file.classes) == 1):
@@ -138,7 +138,7 @@ def _with_literals(options: Options) -> str:
     return text
 
 
-def _sources(options: Options) -> Sources:
+def sources_from(options: Options) -> Sources:
     for path in options.link:
         if not path.startswith("-") and not os.path.isfile(path):
             raise UsageError(f"--link {path!r} is no file; give a source, an object, a library, or -lNAME", path)
@@ -158,7 +158,7 @@ def _sources(options: Options) -> Sources:
     )
 
 
-def _claims(options: Options, arity: int) -> list[Claim]:
+def claims_from(options: Options, arity: int) -> list[Claim]:
     """`arity` is the number of inputs that the kernel takes."""
     if options.family == "reduce":
         return _reduction_claims(options)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
+from itertools import islice
 
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
@@ -37,7 +38,11 @@ def selection_from(options: Options) -> Selection:
         batch_size=options.group_tests or Settings.batch_size,
         tiles=options.num_tiles or Settings.tiles,
         keep_buffers=options.print_buffers,
+        profiles=options.report,
+        traces=options.trace,
     )
+    if options.trace and (len(list(islice(sizes, 2))) != 1 or len(vertices) > 1 or len(options.align_start) > 1):
+        raise UsageError("--trace shows one test; give one --size, of one operation and type", "--trace")
     return Selection(
         vertices=vertices,
         settings=settings,
@@ -108,10 +113,17 @@ def _under_contract(options: Options) -> list[Vertex]:
     if python_files and (native_flags or len(python_files) < len(options.codelet)):
         other = native_flags[0] if native_flags else "a file of another kind"
         raise UsageError(f"{python_files[0]} declares its own codelets, and can't be run with {other}", "--codelet")
+    is_assembly = bool(options.codelet) and all(path.lower().endswith(".s") for path in options.codelet)
+    if not is_assembly and (flags := options.repeat("--workers", "--trace")):
+        raise UsageError(f"{flags[0]} is for IPU assembly, in a --codelet file that ends in .S", flags[0])
     if native_flags == ["--expr"] and not options.codelet:
         from codelet_test.cli.expressions import fused_vertices  # Most runs have no expression.
 
         vertices = fused_vertices(options)
+    elif is_assembly:
+        from codelet_test.cli.assembly import assembly_vertices
+
+        vertices = assembly_vertices(options)
     elif not python_files and (options.codelet or native_flags):
         from codelet_test.cli.native import native_vertices  # A run on the tile is spared its imports.
 

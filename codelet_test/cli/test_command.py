@@ -49,7 +49,7 @@ def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
         yield f"--cycles shows nothing on {device.name}, which has no tile timing"
     if not selection.sizes:
         for flag in options.repeat("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only"):
-            if flag.startswith("--"):
+            if flag.startswith("--") and not (flag == "--offset-operands" and selection.vertices[0].placer):
                 yield f"{flag} does nothing in the default sweep; give --size too"
     elif len(selection.second_sizes) > len(selection.sizes):
         yield "--size2 has more values than --size, and the rest are not used"

@@ -54,6 +54,8 @@ class Place(Protocol):
 
 # The addresses that a worker read or wrote through a row: first, one past the last, worker, row.
 Access = tuple[int, int, int, Place]
+# By the address of an instruction: how often any worker ran it, and the cycles that it took the busiest one.
+Profile = dict[int, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ class Observation:
     cycles: dict[int, int] = field(default_factory=dict)
     worker_cycles: dict[int, Sequence[float]] = field(default_factory=dict)
     writes: dict[int, Sequence[Access]] = field(default_factory=dict)
+    # For assembly: what its cycles leave out, and what --report and --trace show.
+    launch_cycles: int | None = None
+    profiles: dict[int, Profile] = field(default_factory=dict)
+    traces: dict[int, list[str]] = field(default_factory=dict)
 
 
 class Timing(NamedTuple):

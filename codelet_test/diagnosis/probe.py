@@ -22,7 +22,7 @@ class Probe:
         # Every test that has shown the fault so far.
         self.failed = failed
         self.kind, self.vertex = kind, failure.case.vertex
-        self.settings = replace(failure.settings, keep_buffers=False, measures_time=False)
+        self.settings = replace(failure.settings, keep_buffers=False, measures_time=False, profiles=False, traces=False)
 
     def run(self, cases: Iterable[Case]) -> list[Result]:
         """Leaves out the tests that don't fit, and those that were not run after too many timeouts."""

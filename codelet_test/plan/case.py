@@ -54,6 +54,14 @@ class Case(NamedTuple):
         return self.vertex.length_limit is not None and max(self.rows) > self.vertex.length_limit.most
 
     @property
+    def placements(self) -> list["Case"]:
+        return self.vertex.placer.placed(self) if self.vertex.placer else [self]
+
+    @property
+    def obstacle(self) -> str | None:
+        return self.vertex.placer.obstacle(self) if self.vertex.placer else None
+
+    @property
     def name(self) -> str:
         """The vertex and its sizes, as PopLibs words them, without the padding between."""
         return f"{self.vertex.label} {self.description}"
@@ -74,6 +82,8 @@ class Case(NamedTuple):
             text = f"[{_joined(self.rows)}]"
         if self.align:
             text += f"  offs:{self.align}" + (f" ({self.align_only} only)" if self.align_only else "")
+        if self.vertex.placer and self.operand_distance is not None:
+            text += f"  apart:{self.operand_distance}" if self.operand_distance else "  adjacent"
         return text if self.data_start is None else f"{text}  start:{self.data_start}"
 
     @property

@@ -111,7 +111,8 @@ def _table_loop(table: str, in_place: bool, operation: str, fmt: Format) -> Loop
                 cycles, _, lanes = entry.split()[-1].partition("/")
                 return Loop(int(lanes or 1), int(cycles))
     # PopLibs has no such vertex, so no figure: one 64-bit vector a pass, at the cost of its plainest C++ loop.
-    return BYTE_LOOP if fmt.size == 1 or OPERATIONS[operation].gives_bool else Loop(VECTOR_BYTES // fmt.size, 7)
+    gives_bool = operation in OPERATIONS and OPERATIONS[operation].gives_bool
+    return BYTE_LOOP if fmt.size == 1 or gives_bool else Loop(VECTOR_BYTES // fmt.size, 7)
 
 
 def _fused_loop(expression: Expression) -> Loop:

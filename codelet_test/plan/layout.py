@@ -28,11 +28,11 @@ def row_addresses(case: Case) -> tuple[list[list[int]], int]:
 def footprint(case: Case) -> int:
     if case.vertex.is_native:
         return sum(case.rows) * case.vertex.bytes_per_element
-    return row_addresses(case)[1]
+    return row_addresses(case._replace(operand_distance=None) if case.vertex.placer else case)[1]
 
 
 def fits(case: Case, settings: Settings) -> bool:
-    if case.is_too_long:
+    if case.is_too_long or case.obstacle:
         return False
     return not settings.device.memory or footprint(case) <= settings.device.memory
 

@@ -7,7 +7,7 @@ from itertools import chain, islice, repeat
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.plan.batches import checked_footprint
 from codelet_test.plan.case import Case, sized
-from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS, round_up
+from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS, TILE_BYTES, round_up
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size, Sizes
 from codelet_test.plan.stream import stream_of
@@ -35,12 +35,15 @@ class Selection:
         aligns = self._aligns(vertex)
         if not self.sizes:
             return sweep(vertex, self.settings, tuple(aligns) if self.align_starts else ())
-        return self._cases(vertex, self.sizes, aligns)
+        cases = self._cases(vertex, self.sizes, aligns)
+        return (each for case in cases for each in case.placements) if vertex.placer else cases
 
     def count(self, vertex: Vertex) -> int:
         if not self.sizes:
             return sum(1 for _ in self.cases_of(vertex))
-        return sum(_legal_count(vertex, part) for part in self.sizes.parts) * len(self._aligns(vertex))
+        count = sum(_legal_count(vertex, part) for part in self.sizes.parts) * len(self._aligns(vertex))
+        # More sizes than a tile has bytes are refused later.
+        return sum(1 for _ in self.cases_of(vertex)) if vertex.placer and count < TILE_BYTES else count
 
     def checked_total(self) -> int:
         """The number of tests. Refuses a selection that is empty, past a limit, or has sizes that don't fit."""
@@ -66,6 +69,8 @@ class Selection:
                     raise UsageError(f"{case.name} is past the limit of 2^28 elements in a test", "--size")
                 if case.is_too_long and (limit := vertex.length_limit):
                     raise UsageError(f"{case.name} is too long: {limit.field} counts up to {limit.most}", "--size")
+                if obstacle := case.placements[0].obstacle:
+                    raise UsageError(f"{case.name} can't be run: {obstacle}", "--size")
                 checked_footprint(case, self.settings)
         for vertex in self.vertices:
             names = [operand.name for operand in vertex.operands]

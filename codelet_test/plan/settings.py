@@ -45,6 +45,8 @@ class Settings:
     trap_padding: bool = True
     keep_buffers: bool = False
     measures_time: bool = False
+    profiles: bool = False
+    traces: bool = False
     timeout: float | None = None
     # The flags behind those of the above that can change a test's verdict, for the command that repeats it.
     flags: tuple[str, ...] = ()

@@ -24,7 +24,8 @@ _GRIDS = [(rows, columns) for rows in (1, 3, 6, 7, 13) for columns in (1, 3, 4, 
 def sweep(vertex: Vertex, settings: Settings, align_starts: tuple[int, ...] = ()) -> Iterator[Case]:
     """Smallest first, so that the first failure of a kind is already a simple one."""
     aligns = align_starts or legal_alignments(vertex)
-    cases = (case for case in _cases(vertex, settings, aligns, is_free=not align_starts) if fits(case, settings))
+    unplaced = _cases(vertex, settings, aligns, is_free=not align_starts)
+    cases = (case for each in unplaced for case in each.placements if fits(case, settings))
     return (each for case in cases for each in swept(case, aligns[0])) if vertex.shape.family == "reduce" else cases
 
 
@@ -36,6 +37,12 @@ def legal_alignments(vertex: Vertex) -> tuple[int, ...]:
 def legal_length(vertex: Vertex, length: int) -> int:
     """The first length from `length` up that the kernel's contract allows."""
     return round_up(max(length, vertex.contract.min_size), vertex.contract.size_multiple)
+
+
+def longest_row(vertex: Vertex) -> int:
+    most = vertex.length_limit.most if vertex.length_limit else MAX_ELEMENTS
+    most = min(most, vertex.placer.longest(vertex)) if vertex.placer else most
+    return most - most % vertex.contract.size_multiple
 
 
 def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free: bool) -> Iterator[Case]:
@@ -61,7 +68,7 @@ def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free:
             size = Size((legal_length(vertex, repeats) * b_length,))
             yield sized(vertex, size, Size((b_length,)))._replace(align=aligns[0])
 
-    longest = (vertex.length_limit.most if vertex.length_limit else MAX_ELEMENTS) // step * step
+    longest = longest_row(vertex)
     if shape.family != "reduce":
         yield from _special_values(vertex, settings, aligns[0], longest)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from codelet_test.numerics.formats import FLOAT, Format
 from codelet_test.numerics.input_types import InputTypes
@@ -74,6 +74,19 @@ class Alias(NamedTuple):
     apart: "Vertex"
 
 
+class Placer(Protocol):
+    """Of a vertex whose tests lie at real addresses, and must fit its state. It takes and gives each as a `Case`."""
+
+    def placed(self, case: Any) -> list[Any]:
+        """The test at each distance between its operands that is to be tried."""
+
+    def obstacle(self, case: Any) -> str | None:
+        """Why the test can't be run, if it can't."""
+
+    def longest(self, vertex: "Vertex") -> int:
+        """The longest row that the vertex is surely meant for."""
+
+
 class LengthLimit(NamedTuple):
     """The longest row that a vertex can be given, and the field that can hold no more."""
 
@@ -109,6 +122,7 @@ class Vertex:
     # Compiled for this machine, and so not run on a tile.
     is_native: bool = False
     length_limit: LengthLimit | None = None
+    placer: Placer | None = None
     side_calls: tuple[SideCall, ...] = ()
     # Where the operands are not just a row of numbers each and one output: the inputs that are drawn, and the outputs
     # that are compared. What an encode call makes, or a decode call reads, has one entry under the first one's name.

@@ -1,17 +1,21 @@
 """The text output: a line for each test, then the failures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from codelet_test.check.result import Result
 from codelet_test.numerics.text import decimals
+from codelet_test.plan.vertex import Vertex
 from codelet_test.report import failure
 from codelet_test.report.console import Console
 from codelet_test.report.record import Record
 from codelet_test.report.tally import Tally
 from codelet_test.report.tiles import tile_table
+
+if TYPE_CHECKING:
+    from codelet_test.report.profile import LineProfile
 
 # PopLibs' widths for a vertex's name.
 _NAME_WIDTHS = {"unary": 70, "cast": 60}
@@ -30,6 +34,7 @@ class Terminal:
     quiet: bool = False
     shows_cycles: bool = False
     shows_tiles: bool = False
+    _profiles: dict[Vertex, "LineProfile"] = field(default_factory=dict)
 
     def add(self, results: Sequence[Result]) -> None:
         lines = []
@@ -38,6 +43,9 @@ class Terminal:
                 lines.append(self.line(result, _NAME_WIDTHS.get(result.case.vertex.shape.family, _WIDEST)))
             if result.buffers:
                 lines += _buffer_lines(result)
+            lines += result.trace
+            if result.profile:
+                self._profile_of(result.case.vertex).add(result.profile)
         if not results[0].settings.check_values and not self.quiet:
             lines.append("Result not checked for correctness")
         if self.shows_tiles:
@@ -45,7 +53,7 @@ class Terminal:
         self.console.write(lines)
 
     def finish(self, tally: Tally) -> None:
-        paint, lines = self.console.paint, []
+        paint, lines = self.console.paint, [line for profile in self._profiles.values() for line in profile.lines()]
         for causes in tally.failures():
             *details, repro = failure.report_lines(causes)
             lines += ["", paint(failure.headline(causes), "red"), *details, paint(repro, "cyan")]
@@ -61,7 +69,7 @@ class Terminal:
     def line(self, result: Result, name_width: int) -> str:
         line = f"{result.case.vertex.label} ".ljust(name_width) + result.case.description
         if self.shows_cycles and result.cycles is not None:
-            line += f"  cycles:{result.cycles}"
+            line += f"  launch:{result.launch_cycles}" * bool(result.launch_cycles) + f"  cycles:{result.cycles}"
         if result.timing:
             line += f"  {result.timing}"
         if result.comparison:
@@ -76,6 +84,11 @@ class Terminal:
         elif result.status == "unchecked" and result.settings.check_values:
             line += self.console.paint("  not run: too many timeouts", "yellow")
         return line
+
+    def _profile_of(self, vertex: Vertex) -> "LineProfile":
+        from codelet_test.report.profile import LineProfile  # Most runs have no assembly.
+
+        return self._profiles.setdefault(vertex, LineProfile(vertex.label, vertex.kernel))
 
 
 def note_lines(console: Console, tally: Tally) -> list[str]:

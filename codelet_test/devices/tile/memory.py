@@ -1,6 +1,7 @@
 """One test's part of a tile's memory: its bytes, the log of accesses, and the judging of unusual ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
 from codelet_test.plan.layout import GUARD_BYTES, row_addresses
 from codelet_test.plan.limits import VECTOR_BYTES, WORD_BYTES
+from codelet_test.plan.vertex import Operand
 
-_MOST_EVENTS = 64
+MOST_EVENTS = 64
 _MOST_DAMAGE_SHOWN = 64
 _LONGEST_ACCESS = 2**32
 
@@ -48,7 +50,7 @@ class Memory:
         self.scrambled: Sequence[Access] = ()
 
     def report(self, kind: str, text: str, row: Row, low: int, high: int, worker: int, **more: object) -> None:
-        if len(self.events) < _MOST_EVENTS:
+        if len(self.events) < MOST_EVENTS:
             place = (row.name, row.index, low - row.address, high - row.address)
             self.events.append(Event(kind, text, *place, worker, **more))  # type: ignore[arg-type]
 
@@ -87,24 +89,9 @@ class Memory:
         if start < stop:
             self.bytes[start:stop] = new[start - first : stop - first].tobytes()
 
-        addresses, changed = np.arange(first, last), old != new
-        inside = (addresses >= row.address) & (addresses < row._end)
-        own_words = (addresses >= row.address - row.address % WORD_BYTES) & (addresses < row._write_end)
-        if row._operand.is_output:
-            verdicts = {"overwrite": ~inside & (changed | ~own_words)}
-        else:
-            clobbered = inside & changed
-            verdicts = {
-                "clobber": clobbered,
-                "overwrite": ~own_words | (~inside & changed if clobbered.any() else True),
-            }
-        for kind, is_bad in verdicts.items():
-            if len(bad := np.flatnonzero(is_bad)):
-                damage = tuple(
-                    (first + at - row.address, int(old[at]), int(new[at])) for at in bad[:_MOST_DAMAGE_SHOWN].tolist()
-                )
-                span = (first + int(bad[0]), first + int(bad[-1]) + 1)
-                self.report(kind, "", row, *span, worker, damage=damage, damaged_bytes=len(bad))
+        for event in store_events(row._operand, row.index, row.address, row._end, first, old, new):
+            if len(self.events) < MOST_EVENTS:
+                self.events.append(replace(event, worker=worker))
 
     def _check_alignment(self, access: str, row: Row, low: int, high: int, width: int, worker: int) -> None:
         if high - low > _LONGEST_ACCESS:
@@ -120,3 +107,24 @@ class Memory:
         if start < stop:
             data[start - low : stop - low] = np.frombuffer(self.bytes, np.uint8, stop - start, start)
         return data
+
+
+def store_events(operand: Operand, row: int, start: int, end: int, first: int, old: Array, new: Array) -> list[Event]:
+    """Judges a store of whole words at `first`, in or near the row that lies from `start` to `end`."""
+    addresses, changed = np.arange(first, first + len(new)), old != new
+    inside = (addresses >= start) & (addresses < end)
+    own_words = (addresses >= start - start % WORD_BYTES) & (
+        addresses < (end + -end % WORD_BYTES if end > start else end)
+    )
+    if operand.is_output:
+        verdicts = {"overwrite": ~inside & (changed | ~own_words)}
+    else:
+        clobbered = inside & changed
+        verdicts = {"clobber": clobbered, "overwrite": ~own_words | (~inside & changed if clobbered.any() else True)}
+    events = []
+    for kind, is_bad in verdicts.items():
+        if bad := np.flatnonzero(is_bad).tolist():
+            damage = tuple((first + at - start, int(old[at]), int(new[at])) for at in bad[:_MOST_DAMAGE_SHOWN])
+            span = (first + bad[0] - start, first + bad[-1] + 1 - start)
+            events.append(Event(kind, "", operand.name, row, *span, damage=damage, damaged_bytes=len(bad)))
+    return events

@@ -1,0 +1,48 @@
+"""Turns the options for a vertex in IPU assembly into vertices."""
+
+import os
+
+from codelet_test.cli.command import Options
+from codelet_test.cli.flags import NATIVE_FLAGS
+from codelet_test.cli.native import claims_from, sources_from
+from codelet_test.codelets.assembly_file import Choices, assembly_vertex, other_names
+from codelet_test.devices.assembly.assembler.linker import assemble
+from codelet_test.devices.assembly.call import parse_call
+from codelet_test.errors import UsageError
+from codelet_test.numerics.formats import check_real
+from codelet_test.plan.vertex import Vertex
+
+_OWN_FLAGS = ("--call", "--expr", "--reference", "--link", "--cflags", "--cc")
+_FOREIGN_FLAGS = (*(flag for flag in NATIVE_FLAGS if flag not in _OWN_FLAGS), "--lanes", "--alias", "--alias-only")
+
+
+def assembly_vertices(options: Options) -> list[Vertex]:
+    sources = sources_from(options)
+    paths = list({os.path.realpath(path): path for path in (*sources.files, *sources.links)}.values())
+    for path in paths:
+        if not path.lower().endswith((".s", ".inc")):
+            raise UsageError(f"{path} is no assembly file, and only those can be linked with one", path)
+    for flag in _FOREIGN_FLAGS:
+        if options.repeat(flag):
+            raise UsageError(f"{flag} is for C and C++ kernels; leave it out for assembly", flag)
+    for fmt in (*options.data_type, *options.output_type):
+        check_real(fmt, "--data-type")
+    if options.reference and getattr(options, "compare_cycles", None):
+        raise UsageError("no built-in vertex does what --reference does, so there is no estimate", "--compare-cycles")
+    program = assemble(paths, sources.cflags, sources.tools)
+    if not options.call:
+        symbol = next((name for name, address in program.entries.items() if address in program.slots), "SYMBOL")
+        raise UsageError(f"give the entry point and its state, such as --call '{symbol}(a, b, out, n)'", "--codelet")
+    constants = {param.name: param.value for param in options.params}
+    choices = Choices(
+        workers=options.workers,
+        distance=getattr(options, "offset_operands", None),  # `accuracy` has no such flag.
+        alignment=options.alignment,
+        allow_misaligned=any(options.allow_misaligned),
+        flags=options.repeat("--codelet", *_OWN_FLAGS, "--workers", "--allow-misaligned"),
+    )
+    arity = len({"a", "b", "c"}.intersection(parse_call(options.call, constants, {}).operands))
+    return [
+        assembly_vertex(program, parse_call(options.call, constants, other_names(claim.operation)), claim, choices)
+        for claim in claims_from(options, max(arity, 1))
+    ]

@@ -1,0 +1,1 @@
+"""Assembles IPU worker code, and runs it instruction by instruction."""

@@ -1,0 +1,1 @@
+"""Turns assembly files into a linked program."""

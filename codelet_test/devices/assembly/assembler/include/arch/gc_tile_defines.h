@@ -1,0 +1,2 @@
+// Stands in for the SDK's header.
+#include "poplar/TileConstants.hpp"

@@ -1,0 +1,45 @@
+// Stands in for the SDK's header: the constants of an ipu21 tile that worker code uses.
+#pragma once
+
+#define CTXT_WORKERS 6
+
+#define TMEM_REGION0_BASE_ADDR 0x4C000
+#define TMEM_REGION1_BASE_ADDR 0x80000
+#define TMEM_BASE_ADDR TMEM_REGION0_BASE_ADDR
+#define TMEM_SIZE 0x9C000
+#define TMEM_ELEMSIZE 0x4000
+#define TMEM_BYTE_MAX_ADDRESS_WIDTH 21
+#define TMEM_FULL_ADDRESS_MASK 0x1FFFFF
+
+#define CSR_W_WSR__INDEX 0x1
+#define CSR_W_WSR__CTXTID_M1__SHIFT 0
+#define CSR_W_WSR__CTXTID_M1__MASK 7
+#define CSR_W_REPEAT_COUNT__VALUE__MASK 0xFFFF
+#define CSR_W_FP_STS__INDEX 0x100
+#define CSR_W_FP_CLR__INDEX 0x101
+#define CSR_W_FP_CLR__ZAACC__SHIFT 3
+#define CSR_W_FP_CLR__ZAACC__MASK 1
+#define CSR_W_FP_CTL__INDEX 0x102
+#define CSR_W_FP_CTL__INV__SHIFT 0
+#define CSR_W_FP_CTL__INV__MASK 1
+#define CSR_W_FP_CTL__DIV0__SHIFT 1
+#define CSR_W_FP_CTL__DIV0__MASK 1
+#define CSR_W_FP_CTL__OFLO__SHIFT 2
+#define CSR_W_FP_CTL__OFLO__MASK 1
+#define CSR_W_FP_CTL__RND__SHIFT 16
+#define CSR_W_FP_CTL__RND__MASK 7
+#define CSR_W_FP_CTL__ESR__SHIFT 19
+#define CSR_W_FP_CTL__ESR__MASK 1
+#define CSR_W_FP_CTL__NANOO__SHIFT 20
+#define CSR_W_FP_CTL__NANOO__MASK 1
+#define CSR_W_TAS__INDEX 0x108
+
+#define TFPU_FP16_FALSE 0
+#define TFPU_FP16_TRUE 0xFFFF
+#define TFPU_FP32_FALSE 0
+#define TFPU_FP32_TRUE 0xFFFFFFFF
+#define TFPU_ROUND_EVEN 0
+#define TFPU_ROUND_POSINF 1
+#define TFPU_ROUND_NEGINF 2
+#define TFPU_ROUND_ZERO 3
+#define TFPU_ROUND_AWAY 4

@@ -1,0 +1,46 @@
+"""What the meanings of floating-point instructions call: IEEE 754 results where Python would raise."""
+
+import math
+from collections.abc import Callable
+
+# By rounding mode: to even, up, down, toward zero, and halves away from zero.
+_TO_INTEGER: tuple[Callable[[float], int], ...] = (
+    round, math.ceil, math.floor, math.trunc, lambda x: math.trunc(x + math.copysign(0.5, x)),
+)  # fmt: skip
+
+
+def larger(x: float, y: float) -> float:
+    return x if x >= y or y != y else y
+
+
+def smaller(x: float, y: float) -> float:
+    return x if x <= y or y != y else y
+
+
+def clamped(x: float, low: float, high: float) -> float:
+    x = low if x < low else x
+    return high if x > high else x
+
+
+def quotient(x: float, y: float) -> float:
+    return x / y if y else x * math.copysign(math.inf, y)
+
+
+def root(x: float) -> float:
+    return math.nan if x < 0 else math.sqrt(x)
+
+
+def power(function: Callable[[float], float], x: float) -> float:
+    return math.inf if x > 700 else function(x)
+
+
+def logarithm(function: Callable[[float], float], x: float) -> float:
+    return function(x) if x > 0 else -math.inf if x == 0 else math.nan
+
+
+def integral(x: float, mode: int) -> float:
+    return math.copysign(_TO_INTEGER[mode % len(_TO_INTEGER)](x), x) if math.isfinite(x) else x
+
+
+def saturated(x: float, low: int, high: int) -> int:
+    return 0 if x != x else round(min(max(x, low), high))

@@ -1,0 +1,71 @@
+"""Floating-point arithmetic, comparisons and conversions. Lanes are computed as doubles, and rounded when written."""
+
+from collections.abc import Iterator
+
+from codelet_test.devices.assembly.instructions.form import REGISTER_KINDS, Form, each_lane, signed
+
+# By prefix: the kind of its registers, those that its first source may also have, and that of a comparison's result.
+_VECTORS = {
+    "f32": ("f", "", "a"),
+    "f32v2": ("f2", "|f2:B|f2:BL", "a2"),
+    "f16v2": ("h2", "|h2:B|h2:BL|h2:BU", "b2"),
+    "f16v4": ("h4", "|h4:B|h4:BL|h4:BU", "b4"),
+}
+_BROADCASTING = {"add": "x# + y#", "sub": "x# - y#", "mul": "x# * y#"}
+_BINARY = {
+    "max": "larger(x#, y#)",
+    "min": "smaller(x#, y#)",
+    "absadd": "abs(x#) + abs(y#)",
+    "absmax": "larger(abs(x#), abs(y#))",
+}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+# The result, and the slots that it takes for a float and for two halves; 0 if there is no such instruction.
+_FUNCTIONS = {
+    "oox": ("quotient(1.0, x#)", 3, 0),
+    "oorx": ("quotient(1.0, root(x#))", 4, 0),
+    "sqrt": ("root(x#)", 5, 0),
+    "exp": ("power(math.exp, x#)", 3, 2),
+    "exp2": ("power(math.exp2, x#)", 3, 2),
+    "ln": ("logarithm(math.log, x#)", 6, 2),
+    "log2": ("logarithm(math.log2, x#)", 6, 2),
+    "tanh": ("math.tanh(x#)", 5, 1),
+    "sigm": ("1 / (1 + power(math.exp, -x#))", 5, 2),
+}
+
+
+def _lanewise(name: str, kind: str, sources: str, result: str, cost: int = 1) -> Form:
+    meaning = each_lane(REGISTER_KINDS[kind].lanes, f"d# = {result}")
+    return Form(name, "aux", f"d={kind} {sources}", meaning, cost, rounds=REGISTER_KINDS[kind].is_float)
+
+
+def forms() -> Iterator[Form]:
+    for prefix, (kind, broadcasts, mask) in _VECTORS.items():
+        for name, result in _BROADCASTING.items():
+            yield _lanewise(prefix + name, kind, f"x={kind}{broadcasts} y={kind}", result)
+        for name, result in _BINARY.items():
+            yield _lanewise(prefix + name, kind, f"x={kind} y={kind}", result)
+        for name, sign in _COMPARISONS.items():
+            result = f"{0xFFFF if mask[0] == 'b' else 0xFFFFFFFF} if x# {sign} y# else 0"
+            yield _lanewise(f"{prefix}cmp{name}", mask, f"x={kind}{broadcasts} y={kind}", result)
+        yield _lanewise(f"{prefix}clamp", kind, f"x={kind} y={kind[0]}2", "clamped(x#, y0, y1)")
+    yield _lanewise("f32div", "f", "x=f y=f", "quotient(x, y)", 3)
+    for name, (result, float_cost, half_cost) in _FUNCTIONS.items():
+        yield _lanewise(f"f32{name}", "f", "x=f", result, float_cost)
+        if half_cost:
+            yield _lanewise(f"f16v2{name}", "h2", "x=h2", result, half_cost)
+
+    yield Form("f16v2sum", "aux", "d=f x=h2", "d = x0 + x1")
+    yield Form("f16v4sum", "aux", "d=f2 x=h4", "d0 = x0 + x1; d1 = x2 + x3")
+    yield Form("f16v2maxc", "aux", "d=h2 x=h2", "d0 = d1 = larger(x0, x1)")
+    yield Form("f16v4maxc", "aux", "d=h2 x=h4", "d0 = larger(x0, x1); d1 = larger(x2, x3)")
+
+    yield _lanewise("f16tof32", "f", "x=h", "x")
+    yield _lanewise("f16v2tof32", "f2", "x=h2", "x#")
+    yield _lanewise("f32tof16", "h2", "x=f", "x")
+    yield _lanewise("f32v2tof16", "h2", "x=f2", "x#")
+    yield _lanewise("f32v4tof16", "h4", "x=f4", "x#")
+    yield Form("f32int", "aux", "d=f x=f mode=u3", "d = integral(x, mode)")
+    yield Form("f32toi32", "aux", "d=a x=f", "d = saturated(x, -2**31, 2**31 - 1)")
+    yield Form("f32toui32", "aux", "d=a x=f", "d = saturated(x, 0, 2**32 - 1)")
+    yield Form("f32fromi32", "aux", "d=f x=a", f"d = {signed('x')}")
+    yield Form("f32fromui32", "aux", "d=f x=a", "d = x")

@@ -1,0 +1,89 @@
+"""A tile with a program loaded, which runs one test at a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from codelet_test.devices.assembly.blocks import Blocks
+from codelet_test.devices.assembly.instructions.control import CONTROL_REGISTERS
+from codelet_test.devices.assembly.interpreter import run_workers
+from codelet_test.devices.assembly.memory import Memory
+from codelet_test.devices.assembly.placement import STACK_BYTES, Layout
+from codelet_test.devices.assembly.program import Program
+from codelet_test.devices.assembly.races import Writes, first_race, foreign_words
+from codelet_test.devices.assembly.tracing import Trace, profile_of
+from codelet_test.devices.assembly.worker import ROUNDING_BITS, Worker
+from codelet_test.devices.interface import Access, Event, Profile
+from codelet_test.plan.case import Case
+from codelet_test.plan.settings import Settings
+
+
+class Test(NamedTuple):
+    case: Case
+    layout: Layout
+    # Each operand's bytes.
+    contents: Sequence[bytes]
+    settings: Settings
+    # The most slots for all workers together.
+    budget: int
+
+
+class Outcome(NamedTuple):
+    events: list[Event]
+    # None if the test did not finish.
+    output: bytes | None
+    slots: list[int]
+    writes: Sequence[Access]
+    profile: Profile
+    trace: list[str]
+
+
+class Machine:
+    def __init__(self, program: Program, entry: int, workers: int, scratch: range) -> None:
+        self._entry, self._scratch = entry, scratch
+        self._memory = Memory(program, scratch)
+        self.workers = [Worker(id) for id in range(workers)]
+        has_flags = bool(program.control_registers(entry) & {CONTROL_REGISTERS["FP_STS"], CONTROL_REGISTERS["FP_CTL"]})
+        self._blocks = {each: Blocks(program, self._memory, has_flags, each) for each in (False, True)}
+
+    def outcome(self, test: Test) -> Outcome:
+        outcome = self._run(test, is_stepwise=test.settings.traces)
+        if len(self.workers) == 1 or not self._has_race(test, outcome):
+            return outcome
+        # Its values are now those that the tile's order of workers gives.
+        outcome = self._run(test, is_stepwise=True)
+        outcome.events.extend(filter(None, [first_race(self.workers, self._memory)]))
+        return outcome
+
+    def _has_race(self, test: Test, outcome: Outcome) -> bool:
+        """A load of what another worker wrote was used if the outcome changes when its bits are flipped."""
+        if (foreign := foreign_words(self.workers)) is None:
+            return True
+        if outcome.output is None or not any(foreign):
+            return False
+        return self._run(test, is_stepwise=False, scrambled=foreign).output != outcome.output
+
+    def _run(self, test: Test, is_stepwise: bool, scrambled: Sequence[set[int]] = ()) -> Outcome:
+        case, layout, contents, settings, budget = test
+        memory, workers = self._memory, self.workers
+        memory.fill(case, layout, contents, settings.trap_padding, watches_all=is_stepwise)
+        memory.scrambled = scrambled
+        for worker, base in zip(workers, self._scratch[STACK_BYTES :: 2 * STACK_BYTES], strict=False):
+            worker.start(layout.state, base, case.elements)
+        trace = Trace(len(workers)) if settings.traces and is_stepwise else None
+        stop = run_workers(workers, self._blocks[is_stepwise], self._entry, budget, trace.add if trace else None)
+        rows = layout.rows[case.vertex.outputs[0].name]
+        return Outcome(
+            memory.events + ([stop] if stop else self._changed_modes()),
+            None if stop else memory.read(rows),
+            [worker.slots for worker in workers],
+            Writes([worker.stored for worker in workers], rows),
+            profile_of(workers) if settings.profiles else {},
+            trace.lines() if trace else [],
+        )
+
+    def _changed_modes(self) -> list[Event]:
+        for worker in self.workers:
+            if worker.fp_control & ROUNDING_BITS and (site := worker.fp_control_site):
+                text = f"exited with the rounding mode changed: $FP_CTL is {worker.fp_control:#x}, and was 0"
+                return [Event("fp-state", text, worker=worker.id, source=str(site.statement))]
+        return []

@@ -1,0 +1,20 @@
+"""What ends a worker before its exit."""
+
+from codelet_test.devices.assembly.program import Instruction
+from codelet_test.devices.interface import Event
+from codelet_test.errors import UsageError
+
+
+class Trap(Exception):
+    """A fault after which the test can't go on, as after an exception on the tile."""
+
+    def __init__(
+        self, site: Instruction, kind: str, text: str, place: tuple[str | None, int, int, int] = (None, 0, 0, 0)
+    ) -> None:
+        """`place` is the operand, row, start and stop of an `Event`."""
+        self.event = Event(kind, text, *place, source=str(site.statement))
+
+
+def unsupported(site: Instruction, cause: str) -> UsageError:
+    """No fault of the code: it has reached something that can't be run here."""
+    return site.statement.error(cause)
