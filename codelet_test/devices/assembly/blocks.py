@@ -12,6 +12,7 @@ import numpy as np
 
 from codelet_test.devices.assembly.instructions import arithmetic
 from codelet_test.devices.assembly.instructions.form import WORD, Lanes, Register, lane_suffixes
+from codelet_test.devices.assembly.liveness import unused_results
 from codelet_test.devices.assembly.memory import Memory
 from codelet_test.devices.assembly.memory_map import ELEMENTS
 from codelet_test.devices.assembly.program import Instruction, Program, Slot
@@ -80,7 +81,8 @@ class Blocks(dict[int, Block]):
                 yield f"raise unsupported({site}, {site}.obstacle)"
                 return
             yield from self._reads(instruction, site)
-            yield from _meaning(instruction, site, slot.address).splitlines()
+            unused = unused_results(self._program, slot, instruction)
+            yield from _filled_in(form.meaning, site, slot.address, unused).splitlines()
             is_first_of_two = index < len(slot.instructions) - 1
             for name, register, lanes in instruction.registers(form.writes):
                 values = _variables(name, lanes)
@@ -108,10 +110,8 @@ class Blocks(dict[int, Block]):
             yield f"if total != total: memory.check_nans(w, {site})"
 
 
-def _meaning(instruction: Instruction, site: str, address: int) -> str:
-    assert instruction.form
-    dropped = {name.upper() for name, register, _ in instruction.registers({"d", "e"}) if not register.writable}
-    meaning = re.sub(r"IS_USED_(\w)", lambda match: str(match[1] not in dropped), instruction.form.meaning)
+def _filled_in(meaning: str, site: str, address: int, unused: set[str]) -> str:
+    meaning = re.sub(r"IS_USED_(\w)", lambda match: str(match[1].lower() not in unused), meaning)
     return meaning.replace("SITE", site).replace("ADDRESS", str(address))
 
 
@@ -122,6 +122,9 @@ def _variables(name: str, lanes: Lanes) -> list[str]:
 def _writes(register: Register, lanes: Lanes, values: list[str]) -> list[str]:
     if not register.writable:
         return []
+    if lanes.is_float:
+        # Which of two NaNs Python passes on changes as it optimises a function.
+        values = [f"{value} if {value} == {value} else math.nan" for value in values]
     if lanes.view == "H":
         start = f"pack_h{lanes.lanes}(w.aux, {4 * register.first}, "
         return [

@@ -26,11 +26,16 @@ class Instruction:
             if parameter.name in names and isinstance(operand, Register):
                 yield parameter.name, operand, parameter.lanes_for(operand)
 
-    @property
+    @cached_property
     def written(self) -> set[str]:
         """The names of the registers that it writes."""
         results = self.registers(self.form.writes if self.form else ())
         return {f"{register.file}{index}" for _, register, _ in results for index in register.writable}
+
+    @cached_property
+    def read(self) -> set[str]:
+        sources = (register for _, register, _ in self.registers(self.form.reads if self.form else ()))
+        return {f"{each.file}{index}" for each in sources for index in each.writable}
 
     @cached_property
     def float_lanes(self) -> list[tuple[int, int]]:
@@ -101,6 +106,11 @@ class Program:
     # The addresses that each section's data holds, by the section's range; and data that names an undefined symbol.
     stored_addresses: dict[range, list[int]] = field(default_factory=dict)
     undefined_data: dict[int, UsageError] = field(default_factory=dict)
+
+    @cached_property
+    def body_starts(self) -> dict[int, int]:
+        """Of each rpt's body, by its end."""
+        return {slot.repeated_addresses.stop: slot.end for slot in self.slots.values() if slot.repeats}
 
     def reachable(self, entry: int) -> list[Slot]:
         """All that may run from there. Any address of code that it mentions counts as a place that it may go to."""

@@ -21,7 +21,7 @@ _PACK = "pack0 = p0 & 0x1FFFFF | p2 << 21; pack1 = p1 & 0x1FFFFF | (p2 & 0x1FF80
 
 
 def _load(result: str, size: int, address: str = "p") -> str:
-    """IS_USED is false if the instruction loads into a zero register, as code does to move a pointer."""
+    """IS_USED_D is false if the result d is thrown away, and the load is there to move a pointer."""
     usual = f"not {address} & {0xFFF00000 | size - 1:#x} and loadable[{address} >> 3]"
     value = f"M{size}[{address} >> {size.bit_length() - 1}]"
     return f"{result} = {value} if {usual} else memory.load(w, SITE, {address}, {size}, IS_USED_{result[0].upper()})"
