@@ -34,8 +34,13 @@ def test_an_aliased_failure_is_named_and_repeated_alone():
     assert cli(*shlex.split(failure["repro"])[1:]).out.endswith("\n1 codelets tests run in total; 1 failed\n")
 
 
-def test_cycles_gives_the_speed_up_over_the_reference():
-    (test,) = report(*MEAN, *SCALAR, "--size", 64, "--cycles")["tests"]
+def test_an_operand_in_a_list_of_initialisers_is_not_declared_there():
+    call = "unsigned both[] = {a[i], b[i], a[i]}; out[i] = both[0] + both[1]"
+    assert cli("list", "--call", call, "--operation", "add", "--data-type", "uint").code == 0
+
+
+def test_cycles_gives_the_speed_up_over_the_reference(tmp_path):
+    (test,) = report(*MEAN, *SCALAR, "--size", 64, "--cycles", "--html", tmp_path / "page.html")["tests"]
     assert test["speedup"] == pytest.approx(test["reference_ns_per_element"] / test["ns_per_element"])
 
 

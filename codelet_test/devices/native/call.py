@@ -58,7 +58,7 @@ class Call:
     def declares(self, name: str) -> bool:
         return bool(
             re.search(
-                rf"(?:^|[;{{}}])\s*(?!else\b)[A-Za-z_][\w:<> ]*(?:[\s*&]+|[^;(){{}}]*,[\s*]*){name}\s*[=;,\[{{(]",
+                rf"(?:^|[;{{}}])\s*(?!else\b)[A-Za-z_][\w:<> ]*[\s*&]+(?:\w[^;(){{}}]*,[\s*]*)?{name}\s*[=;,\[{{(]",
                 self.code,
             )
         )

@@ -56,7 +56,8 @@ class Listing:
             result.cycles,
             result.estimated_cycles,
             result.recorded_cycles,
-            result.timing and [float(f"{figure:.3g}") for figure in result.timing],
+            result.timing
+            and [float(f"{figure:.3g}") for figure in (result.timing.ns_per_element, result.timing.spread)],
         )
 
     def _vertex_number(self, tally: Tally, result: Result) -> int:
