@@ -12,7 +12,6 @@ from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode, spacing
-from codelet_test.numerics.structs import fields_of
 from codelet_test.plan.vertex import Param, Vertex
 
 # Any base but 0, 1 and -1 has overflowed long before this, and a kernel may well loop that many times.
@@ -80,7 +79,7 @@ class ComplexDomain(Domain):
 
 def domain_of(vertex: Vertex, index: int) -> Domain:
     """The domain of a vertex's input."""
-    contract = replace(vertex.contract, finite_only=True) if _is_quantised(vertex) else vertex.contract
+    contract = replace(vertex.contract, finite_only=True) if vertex.makes_scaled_integers else vertex.contract
     vertex = vertex.plain
     whole = vertex.inputs[index].format
     fmt = whole.part
@@ -126,16 +125,6 @@ def _only(fmt: Format, param: Param) -> Domain:
     if not math.isfinite(value) or not (fmt.is_float or value == param.value):
         raise UsageError(f"--param {param.name}={param.text} is no finite {fmt.name}, as this scale must be", "--param")
     return Domain(fmt, value, value)
-
-
-def _is_quantised(vertex: Vertex) -> bool:
-    """Whether floats become integers that share a scale. With a NaN or an infinity among them, no integer is right."""
-    sides = [side.vertex for side in vertex.side_calls if side.role == "encode"]
-    made = [each for source in (vertex, *sides) for each in source.outputs]
-    has_scale = (
-        vertex.side_call("decode") or sides or any(each.per > 1 and each.format.kind == "struct" for each in made)
-    )
-    return bool(has_scale) and any(field.format.is_integer for each in made for field in fields_of(each.format))
 
 
 def _uses(vertex: Vertex, index: int) -> list[tuple[Operation, int, Format]]:

@@ -29,10 +29,10 @@ def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
     return np.array(sorted(set(bits.tolist())), fmt.bits).view(fmt.dtype)
 
 
-def uniform_values(fmt: Format) -> Array:
+def uniform_values(fmt: Format, has_subnormal: bool) -> Array:
     """Those for which a kernel may take a short cut, if a whole vector has them."""
     if fmt.part.is_float:
-        return encode(fmt, np.array([0, -0.0, 1, math.inf, math.nan, fmt.part.smallest_subnormal]))
+        return encode(fmt, np.array([0, -0.0, 1, math.inf, math.nan, *[fmt.part.smallest_subnormal] * has_subnormal]))
     return encode(fmt, np.array([0, 1] if fmt.kind == "bool" else [0, 1, -1]))
 
 

@@ -52,6 +52,8 @@ class Stream:
     kernel_block: int = 1
     # Whether CLAMP's lower bound is never above its upper one, as C++ and OpenCL require.
     orders_bounds: bool = False
+    # If so, no run is of subnormals alone: the reciprocal of its scale overflows, and no integer is right for that.
+    is_quantised: bool = False
 
     @cached_property
     def points(self) -> list[Array]:
@@ -115,8 +117,10 @@ class Stream:
 def stream_of(vertex: Vertex, seed: int) -> Stream:
     domains = tuple(domain_of(vertex, index) for index in range(len(vertex.plain.inputs)))
     lanes = vertex.contract.lanes if seed else 0
-    points, orders_bounds = vertex.turning_points, vertex.is_native and vertex.operation.name == "CLAMP"
-    return Stream(seed, vertex.operation, domains, vertex.output_type, lanes, points, vertex.block, orders_bounds)
+    return Stream(
+        seed, vertex.operation, domains, vertex.output_type, lanes, vertex.turning_points, vertex.block,
+        orders_bounds=vertex.is_native and vertex.operation.name == "CLAMP", is_quantised=vertex.makes_scaled_integers,
+    )  # fmt: skip
 
 
 @lru_cache(1024)
@@ -139,7 +143,7 @@ def _uniform_runs(stream: Stream) -> list[dict[int, Array]]:
     """The inputs that are fixed in each run, with their values: each input alone, then all of them."""
     specials = []
     for domain in stream.domains:
-        values = uniform_values(domain.format)
+        values = uniform_values(domain.format, has_subnormal=not stream.is_quantised)
         specials.append(values[domain.holds(values)])
     alone = [{index: value} for index, values in enumerate(specials) for value in values]
     return alone + [dict(enumerate(values)) for values in zip(*specials, strict=False) if len(specials) > 1]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from codelet_test.numerics.formats import FLOAT, Format
 from codelet_test.numerics.input_types import InputTypes
 from codelet_test.numerics.operations import Operation
+from codelet_test.numerics.structs import fields_of
 from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
 from codelet_test.plan.shapes import Extent, Shape
 
@@ -179,6 +180,16 @@ class Vertex:
 
     def side_call(self, role: str) -> SideCall | None:
         return next((side for side in self.side_calls if side.role == role), None)
+
+    @property
+    def makes_scaled_integers(self) -> bool:
+        """Whether it or an encode call quantises. No integer is right for a NaN, an infinity or a scale too small."""
+        encoders = [side.vertex for side in self.side_calls if side.role == "encode"]
+        made = [operand for source in (self, *encoders) for operand in source.outputs]
+        has_blocks = any(operand.per > 1 and operand.format.kind == "struct" for operand in made)
+        if not (has_blocks or encoders or self.side_call("decode")):
+            return False
+        return any(field.format.is_integer for operand in made for field in fields_of(operand.format))
 
     def coder_of(self, name: str, role: str) -> SideCall | None:
         """The encode call that makes this operand, or the decode call that reads it."""

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +39,8 @@ _UNUSABLE = (
     r"-(c|S|E|shared|pie|M|MM|M?MD|MP|w|Wfatal-errors|f(max-errors|error-limit|message-length)=.*"
     r"|f(color-diagnostics|diagnostics-.*))"
 )
+# Of one program. Many more would push programs that are in use out of the cache.
+_MOST_KEPT_OBJECTS = 32
 _STRICT = r"-Werror(=.*)?|--?pedantic-errors"
 
 _REMEDIES = (
@@ -180,8 +184,22 @@ def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: P
     for path in recipe.linked_sources:
         objects.append(scratch / f"link{len(objects)}.o")
         own_flags = ["-Dmain=ct_users_main" + str(len(objects)), *_users_flags(recipe, language_of(path), applied)]
-        inputs += compile_object(recipe.tools, language_of(path), os.path.abspath(path), objects[-1], flags + own_flags)
+        inputs += _linked_object(recipe, os.path.abspath(path), objects[-1], flags + own_flags)
     return list(map(str, objects)), inputs
+
+
+def _linked_object(recipe: Recipe, source: str, target: Path, flags: list[str]) -> list[str]:
+    """Returns the files that went into it. It is kept, since each side call's program links the same sources."""
+    language, started = language_of(source), time.time_ns()
+    key = cache.key_of("object", source, flags, os.getcwd(), identity(recipe.tools, language))
+    if found := cache.find(key):
+        with suppress(OSError):  # Another run may have cleared it away since.
+            shutil.copyfile(found.path, target)
+            return list(found.inputs)
+    inputs = compile_object(recipe.tools, language, source, target, flags) + _files_named_in(recipe.flags)
+    if len(recipe.linked_sources) <= _MOST_KEPT_OBJECTS:
+        cache.keep(key, shutil.copyfile(target, target.with_suffix(".kept")), inputs, (), started)
+    return inputs
 
 
 def _files_named_in(flags: tuple[str, ...]) -> list[str]:
