@@ -19,7 +19,7 @@ void multiply_interleaved(const float *a, const float *b, float *out, size_t n) 
 }
 
 // It saves one product. Each of the other three can be larger than the result, and so are their errors.
-// mismatch: --call 'multiply_in_three(a, b, out, n)' --operation multiply --data-type complex64 --domain=-100:100
+// mismatch: --call 'multiply_in_three(a, b, out, n)' --operation multiply --data-type complex64 --domain=-100:100 --size 4000
 void multiply_in_three(const float *a, const float *b, float *out, size_t n) {
   for (size_t i = 0; i < 2 * n; i += 2) {
     float reals = a[i] * b[i], imaginaries = a[i + 1] * b[i + 1];
@@ -36,7 +36,7 @@ typedef struct {
 double magnitude_of(pair z) { return sqrt(z.re * z.re + z.im * z.im); }
 
 // It scales the parts so that no square overflows, and divides 0 by 0.
-// mismatch: --call 'out[i] = magnitude_scaled(a[i])' --operation magnitude --data-type complex128 --finite-only
+// mismatch: --call 'out[i] = magnitude_scaled(a[i])' --operation magnitude --data-type complex128 --finite-only --size 4000
 double magnitude_scaled(pair z) {
   double large = fmax(fabs(z.re), fabs(z.im)), ratio = fmin(fabs(z.re), fabs(z.im)) / large;
   return large * sqrt(1 + ratio * ratio);

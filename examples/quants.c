@@ -88,7 +88,7 @@ void split_ref(const float *x, float *fraction, int *exponent, size_t n) {
 }
 
 // It reads the exponent field, which says nothing about a subnormal.
-// mismatch: --call 'split_by_bits(a, out, out2, n)' --operand out2:int --reference-call 'split_ref(a, out, out2, n)' --data-type float --finite-only
+// mismatch: --call 'split_by_bits(a, out, out2, n)' --operand out2:int --reference-call 'split_ref(a, out, out2, n)' --data-type float --finite-only --size 4000
 void split_by_bits(const float *x, float *fraction, int *exponent, size_t n) {
   for (size_t i = 0; i < n; i++) {
     uint32_t bits = bits_of(x[i]);
