@@ -1,6 +1,6 @@
 /* Checks every load and store of a kernel under --runner, in place of AddressSanitizer's runtime.
 
-   That one reserves terabytes of shadow memory, which qemu books page by page. With -fsanitize=kernel-address the
+   That one reserves terabytes of shadow memory, and is too slow under qemu. With -fsanitize=kernel-address the
    compiler calls these functions instead. They know the operands, but none of the kernel's own buffers. */
 
 static inline __attribute__((always_inline)) void check_access(uint8_t *address, size_t size, int is_write, void *caller) {
