@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from codelet_test.check.cycles import CycleComparison
 from codelet_test.check.result import Result
 from codelet_test.check.rounds import worst_rounds
-from codelet_test.check.structured import StructuredTrial
 from codelet_test.check.timing import timings
 from codelet_test.check.trial import Trial
 from codelet_test.errors import blaming
@@ -68,13 +67,14 @@ def groups(cases: Sequence[Case], memory: Sequence[int]) -> Iterator[slice]:
 def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Array]:
     """Runs tests of one vertex on these inputs, and fills in their results. Returns the outputs."""
     cases, settings = [result.case for result in results], results[0].settings
-    trial: Trial | StructuredTrial
     if cases[0].vertex.contents:
-        trial = StructuredTrial(cases, inputs, settings)
-        inputs = trial.inputs
+        from codelet_test.check.structured import StructuredTrial  # Most runs are spared its imports.
+
+        structured = StructuredTrial(cases, inputs, settings)
+        seen, faults, inputs = structured.observation, structured.faults(), structured.inputs
     else:
         trial = Trial(cases, inputs, settings)
-    seen, faults = trial.observation, trial.faults()
+        seen, faults = trial.observation, trial.faults()
     buffers = _buffers(cases, [*inputs, *seen.outputs]) if settings.keep_buffers else None
     for test, result in enumerate(results):
         result.status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from codelet_test.check.result import Result
-from codelet_test.diagnosis.blocks import block_patterns
 from codelet_test.diagnosis.excuses import failure_despite
 from codelet_test.diagnosis.inputs import input_patterns
 from codelet_test.diagnosis.lanes import lane_patterns
@@ -50,10 +49,16 @@ def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:
     else:
         patterns = [*size_patterns(smallest, probe), *alignment_patterns(smallest, probe)]
     patterns[:0] = alias_patterns(smallest, probe)
-    of_values = (
-        row_patterns if isinstance(probe, RoundsProbe) else block_patterns if probe.vertex.contents else input_patterns
-    )
-    return patterns + list(of_values(smallest, probe) if probe.kind == "mismatch" else ())
+    return patterns + list(_value_patterns(smallest, probe) if probe.kind == "mismatch" else ())
+
+
+def _value_patterns(smallest: Result, probe: Probe) -> Iterable[Pattern]:
+    if probe.vertex.contents:
+        from codelet_test.diagnosis.blocks import block_patterns  # Most runs are spared its imports.
+
+        return block_patterns(smallest, probe)
+    of_values = row_patterns if isinstance(probe, RoundsProbe) else input_patterns
+    return of_values(smallest, probe)
 
 
 def _completed(excuse: Excuse, rest: Result, probe: Probe) -> list[Excuse]:

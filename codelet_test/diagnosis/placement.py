@@ -64,7 +64,7 @@ def _size_rule(fails: dict[int, bool], probe: Probe) -> Pattern | None:
         text = f"fails when {'0 < ' * (first > least)}n < {last + 1}"
         return Pattern(text, {"min_size": last + 1}, lambda test: first <= test.n <= last)
     tail = {n: has_failed for n, has_failed in fails.items() if n >= first}
-    rule = next((rule for rule in _rules() if all(rule[1](n) == tail[n] for n in tail)), None)
+    rule = next((rule for rule in _rules(probe.vertex.block) if all(rule[1](n) == tail[n] for n in tail)), None)
     if not rule or len(failing) < 2:
         return None
     text, holds, excuse = rule
@@ -76,11 +76,11 @@ def _size_rule(fails: dict[int, bool], probe: Probe) -> Pattern | None:
     return Pattern(text, excuse, lambda test: test.n >= first and holds(test.n))
 
 
-def _rules() -> Iterator[tuple[str, Callable[[int], bool], Excuse]]:
+def _rules(block: int) -> Iterator[tuple[str, Callable[[int], bool], Excuse]]:
     yield "", lambda n: True, {}
-    for m in _MODULI:
+    for m in (block * each for each in _MODULI):
         yield f"n % {m} != 0", lambda n, m=m: n % m != 0, {"size_multiple": m}  # type: ignore[misc]
-        for r in range(m):
+        for r in range(0, m, block):
             excuse = {"size_multiple": m} if r else {}
             yield f"n % {m} == {r}", lambda n, m=m, r=r: n % m == r, excuse  # type: ignore[misc]
             yield f"n % {m} >= {r}", lambda n, m=m, r=r: n % m >= r, excuse  # type: ignore[misc]

@@ -57,7 +57,7 @@ class Format:
     def is_complex(self) -> bool:
         return self.kind == "complex"
 
-    @property
+    @cached_property
     def part(self) -> "Format":
         """That of a complex number's real and imaginary parts. A real format is its own."""
         return {"c8": FLOAT, "c16": DOUBLE}.get(self.storage, self)

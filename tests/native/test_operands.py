@@ -137,6 +137,12 @@ def test_a_python_reference_gives_two_outputs_of_their_own_lengths():
     assert "must return two arrays" in refusal(*args, "--reference", "r.py:same")
 
 
+def test_a_second_output_of_bfloat16_is_stored_as_a_number():
+    write({"r.py": "def both(a): return a, -a"})
+    args = ("--call", "out[i] = a[i]; out2[i] = -a[i]", "--reference", "r.py:both", "--data-type", "bf16")
+    assert kinds(run(*args, "--size", 500)) == set()
+
+
 def test_structs_without_an_encode_call_are_random():
     args = [word for word in CORPUS["dequantize_by_four"].args if word != "--encode" and "values" not in word]
     (test,) = report(*args, "--size", 64)["tests"]

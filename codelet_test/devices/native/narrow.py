@@ -77,10 +77,15 @@ class NarrowElements:
             yield "#endif"
 
     def rewritten(self, applied: frozenset[str]) -> Call:
-        call, output = self._spelt_out(), self._output
+        call = self._spelt_out()
         has_bits = any(self._is_bits(operand, applied) for operand in self._read())
-        if not is_narrow(output.format) and (has_bits or not self._read()):
-            return self._with_reads(call, applied)
+        for output in self.operands:
+            has_numbers = output.format.kind != "struct" and bool(self._read()) and not has_bits
+            if output.is_output and (is_narrow(output.format) or has_numbers):
+                call = self._with_stores(call, output, has_bits)
+        return self._with_reads(call, applied)
+
+    def _with_stores(self, call: Call, output: Operand, has_bits: bool) -> Call:
         text = call.text
         for start, stop, _, value_start, value_stop in reversed(call.assignments(output.name)):
             place, value = text[start:stop], text[value_start:value_stop]
@@ -92,7 +97,7 @@ class NarrowElements:
             else:
                 store = f"CT_STORE_NARROW(&{place}, ({value}), ct_bits_of_{output.format.name})"
             text = text[:start] + store + text[value_stop:] if store else text
-        return self._with_reads(Call(text), applied)
+        return Call(text)
 
     @property
     def _output(self) -> Operand:
