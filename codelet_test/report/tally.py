@@ -79,6 +79,9 @@ class Tally:
         """A baseline knows only the run's own tests. And further tests run in this process, which must survive."""
         first, crash = cause.first, self.causes.get((cause.first.case.vertex, "crash"))
         is_of_baseline = cause.kind == "cycles" and not (first.comparison and first.comparison.fails)
+        # Any assembly misses the estimate at some tiny size, which says nothing about the test that did.
+        if cause.kind == "cycles" and first.case.vertex.placer:
+            return False
         return not is_of_baseline and not (crash and ENDED_ITS_WORKER in crash.first.faults)
 
     def failures(self) -> list[list[Cause]]:

@@ -10,7 +10,7 @@ from codelet_test.devices.assembly.stops import Trap
 from codelet_test.devices.assembly.worker import Worker
 from codelet_test.devices.interface import Event
 
-# The order matters only to workers that share a word. That is a race, for which the test runs again slot by slot.
+# The order matters only to workers that share a word. That is a race, and `machine.py` looks into it.
 _SLOTS_IN_A_TURN = 2000
 
 Watcher = Callable[[Worker, Block], None]

@@ -16,6 +16,9 @@ from codelet_test.devices.interface import Access, Event, Profile
 from codelet_test.plan.case import Case
 from codelet_test.plan.settings import Settings
 
+# Going slot by slot is slow, and a report shows the smallest test that fails.
+_MOST_SLOTS_STEPPED = 1000
+
 
 class Test(NamedTuple):
     case: Case
@@ -47,20 +50,22 @@ class Machine:
 
     def outcome(self, test: Test) -> Outcome:
         outcome = self._run(test, is_stepwise=test.settings.traces)
-        if len(self.workers) == 1 or not self._has_race(test, outcome):
+        if len(self.workers) == 1 or not (race := self._race(test, outcome)):
             return outcome
-        # Its values are now those that the tile's order of workers gives.
-        outcome = self._run(test, is_stepwise=True)
-        outcome.events.extend(filter(None, [first_race(self.workers, self._memory)]))
-        return outcome
+        if sum(outcome.slots) <= _MOST_SLOTS_STEPPED:
+            # This gives the values that the tile's order of workers would, and the lines of the stores.
+            outcome = self._run(test, is_stepwise=True)
+            race = first_race(self.workers, self._memory) or race
+        return outcome._replace(events=[*outcome.events, race])
 
-    def _has_race(self, test: Test, outcome: Outcome) -> bool:
+    def _race(self, test: Test, outcome: Outcome) -> Event | None:
         """A load of what another worker wrote was used if the outcome changes when its bits are flipped."""
-        if (foreign := foreign_words(self.workers)) is None:
-            return True
-        if outcome.output is None or not any(foreign):
-            return False
-        return self._run(test, is_stepwise=False, scrambled=foreign).output != outcome.output
+        foreign = foreign_words(self.workers)
+        if foreign is not None and (outcome.output is None or not any(foreign)):
+            return None
+        race = first_race(self.workers, self._memory)
+        is_harmless = foreign and self._run(test, is_stepwise=False, scrambled=foreign).output == outcome.output
+        return None if is_harmless else race
 
     def _run(self, test: Test, is_stepwise: bool, scrambled: Sequence[set[int]] = ()) -> Outcome:
         case, layout, contents, settings, budget = test

@@ -23,6 +23,8 @@ from codelet_test.plan.vertex import Operand
 ALLOWED_OVERREAD = 48
 # An access that is further than this from any row is not told as an element of one.
 _NEAR = 4096
+# Unlike an output's, or a store of what was computed from them could seem to have changed nothing.
+_INPUT_GUARD = bytes(byte ^ 0xA5 for byte in range(2, 123))
 _WORDS = 2**20 // VECTOR_BYTES
 # By the size of a float: the bits of infinity, and the one that makes a NaN quiet.
 _NAN_BITS = {2: (0x7C00, 0x200), 4: (0x7F800000, 0x400000)}
@@ -133,7 +135,7 @@ class Memory:
         places = " and ".join(self._label(address) for address in (first, second))
         text = f"accessed {places} at once, which lie in one memory element (TEXCPT_CONFLICT)"
         if self._nearest(first) is not self._nearest(second):
-            text += "\nif the vertex is promised separate elements, say so with --offset-operands 65536"
+            text += "; if the vertex is promised separate elements, say so with --offset-operands 65536"
         raise Trap(site, "crash", text)
 
     def check_nans(self, worker: Worker, site: Instruction) -> None:
@@ -162,9 +164,11 @@ class Memory:
             _mark(self._loadable, start, round_up(end, VECTOR_BYTES), b"\0")
 
     def _guard_pattern(self, operand: Operand, contents: Sequence[bytes], traps: bool) -> bytes:
-        """A NaN with a payload that no other operand has, and none of the test's values."""
+        """For floats, a NaN with a payload that no other operand has, and none of the test's values."""
         size = operand.format.size
-        if not (traps and is_nan_padded(operand) and operand.format.name in ("half", "float")):
+        if not is_nan_padded(operand):
+            return guard_pattern(operand) if operand.is_output else _INPUT_GUARD
+        if not traps or operand.format.name not in ("half", "float"):
             return guard_pattern(operand)
         infinity, _ = _NAN_BITS[size]
         for bits in range(infinity | 0x2B, infinity | 0x6B):

@@ -23,24 +23,21 @@ def foreign_words(workers: Sequence[Worker]) -> list[set[int]] | None:
 
 
 def first_race(workers: Sequence[Worker], memory: Memory) -> Event | None:
-    """After a run in which `memory` watched all stores."""
+    """It has the lines of those stores that `memory` watched."""
+    stores = memory.store_sites
     for first, second in combinations(workers, 2):
-        if words := first.stored & second.stored:
+        if word := min(first.stored & second.stored, default=0):
             text = f"workers {first.id} and {second.id} both wrote the same 32-bit word"
-            return _race(
-                memory, min(words), text, [memory.store_sites[each.id, min(words)] for each in (first, second)]
-            )
+            return _race(memory, word, text, [stores.get((each.id, word)) for each in (first, second)])
     for reader, writer in permutations(workers, 2):
-        if words := writer.stored.intersection(reader.loaded):
+        if word := min(writer.stored.intersection(reader.loaded), default=0):
             text = f"worker {reader.id} used a value that worker {writer.id} wrote"
-            return _race(
-                memory, min(words), text, [reader.loaded[min(words)], memory.store_sites[writer.id, min(words)]]
-            )
+            return _race(memory, word, text, [reader.loaded[word], stores.get((writer.id, word))])
     return None
 
 
-def _race(memory: Memory, word: int, text: str, sites: list[Instruction]) -> Event:
-    address, source = word * WORD_BYTES, "\n  and ".join(dict.fromkeys(str(site.statement) for site in sites))
+def _race(memory: Memory, word: int, text: str, sites: list[Instruction | None]) -> Event:
+    address, source = word * WORD_BYTES, "\n  and ".join(dict.fromkeys(str(site.statement) for site in sites if site))
     if not (row := memory.row_at(address)):
         return Event("race", f"has a race: {text}, at {address:#x}", source=source)
     start = address - row.address

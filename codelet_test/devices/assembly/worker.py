@@ -21,10 +21,12 @@ ROUNDING_BITS = 0xF0000
 _FLAG_NAMES = {INVALID: "an invalid operation", DIVIDED_BY_ZERO: "a division by zero", OVERFLOW: "an overflow"}
 _NAMES = {number: name for name, number in CONTROL_REGISTERS.items()}
 
-# No word of it is an address, or a signalling NaN as a float or as halves. About one in eight is a quiet NaN.
+# No word of it is a signalling NaN, as a float or as halves. About one in eight is a quiet NaN.
 _source = random.Random(0)
 GARBAGE = [_source.getrandbits(32) | 0x02400200 | 0x7F807C00 * (_source.random() < 1 / 8) for _ in range(4096)]
 _GARBAGE_BYTES = struct.pack(f"<{len(GARBAGE)}I", *GARBAGE)
+# Far from any address, even when one is added.
+_MAIN_GARBAGE = [word & ~0x10000000 for word in GARBAGE]
 
 
 class Worker:
@@ -41,7 +43,7 @@ class Worker:
     def start(self, vertex_base: int, worker_base: int, variety: int) -> None:
         """`variety` picks the garbage in the registers."""
         at = (variety * WORKERS + self.id) * 29 % (len(GARBAGE) - 29)
-        self.main[:] = [*GARBAGE[at : at + 12], worker_base, vertex_base, 0, 0]
+        self.main[:] = [*_MAIN_GARBAGE[at : at + 12], worker_base, vertex_base, 0, 0]
         self.aux[:32] = _GARBAGE_BYTES[4 * at + 48 : 4 * at + 80]
         self._accumulators[:] = array("f", _GARBAGE_BYTES[4 * at + 80 : 4 * at + 112])
         self._set_scale(GARBAGE[at + 28])
