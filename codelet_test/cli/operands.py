@@ -8,9 +8,9 @@ from typing import NamedTuple
 from codelet_test.cli.command import Options
 from codelet_test.cli.reference_call import sources_for
 from codelet_test.codelets.native_file import Sources, inputs_used, recipe_for
-from codelet_test.codelets.structure import OUTPUT_NAMES, Coder, Declaration, Structure
+from codelet_test.codelets.structure import Coder, Declaration, Structure
 from codelet_test.devices.native.c_types import formats_of_c_types
-from codelet_test.devices.native.call import INPUT_NAMES, Call
+from codelet_test.devices.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
 from codelet_test.devices.native.kernel import NativeKernel
 from codelet_test.errors import UsageError, blaming, shortened, unknown_name
 from codelet_test.numerics.formats import Format, find_format

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from codelet_test.cli.command import Options
 from codelet_test.codelets.native_file import Claim, Sources, plain_vertices
-from codelet_test.codelets.structure import OUTPUT_NAMES, Structure
-from codelet_test.devices.native.call import INPUT_NAMES, Call
+from codelet_test.devices.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
 from codelet_test.devices.native.recipe import is_header, is_source
 from codelet_test.errors import UsageError, blaming
 from codelet_test.numerics.operations import Operation
@@ -41,7 +40,7 @@ def with_reference_call(vertex: Vertex, claim: Claim, sources: Sources, text: st
     with blaming(_FLAG):
         call = Call(text)
     if claim.structure:
-        _check_same_operands(claim.structure, Call(f"{sources.setup}\n;{text}"))
+        _check_same_operands(vertex, Call(f"{sources.setup}\n;{text}"))
     with blaming(_FLAG):
         (side,) = plain_vertices(sources_for(call, sources), call, [replace(claim, prefers_elements=True)], ())
     if side.shape.second != vertex.shape.second:
@@ -49,9 +48,9 @@ def with_reference_call(vertex: Vertex, claim: Claim, sources: Sources, text: st
     return replace(vertex, side_calls=(*vertex.side_calls, SideCall("reference", _FLAG, side)))
 
 
-def _check_same_operands(structure: Structure, call: Call) -> None:
+def _check_same_operands(vertex: Vertex, call: Call) -> None:
     for name in (*INPUT_NAMES, *OUTPUT_NAMES):
-        if (call.uses(name) and not call.declares(name)) != (name in (*structure.inputs, *structure.outputs)):
+        if (call.uses(name) and not call.declares(name)) != any(operand.name == name for operand in vertex.operands):
             raise UsageError(f"only one of --call and {_FLAG} uses {name}; give both the same operands", _FLAG)
 
 

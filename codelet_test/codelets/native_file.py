@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from codelet_test.codelets.naming import vertex_for
 from codelet_test.codelets.scaled_call import call_shape, with_scales
-from codelet_test.codelets.structure import Structure
 from codelet_test.devices.native.call import INPUT_NAMES, Call
 from codelet_test.devices.native.compiler import Language, Tools
 from codelet_test.devices.native.kernel import NativeKernel
@@ -25,6 +25,9 @@ from codelet_test.numerics.reductions import find_reduction
 from codelet_test.plan.choice import Candidate
 from codelet_test.plan.shapes import Extent, Shape, family_of, users_reduce_shape
 from codelet_test.plan.vertex import Operand, Param, Vertex
+
+if TYPE_CHECKING:  # Most kernels have none.
+    from codelet_test.codelets.structure import Structure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +81,7 @@ class Claim:
     # Whether `a[i]` is a vector of this many lanes; and whether it is one only if it can't be a single element.
     lanes: int = 0
     prefers_elements: bool = False
-    structure: Structure | None = None
+    structure: "Structure | None" = None
 
 
 def is_native(path: str) -> bool:

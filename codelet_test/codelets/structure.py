@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from codelet_test.devices.native.call import Call, name_pattern
+from codelet_test.devices.native.call import OUTPUT_NAMES, Call, name_pattern
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format
 from codelet_test.numerics.structs import Struct
 from codelet_test.plan.vertex import VALUES, Operand, Vertex
-
-OUTPUT_NAMES = ("out", "out2")
 
 
 class Declaration(NamedTuple):

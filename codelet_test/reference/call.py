@@ -8,7 +8,6 @@ import numpy as np
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import decode
 from codelet_test.plan.vertex import Vertex
-from codelet_test.reference.complexes import ComplexReference
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.oracle import Reference
 
@@ -33,14 +32,14 @@ class CallReference(Reference):
         return ([values] for values in numbers[: None if self.flush_subnormals else 1])
 
 
-@dataclass(frozen=True)
-class _ComplexCallReference(CallReference, ComplexReference):
-    pass
-
-
 def call_reference(vertex: Vertex, max_ulp: float | None) -> Reference:
     fmt = vertex.output_type
-    return (_ComplexCallReference if fmt.is_complex else CallReference)(
+    kind = CallReference
+    if fmt.is_complex:
+        from codelet_test.reference.complexes import ComplexCallReference  # It builds on this file.
+
+        kind = ComplexCallReference
+    return kind(
         Evaluator("", lambda *outputs: outputs[0], fmt, fmt),
         tuple(operand.format for operand in vertex.inputs),
         max_ulp if fmt.part.is_float else None,

@@ -10,6 +10,7 @@ from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import encode, spacing
 from codelet_test.numerics.ulp import identical
 from codelet_test.plan.vertex import Vertex
+from codelet_test.reference.call import CallReference
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.oracle import Reference
 
@@ -95,6 +96,11 @@ class ComplexReference(_ByNorm):
             # `re + im * I`, C's usual way to join two parts, loses the sign of a zero and makes a NaN of inf * 0.
             passes |= (got == wanted) | (np.isnan(got) & ~np.isfinite(wanted[:, ::-1]))
         return passes[:, 0] & passes[:, 1]
+
+
+@dataclass(frozen=True)
+class ComplexCallReference(CallReference, ComplexReference):
+    """For the complex output of --reference-call."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from codelet_test.errors import UsageError, shortened
 
 INPUT_NAMES = ("a", "b", "c")
+OUTPUT_NAMES = ("out", "out2")
 # Strings, characters and comments, in which a name is not a name.
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])+'|/\*.*?\*/|//[^\n]*""", re.DOTALL)
 _KEYWORDS = (
