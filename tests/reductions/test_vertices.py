@@ -43,7 +43,7 @@ def test_each_row_gives_one_scaled_value():
     assert seen["out"] == ((np.reshape(seen["partials"], (3, 5)) ** 2).sum(axis=1) * seen["k"]).tolist()
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("operation", sorted(OPERATIONS))
 def test_every_form_fails_if_it_drops_an_element(monkeypatch, operation):
     folded = reduce.Reducer._folded
     monkeypatch.setattr(reduce.Reducer, "_folded", lambda self, rows: folded(self, np.delete(rows, 2, axis=1)))
