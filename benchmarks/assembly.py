@@ -14,7 +14,7 @@ _SIZE, _TESTS = 30_000, 100
 def _seconds_per_pass(passes: int = 2_000_000) -> float:
     started, total = time.process_time(), 0
     for _ in range(passes):
-        total += 1
+        total = total + 1
     return (time.process_time() - started) / passes
 
 

@@ -42,7 +42,7 @@ def selection_from(options: Options) -> Selection:
         traces=options.trace,
     )
     if options.trace and (len(list(islice(sizes, 2))) != 1 or len(vertices) > 1 or len(options.align_start) > 1):
-        raise UsageError("--trace shows one test; give one --size, of one operation and type", "--trace")
+        raise UsageError("--trace shows every instruction, so give one --size, of one operation and type", "--trace")
     return Selection(
         vertices=vertices,
         settings=settings,

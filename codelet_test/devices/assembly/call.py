@@ -31,7 +31,7 @@ _SIGNS: dict[type, Callable[..., int | float]] = {
     ast.BitAnd: lambda x, y: int(x) & int(y), ast.BitOr: lambda x, y: int(x) | int(y),
     ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: lambda x: ~int(x),
 }  # fmt: skip
-_C_SUFFIX = re.compile(r"(?i)\b(0x[0-9a-f]+|[0-9]+)u?l*\b|(?<![\w.])([0-9.]+(?:e[-+]?[0-9]+)?)f\b")
+_C_SUFFIX = re.compile(r"(?i)(?<![\w.])([0-9.]+(?:e[-+]?[0-9]+)?)f\b|\b(0x[0-9a-f]+|[0-9]+)u?l*\b")
 _LONGEST_FIELD = 400
 
 
@@ -61,6 +61,8 @@ def parse_call(text: str, constants: Mapping[str, int | float], renamed: Mapping
     reader = _Reader(StateCall(match[1]), constants, renamed)
     for word in match[2].split(",") if match[2].strip() else ():
         reader.add(" ".join(word.split()))
+    if missing := [name for name in reader.measured if name not in reader.call.operands]:
+        raise UsageError(f"--call has len({missing[0]}), but does not pass {missing[0]} itself", "--call")
     return reader.call
 
 
@@ -69,6 +71,7 @@ class _Reader:
     call: StateCall
     constants: Mapping[str, int | float]
     renamed: Mapping[str, str]
+    measured: list[str] = field(default_factory=list)
     _text: str = ""
 
     def add(self, text: str) -> None:
@@ -117,7 +120,7 @@ class _Reader:
             case ast.Name(word) if word in _COUNTS:
                 return _COUNTS[word]
             case ast.Call(ast.Name("len"), [inner], []):
-                name = self._operand(inner)
+                self.measured.append(name := self._operand(inner))
                 return lambda case: sum(sum(case.rows_of(each)) for each in case.vertex.operands if each.name == name)
             case ast.UnaryOp(sign, inner) if type(sign) in _SIGNS:
                 x = self._number(inner)

@@ -10,6 +10,7 @@ from codelet_test.devices.assembly.assembler.macros import Macro, arguments_of, 
 from codelet_test.devices.assembly.assembler.preprocessor import Preprocessor
 from codelet_test.devices.assembly.assembler.source import NAME, Malformed, Statement, split_at_commas, unquoted
 from codelet_test.devices.assembly.assembler.unit import Unit
+from codelet_test.devices.assembly.instructions.table import FORMS
 
 _LABEL = re.compile(rf"({NAME}|[0-9]+)\s*:\s*")
 _WORD = re.compile(r"([\w.$]*)\s*(.*)")
@@ -100,7 +101,7 @@ class Expander:
     ) -> Iterable[Statement] | None:
         """The statements that this one stands for, or None if it is a plain one."""
         directive = word.lower()
-        if macro := self._macros.get(word):
+        if macro := self._macro(word):
             return macro.expansion(arguments, statement, next(self._serials))
         if directive == ".macro":
             macro = Macro.defined(arguments, _body(rest, (".macro",), (".endm", ".endmacro")))
@@ -118,6 +119,12 @@ class Expander:
         if directive in (".endm", ".endmacro", ".endr"):
             raise Malformed("this ends nothing")
         return None
+
+    def _macro(self, word: str) -> Macro | None:
+        """The GNU assembler ignores a name's case. LLVM doesn't, and so lets a macro ADD use the instruction add."""
+        if word in self._macros or word.lower() in FORMS or word.startswith("."):
+            return self._macros.get(word)
+        return next((macro for name, macro in self._macros.items() if name.lower() == word.lower()), None)
 
     def _repeated(self, directive: str, arguments: str, body: list[Statement]) -> Iterable[Statement]:
         if directive in (".rept", ".rep"):

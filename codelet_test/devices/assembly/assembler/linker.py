@@ -51,7 +51,7 @@ def assemble(paths: Sequence[str], flags: Sequence[str], tools: Tools) -> Progra
         program.labels.update((name, at()) for name, at in labels if isinstance(at, Label) and ":" not in name)
         for issue in unit.issues:
             slot = program.slots[issue.at()]
-            if slot.repeats and ".allow_invalid_repeat" not in issue.modes and (flaw := repeat_flaw(program, slot)):
+            if slot.repeats and (flaw := repeat_flaw(program, slot)):
                 raise slot.instructions[0].statement.error(flaw)
     program.entries.update((name, at()) for name, at in linked.items() if isinstance(at, Label))
     return program

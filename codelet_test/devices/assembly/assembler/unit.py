@@ -22,10 +22,11 @@ from codelet_test.errors import nearest
 _ALIGNS = (".align", ".balign", ".p2align")
 _ASSIGNMENTS = (".set", ".equ", ".equiv", ".eqv")
 _SECTIONS = (".section", ".pushsection", ".popsection", ".previous", ".text", ".data", ".bss", ".rodata")
-_MODES = (".worker", ".supervisor", ".allow_optimizations", ".allow_invalid_repeat")
+_MODES = (".worker", ".supervisor", ".allow_optimizations")
 _IGNORED = (
     ".type", ".size", ".extern", ".local", ".hidden", ".protected", ".internal", ".file", ".loc", ".ident", ".warning",
     ".print", ".addrsig", ".addrsig_sym", ".allow_invalid_operands", ".allow_invalid_execution_mode",
+    ".allow_invalid_repeat", ".unreq",
 )  # fmt: skip
 _LARGEST_ALIGNMENT = 2**14
 
@@ -63,6 +64,7 @@ class Unit:
         self.issues: list[Issue] = []
         self.data: list[Datum] = []
         self._section = self._previous = self.sections[".text"]
+        self._register_names: dict[str, str] = {}
         self._pushed: list[Section] = []
         self._modes: frozenset[str] = frozenset()
         # The opening brace of a bundle, and its instructions so far.
@@ -81,8 +83,8 @@ class Unit:
             self._take_brace(statement)
         elif not word:
             raise Malformed("this is no instruction, directive or label")
-        elif arguments.startswith("="):
-            self._directive(".set", [word, arguments[1:]], statement)
+        elif assigned := re.fullmatch(r"(?:=|\.req\b)\s*(.*)", arguments):
+            self._directive(".set", [word, assigned[1]], statement)
         elif word.startswith("."):
             self._directive(word.lower(), split_at_commas(arguments), statement)
         else:
@@ -98,6 +100,11 @@ class Unit:
     def _parse(self, text: str) -> Value:
         return self.symbols.parse(text, self._here())
 
+    def _operand(self, word: str) -> Register | Value:
+        if (name := re.match(r"\$?(\w+)", word)) and name[1] in self._register_names:
+            word = self._register_names[name[1]] + word[name.end() :]
+        return parse_register(word) if word.startswith("$") and word not in self.symbols.values else self._parse(word)
+
     def _take_brace(self, brace: Statement) -> None:
         if (brace.text == "{") == bool(self._brace):
             raise Malformed("the bundle before this is not closed" if self._brace else "this closes no bundle")
@@ -110,7 +117,7 @@ class Unit:
     def _instruction(self, mnemonic: str, words: list[str], statement: Statement) -> None:
         operands = None
         if (mnemonic in FORMS or mnemonic == "ldconst") and ".supervisor" not in self._modes:
-            operands = [parse_register(word) if word.startswith("$") else self._parse(word) for word in words]
+            operands = list(map(self._operand, words))
         if mnemonic == "ldconst":
             self._load_constant(operands, statement)
         elif self._brace:
@@ -150,7 +157,11 @@ class Unit:
         if name in _ASSIGNMENTS:
             if len(words) != 2 or not re.fullmatch(NAME, words[0]) or words[0] == ".":
                 raise Malformed(f"write {name} NAME, VALUE")
-            self.symbols.values[words[0]] = self._parse(words[1])
+            self._register_names.pop(words[0], None)
+            if words[1].startswith("$") and isinstance(register := self._operand(words[1]), Register):
+                self._register_names[words[0]] = str(register)
+            else:
+                self.symbols.values[words[0]] = self._parse(words[1])
         elif name in (".global", ".globl", ".weak"):
             self.symbols.exported.update(words)
             self.symbols.weak.update(words if name == ".weak" else ())
