@@ -60,9 +60,9 @@ class Selection:
             first = legal_length(self.vertices[0], next(iter(self.sizes)).length)
             raise UsageError(f"no --size is whole vectors of --lanes {lanes}; the next that fits is {first}", "--size")
         if not total:
-            first = sized(self.vertices[0], Size((legal_length(self.vertices[0], 1),))).placements[0]
-            if not self.sizes and first.obstacle:
-                raise UsageError(f"{first.name} can't be run: {first.obstacle}", "--call")
+            least = sized(self.vertices[0], Size((legal_length(self.vertices[0], 1),))).placements[0]
+            if not self.sizes and least.obstacle:
+                raise UsageError(f"{least.name} can't be run: {least.obstacle}", "--call")
             raise UsageError("no size is left that fits --min-size, --size-multiple and the tile", "--size")
         # Vertices of one shape and the same element sizes have the same layouts.
         alike = {(v.shape, v.operands, v.allow_misaligned, v.length_limit): v for v in self.vertices}

@@ -20,8 +20,8 @@ LAUNCH_CYCLES = 77
 # The budget of slots: for a test, and for each element and row. The second pair is for a vertex that is known to hang.
 _BUDGET, _BUDGET_AFTER_A_HANG = (200_000, 1000), (5000, 50)
 _SLOTS_PER_SECOND = 2_000_000
-# After so many slots in tests that hung, the rest of a job is not run.
-_MOST_WASTED = 200_000
+# After so many tests that hung, or slots in them, the rest of a job is not run.
+_MOST_HANGS, _MOST_WASTED = 20, 1_000_000
 
 
 @dataclass(eq=False)
@@ -43,15 +43,17 @@ class AssemblyKernel:
 
     def run(self, job: Job) -> Observation:
         seen, fmt = Observation((), launch_cycles=LAUNCH_CYCLES), job.cases[0].vertex.output_type
-        output, wasted = bytearray(), 0
+        output, wasted = bytearray(), list[int]()
         for index, (case, contents) in enumerate(zip(job.cases, _contents(job), strict=True)):
-            outcome = None if wasted > _MOST_WASTED else self._machine.outcome(self._test(case, contents, job))
+            is_exhausted = len(wasted) >= _MOST_HANGS or sum(wasted) > _MOST_WASTED
+            outcome = None if is_exhausted else self._machine.outcome(self._test(case, contents, job))
             if outcome:
                 seen.profiles[index], seen.traces[index] = outcome.profile, outcome.trace
                 if outcome.events:
                     seen.events[index] = outcome.events
                 if any(event.kind == "timeout" for event in outcome.events):
-                    self.is_known_to_hang, wasted = True, wasted + sum(outcome.slots)
+                    self.is_known_to_hang = True
+                    wasted.append(sum(outcome.slots))
             if outcome and outcome.output is not None:
                 output += outcome.output
                 seen.cycles[index] = WORKERS * max(outcome.slots)
