@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, starmap
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.parts import parts_of
-from codelet_test.numerics.text import decimal_and_hex
+from codelet_test.numerics.text import decimals_and_hex
 from codelet_test.numerics.ulp import is_within
 from codelet_test.plan.case import Case
 from codelet_test.reference.oracle import Reference
@@ -119,12 +120,11 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
     if isinstance(reference, RowReference):
         rows = [(at, reference.describe(seen.inputs[0][at], seen.actual[at : at + 1])) for at in shown.tolist()]
         return [f"{seen.name}[{at}] : {text}" for at, text in rows] + _rest(wrong)
-    fmt = reference.format
+    fmt, own = reference.format, seen.at(shown)
+    columns = [(fmt, own.expected), (fmt, own.actual), *zip(reference.input_formats, own.inputs, strict=False)]
+    texts = zip(*starmap(decimals_and_hex, columns), strict=True)
     lines = []
-    for at, notes in zip(shown.tolist(), notes_on(seen.at(shown)), strict=True):
-        operands = [
-            decimal_and_hex(f, values, at) for f, values in zip(reference.input_formats, seen.inputs, strict=False)
-        ]
+    for at, notes, (expected, actual, *operands) in zip(shown.tolist(), notes_on(own), texts, strict=True):
         if vertex.operation is CAST:
             call = f"cast<{fmt.printed}>({operands[0]})"
         elif isinstance(vertex.operation, Expression):
@@ -140,8 +140,7 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             notes.append(f"worker {worker}")
         row, index = locate(case, at)
         lines.append(
-            f"{elements_label(case, seen.name, row, index, index)} : {call}  =>  "
-            f"expected:{decimal_and_hex(fmt, seen.expected, at)};  actual:{decimal_and_hex(fmt, seen.actual, at)}"
+            f"{elements_label(case, seen.name, row, index, index)} : {call}  =>  expected:{expected};  actual:{actual}"
             + (f"  ({'; '.join(notes)})" if notes else "")
         )
     return lines + _rest(wrong)
@@ -202,13 +201,12 @@ def locate(case: Case, position: int) -> tuple[int, int]:
 
 def _runs(case: Case, positions: Array) -> list[tuple[int, int, int]]:
     """The first runs of neighbouring positions, each as row, start and stop."""
-    row_starts = np.cumsum((0, *case.output_rows))
-    rows = np.searchsorted(row_starts, positions, side="right") - 1
-    breaks = np.flatnonzero((np.diff(positions) != 1) | (np.diff(rows) != 0))[:_MOST_MARKS]
-    indices = positions - row_starts[rows]
-    firsts, lasts = [0, *(breaks + 1).tolist()], [*breaks.tolist(), len(positions) - 1]
-    runs = [(int(rows[a]), int(indices[a]), int(indices[b]) + 1) for a, b in zip(firsts, lasts, strict=True)]
-    return runs[:_MOST_MARKS]
+    row_starts = np.array([0, *accumulate(case.output_rows)])
+    rows = row_starts.searchsorted(positions, side="right") - 1
+    spaced = positions + rows  # So that a run also ends with its row.
+    lasts = [*(spaced[1:] - spaced[:-1] != 1).nonzero()[0][:_MOST_MARKS].tolist(), len(positions) - 1][:_MOST_MARKS]
+    firsts, indices = [0, *(last + 1 for last in lasts[:-1])], positions - row_starts[rows]
+    return list(zip(rows[firsts].tolist(), indices[firsts].tolist(), (indices[lasts] + 1).tolist(), strict=True))
 
 
 def _map(case: Case, name: str, positions: Array) -> MemoryMap:

@@ -27,9 +27,15 @@ def _field_text(field: Field, item: Array) -> str:
     return f"{field.path} = " * bool(field.path) + (f"{{{text}}}" if field.shape else text)
 
 
-def decimal_and_hex(fmt: Format, stored: Array, index: int) -> str:
-    """One value as `1.5 (0x3e00)`, or as `1+0i (0x3f800000, 0x00000000)`."""
-    value, part = stored[index : index + 1], fmt.part
+def decimals_and_hex(fmt: Format, stored: Array) -> list[str]:
+    """Each value as `1.5 (0x3e00)`, or as `1+0i (0x3f800000, 0x00000000)`."""
+    part = fmt.part
     digits = 2 * part.size if part.is_float else 1
-    codes = ", ".join(f"0x{code:0{digits}x}" for code in np.asarray(value).view(part.bits).tolist())
-    return f"{decimals(fmt, value)[0]} ({codes})"
+    codes = [f"0x{code:0{digits}x}" for code in np.ascontiguousarray(stored).view(part.bits).tolist()]
+    if fmt.is_complex:
+        codes = list(map(", ".join, zip(codes[::2], codes[1::2], strict=True)))
+    return [f"{decimal} ({code})" for decimal, code in zip(decimals(fmt, stored), codes, strict=True)]
+
+
+def decimal_and_hex(fmt: Format, stored: Array, index: int) -> str:
+    return decimals_and_hex(fmt, stored[index : index + 1])[0]
