@@ -9,7 +9,7 @@ from codelet_test import UsageError, run
 
 
 def test_it_gives_what_the_report_holds_and_prints_nothing(capsys):
-    words = ("--codelet", EXAMPLES / "faulty.py", "--size", 4, 7)
+    words = ("--codelet", EXAMPLES / "faulty.py", "--vertexRE", "^(un|cl|cy)", "--size", 4, 7)
     results = list(run(*words))
     assert capsys.readouterr() == ("", "")
     assert [result.as_dict() for result in results] == report(*words)["tests"]

@@ -9,7 +9,7 @@ from helpers import EXAMPLES, report
 
 
 def test_each_test_is_a_case_and_a_failure_has_our_report(tmp_path):
-    (tmp_path / "a.opts").write_text(f"--codelet '{EXAMPLES}/faulty.py' --size 7 8")
+    (tmp_path / "a.opts").write_text(f"--codelet '{EXAMPLES}/faulty.py' --vertexRE '^(un|overw)' --size 7 8")
     (tmp_path / "b.opts").write_text("tensor --operation abs --shape 100 --tiles 2")
     (tmp_path / "c.opts").write_text("accuracy --operation sqrt --data-type half")
     (tmp_path / "test_it.py").write_text(

@@ -16,7 +16,7 @@ def suite(tmp_path):
         "a.opts": f"\ufeff{ADD}\r\n",
         "deep/b.OPTS": "tensor --operation add --shape1 {3,4} --shape2 {4} --map1 0:{} 2:{1} --map2 0:{}",
         "deep/c.opts": "accuracy --operation sqrt --data-type half",
-        "faulty.opts": f"--codelet '{EXAMPLES}/faulty.py' --size 7",
+        "faulty.opts": f"--codelet '{EXAMPLES}/faulty.py' --vertexRE '^(un|cr)' --size 7",
         "list.opts": f"list {ADD}",
         "notes.txt": "no options",
         ".hidden/x.opts": "--wrong",

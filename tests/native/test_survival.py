@@ -68,7 +68,7 @@ def test_a_changed_mode_does_not_reach_the_next_test(tmp_path):
 
 def test_prints_go_to_standard_error_and_are_cut_short(tmp_path):
     statements = r'printf("}] noise \xff\n"); fputs("more", stderr); write(1, "{", 1);'
-    outcome = cli_process(*adding(tmp_path, statements), "--json", "-", "--quiet")
+    outcome = cli_process(*adding(tmp_path, statements), "--json", "-", "--quiet", "--jobs", 1)
     summary = json.loads(outcome.out)["summary"]
     assert outcome.code == 0 and summary["passed"] == summary["total"] > 0
     assert "}] noise" in outcome.err and len(outcome.err) < 20_000

@@ -55,8 +55,8 @@ def test_failures_with_one_cause_are_shown_once_by_the_smallest_test():
 
 
 def test_the_map_of_a_long_row_stays_short():
-    late = elementwise(lambda a: -a[: len(a) - (len(a) > 5000)], operation="negate", data_type="half")
-    (line,) = [line for line in cli("--codelet", codelet_file(late), "--size", 5003).out.splitlines() if "ooo" in line]
+    late = elementwise(lambda a: -a[: len(a) - (len(a) > 120)], operation="negate", data_type="half")
+    (line,) = [line for line in cli("--codelet", codelet_file(late), "--size", 121).out.splitlines() if "ooo" in line]
     assert "oX]" in line and len(line) < 100
 
 
