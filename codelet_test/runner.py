@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from codelet_test.check.cycles import CycleComparison
+from codelet_test.check.cycles import compared
 from codelet_test.check.result import Result
 from codelet_test.check.rounds import worst_rounds
 from codelet_test.check.timing import timings
@@ -97,14 +97,11 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
 
 def _add_cycles(result: Result, counted: int, worker_cycles: Sequence[float]) -> None:
     settings, estimated = result.settings, estimate(result.case)
-    device, other = settings.device, settings.compare_with
-    result.cycles = counted if device.cycles == "counted" else estimated
+    result.cycles = counted if settings.device.cycles == "counted" else estimated
     result.estimated_cycles, result.worker_cycles = estimated, worker_cycles
-    if other:
-        second = counted if other.cycles == "counted" else estimated
-        result.comparison = CycleComparison(device.name, result.cycles, other.name, second, settings.cycle_threshold)
-        if result.comparison.fails:
-            result.faults += (result.comparison.fault(),)
+    result.comparison = compared(result.case, settings, counted, estimated)
+    if result.comparison and result.comparison.fails:
+        result.faults += (result.comparison.fault(),)
 
 
 def _buffers(cases: Sequence[Case], arrays: list[Array]) -> Iterator[tuple[Array, ...]]:

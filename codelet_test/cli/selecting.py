@@ -35,6 +35,7 @@ def selection_from(options: Options) -> Selection:
     second_sizes, vertices = parse_sizes(options.size2), vertices_from(options)
     settings = replace(
         settings_from(options, NATIVE if vertices[0].is_native else options.device_type),
+        is_sweep=not sizes,
         batch_size=options.group_tests or Settings.batch_size,
         tiles=options.num_tiles or Settings.tiles,
         keep_buffers=options.print_buffers,

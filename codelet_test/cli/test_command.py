@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from codelet_test.check.cycles import LEAST_SWEPT_CYCLES
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
 from codelet_test.cli.run import Batches, Run, Started
@@ -34,9 +35,10 @@ def _test(options: Options) -> Run:
         return (case.name for case in islice(selection, shard.place, None, shard.shards))
 
     warnings = [*selection.warnings(), *_idle_flags(options, selection)]
-    return Run(
-        options, Tally(planned, prepare(selection)), start, names, bool(selection.settings.device.cycles), warnings
-    )
+    notes, settings = prepare(selection), selection.settings
+    if settings.compare_with and settings.is_sweep and selection.vertices[0].placer:
+        notes.append(f"cycles were judged where the estimate is {LEAST_SWEPT_CYCLES:,} or more; --size judges any size")
+    return Run(options, Tally(planned, notes), start, names, bool(settings.device.cycles), warnings)
 
 
 def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:

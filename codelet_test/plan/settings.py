@@ -37,6 +37,8 @@ class Settings:
     device: DeviceType = DEVICE_TYPES[0]
     compare_with: DeviceType | None = None
     cycle_threshold: float = 10
+    # Whether the sizes are those of the default sweep, and not the user's.
+    is_sweep: bool = False
     seed: int = 1
     batch_size: int = 400
     tiles: int = 4

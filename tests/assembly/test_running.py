@@ -123,6 +123,15 @@ def test_cycles_are_the_busiest_workers_slots_and_the_launch_is_apart():
     assert test["estimated_cycles"] == twin["estimated_cycles"]
 
 
+def test_the_sweep_judges_cycles_only_where_the_loop_counts():
+    assert cli(*ADD_HALF, "--compare-cycles", "--offset-operands", 0, "--size-multiple", 4).code == 0
+    assert cli(*ADD_HALF, "--compare-cycles", "--offset-operands", 0, "--size", 4).code == 1
+    strict = report(*ADD_HALF, "--compare-cycles", "--size-multiple", 1024, "--cycle-threshold", 0.01)["tests"]
+    failed = [test for test in strict if test["faults"]]
+    # The example is a little quicker than the estimate, which is no fault when its operands are apart.
+    assert failed and all(test["estimated_cycles"] >= 2000 and "adjacent" in test["name"] for test in failed)
+
+
 def test_the_report_adds_up_and_names_what_was_not_reached_in_any_process():
     args = (*ADD_HALF, "--size", 1200, 1202, "--offset-operands", 0, "--report", "--quiet", "--group-tests", 1)
     text = cli(*args, "--jobs", 1).out
