@@ -134,6 +134,8 @@ class _Scorer:
             is_free |= passes & ~replace(reference, flush_subnormals=False).accepts(inputs, actual)
         if distance := self._space.vertex.contract.max_abs_error:
             is_free |= is_within(fmt, reference.expected(inputs), actual, distance)
+        if self._space.vertex.contract.no_signed_zeros:
+            is_free |= is_special & ~is_infinite
         passes = is_free if reference.is_users_limit else passes | is_free
         errors[is_free] = 0
 

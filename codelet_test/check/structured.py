@@ -107,7 +107,7 @@ class StructuredTrial:
             shown = replace(operand, name=VALUES) if vertex.coder_of(operand.name, "decode") else operand
             comparison = Comparison(
                 operand.name, reference, each, reference.expected(each), values, values,
-                max_abs_error=vertex.contract.max_abs_error,
+                max_abs_error=vertex.contract.max_abs_error, no_signed_zeros=vertex.contract.no_signed_zeros,
             )  # fmt: skip
             for test, start, own in Places(shown, field, comparison.suspects(False)[0]).by_test(cases):
                 if test not in skipped:

@@ -98,9 +98,12 @@ class Trial:
         initial = fills or (inputs[-1:] if self._reduces else inputs)
         outputs = zip(vertex.outputs, self._references, expected, initial, seen.outputs, strict=False)
         return seen, [
-            Comparison(out.name, reference, self._each, *arrays, max_abs_error=vertex.contract.max_abs_error)
+            Comparison(
+                out.name, reference, self._each, *arrays,
+                max_abs_error=vertex.contract.max_abs_error, no_signed_zeros=vertex.contract.no_signed_zeros,
+            )
             for out, reference, *arrays in outputs
-        ]
+        ]  # fmt: skip
 
     @cached_property
     def _second_run(self) -> tuple[Observation, list[Comparison]]:

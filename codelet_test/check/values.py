@@ -14,7 +14,7 @@ from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.text import decimals_and_hex
-from codelet_test.numerics.ulp import is_within
+from codelet_test.numerics.ulp import is_equal, is_within
 from codelet_test.plan.case import Case
 from codelet_test.reference.oracle import Reference
 from codelet_test.reference.reductions import RowReference
@@ -35,6 +35,7 @@ class Comparison:
     # Where each element has a limit of its own: what the reference allows for the wrong ones.
     allowed: Sequence[Array] = field(default=(), kw_only=True)
     max_abs_error: float = field(default=0, kw_only=True)
+    no_signed_zeros: bool = field(default=False, kw_only=True)
 
     def part(self, start: int, stop: int) -> "Comparison":
         return self.at(slice(start, stop))
@@ -63,6 +64,8 @@ class Comparison:
         is_right = self.reference.accepts([values[differing] for values in self.inputs], actual)
         if self.max_abs_error:
             is_right |= is_within(self.reference.format, self.expected[differing], actual, self.max_abs_error)
+        if self.no_signed_zeros:
+            is_right |= is_equal(self.reference.format, self.expected[differing], actual)
         is_untouched = self.is_untouched(differing, in_place)
         return differing[~is_right], differing[is_untouched & ~is_right if in_place else is_untouched]
 
@@ -166,6 +169,8 @@ def notes_on(wrong: Comparison) -> Iterator[list[str]]:
     errors = reference.errors(wrong.inputs, wrong.actual) if fmt.part.is_float else None
     for at in range(len(wrong.actual)):
         demand = reference.demand([values[at : at + 1] for values in wrong.allowed])
+        if wrong.max_abs_error and reference.limit is None and not wrong.allowed:
+            demand = ""  # It need not be exact.
         notes = [] if errors is None else [_distance(float(errors[at]), demand, fmt)]
         notes += reference.remarks([values[at : at + 1] for values in wrong.inputs])
         yield notes + [f"off by more than {wrong.max_abs_error:g}"] * bool(wrong.max_abs_error)
@@ -178,7 +183,9 @@ def _rest(wrong: Array) -> list[str]:
 def _distance(error: float, demand: str, fmt: Format) -> str:
     if error == np.inf:
         return "wrong NaN, infinity or sign of zero: inf ULP"
-    return f"{error:.4g} ULP{' of the norm' * fmt.is_complex}, {demand}"
+    if error == 0 and fmt.is_complex:
+        return "wrong sign of a zero part"
+    return f"{error:.4g} ULP{' of the norm' * fmt.is_complex}{', ' * bool(demand)}{demand}"
 
 
 def _writer(case: Case, seen: Comparison, position: int, writes: Sequence[Access]) -> int | None:

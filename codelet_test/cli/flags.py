@@ -147,6 +147,7 @@ CONTRACT = [
     Flag("--domain", "LOW:HIGH", "It takes inputs in this range only, both ends included.", _domain),
     switch("--finite-only", "It takes no infinity or NaN."),
     switch("--flush-subnormals", "It may treat a subnormal input or result as zero."),
+    switch("--no-signed-zeros", "A result of zero may have either sign."),
 ]
 QUANTISING = [
     Flag("--rounding", "|".join(ROUNDINGS), "How the result is rounded to the output's type. Default: as by a C cast.",

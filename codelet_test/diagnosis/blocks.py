@@ -13,6 +13,7 @@ from codelet_test.diagnosis.probe import Probe
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
+from codelet_test.numerics.ulp import is_equal
 from codelet_test.plan.case import Case
 from codelet_test.plan.data import draw_inputs, spread
 from codelet_test.plan.stream import stream_of
@@ -39,7 +40,10 @@ def block_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         names = list(dict.fromkeys(each.places.operand.name + each.places.field.path for each in seen))
         if len(names) == 1 and (len(vertex.outputs) > 1 or seen[0].places.field.path):
             yield Pattern(f"only in {names[0]}")
-    yield from _distance_patterns([each.seen for each in seen])
+    if all(is_equal(each.seen.reference.format, each.seen.expected, each.seen.actual).all() for each in seen):
+        yield Pattern("only for the sign of a zero", {"no_signed_zeros": True})
+    else:
+        yield from _distance_patterns([each.seen for each in seen])
 
 
 def _input_patterns(cases: Sequence[Case], drawn: Sequence[Array], blocks: Array) -> Iterator[Pattern]:

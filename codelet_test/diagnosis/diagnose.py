@@ -49,7 +49,10 @@ def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:
     else:
         patterns = [*size_patterns(smallest, probe), *alignment_patterns(smallest, probe)]
     patterns[:0] = alias_patterns(smallest, probe)
-    return patterns + list(_value_patterns(smallest, probe) if probe.kind == "mismatch" else ())
+    of_values = list(_value_patterns(smallest, probe) if probe.kind == "mismatch" else ())
+    if any(each.blames_neighbour for each in patterns):  # Then the wrong lanes' own inputs say nothing.
+        of_values = [each for each in of_values if "max_ulp" in each.excuse]
+    return patterns + of_values
 
 
 def _value_patterns(smallest: Result, probe: Probe) -> Iterable[Pattern]:

@@ -17,6 +17,7 @@ from codelet_test.diagnosis.probe import Probe
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
+from codelet_test.numerics.ulp import is_equal
 from codelet_test.plan.data import draw_inputs
 from codelet_test.plan.layout import fits
 from codelet_test.plan.stream import stream_of
@@ -54,8 +55,11 @@ def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if pattern := conversion_pattern(seen, probe.vertex):
         yield pattern
         return
-    special = [trait for trait in traits if trait.flag and trait.holds.any()]
-    ordinary = ~np.any([np.zeros(len(seen.actual), bool), *(trait.holds for trait in special)], axis=0)
+    special, ordinary = [], np.ones(len(seen.actual), bool)
+    for trait in traits:
+        if trait.flag and (trait.holds & ordinary).any():
+            special.append(trait)
+            ordinary &= ~trait.holds
     besides = ", special values aside" * bool(special)
     target = reference.format.part
     worst = reference.errors(seen.inputs, seen.actual)[ordinary].max() if target.is_float else math.inf
@@ -102,8 +106,7 @@ def _traits(seen: Comparison, reference: Reference, numbers: list[Array]) -> lis
     source = reference.input_formats[0].part
     traits = []
     with np.errstate(all="ignore"):
-        expected, actual = (decode(reference.format, values) for values in (seen.expected, seen.actual))
-        is_zero = (expected == 0) & (actual == 0)
+        is_zero = is_equal(reference.format, seen.expected, seen.actual)
         if source.is_float:
             is_flushed = replace(reference, flush_subnormals=True).accepts(seen.inputs, seen.actual)
             parts = np.hstack([parts_of(x) for x in numbers])
@@ -115,8 +118,8 @@ def _traits(seen: Comparison, reference: Reference, numbers: list[Array]) -> lis
                 _Trait("infinite inputs", np.any([np.isinf(x) for x in numbers], axis=0), "finite_only"),
                 _Trait("subnormals, which it treats as zero", is_flushed & (is_tiny | ~is_zero), "flush_subnormals"),
             ]
-        if reference.format.is_float:
-            traits.append(_Trait("the sign of a zero", is_zero))
+        if reference.format.part.is_float:
+            traits.append(_Trait("the sign of a zero", is_zero, "no_signed_zeros"))
         if any(fmt.is_complex for fmt in (*reference.input_formats, reference.format)):
             return traits
         # Ties are found in float64, which can't tell one from its neighbours among 64-bit integers.

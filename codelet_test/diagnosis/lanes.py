@@ -37,11 +37,11 @@ def lane_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if len(causes):
         vectors = [pair for pair in zip(probe.vertex.inputs, drawn, strict=True) if pair[0].extent == "full"]
         shown = ", ".join(decimals(each.format, values[first + causes[:1]])[0] for each, values in vectors)
-        yield Pattern(f"{depends}, and wrong once lane {causes[0]} holds {shown}")
+        yield Pattern(f"{depends}, and wrong once lane {causes[0]} holds {shown}", blames_neighbour=True)
     elif 0 < len(failing) < lanes:
         yield Pattern(f"that input is wrong only in lane{'s' * (len(failing) > 1)} {', '.join(map(str, failing))}")
     elif failing and not is_wrong[0, own]:
-        yield Pattern(depends)
+        yield Pattern(depends, blames_neighbour=True)
 
 
 def _wrong_lanes(smallest: Result, probe: Probe, drawn: list[Array], vectors: Array) -> Array:

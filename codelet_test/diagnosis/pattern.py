@@ -28,6 +28,8 @@ class Pattern:
     excuse: Excuse = field(default_factory=dict)
     # It is false if a test fails that this does not cover; without this, if its excuse does not clear the fault.
     covers: Callable[[Placement], bool] | None = None
+    # The value is wrong because of what another lane holds.
+    blames_neighbour: bool = False
 
 
 def flags_of(excuse: Excuse) -> str:

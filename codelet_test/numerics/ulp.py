@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode, round_to, spacing
 
 
@@ -89,6 +90,13 @@ def identical(first: Array, second: Array) -> Array:
         return identical(first.real, second.real) & identical(first.imag, second.imag)
     same = (first == second) & (np.signbit(first) == np.signbit(second))
     return same | (np.isnan(first) & np.isnan(second))
+
+
+def is_equal(fmt: Format, expected: Array, actual: Array) -> Array:
+    """For stored values: identical but for the sign of a zero, in either part of a complex one."""
+    with np.errstate(all="ignore"):
+        first, second = (parts_of(decode(fmt, values)) for values in (expected, actual))
+        return ((first == second) | ((first != first) & (second != second))).all(axis=1)
 
 
 def is_within(fmt: Format, expected: Array, actual: Array, distance: float) -> Array:

@@ -44,6 +44,7 @@ class Contract:
     domain: tuple[float, float] | None = None
     finite_only: bool = False
     flush_subnormals: bool = False
+    no_signed_zeros: bool = False
     # How its results may differ from the plain operation's.
     rounding: str | None = None
     saturate: bool = False

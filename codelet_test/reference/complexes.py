@@ -93,8 +93,9 @@ class ComplexReference(_ByNorm):
         if self.flush_subnormals:
             passes |= (got == 0) & (np.abs(wanted) < self.format.part.smallest_normal)
         if self.evaluator.operation:
-            # `re + im * I`, C's usual way to join two parts, loses the sign of a zero and makes a NaN of inf * 0.
-            passes |= (got == wanted) | (np.isnan(got) & ~np.isfinite(wanted[:, ::-1]))
+            # `re + im * I`, C's usual way to join two parts, loses the sign of a real zero and makes a NaN of inf * 0.
+            passes[:, 0] |= got[:, 0] == wanted[:, 0]
+            passes |= np.isnan(got) & ~np.isfinite(wanted[:, ::-1])
         return passes[:, 0] & passes[:, 1]
 
 

@@ -16,7 +16,7 @@ DIAGNOSES = {
     "half_overflowing_early": (["off by up to 1 ULP"], ["--max-ulp 1"]),
     "round_by_adding": (["only for inputs below 0.5 or above 8388608"], ["--domain=0.5:8388608.0"]),
     "bf16_ties_away": (["only for ties"], []),
-    "negate_by_subtracting": (["fails when n >= 2", "only for the sign of a zero"], []),
+    "negate_by_subtracting": (["fails when n >= 2", "only for the sign of a zero"], ["--no-signed-zeros"]),
     # It reads before its input too, so neither flag is enough alone.
     "widen_by_words": ([], ["--allow-overread 7 --alignment 8"]),
 }

@@ -45,6 +45,14 @@ def test_one_special_lane_among_ordinary_ones_is_found_shown_and_repeated():
     assert [(each.as_dict()["size"], each.status) for each in run(*repro[1:])] == [([8], "failed")]
 
 
+def test_a_lane_that_another_spoils_is_not_blamed_for_its_own_input():
+    text = "f32x8 negate(f32x8 x) { if (x[7] != x[7]) x[0] = x[7]; return -x; }"
+    outcome = cli(
+        *calling(text, "out[i] = negate(a[i])", 8), "--operation", "negate", "--data-type", "float", "--quiet"
+    )
+    assert "and wrong once lane 7 holds nan\n" in outcome.out
+
+
 def test_accuracy_measures_each_input_beside_special_ones_and_counts_it_once():
     text = """u16x8 negate(u16x8 x) {
       u16x8 result = x ^ 0x8000;
