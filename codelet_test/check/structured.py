@@ -21,7 +21,7 @@ from codelet_test.plan.case import Case
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.vertex import VALUES, Operand
 from codelet_test.reference.oracle import Reference
-from codelet_test.reference.structured import by_function, by_operation, by_reference_call
+from codelet_test.reference.structured import SCALE_LIMIT, by_function, by_operation, by_reference_call, is_scale
 
 
 class StructuredTrial:
@@ -107,7 +107,8 @@ class StructuredTrial:
             shown = replace(operand, name=VALUES) if vertex.coder_of(operand.name, "decode") else operand
             comparison = Comparison(
                 operand.name, reference, each, reference.expected(each), values, values,
-                max_abs_error=vertex.contract.max_abs_error, no_signed_zeros=vertex.contract.no_signed_zeros,
+                max_abs_error=0 if is_scale(vertex, operand, field) else vertex.contract.max_abs_error,
+                no_signed_zeros=vertex.contract.no_signed_zeros,
             )  # fmt: skip
             for test, start, own in Places(shown, field, comparison.suspects(False)[0]).by_test(cases):
                 if test not in skipped:
@@ -126,7 +127,8 @@ class StructuredTrial:
             for index, operand in enumerate(outputs):
                 for field in fields_of(operand.format):
                     given = [field.values_in(reading[index]) for reading in readings]
-                    yield index, field, *by_reference_call(vertex, field.format, given, max_ulp)
+                    limit = SCALE_LIMIT if max_ulp is None and is_scale(vertex, operand, field) else max_ulp
+                    yield index, field, *by_reference_call(vertex, field.format, given, limit)
         elif vertex.operation.function:
             for index, judge in enumerate(by_function(cases, self._drawn, max_ulp)):
                 yield index, Field("", outputs[index].format), *judge

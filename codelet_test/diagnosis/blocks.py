@@ -22,6 +22,7 @@ from codelet_test.reference.oracle import Reference
 # It holds every kind of data, several times over.
 _LARGE_SIZE = 30_000
 _FARTHEST_EXCUSED = 4
+_FEWEST_ALIKE = 4
 
 
 def block_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
@@ -56,7 +57,8 @@ def _input_patterns(cases: Sequence[Case], drawn: Sequence[Array], blocks: Array
         return
     count, smallest = sum(case.elements for case in cases) // vertex.block, floats[0][0].format.part.smallest_normal
     numbers = [parts_of(decode(each.format, spread(cases, each, values))) for each, values in floats]
-    sizes = np.abs(np.hstack([values.reshape(count, -1)[blocks] for values in numbers]))
+    wrong = np.hstack([values.reshape(count, -1)[blocks] for values in numbers])
+    sizes = np.abs(wrong)
     with_any, with_all = ("blocks with ", "blocks of ") if vertex.block > 1 else ("", "")
     if (~np.isfinite(sizes)).any(axis=1).all():
         yield Pattern(f"only for {with_any}NaNs or infinities", {"finite_only": True})
@@ -64,6 +66,13 @@ def _input_patterns(cases: Sequence[Case], drawn: Sequence[Array], blocks: Array
         yield Pattern(f"only for {with_all}zeros")
     elif (sizes < smallest).all():
         yield Pattern(f"only for {with_all}subnormals" + " and zeros" * (not sizes.all()))
+    elif vertex.block > 1 and len(blocks) >= _FEWEST_ALIKE:
+        kinds = {"one value": wrong == wrong[:, :1], "negative values": wrong < 0, "positive values": wrong > 0}
+        for name, holds in kinds.items():
+            # Under a domain of one sign, the right blocks have it too.
+            if holds.all() and any((values < 0).any() and (values > 0).any() for values in numbers):
+                yield Pattern(f"only for blocks of {name}")
+                return
 
 
 def _distance_patterns(seen: Sequence[Comparison]) -> Iterator[Pattern]:

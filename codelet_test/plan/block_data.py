@@ -1,16 +1,61 @@
-"""Inputs for kernels that work on blocks: runs that share a scale, and structs that no call encodes."""
+"""Inputs for kernels that work on blocks: a gallery of kinds, runs that share a scale, and random structs."""
 
 import numpy as np
 
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import encode
 from codelet_test.numerics.structs import Struct, bytes_of
+from codelet_test.plan.domain import Domain
 from codelet_test.plan.draws import Draws, KeyedDraws
 
 # A run is this many blocks long, so most blocks lie inside one, wherever a test starts.
 _BLOCKS_IN_A_RUN = 3
 # The largest codes of common formats. Where one is a block's peak, its scale is a power of two and halves are ties.
 _PEAKS = (1, 3, 7, 8, 15, 16, 31, 32, 127, 127, 127, 128)
+# The gallery has one block of each kind in a round, and as many rounds as fit these limits.
+GALLERY_KINDS = 8
+_MOST_ROUNDS, _MOST_IN_GALLERY = 16, 32_768
+# Its largest values, where the domain is too wide to say what is usual.
+_USUAL_REACH, _WIDEST_REACH = 128, 2**15
+
+
+def gallery_length(block: int) -> int:
+    length = GALLERY_KINDS * block
+    return length * min(max(_MOST_IN_GALLERY // length, 1), _MOST_ROUNDS)
+
+
+def gallery(domain: Domain, block: int, mixed: Array, draws: Draws) -> Array:
+    """Floats, for a test of a few blocks. They fill the domain, so that an absolute limit hides no fault.
+
+    `mixed` holds stored values with edge values among them.
+    """
+    index, place = np.divmod(np.arange(draws.count), block)
+    turn, kind = np.divmod(index, GALLERY_KINDS)
+    unit, sign = 2 * draws.fractions() - 1, np.where(turn % 2, 1, -1)
+    # From round to round, each place holds a peak and each tie has its turn.
+    is_peak, counter = place == (2 * turn + (kind > 0) - 1) % block, turn * block + place
+    sides = [side for side in (-domain.low, domain.high) if side > 0]
+    reach = _USUAL_REACH if min(sides, default=np.inf) > _WIDEST_REACH else min(sides)
+
+    def ties(peak: Array | int) -> Array:
+        codes = np.where(is_peak, sign * peak, counter * 101 % (2 * peak) - peak + 0.5)
+        return codes * 2.0 ** np.floor(np.log2(reach) - np.log2(peak))
+
+    kinds = [
+        ties(127),
+        np.zeros(draws.count),  # The place of `mixed`.
+        -reach * np.abs(unit),
+        reach * np.where(is_peak, -1, unit / 256) * np.where(turn % 4 == 3, -1, 1),
+        np.zeros(draws.count),
+        ties(np.take((8, 7, 8, 16, 8, 15, 8, 32), turn % 8)),
+        reach * np.abs(unit),
+        reach * sign * (1 + np.abs(unit[index])) / 2,
+    ]
+    values = np.choose(kind, kinds)
+    if len(sides) == 1:
+        values = np.copysign(values, domain.low + domain.high)
+    stored = np.where(kind == 1, mixed[counter % len(mixed)], encode(domain.format, values))
+    return domain.confine(stored, draws.fractions())
 
 
 def block_runs(fmt: Format, block: int, draws: Draws) -> Array:

@@ -8,7 +8,7 @@ from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import converted
 from codelet_test.numerics.structs import Struct
-from codelet_test.plan.block_data import random_structs
+from codelet_test.plan.block_data import GALLERY_KINDS, random_structs
 from codelet_test.plan.case import Case
 from codelet_test.plan.rounds import draw_reduction_inputs
 from codelet_test.plan.scales import SEARCHED, is_scale, to_ordinary
@@ -17,11 +17,12 @@ from codelet_test.plan.vertex import Operand
 
 
 def data_starts(cases: Sequence[Case], seed: int) -> list[int]:
-    """Where each test's window starts. Left to itself, it starts among the edge values."""
+    """Where each test's window starts. Left to itself, it starts among the edge values, or a gallery's round."""
     stream = stream_of(cases[0].vertex, seed)
-    places, period = (stream.mixed_length - LEAD_IN if seed else 1), stream.period
+    places = stream.gallery_positions()[::GALLERY_KINDS] or range(stream.mixed_length - LEAD_IN if seed else 1)
+    period = stream.period
     starts = [
-        (sum(case.rows) * 2654435761 + case.align * 40503 + seed * 7919) % 1000003 % places
+        places[(sum(case.rows) * 2654435761 + case.align * 40503 + seed * 7919) % 1000003 % len(places)]
         if case.data_start is None
         else case.data_start % period
         for case in cases

@@ -13,7 +13,7 @@ from codelet_test.numerics.formats import FORMATS, Array, Format
 from codelet_test.numerics.operations import CAST, Operation
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import converted, decode, encode
-from codelet_test.plan.block_data import block_runs
+from codelet_test.plan.block_data import block_runs, gallery, gallery_length
 from codelet_test.plan.complex_data import draw_complex
 from codelet_test.plan.domain import Domain, domain_of
 from codelet_test.plan.draws import Draws
@@ -25,7 +25,8 @@ from codelet_test.plan.vertex import Vertex
 # The stream is made in blocks. A block opens with a mixed part, in which edge values, moderate values and values
 # from the whole range take turns. Then come a run of moderate values alone, for the fast path that one special
 # lane would switch off, and a run from the whole range. Last come uniform runs, of one special value each, for the
-# short cuts that a kernel takes when a whole vector is zero, one or NaN.
+# short cuts that a kernel takes when a whole vector is zero, one or NaN. For a quantiser, the gallery of
+# `block_data.py` follows them.
 _TURN = 3
 _RUN = 512
 # It holds an aligned vector of 64 elements, wherever it starts.
@@ -37,6 +38,8 @@ _BLOCKS = 61
 # Of the edge values of an expression's inputs. With more than three inputs, not every one is tested.
 _MOST_COMBINATIONS = 8192
 _WIDE_SPECIALS = 64
+# Smaller items are more likely packed bits or interleaved values.
+_SMALLEST_SCALED_BLOCK = 16
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Stream:
 
     @property
     def block_length(self) -> int:
-        return self.uniform_positions().stop | 1
+        return self.gallery_positions().stop | 1
 
     @property
     def period(self) -> int:
@@ -100,6 +103,13 @@ class Stream:
         """Where each uniform run starts."""
         start = self.mixed_length + 2 * _RUN
         return range(start, start + UNIFORM_RUN * len(_uniform_runs(self)), UNIFORM_RUN)
+
+    def gallery_positions(self) -> range:
+        """Where each of the kernel's blocks starts in the gallery, if there is one."""
+        start, block = self.uniform_positions().stop, self.kernel_block
+        has_scales = block >= (2 if self.is_quantised else _SMALLEST_SCALED_BLOCK)
+        is_wanted = self.seed and has_scales and any(domain.format.is_float for domain in self.domains)
+        return range(start, start + (gallery_length(block) if is_wanted else 0), block)
 
     def moderate_run(self) -> list[Array]:
         return [values[self.mixed_length : self.mixed_length + _RUN] for values in _block(self, 0)]
@@ -165,6 +175,7 @@ def _block(stream: Stream, index: int) -> list[Array]:
         for start, fixed in zip(stream.uniform_positions(), _uniform_runs(stream), strict=True):
             for each, value in fixed.items():
                 inputs[each][start : start + UNIFORM_RUN] = value
+        _place_gallery(stream, inputs, index)
     return _defined(stream, inputs)
 
 
@@ -258,3 +269,12 @@ def _place_edges(stream: Stream, inputs: list[Array]) -> None:
         shift += digit
     for values, points in zip(inputs, stream.points, strict=False):
         values[: stream.mixed_length : _TURN][past >= 0] = points[past[past >= 0]]
+
+
+def _place_gallery(stream: Stream, inputs: list[Array], index: int) -> None:
+    span = stream.gallery_positions()
+    draws = Draws(span.stop - span.start, stream.seed, span.step, index)
+    for domain, values in zip(stream.domains if span else (), inputs, strict=False):
+        if domain.format.is_float:
+            with np.errstate(all="ignore"):
+                values[span.start : span.stop] = gallery(domain, span.step, values[: stream.mixed_length], draws)

@@ -89,6 +89,12 @@ def _special_values(vertex: Vertex, settings: Settings, align: int, longest: int
         case = sized(vertex, Size((min(legal_length(vertex, UNIFORM_RUN), longest),)))
         yield case._replace(align=align, data_start=position)
 
+    # Each block of a quantiser's gallery ends a test of an odd number of blocks.
+    for position in stream_of(vertex, settings.seed).gallery_positions():
+        case = sized(vertex, Size((min(legal_length(vertex, 3 * vertex.block), longest),)))
+        start = (position + vertex.block - case.elements) % stream_of(vertex, settings.seed).period
+        yield case._replace(align=align, data_start=start)
+
     if vertex.contract.lanes:
         case = sized(vertex, Size((legal_length(vertex, _VECTORS_IN_A_TEST * vertex.contract.lanes),)))
         for position in stream_of(vertex, settings.seed).lane_positions()[:: case.elements]:

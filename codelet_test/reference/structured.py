@@ -8,6 +8,7 @@ import numpy as np
 from codelet_test.numerics.formats import COMPLEX_FORMATS, DOUBLE, FORMATS, Array, Format
 from codelet_test.numerics.operations import Operation
 from codelet_test.numerics.rounding import converted, decode
+from codelet_test.numerics.structs import Field, fields_of
 from codelet_test.plan.case import Case
 from codelet_test.plan.data import spread
 from codelet_test.plan.vertex import Operand, Vertex
@@ -16,6 +17,14 @@ from codelet_test.reference.users_function import UsersFunction
 
 Judge = tuple[Reference, Sequence[Array]]
 _AS_GIVEN = Operation("", 1, "", function=lambda numbers: numbers)
+# In ULP, for a scale beside codes that may be off: amax / 127, amax * (1 / 127) and 1 / (127 / amax) all pass.
+SCALE_LIMIT = 4.0
+
+
+def is_scale(vertex: Vertex, operand: Operand, field: Field) -> bool:
+    """Whether this is a block's float under a `--max-abs-error` that counts codes, and would let any scale pass."""
+    has_codes = any(each.format.is_integer for output in vertex.plain.outputs for each in fields_of(output.format))
+    return has_codes and vertex.contract.max_abs_error >= 1 and operand.per > 1 and field.format.part.is_float
 
 
 def by_reference_call(vertex: Vertex, fmt: Format, given: Sequence[Array], max_ulp: float | None) -> Judge:
