@@ -2,9 +2,10 @@
 
 import os
 
+from codelet_test.cli.claims import claims_from
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
-from codelet_test.cli.native import claims_from, sources_from
+from codelet_test.cli.native import sources_from
 from codelet_test.codelets.assembly_file import Choices, assembly_vertex, other_names
 from codelet_test.devices.assembly.assembler.linker import assemble
 from codelet_test.devices.assembly.call import parse_call
