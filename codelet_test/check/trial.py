@@ -1,6 +1,6 @@
 """Runs tests of one vertex on its device, and judges everything that was observed."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -18,6 +18,7 @@ from codelet_test.plan.case import Case
 from codelet_test.plan.data import spread
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.stream import stream_of
+from codelet_test.plan.sweep import SMALL_SIZES
 from codelet_test.reference.oracle import Reference, references
 from codelet_test.reference.reductions import RowReference
 
@@ -64,7 +65,7 @@ class Trial:
                     _within(wrong, start, stop),
                     _within(untouched, start, stop),
                     again[index].part(start, stop) if again and test not in second.unfinished else None,
-                    seen.writes.get(test, ()),
+                    seen.writers.get(test),
                 )
                 if found:
                     faults.setdefault(test, []).extend(found)
@@ -85,7 +86,9 @@ class Trial:
     def _tests_of(self, positions: Array) -> Array:
         return np.searchsorted(self._bounds, positions, side="right") - 1
 
-    def _observe(self, inputs: Sequence[Array], swapped: bool) -> tuple[Observation, list[Comparison]]:
+    def _observe(
+        self, inputs: Sequence[Array], swapped: bool, spared: Container[int] = ()
+    ) -> tuple[Observation, list[Comparison]]:
         vertex, expected = self._vertex, self._expected
         fills = [
             poison(vertex.output_type, self._lengths, expected[index] if expected else None, swapped)
@@ -94,7 +97,7 @@ class Trial:
         if vertex.alias:
             fills[0] = inputs[vertex.alias.input].view(vertex.output_type.dtype)
         kernel: Kernel = vertex.kernel
-        seen = kernel.run(Job(self._cases, [*inputs, *fills], self._settings))
+        seen = kernel.run(Job(self._cases, [*inputs, *fills], self._settings, spared=spared))
         initial = fills or (inputs[-1:] if self._reduces else inputs)
         outputs = zip(vertex.outputs, self._references, expected, initial, seen.outputs, strict=False)
         return seen, [
@@ -109,7 +112,7 @@ class Trial:
     def _second_run(self) -> tuple[Observation, list[Comparison]]:
         """With something else in the output at the start: what is untouched both times was not written."""
         if not self._vertex.works_in_place:
-            return self._observe(self._inputs, swapped=True)
+            return self._observe(self._inputs, swapped=True, spared=self._settled())
         if self._reduces:
             return self.observation, []
         # In place, that is an ordinary value which the operation must change, in every element.
@@ -125,7 +128,15 @@ class Trial:
         if not len(changed):
             return self.observation, []
         inputs = [np.full_like(old, new[changed[0]]) for old, new in zip(self._inputs, ordinary, strict=False)]
-        return self._observe(inputs, swapped=False)
+        return self._observe(inputs, swapped=False, spared=self._settled())
+
+    def _settled(self) -> set[int]:
+        """The tests that need no second run. For wrong values it only adds a note, and a report shows a small test."""
+        settled = set(range(len(self._cases)))
+        for comparison in self.comparisons:
+            wrong, untouched = (np.unique(self._tests_of(each)).tolist() for each in self.suspects(comparison))
+            settled -= {*untouched, *(test for test in wrong if self._lengths[test] <= SMALL_SIZES)}
+        return settled
 
 
 def _within(positions: Array, start: int, stop: int) -> Array:

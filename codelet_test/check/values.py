@@ -8,7 +8,7 @@ import numpy as np
 
 from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
 from codelet_test.check.lanes import vector_lines
-from codelet_test.devices.interface import Access
+from codelet_test.devices.interface import Writers
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST
@@ -82,16 +82,16 @@ def value_faults(
     wrong: Array,
     untouched: Array,
     again: Comparison | None,
-    writes: Sequence[Access],
+    writers: Writers | None,
 ) -> list[Fault]:
     """The faults of one test. `again` is its second run, from another start, which tells chance from cause."""
     bits = first.reference.format.bits
     depends_on_buffer = False
     if again:
         untouched = untouched[again.is_untouched(untouched, case.vertex.works_in_place)]
-        if writes and case.vertex.works_in_place:
+        if writers and case.vertex.works_in_place:
             # A value that was stored again as it was is wrong, not unwritten.
-            is_skipped = any(_writer(case, first, at, writes) is None for at in untouched[:_MOST_MARKS].tolist())
+            is_skipped = any(_writer(case, first, at, writers) is None for at in untouched[:_MOST_MARKS].tolist())
             untouched = untouched if is_skipped else untouched[:0]
         wrong = wrong[~np.isin(wrong, untouched)] if len(untouched) else wrong
         is_different = again.actual[wrong].view(bits) != first.actual[wrong].view(bits)
@@ -100,7 +100,7 @@ def value_faults(
         untouched = untouched[:0]
     faults = [_unwritten(case, first.name, untouched)] if len(untouched) else []
     if len(wrong):
-        lines = _mismatch_lines(case, first, wrong, writes)
+        lines = _mismatch_lines(case, first, wrong, writers)
         if case.vertex.contract.lanes:
             lines += _vector_lines(case, first, wrong)
         if depends_on_buffer:
@@ -118,7 +118,7 @@ def _unwritten(case: Case, name: str, positions: Array) -> Fault:
     return Fault("unwritten", message, _map(case, name, positions))
 
 
-def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence[Access]) -> list[str]:
+def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writers: Writers | None) -> list[str]:
     reference, vertex, shown = seen.reference, case.vertex, wrong[:MOST_LINES]
     if isinstance(reference, RowReference):
         rows = [(at, reference.describe(seen.inputs[0][at], seen.actual[at : at + 1])) for at in shown.tolist()]
@@ -139,7 +139,7 @@ def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writes: Sequence
             call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
         else:
             call = f"{vertex.operation.name}({', '.join(operands)})"
-        if (worker := _writer(case, seen, at, writes)) is not None:
+        if (worker := _writer(case, seen, at, writers)) is not None:
             notes.append(f"worker {worker}")
         row, index = locate(case, at)
         lines.append(
@@ -188,13 +188,9 @@ def _distance(error: float, demand: str, fmt: Format) -> str:
     return f"{error:.4g} ULP{' of the norm' * fmt.is_complex}{', ' * bool(demand)}{demand}"
 
 
-def _writer(case: Case, seen: Comparison, position: int, writes: Sequence[Access]) -> int | None:
+def _writer(case: Case, seen: Comparison, position: int, writers: Writers | None) -> int | None:
     row, index = locate(case, position)
-    offset = index * seen.reference.format.size
-    for low, high, worker, place in reversed(writes):
-        if (place.name, place.index) == (seen.name, row) and low <= place.address + offset < high:
-            return worker
-    return None
+    return writers(seen.name, row, index * seen.reference.format.size) if writers else None
 
 
 def locate(case: Case, position: int) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import math
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -21,6 +21,8 @@ class Job:
     settings: Settings
     # The outputs are needed only until the kernel's next job, so a device may hand out its own memory.
     borrows_outputs: bool = False
+    # Tests, by index, whose outcome nobody will look at. A slow device may leave them unfinished.
+    spared: Container[int] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Place(Protocol):
 
 # The addresses that a worker read or wrote through a row: first, one past the last, worker, row.
 Access = tuple[int, int, int, Place]
+# The worker that last wrote a byte, if any did: by the operand's name, the row, and the offset in that.
+Writers = Callable[[str, int, int], int | None]
 # By the address of an instruction: how often any worker ran it, and the cycles that it took the busiest one.
 Profile = dict[int, tuple[int, int]]
 
@@ -68,7 +72,7 @@ class Observation:
     unfinished: set[int] = field(default_factory=set)
     cycles: dict[int, int] = field(default_factory=dict)
     worker_cycles: dict[int, Sequence[float]] = field(default_factory=dict)
-    writes: dict[int, Sequence[Access]] = field(default_factory=dict)
+    writers: dict[int, Writers] = field(default_factory=dict)
     # For assembly: what its cycles leave out, and what --report and --trace show.
     launch_cycles: int | None = None
     profiles: dict[int, Profile] = field(default_factory=dict)

@@ -23,6 +23,8 @@ from codelet_test.plan.vertex import Vertex
 _FEW_TURNS, _FEW_ELEMENTS = 300, 2**25
 # If not, it gets no more than these: on the tile and on this machine.
 _MOST_TURNS, _MOST_ELEMENTS = (136, 4097), 2**22
+# Assembly is interpreted, so its turns have fewer elements in all: for a test, and for one that is merely swept.
+_MOST_INTERPRETED, _MOST_INTERPRETED_SWEPT = 2**17, 2**13
 # In the default sweep: the sizes that get every kind of row, and the turns of the rest if they can't have all.
 _THOROUGH_SIZES = {*range(137), 1025, 8193, 70_001}
 # Where a narrow count of the true values wraps to 0.
@@ -44,7 +46,8 @@ def further_rounds(case: Case) -> list[int]:
     length, vertex = max(case.folds), case.vertex
     if not length:
         return []
-    most = min(_MOST_TURNS[vertex.is_native], max(_MOST_ELEMENTS // case.elements, 3))
+    elements = _MOST_INTERPRETED if vertex.placer else _MOST_ELEMENTS
+    most = min(_MOST_TURNS[vertex.is_native], max(elements // case.elements, 3))
     rounds = [round_number(KINDS[0], turn) for turn in _turns(case, most)[1:]]
     for kind in kinds_for(vertex)[1:]:
         spots = (0, length - 1, length // 2) if kind in (*PLANTED, "random values") and most > 3 else (0,)
@@ -60,7 +63,8 @@ def swept(case: Case, first_align: int) -> list[Case]:
         spots = (0, length - 1, length - 1 - (length + case.align) % 19)
         turns = list(dict.fromkeys(turn % _stride(case) for turn in spots))
     elif _THOROUGH_SIZES.isdisjoint(range(length - step + 1, length + 1)):
-        turns = _turns(case, _SWEPT_TURNS)
+        affordable = max(_MOST_INTERPRETED_SWEPT // case.elements, 2) if case.vertex.placer else _SWEPT_TURNS
+        turns = _turns(case, min(affordable, _SWEPT_TURNS))
     else:
         return [case]
     rounds = [round_number(KINDS[0], turn) for turn in turns]
@@ -77,7 +81,8 @@ def _stride(case: Case) -> int:
 def _turns(case: Case, most: int) -> list[int]:
     """Turn 0 first. If not all: the row's ends and middle, the edges of blocks, its tail and head, then all over it."""
     length, stride = max(case.folds), _stride(case)
-    if stride <= most or (stride <= _FEW_TURNS and stride * case.elements <= _FEW_ELEMENTS):
+    few_elements = _MOST_INTERPRETED if case.vertex.placer else _FEW_ELEMENTS
+    if stride <= most or (stride <= _FEW_TURNS and stride * case.elements <= few_elements):
         return list(range(stride))
     edges = [2**power - step for power in range(length.bit_length() - 1, 3, -1) for step in (0, 1)]
     tails = [length - length % lanes - step for lanes in (4, 8, 16, 64) for step in (0, 1)]

@@ -152,3 +152,13 @@ def test_a_failure_is_shrunk_and_its_command_repeats_it():
 
 def test_the_flags_for_assembly_need_assembly():
     assert "--workers is for IPU assembly" in refusal("--vertex", "Add", "--workers", 2)
+
+
+def test_a_long_test_ends_at_its_race(tmp_path):
+    code = "st32 $m2, $m1, 0; 1: bri 1b"
+    assert kinds(faults(tmp_path, code, *UNCHECKED, "--size", 1, "--workers", 6)) == {"race"}
+
+
+def test_an_instruction_that_always_faults_does_not_hide_another(tmp_path):
+    code = "setzi $m4, 99; 1: ld32 $m3, $m0, 20; brnzdec $m4, 1b; st32 $m2, $m1, 3"
+    assert kinds(faults(tmp_path, code)) == {"overread", "overwrite"}

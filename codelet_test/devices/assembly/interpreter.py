@@ -17,14 +17,20 @@ Watcher = Callable[[Worker, Block], None]
 
 
 def run_workers(
-    workers: Sequence[Worker], blocks: Blocks, entry: int, budget: int, watcher: Watcher | None = None
+    workers: Sequence[Worker],
+    blocks: Blocks,
+    entry: int,
+    budget: int,
+    watcher: Watcher | None = None,
+    interruption: Callable[[], Event | None] | None = None,
 ) -> Event | None:
     """Returns what stopped them, if anything did. They have `budget` slots between them.
 
     The turn goes to the worker that has had the fewest slots. `watcher` sees the last block of each turn.
+    `interruption` is asked for a reason to stop once each worker has had a turn, and ever more rarely after that.
     """
     waiting = [(0, worker.id, _turns(worker, blocks, entry)) for worker in workers]
-    used = 0
+    used, next_look = 0, _SLOTS_IN_A_TURN * len(workers)
     while waiting:
         before, id, turns = waiting[0]
         worker = workers[id]
@@ -42,6 +48,10 @@ def run_workers(
             return Event(
                 "timeout", "did not exit within its budget of instructions (see --timeout)", worker=id, source=source
             )
+        if interruption and used >= next_look:
+            if event := interruption():
+                return event
+            next_look *= 16
         heapq.heapreplace(waiting, (worker.slots, id, turns))
     return None
 

@@ -14,6 +14,7 @@ from codelet_test.devices.interface import Job, Observation
 from codelet_test.errors import UsageError
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import WORKERS
+from codelet_test.plan.sweep import SMALL_SIZES
 
 # Of a compute set on hardware, from a published measurement; see docs/assembly.md.
 LAUNCH_CYCLES = 77
@@ -21,6 +22,7 @@ LAUNCH_CYCLES = 77
 _BUDGET, _BUDGET_AFTER_A_HANG = (200_000, 1000), (5000, 50)
 _SLOTS_PER_SECOND = 2_000_000
 # After so many tests that hung, or slots in them, the rest of a job is not run.
+# Once all jobs together have wasted that many slots, only small tests are.
 _MOST_HANGS, _MOST_WASTED = 20, 1_000_000
 
 
@@ -32,7 +34,8 @@ class AssemblyKernel:
     placer: Placer
     # Says what the state holds where.
     note: str
-    is_known_to_hang: bool = False
+    # The slots of all its tests that hung.
+    wasted: int = 0
 
     @property
     def files(self) -> list[str]:
@@ -46,18 +49,20 @@ class AssemblyKernel:
         output, wasted = bytearray(), list[int]()
         for index, (case, contents) in enumerate(zip(job.cases, _contents(job), strict=True)):
             is_exhausted = len(wasted) >= _MOST_HANGS or sum(wasted) > _MOST_WASTED
-            outcome = None if is_exhausted else self._machine.outcome(self._test(case, contents, job))
+            is_too_long = self.wasted > _MOST_WASTED and case.elements > 2 * SMALL_SIZES
+            is_skipped = is_exhausted or is_too_long or index in job.spared
+            outcome = None if is_skipped else self._machine.outcome(self._test(case, contents, job))
             if outcome:
                 seen.profiles[index], seen.traces[index] = outcome.profile, outcome.trace
                 if outcome.events:
                     seen.events[index] = outcome.events
                 if any(event.kind == "timeout" for event in outcome.events):
-                    self.is_known_to_hang = True
                     wasted.append(sum(outcome.slots))
+                    self.wasted += wasted[-1]
             if outcome and outcome.output is not None:
                 output += outcome.output
                 seen.cycles[index] = WORKERS * max(outcome.slots)
-                seen.worker_cycles[index], seen.writes[index] = outcome.slots, outcome.writes
+                seen.worker_cycles[index], seen.writers[index] = outcome.slots, outcome.writers
             else:
                 output += bytes(sum(case.output_rows) * fmt.size)
                 seen.unfinished.add(index)
@@ -72,11 +77,11 @@ class AssemblyKernel:
             layout = self.placer.layout(self.placer.placed(case)[0] if case.operand_distance is None else case)
         except Unfit as cause:
             raise UsageError(f"{case.name} can't be run: {cause}", "--call") from None
-        fixed, each = _BUDGET_AFTER_A_HANG if self.is_known_to_hang else _BUDGET
+        fixed, each = _BUDGET_AFTER_A_HANG if self.wasted else _BUDGET
         budget = fixed + each * (case.elements + len(case.rows))
         if job.settings.timeout:
             given = int(job.settings.timeout * _SLOTS_PER_SECOND)
-            budget = min(given, budget) if self.is_known_to_hang else given
+            budget = min(given, budget) if self.wasted else given
         return Test(case, layout, contents, job.settings, budget)
 
 

@@ -1,6 +1,7 @@
 """A tile with a program loaded, which runs one test at a time."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from codelet_test.devices.assembly.blocks import Blocks
@@ -9,10 +10,10 @@ from codelet_test.devices.assembly.interpreter import run_workers
 from codelet_test.devices.assembly.memory import Memory
 from codelet_test.devices.assembly.placement import STACK_BYTES, Layout
 from codelet_test.devices.assembly.program import Program
-from codelet_test.devices.assembly.races import Writes, first_race, foreign_words
+from codelet_test.devices.assembly.races import first_race, foreign_words, writer
 from codelet_test.devices.assembly.tracing import Trace, profile_of
 from codelet_test.devices.assembly.worker import ROUNDING_BITS, Worker
-from codelet_test.devices.interface import Access, Event, Profile
+from codelet_test.devices.interface import Event, Profile, Writers
 from codelet_test.plan.case import Case
 from codelet_test.plan.settings import Settings
 
@@ -35,7 +36,7 @@ class Outcome(NamedTuple):
     # None if the test did not finish.
     output: bytes | None
     slots: list[int]
-    writes: Sequence[Access]
+    writers: Writers
     profile: Profile
     trace: list[str]
 
@@ -50,7 +51,8 @@ class Machine:
 
     def outcome(self, test: Test) -> Outcome:
         outcome = self._run(test, is_stepwise=test.settings.traces)
-        if len(self.workers) == 1 or not (race := self._race(test, outcome)):
+        is_stopped_by_race = any(event.kind == "race" for event in outcome.events)
+        if len(self.workers) == 1 or is_stopped_by_race or not (race := self._race(test, outcome)):
             return outcome
         if sum(outcome.slots) <= _MOST_SLOTS_STEPPED:
             # This gives the values that the tile's order of workers would, and the lines of the stores.
@@ -75,16 +77,22 @@ class Machine:
         for worker, base in zip(workers, self._scratch[STACK_BYTES :: 2 * STACK_BYTES], strict=False):
             worker.start(layout.state, base, case.elements)
         trace = Trace(len(workers)) if settings.traces and is_stepwise else None
-        stop = run_workers(workers, self._blocks[is_stepwise], self._entry, budget, trace.add if trace else None)
+        watcher, interruption = trace.add if trace else None, None if is_stepwise else self._shared_store
+        stop = run_workers(workers, self._blocks[is_stepwise], self._entry, budget, watcher, interruption)
         rows = layout.rows[case.vertex.outputs[0].name]
         return Outcome(
             memory.events + ([stop] if stop else self._changed_modes()),
             None if stop else memory.read(rows),
             [worker.slots for worker in workers],
-            Writes([worker.stored for worker in workers], rows),
+            partial(writer, [worker.stored for worker in workers], rows),
             profile_of(workers) if settings.profiles else {},
             trace.lines() if trace else [],
         )
+
+    def _shared_store(self) -> Event | None:
+        """It ends a long test, whose values would be those of an order of workers that the tile does not have."""
+        is_racing = len(self.workers) > 1 and foreign_words(self.workers) is None
+        return first_race(self.workers, self._memory) if is_racing else None
 
     def _changed_modes(self) -> list[Event]:
         for worker in self.workers:

@@ -1,5 +1,6 @@
 """The tile's bytes during one test, and the judging of the accesses that are not plainly allowed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ from codelet_test.devices.assembly.state import Row
 from codelet_test.devices.assembly.stops import Trap
 from codelet_test.devices.assembly.worker import GARBAGE, INVALID, Worker
 from codelet_test.devices.interface import Event
-from codelet_test.devices.tile.memory import MOST_EVENTS, store_events
+from codelet_test.devices.tile.memory import store_events
 from codelet_test.devices.tile.padding import guard, guard_pattern, is_nan_padded
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import VECTOR_BYTES, WORD_BYTES, round_up
@@ -25,6 +26,8 @@ ALLOWED_OVERREAD = 48
 _NEAR = 4096
 # Unlike an output's, or a store of what was computed from them could seem to have changed nothing.
 _INPUT_GUARD = bytes(byte ^ 0xA5 for byte in range(2, 123))
+# For each instruction, so that one which goes wrong at every element is neither slow nor hides the faults of others.
+_MOST_EVENTS = 12
 _WORDS = 2**20 // VECTOR_BYTES
 # By the size of a float: the bits of infinity, and the one that makes a NaN quiet.
 _NAN_BITS = {2: (0x7C00, 0x200), 4: (0x7F800000, 0x400000)}
@@ -50,6 +53,9 @@ class Memory:
         self._views[1][FIRST_ADDRESS:] = self._at_start
         self._loadable[:] = self._storable[:] = bytes(_WORDS)
         self.events: list[Event] = []
+        self._counts: Counter[Instruction] = Counter()
+        # The instructions that have had their most events, and are judged no further.
+        self._silenced: set[Instruction] = set()
         self.store_sites: dict[tuple[int, int], Instruction] = {}
         # By worker: words that its loads see with every bit flipped. See races.py.
         self.scrambled: Sequence[set[int]] = ()
@@ -90,7 +96,8 @@ class Memory:
         if not is_used:
             return value
         if not self._shared[address >> 3]:
-            self._stray_load(worker, site, address, size)
+            if site not in self._silenced:
+                self._stray_load(worker, site, address, size)
             return value
         first, last = address >> 2, address + size - 1 >> 2
         worker.loaded[first] = worker.loaded[last] = site
@@ -100,15 +107,14 @@ class Memory:
         return value
 
     def store(self, worker: Worker, site: Instruction, address: int, size: int, value: int) -> None:
-        self.check(site, "store", address, size)
+        if address & size - 1 or not FIRST_ADDRESS <= address < END_ADDRESS:
+            self.check(site, "store", address, size)
         old, new = self.bytes[address : address + size], value.to_bytes(size, "little")
         self.bytes[address : address + size] = new
         for word in range(address >> 2, address + size >> 2):
             worker.stored.add(word)
             self.store_sites[worker.id, word] = site
-        if len(self.events) >= MOST_EVENTS or any(
-            address in area and address + size - 1 in area for area in self._writable
-        ):
+        if site in self._silenced or any(address in area and address + size - 1 in area for area in self._writable):
             return
         if not (row := self._nearest(address)):
             return self._report(worker, site, Event("overwrite", f"wrote {self._elsewhere(address, size)}"))
@@ -140,6 +146,8 @@ class Memory:
 
     def check_nans(self, worker: Worker, site: Instruction) -> None:
         """Of an instruction that may have a NaN among its sources."""
+        if site in self._silenced:
+            return
         for size, index in site.float_lanes:
             bits = (worker.halves if size == 2 else worker.words)[index] & ~(1 << 8 * size - 1)
             infinity, quiet = _NAN_BITS[size]
@@ -182,7 +190,7 @@ class Memory:
         for at, error in self._program.undefined_data.items():
             if address <= at < address + size:
                 raise error
-        if len(self.events) >= MOST_EVENTS or any(address in area for area in self._program.readable):
+        if any(address in area for area in self._program.readable):
             return
         if not (row := self._nearest(address)):
             self._report(worker, site, Event("overread", f"read {self._elsewhere(address, size)}"))
@@ -190,8 +198,10 @@ class Memory:
             self._report(worker, site, Event("overread", "", *_place(row, address, address + size)))
 
     def _report(self, worker: Worker, site: Instruction, event: Event) -> None:
-        if len(self.events) < MOST_EVENTS:
-            self.events.append(replace(event, worker=worker.id, source=str(site.statement)))
+        self.events.append(replace(event, worker=worker.id, source=str(site.statement)))
+        self._counts[site] += 1
+        if self._counts[site] >= _MOST_EVENTS:
+            self._silenced.add(site)
 
     def _nearest(self, address: int) -> Row | None:
         def distance(row: Row) -> int:

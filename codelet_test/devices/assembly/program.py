@@ -12,7 +12,7 @@ from codelet_test.devices.assembly.instructions.form import Form, Lanes, Operand
 from codelet_test.errors import UsageError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Instruction:
     statement: Statement
     # Without a form it can't be run, and `obstacle` says why.

@@ -1,16 +1,13 @@
 """Finds races among the 32-bit words that the workers read and wrote."""
 
-from collections import UserList
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import combinations, permutations
-from types import SimpleNamespace
 
 from codelet_test.devices.assembly.memory import Memory
 from codelet_test.devices.assembly.program import Instruction
 from codelet_test.devices.assembly.state import Row
 from codelet_test.devices.assembly.worker import Worker
-from codelet_test.devices.interface import Access, Event
+from codelet_test.devices.interface import Event
 from codelet_test.plan.limits import WORD_BYTES
 
 
@@ -44,18 +41,7 @@ def _race(memory: Memory, word: int, text: str, sites: list[Instruction | None])
     return Event("race", text, row.operand.name, row.number, start, start + WORD_BYTES, source=source)
 
 
-class Writes(UserList[Access]):
-    """The stores to these rows, by worker. Only a failure's report reads them, so they are listed no sooner."""
-
-    def __init__(self, stored: Sequence[set[int]], rows: Sequence[Row]) -> None:
-        self._stored, self._rows = stored, rows
-
-    @cached_property
-    def data(self) -> list[Access]:  # type: ignore[override]
-        accesses: list[Access] = []
-        for row in self._rows:
-            place = SimpleNamespace(name=row.operand.name, index=row.number, address=row.address)
-            own = range(row.address // WORD_BYTES, (row.end + WORD_BYTES - 1) // WORD_BYTES)
-            for worker, words in enumerate(self._stored):
-                accesses += [(WORD_BYTES * at, WORD_BYTES * (at + 1), worker, place) for at in words.intersection(own)]
-        return accesses
+def writer(stored: Sequence[set[int]], rows: Sequence[Row], name: str, row: int, offset: int) -> int | None:
+    """Of a byte of the output, given its rows and the words that each worker stored."""
+    word = (rows[row].address + offset) // WORD_BYTES
+    return max((worker for worker, words in enumerate(stored) if word in words), default=None)

@@ -1,14 +1,15 @@
 """Runs a Python codelet's tests on the tile, one after another."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
-from codelet_test.devices.interface import Job, Observation
+from codelet_test.devices.interface import Access, Job, Observation
 from codelet_test.devices.patience import Patience
 from codelet_test.devices.tile.alarm import alarm_clock
 from codelet_test.devices.tile.execution import Execution, Outcome
@@ -75,9 +76,16 @@ def _observation(job: Job, outcomes: list[Outcome]) -> Observation:
             seen.events[test] = outcome.events
         if outcome.outputs:
             seen.cycles[test] = launch + round(WORKERS * max(outcome.worker_cycles))
-            seen.worker_cycles[test], seen.writes[test] = outcome.worker_cycles, outcome.writes
+            seen.worker_cycles[test], seen.writers[test] = outcome.worker_cycles, partial(_writer, outcome.writes)
         else:
             seen.unfinished.add(test)
         for index, output in enumerate(outputs):
             output += outcome.outputs[index] if outcome.outputs else bytes(sum(job.cases[test].output_rows) * fmt.size)
     return replace(seen, outputs=[np.frombuffer(output, fmt.dtype) for output in outputs])
+
+
+def _writer(writes: Sequence[Access], name: str, row: int, offset: int) -> int | None:
+    for low, high, worker, place in reversed(writes):
+        if (place.name, place.index) == (name, row) and low <= place.address + offset < high:
+            return worker
+    return None
