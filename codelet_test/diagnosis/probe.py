@@ -13,20 +13,24 @@ from codelet_test.plan.layout import fits
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stream import stream_of
-from codelet_test.plan.sweep import legal_length
+from codelet_test.plan.sweep import SMALL_SIZES, legal_length
 from codelet_test.runner import results_of
+
+# Assembly is interpreted, so its long tests may have only this many elements in all.
+_MOST_INTERPRETED = 2**19
 
 
 class Probe:
     def __init__(self, failure: Result, kind: str, failed: set[Placement]) -> None:
         # Every test that has shown the fault so far.
         self.failed = failed
+        self._interpreted = 0
         self.kind, self.vertex = kind, failure.case.vertex
         self.settings = replace(failure.settings, keep_buffers=False, measures_time=False, profiles=False, traces=False)
 
     def run(self, cases: Iterable[Case]) -> list[Result]:
-        """Leaves out the tests that don't fit, and those that were not run after too many timeouts."""
-        results = self.results(cases, self.settings)
+        """Leaves out the tests that don't fit or can't be afforded, and those skipped after too many timeouts."""
+        results = self.results(filter(self._affords, cases), self.settings)
         return [result for result in results if result.status != "unchecked" or not self.settings.check_values]
 
     def results(self, cases: Iterable[Case], settings: Settings) -> Iterator[Result]:
@@ -37,6 +41,12 @@ class Probe:
                 if self.fault_in(result):
                     self.failed.add(Placement.of(result.case))
                 yield result
+
+    def _affords(self, case: Case) -> bool:
+        if not self.vertex.placer or case.elements <= 2 * SMALL_SIZES:
+            return True
+        self._interpreted += case.elements
+        return self._interpreted <= _MOST_INTERPRETED
 
     def first_failure(self, cases: Iterable[Case]) -> Result | None:
         return next(filter(self.fault_in, self.run(cases)), None)

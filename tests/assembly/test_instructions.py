@@ -98,12 +98,25 @@ case({"m2": 0x80008, "m3": 0x90010, "m4": 0xABCDE}, "tapack $m0:1, $m2, $m3, $m4
 for code, after in {
     "ld2x64pace $a0:1, $a2:3, $m0:1+=, $m4, 0b1001": {"a0": 3, "a1": 4, "a2": 5, "a3": 6},
     "ld2xst64pace $a0:3, $a6:7, $m0:1+=, $m4, 0b111000": {"a0": 1, "a1": 2, "a2": 5, "a3": 6, "m5": 0, "m6": 8},
+    "ld64a32pace $a0:1, $a2, $m0:1+=, $m4, 0b1001": {"a0": 3, "a1": 4, "a2": 6},
+    "ld64b16pace $a0:1, $a2, $m0:1+=, $m4, 0b1000": {"a0": 1, "a1": 2, "a2": 0},
     "ldst64pace $a0:1, $a6:7, $m0:1+=, $m4, 0b0011": {"a0": 5, "a1": 6, "m5": 8, "m6": 0},
     "st64pace $a6:7, $m0:1+=, $m4, 0b11": {"m5": 0, "m6": 8},
 }.items():
     start = "st64 $a4:5, $m10, 0; add $m3, $m10, 8; st64 $azeros, $m9, 1; st64 $azeros, $m9, 3"
     code = f"{start}; tapack $m0:1, $m2, $m3, $m9; {code}; {code}; ld32 $m5, $m9, 3; ld32 $m6, $m9, 7"
     case({"m2": "bytes", "m4": 3 << 20 | 1023 << 10 | 2, "a4": 5, "a5": 6, "a6": 7, "a7": 8}, code, **after)
+case(
+    {"m0": "bytes", "m2": 0x70006, "a2": 0},
+    "st32 $m2, $m10, 0; mov $m1, $m10; " + "ld64b16pace $a0:1, $a2, $m0:1+=, $mzero, 0; " * 2,
+    a2=0x70007,
+)
+case({"a1": X, "a2": Y}, "sort4x16hi $a0, $a1:BL, $a2", a0=0x07068180)
+for code, low, high, classes in [
+    ("f32class $a0, $a2", 0xFFC00000, 0, 2), ("f32v2class $a0, $a2:3", 0x7F800001, 0x80000000, 0x0501),
+    ("f16v2class $a0, $a2", 0x7C00FC00, 0, 0x0803), ("f16v4class $a0, $a2:3", 0x7E00BC00, 0x00003C00, 0x06070204),
+]:  # fmt: skip
+    case({"a2": low, "a3": high}, code, a0=classes)
 
 for name, taken, not_taken in (("brz", 0, 1), ("brnz", X, 0), ("brneg", X, 0), ("brpos", 0, X), ("brnzdec", 1, 0)):
     for value, result in ((taken, 1), (not_taken, 2)):

@@ -37,6 +37,8 @@ def test_tables_hold_each_row(tmp_path):
     assert (base, list_word >> 24) == (first, 2)
     low_24 = "ld32 $m8, $m8, 1; shl $m8, $m8, 8; shr $m8, $m8, 8"
     assert table("deltanelements", low_24)[:2] == [3 << 20, 5 << 20 | (second - first) // 2]
+    aligned = words(tmp_path, "deltanelements(a, 16), ptrs(b)", "[3,5]", table=low_24)
+    assert aligned[:2] == [3 << 17, 5 << 17 | -(-(second - first) // 16)]
     assert table("deltan", "")[0] == 2 << 20 | first
     scaled = "ldz16 $m8, $m8, 2; shl $m8, $m8, 2; setzi $m9, 0x4C000; add $m8, $m8, $m9"
     assert table("deltan", scaled)[:2] == [3 << 18, 5 << 18 | second - first]

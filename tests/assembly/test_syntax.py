@@ -13,6 +13,7 @@ SOURCES = {
     "expressions": "setzi $m0, (1 << 3 | 2) * 0b100 + 010 / 4 - 'a' % 97 + -(-7 / 2) - 3",
     "precedence of the GNU assembler": "setzi $m0, 40 + 2 & 3",
     "symbols that change": ".set x, 40; y = x + 2; .equ x, 1; setzi $m0, y * x",
+    "a branch that is not taken": "brnz $mzero, abort; { brneg $mzero, abort; fnop }; setzi $m0, 42",
     "a later symbol": "setzi $m0, later; .equ later, 42",
     "defaults, keywords and varargs": """
         .macro put to, x=40, y=1 rest:vararg
@@ -111,6 +112,7 @@ def test_files_are_included_and_linked_with_labels_of_their_own(tmp_path):
         ('#include "none.h"', "name its folder with --cflags"),
         ("f32v2ad $a0:1, $a0:1, $a0:1", "the instruction f32v2ad is not supported (the nearest that is: f32v2add)"),
         ("call $lr, memcpy", "the symbol memcpy is not defined"),
+        ("brz $mzero, abort", "the symbol abort is not defined"),
         ("put $DBG_DATA, $m0", "writing the control register DBG_DATA is not supported"),
     ],
 )
@@ -126,3 +128,8 @@ def test_an_error_is_traced_through_macros_and_headers(tmp_path):
     error = refusal("--codelet", "test.S", "--call", "start(a)", *UNCHECKED, cwd=tmp_path)
     assert "macros.h:2: $m99 is no register" in error
     assert "(in inner, used at macros.h:5; in outer, used at test.S:3)" in error
+
+
+def test_a_lower_case_file_may_have_comments_that_look_like_directives(tmp_path):
+    file = written(tmp_path, "\ufeff# if it is odd\r\n/*\n # error */\nstart: zero $m99\n", 'a "b".s')
+    assert 'a "b".s:4: $m99 is no register' in refusal(*file, "--call", "start(a)", *UNCHECKED)

@@ -59,7 +59,7 @@ def parse_call(text: str, constants: Mapping[str, int | float], renamed: Mapping
             "--call",
         )
     reader = _Reader(StateCall(match[1]), constants, renamed)
-    for word in match[2].split(",") if match[2].strip() else ():
+    for word in re.split(r",(?![^()]*\))", match[2]) if match[2].strip() else ():
         reader.add(" ".join(word.split()))
     if missing := [name for name in reader.measured if name not in reader.call.operands]:
         raise UsageError(f"--call has len({missing[0]}), but does not pass {missing[0]} itself", "--call")
@@ -91,6 +91,10 @@ class _Reader:
                 return Field(self._text, "worklist")
             case ast.Call(ast.Name(kind), [inner], []) if kind in POINTERS:
                 return Field(self._text, kind, self._operand(inner))
+            case ast.Call(ast.Name("deltanelements"), [inner, ast.Constant(int(alignment))], []):
+                if alignment not in (1, 2, 4, 8, 16):
+                    raise self._error("needs an alignment of 1, 2, 4, 8 or 16 bytes")
+                return Field(self._text, "deltanelements", self._operand(inner), alignment=alignment)
             case ast.Call(ast.Name(kind), [inner], []) if kind in NUMBERS:
                 return Field(self._text, kind, number=self._number(inner))
             case ast.Subscript(inner, ast.Constant(0)):

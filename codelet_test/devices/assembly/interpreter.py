@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from codelet_test.devices.assembly.blocks import Block, Blocks
 from codelet_test.devices.assembly.instructions.control import EXITED
-from codelet_test.devices.assembly.stops import Trap
+from codelet_test.devices.assembly.program import NOWHERE
+from codelet_test.devices.assembly.stops import Trap, unsupported
 from codelet_test.devices.assembly.worker import Worker
 from codelet_test.devices.interface import Event
 
@@ -82,5 +83,7 @@ def _turns(worker: Worker, blocks: Blocks, pc: int) -> Iterator[Block]:
             block = blocks[pc]
         except KeyError:
             last = block.slots[-1]
+            if pc == NOWHERE and (branch := last.instructions[0]).obstacle:
+                raise unsupported(branch, branch.obstacle) from None
             went = "ran past the end of its code" if pc == last.end else f"jumped to {pc:#x}, where no instruction is"
             raise Trap(last.instructions[0], "crash", f"{went} (TEXCPT_INVALID_PC)") from None

@@ -134,9 +134,10 @@ class Placer:
 
     def _rows(self, case: Case, operand: Operand, free: int) -> tuple[list[Row], int]:
         """With them, the first address for a row after them."""
-        is_scaled = any(field.kind == "ptr128" and field.operand == operand.name for field in self.fields)
-        alignment = max(operand.alignment, 16 if is_scaled else VECTOR_BYTES)
-        offset, rows = 0 if is_scaled else case.offset_of(operand), []
+        own = (field for field in self.fields if field.operand == operand.name)
+        scale = max(16 if field.kind == "ptr128" else field.alignment for field in own)
+        alignment = max(operand.alignment, scale, VECTOR_BYTES)
+        offset, rows = case.offset_of(operand) & -max(scale, 1), []
         gap = 2 * MARGIN + case.vertex.contract.allow_overread
         for number, length in enumerate(case.rows_of(operand)):
             rows.append(Row(operand, number, round_up(free, alignment) + offset, length))

@@ -11,11 +11,14 @@ from codelet_test.devices.assembly.instructions.control import UPPER
 from codelet_test.devices.assembly.instructions.form import Form, Lanes, Operand, Register
 from codelet_test.errors import UsageError
 
+# Where a branch to an undefined symbol goes.
+NOWHERE = 0
+
 
 @dataclass(frozen=True, eq=False)
 class Instruction:
     statement: Statement
-    # Without a form it can't be run, and `obstacle` says why.
+    # Without a form it can't be run, and `obstacle` says why. A branch with an obstacle can't be taken.
     form: Form | None = None
     operands: tuple[Operand, ...] = ()
     obstacle: str = ""

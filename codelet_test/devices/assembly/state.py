@@ -31,6 +31,8 @@ class Field(NamedTuple):
     kind: str
     operand: str = ""
     number: Callable[[Case], int | float] | None = None
+    # Of the rows of a deltanelements list, whose offsets count in it. Otherwise they count elements.
+    alignment: int = 0
 
 
 # Puts a table in memory, and returns its address.
@@ -60,10 +62,10 @@ _ROW_LAYOUTS: dict[str, Callable[[Row], bytes]] = {
 }
 
 
-def _delta_n_elements(rows: Sequence[Row], allocate: Allocate) -> bytes:
-    base, size = rows[0].address, rows[0].operand.format.size
-    width = 22 - size.bit_length()
-    table = b"".join(_bits(4, ((row.address - base) // size, width), (row.length, 32 - width)) for row in rows)
+def _delta_n_elements(rows: Sequence[Row], allocate: Allocate, alignment: int) -> bytes:
+    base, unit = rows[0].address, max(rows[0].operand.format.size, alignment)
+    width = 22 - unit.bit_length()
+    table = b"".join(_bits(4, ((row.address - base) // unit, width), (row.length, 32 - width)) for row in rows)
     return _bits(8, (base, 24), (len(rows) >> 8, 8), (allocate(table), 24), (len(rows) & 255, 8))
 
 
@@ -110,8 +112,10 @@ def encoded(field: Field, case: Case, rows: Mapping[str, Sequence[Row]], allocat
         own = rows[field.operand]
         if field.kind in _ROW_LAYOUTS:
             return _ROW_LAYOUTS[field.kind](own[0])
-        if field.kind.startswith("deltan"):
-            return (_delta_n if field.kind == "deltan" else _delta_n_elements)(own, allocate)
+        if field.kind == "deltan":
+            return _delta_n(own, allocate)
+        if field.kind == "deltanelements":
+            return _delta_n_elements(own, allocate, field.alignment)
         return _bits(4, (allocate(b"".join(map(_ROW_LAYOUTS[field.kind.removesuffix("s")], own))), 32))
     except Unfit as cause:
         raise Unfit(f"the field {field.text} {cause}") from None

@@ -9,10 +9,10 @@ from codelet_test.devices.assembly.assembler.rules import check_bundle, repeat_f
 from codelet_test.devices.assembly.assembler.source import Malformed
 from codelet_test.devices.assembly.assembler.symbols import Label, Section
 from codelet_test.devices.assembly.assembler.unit import Issue, Unit, Written
-from codelet_test.devices.assembly.instructions.form import Register
+from codelet_test.devices.assembly.instructions.form import Operand, Register
 from codelet_test.devices.assembly.instructions.table import FORMS, form_for, mismatch
 from codelet_test.devices.assembly.memory_map import ELEMENT_BYTES, FIRST_ADDRESS, MOST_PROGRAM_BYTES
-from codelet_test.devices.assembly.program import Instruction, Program, Slot
+from codelet_test.devices.assembly.program import NOWHERE, Instruction, Program, Slot
 from codelet_test.devices.native.compiler import Tools
 from codelet_test.errors import UsageError, nearest
 from codelet_test.plan.limits import round_up
@@ -108,12 +108,17 @@ def _decoded(written: Written, issue: Issue) -> Instruction:
         likely = nearest(mnemonic, FORMS, 0.75)
         advice = f" (the nearest that is: {likely})" if likely else ""
         return Instruction(statement, obstacle=f"the instruction {mnemonic} is not supported{advice}")
+    values, obstacle = tuple[Operand, ...](), ""
     try:
-        values = tuple(each if isinstance(each, Register) else value_of(each) for each in operands)
+        for each in operands:
+            values += (each if isinstance(each, Register) else value_of(each),)
     except Undefined as error:
-        return Instruction(statement, obstacle=f"{error} (is a file missing from --link, or a -D from --cflags?)")
+        obstacle = f"{error} (is an #include missing, a file from --link, or a -D from --cflags?)"
+        if FORMS[mnemonic][0].kind != "branch" or len(values) < len(operands) - 1:
+            return Instruction(statement, obstacle=obstacle)
+        values += (NOWHERE,)
     except Malformed as error:
         raise statement.error(error) from None
     if not (form := form_for(mnemonic, values)):
         raise statement.error(mismatch(mnemonic, values))
-    return Instruction(statement, form, values)
+    return Instruction(statement, form, values, obstacle)

@@ -1,5 +1,6 @@
 """Reads a file through the system's C preprocessor, with stand-ins for the SDK's headers."""
 
+import codecs
 import os
 import re
 import tempfile
@@ -16,6 +17,8 @@ _FLAGS = (
     "-D__IPU__", "-D__IPU_ARCH_VERSION__=21", "-D__POPC__",
 )  # fmt: skip
 _LINE_MARKER = re.compile(rf"# ([0-9]+) ({STRING})[ 1-4]*")
+_DIRECTIVE = re.compile(rb"(?m)^[ \t]*#(include|define|if|ifdef|ifndef)\b")
+_COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#(?:(?!\*/)[^\r\n])*")
 # GCC parts a macro's \ from a name that it has replaced, or pasted to it. Clang, which Poplar uses, does not.
 _ADDED_SPACE = re.compile(r"((?<![\\\w])\w+_(?= \\)|\\(?= \w)) ")
 
@@ -47,13 +50,19 @@ class Preprocessor:
 
     def _output(self, path: str) -> str:
         try:
-            if b"\0" in Path(path).read_bytes():
-                raise UsageError(f"{path} is not UTF-8 text, since it holds NUL bytes; save it as UTF-8", path)
+            text = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
         except OSError as error:
             raise UsageError(f"{path} can't be read: {error.strerror}", path) from None
+        if b"\0" in text:
+            raise UsageError(f"{path} is not UTF-8 text, since it holds NUL bytes; save it as UTF-8", path)
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder, "output")
             source = f"./{path}" if path.startswith(("-", "@")) else path
+            if path.endswith(".s") and not _DIRECTIVE.search(text):
+                # No compiler preprocesses such a file, so "# if it is odd" is a comment.
+                copy, name = Path(folder, "source"), re.sub(rb'["\\]', rb"\\\g<0>", os.fsencode(path))
+                copy.write_bytes(b'#line 1 "%s"\n%s' % (name, _COMMENT_LINE.sub(b"", text)))
+                source = str(copy)
             try:
                 call_compiler(self._tools, "c", [*_FLAGS, *self._flags, "-I", _STAND_INS, source, "-o", str(output)])
             except CompileError as error:

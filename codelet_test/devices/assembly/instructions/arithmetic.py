@@ -44,3 +44,13 @@ def integral(x: float, mode: int) -> float:
 
 def saturated(x: float, low: int, high: int) -> int:
     return 0 if x != x else round(min(max(x, low), high))
+
+
+def class_of(value: int, bits: int) -> int:
+    """1 for a signalling NaN and 2 for a quiet one; then 3 to 8 for -inf, negative, -0, +0, positive and +inf."""
+    infinity, quiet = (0x7C00, 0x200) if bits == 16 else (0x7F800000, 0x400000)
+    is_negative, size = divmod(value, 1 << bits - 1)
+    if size > infinity:
+        return 2 if size & quiet else 1
+    rank = (size > 0) + (size == infinity)
+    return 5 - rank if is_negative else 6 + rank

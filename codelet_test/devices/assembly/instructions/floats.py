@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from codelet_test.devices.assembly.instructions.form import REGISTER_KINDS, Form, each_lane, signed
+from codelet_test.devices.assembly.instructions.form import REGISTER_KINDS, Form, each_lane, lane_suffixes, signed
 
 # By prefix: the kind of its registers, those that its first source may also have, and that of a comparison's result.
 _VECTORS = {
@@ -54,6 +54,11 @@ def forms() -> Iterator[Form]:
         if half_cost:
             yield _lanewise(f"f16v2{name}", "h2", "x=h2", result, half_cost)
 
+    # They take bits, since no NaN traps here. Each lane's class is one byte.
+    for prefix, kind, bits in (("f32", "a", 32), ("f32v2", "a2", 32), ("f16v2", "b2", 16), ("f16v4", "b4", 16)):
+        lanes = enumerate(lane_suffixes(REGISTER_KINDS[kind].lanes))
+        classes = " | ".join(f"class_of(x{suffix}, {bits}) << {8 * lane}" for lane, suffix in lanes)
+        yield Form(f"{prefix}class", "aux", f"d=a x={kind}", f"d = {classes}")
     yield Form("f16v2sum", "aux", "d=f x=h2", "d = x0 + x1")
     yield Form("f16v4sum", "aux", "d=f2 x=h4", "d0 = x0 + x1; d1 = x2 + x3")
     yield Form("f16v2maxc", "aux", "d=h2 x=h2", "d0 = d1 = larger(x0, x1)")

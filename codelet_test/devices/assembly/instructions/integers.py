@@ -89,5 +89,6 @@ def _shuffles() -> Iterator[Form]:
         yield Form(name, "main", "d=m x=m" + " y=m" * is_binary, f"d = {result}")
         yield Form(name, "aux", "d=a x=a" + " y=a" * is_binary, f"d = {result}")
     yield Form("sort4x16lo", "aux", "d=a x=b2:BU y=a", "d = x0 | y << 16")
+    yield Form("sort4x16hi", "aux", "d=a x=b2:BL y=a", "d = x1 | y & 0xFFFF0000")
     for name, result in _WORD_SHUFFLES.items():
         yield Form(name, "aux", "d=a2 x=a2 y=a2", f"d0, d1 = {result}")

@@ -54,12 +54,12 @@ def _addressed(name: str, register: str, size: int, access: str, index: str = "m
     yield Form(f"{name}step", "main", f"{register} base=m pointer=m+= step={index}s8", meaning)
 
 
-def _paced(name: str, registers: str, accesses: dict[str, str]) -> Form:
-    """Each address then moves by 8 bytes times the stride that its two bits of `choice` pick: 1, or a 10-bit field."""
+def _paced(name: str, registers: str, accesses: dict[str, str], sizes: tuple[int, ...] = (8, 8, 8)) -> Form:
+    """Each address then moves by its size times the stride that its two bits of `choice` pick: 1, or a 10-bit field."""
     lines = [*_UNPACK, *accesses.values(), _apart(*accesses)]
-    for index, address in enumerate(accesses):
+    for index, (address, size) in enumerate(zip(accesses, sizes, strict=False)):
         field = signed(f"strides >> 10 * (choice >> {2 * index} & 3) - 10 & 1023", 10)
-        lines.append(f"{address} += 8 * {field} if choice & {3 << 2 * index} else 8")
+        lines.append(f"{address} += {size} * {field} if choice & {3 << 2 * index} else {size}")
     return Form(name, "main", f"{registers} pack=m2+= strides=m choice=u8", "\n".join([*lines, _PACK]))
 
 
@@ -84,6 +84,9 @@ def forms() -> Iterator[Form]:
 
     yield Form("tapack", "main", "d=m2 x=m y=m z=m", f"p0, p1, p2 = x, y, z\n{_PACK}\nd0, d1 = pack0, pack1")
     yield _paced("ld2x64pace", "d=q e=q", {"p0": _load("d", 8, "p0"), "p1": _load("e", 8, "p1")})
+    for name, size, factor in (("ld64a32pace", 4, 1), ("ld64b16pace", 2, 0x10001)):
+        narrow = f"{_load('e', size, 'p1')}\ne *= {factor}"
+        yield _paced(name, "d=q e=a", {"p0": _load("d", 8, "p0"), "p1": narrow}, (8, size))
     yield _paced("ldst64pace", "d=q x=q", {"p0": _load("d", 8, "p0"), "p2": _store(8, "p2")})
     yield _paced("st64pace", "x=q", {"p2": _store(8, "p2")})
     both = {"p0": _load("d0", 8, "p0"), "p1": _load("d1", 8, "p1")}
