@@ -15,10 +15,11 @@ prepare() {
   fi
   echo "Setting up $venv" >&2
   if ! "$python" -m venv "$venv" >&2 ||
-    ! "$venv/bin/python" -m pip install --quiet --editable "$root${extra:+[$extra]}" >&2; then
+    ! "$venv/bin/python" -m pip install --quiet --no-compile --editable "$root${extra:+[$extra]}" >&2; then
     echo "codelet-test: error: $venv could not be set up; it needs Python's venv module and a package index" >&2
     exit 2 # Not 1, which says that a test failed.
   fi
-  "$venv/bin/python" -m compileall -q "$root/codelet_test" >&2
+  # On all cores, where pip would use one. A package may ship files that are not meant to compile.
+  "$venv/bin/python" -W ignore -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" "$root/codelet_test" >&2 || true
   echo "$wanted" | tee "$venv/installed-base" >"$stamp"
 }
