@@ -17,3 +17,9 @@ def _empty_cache():
     with tempfile.TemporaryDirectory(prefix="cache-") as folder:
         os.environ["XDG_CACHE_HOME"] = folder
         yield
+
+
+@pytest.fixture
+def unforked(monkeypatch):
+    """Runs Python codelets in this process. For tests of values alone, where forking pytest takes most of the time."""
+    monkeypatch.delattr("codelet_test.devices.tile.isolated.IsolatedKernel.outcomes")

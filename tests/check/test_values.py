@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from helpers import EVERY_EDGE, elementwise, kinds, messages, run_codelet
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 TINY = np.finfo(np.float32).smallest_normal
 
 

@@ -12,6 +12,8 @@ from codelet_test import codelet
 from codelet_test.numerics.formats import format_named
 from codelet_test.numerics.operations import ALL_OPERATIONS, operation_named
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 FORMULAS = {
     "scaled_add": lambda a, b, s: a + s * b,
     "scaled_subtract": lambda a, b, s: a - s * b,

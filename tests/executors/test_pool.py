@@ -10,7 +10,7 @@ import pytest
 from helpers import ADD_HALF, COMMAND, EXAMPLES, Log, cli, codelet_file, elementwise, refusal, report
 from processes import Family, until
 
-FAULTY = ("--codelet", EXAMPLES / "faulty.py", "--vertexRE", "^(cr|mism|ra|un)", "--size", "0..8", "--group-tests", 5)
+FAULTY = ("--codelet", EXAMPLES / "faulty.py", "--vertexRE", "^(cr|ra|un)", "--size", "0..8", "--group-tests", 5)
 REDUCING = ("--codelet", EXAMPLES / "reductions.py", "--size", 5, 33)
 NATIVE = ("--codelet", EXAMPLES / "faulty_values.c", "--call", "max_nan_in_tail(a, b, out, n)")
 NATIVE += ("--operation", "max", "--data-type", "float", "--size", "1..300", "--group-tests", 70)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from helpers import elementwise, kinds, messages, run_codelet
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 DTYPES = {"half": np.float16, "float": np.float32, "double": np.float64}
 EVERY_PAIR = ("--data-start", 0, "--size", 9000, "--device-type", "Cpu")
 STEPS = {

@@ -8,6 +8,8 @@ from helpers import EVERY_EDGE, buffers, elementwise, kinds, messages, refusal, 
 
 from codelet_test import run
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 SEVEN = {"f16": "half", "f32": "float", "f64": "double", "bf16": "bfloat16"} | {
     name: name for name in ("nvtf32", "amdfp24", "pxr24")
 }

@@ -7,6 +7,8 @@ from kernels import needs_compiler
 
 from codelet_test import UsageError, codelet, run
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 STEPS = {
     "add": (np.add, 0),
     "square_add": (np.add, 0),

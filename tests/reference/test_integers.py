@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from helpers import EVERY_EDGE, elementwise, kinds, messages, report, run_codelet
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 
 def quotient(a, b):
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)

@@ -10,6 +10,8 @@ from codelet_test.numerics.formats import format_named
 from codelet_test.numerics.operations import operation_named
 from codelet_test.reference.limits import ulp_limit
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 SIZE = 200
 DIGITS = {"half": 11, "float": 24, "bf16": 8, "nvtf32": 11, "amdfp24": 17, "pxr24": 16}
 INEXACT = {

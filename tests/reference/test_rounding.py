@@ -13,6 +13,8 @@ from helpers import EVERY_EDGE, buffers, elementwise, kinds, messages, run_codel
 
 from codelet_test import run
 
+pytestmark = pytest.mark.usefixtures("unforked")
+
 IEEE = {"half": format_info_binary16, "float": format_info_binary32}
 
 

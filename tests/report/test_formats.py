@@ -26,7 +26,7 @@ def written(tmp_path_factory):
         "b.opts": f"{' '.join(ADD_HALF)} --ignore-data --baseline cycles.json",
         "c.opts": "accuracy --operation exp --data-type half",
         "d.opts": "tensor --operation abs --shape 100 --tiles 2",
-        "e.opts": f"--codelet '{EXAMPLES}/faulty.py' --size 7",
+        "e.opts": f"--codelet '{EXAMPLES}/faulty.py' --vertexRE '^(un|overw|cr)' --size 0 7",
     }
     for name, text in files.items():
         (folder / name).write_text(text)

@@ -7,6 +7,8 @@ import shutil
 import pytest
 from helpers import EXAMPLES, cli, report
 
+from codelet_test import run
+
 SELECTIONS = {
     "unary": "--operation tanh is_nan --data-type half --size [5,2,9] 3x5 --align-start 0 2 --random-seed 7",
     "binary": "--operation add --data-type half --size [6,10] 3x5 --random-seed 0 --device-type IpuModel2",
@@ -56,11 +58,12 @@ def test_those_selections_hold_every_shape():
 
 def test_failures_of_the_default_sweep_from_a_path_with_spaces(tmp_path):
     path = shutil.copy(EXAMPLES / "faulty.py", tmp_path / "it's mine.py")
-    tests = report("--codelet", path, "--vertex", "mismatch_nan_in_tail", "--random-seed", 5)["tests"]
-    failed = [test for test in tests if test["faults"]]
-    assert any("--data-start" in test["repro"] for test in failed[::30])
-    for test in failed[::30]:
-        assert report(*shlex.split(test["repro"])[1:])["tests"] == [test | {"batch": 0, "tile": 0}]
+    results = run("--codelet", path, "--vertex", "mismatch_nan_in_tail", "--random-seed", 5)
+    failed = [result.as_dict() for result in results if result.faults]
+    assert any("--data-start" in test["repro"] for test in failed[::8])
+    for test in failed[::8]:
+        (again,) = run(*shlex.split(test["repro"])[1:])
+        assert again.as_dict() == test | {"batch": 0, "tile": 0}
 
 
 def test_it_needs_no_options_file_and_writes_no_report(tmp_path):
