@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import CODELET_TEST, Figure, measure
+from benchmarks.measure import CODELET_TEST, Figure, in_turns, measure
 
 SWEEP = ("accuracy", "--call", "out[i] = logf(a[i])", "--operation", "log", "--data-type", "float", "--exhaustive")
 
@@ -13,8 +13,7 @@ def figures() -> list[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         loop = Path(folder, "loop")
         subprocess.run(["cc", "-O2", Path(__file__).with_name("logf_loop.c"), "-lm", "-o", loop], check=True)
-        plain = measure(loop, repeats=2)
-    wide = measure(CODELET_TEST, *SWEEP, "--domain", "0x1p-32:0x1p32", repeats=2)
+        plain, wide = in_turns([loop], [CODELET_TEST, *SWEEP, "--domain", "0x1p-32:0x1p32"], repeats=3)
     narrow = measure(CODELET_TEST, *SWEEP, "--domain", "0x1p-2:0x1p2")
     times = f"{wide.wall:.1f} s against {plain.wall:.1f} s"
     sizes = f"{wide.megabytes:.0f} MB against {narrow.megabytes:.0f} MB"

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,12 @@ class Figure:
 def measure(*command: object, repeats: int = 1, **environment: str) -> Cost:
     """The quickest of some runs, since other load on the machine only ever adds time."""
     return min((_once(list(map(str, command)), environment) for _ in range(repeats)), key=lambda cost: cost.wall)
+
+
+def in_turns(*commands: Sequence[object], repeats: int) -> list[Cost]:
+    """The quickest run of each. They alternate, since a shared machine's speed drifts by more than they may differ."""
+    turns = [[measure(*command) for command in commands] for _ in range(repeats)]
+    return [min(costs, key=lambda cost: cost.wall) for costs in zip(*turns, strict=True)]
 
 
 def _once(command: list[str], environment: dict[str, str]) -> Cost:

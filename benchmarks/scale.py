@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import CODELET_TEST, Figure, measure
+from benchmarks.measure import CODELET_TEST, Figure, in_turns, measure
 from benchmarks.native import ADD
 
 LONG = ("--vertex", "BinaryOp1D", "--operation", "add", "mul", "--data-type", "half", "float")
@@ -12,10 +12,10 @@ SHORT = ("--vertex", "Add", "--data-type", "half", "--size", "7x5")
 
 
 def figures() -> list[Figure]:
-    one, two = (measure(CODELET_TEST, *LONG, "--jobs", jobs).wall for jobs in (1, 2))
-    # In turns, since the machine's speed drifts by more than the difference that is looked for.
-    turns = [[measure(CODELET_TEST, *SHORT, "--jobs", jobs).wall for jobs in (1, 2)] for _ in range(20)]
-    short_one, short_two = map(min, zip(*turns, strict=True))
+    one, two = (c.wall for c in in_turns(*((CODELET_TEST, *LONG, "--jobs", n) for n in (1, 2)), repeats=2))
+    short_one, short_two = (
+        c.wall for c in in_turns(*((CODELET_TEST, *SHORT, "--jobs", n) for n in (1, 2)), repeats=20)
+    )
     with tempfile.TemporaryDirectory() as folder:
         reports = ("--json", Path(folder, "r.json"), "--junit", Path(folder, "r.xml"))
         million = measure(CODELET_TEST, *ADD, "--size", *["1..1000"] * 1000, "--jobs", 2, *reports)

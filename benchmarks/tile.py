@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from benchmarks.measure import CODELET_TEST, Figure, measure
+from benchmarks.measure import CODELET_TEST, Figure, in_turns, measure
 
 BASELINE_TESTS = 6000
 SELECTION = ("--vertex", "BinaryOp1D", "--operation", "add", "subtract", "multiply", "--data-type", "half", "float")
@@ -24,8 +24,8 @@ def baseline_rate() -> float:
 def figures() -> list[Figure]:
     once = measure(CODELET_TEST, *SELECTION, "--size", "1..1000", repeats=3)
     tenfold = measure(CODELET_TEST, *SELECTION, "--size", *["1..1000"] * 10)
-    first = measure(CODELET_TEST, "--vertex", "Add", "--data-type", "half", "--size", "7x5", repeats=7)
-    numpy = measure(sys.executable, "-c", "import numpy", repeats=7)
+    command = (CODELET_TEST, "--vertex", "Add", "--data-type", "half", "--size", "7x5")
+    first, numpy = in_turns(command, (sys.executable, "-c", "import numpy"), repeats=15)
     rate = BASELINE_TESTS / once.cpu
     return [
         Figure(
