@@ -82,11 +82,15 @@ class _Scorer:
         """Its errors, the place of the worst, and how many there are in all and above each of `BIN_EDGES`."""
         reference = self._reference
         errors = reference.errors(*self._at(slice(start, stop)), settles_ties=False)
-        misrounded = self._misrounded_ties(start, errors)
+        # Of a good function few errors are this high, and most questions are about those alone.
+        high = np.flatnonzero(errors >= 0.5 - self._doubt)
+        misrounded = self._misrounded_ties(start, errors, high)
         self._score.correctly_rounded -= len(misrounded)
         # Without a limit, a result must be the correctly rounded one.
         limit = 0.5 if reference.limit is None else reference.limit
-        worst, specials = int(errors.argmax()), 0
+        worst, specials = int(high[errors[high].argmax()]) if len(high) else 0, 0
+        if errors[worst] < 0.5:
+            worst = int(errors.argmax())
         suspects = np.flatnonzero(errors > limit) if errors[worst] > limit else _NONE
         if reference.limit is None and len(misrounded):
             suspects = np.union1d(suspects, misrounded)
@@ -94,21 +98,22 @@ class _Scorer:
             errors[suspects] = judged = self._judged(start + suspects, errors[suspects])
             # Wrong special values have an error of -1 by now, and so fall in no bin and on no column.
             worst, specials = int(errors.argmax()), int(np.count_nonzero(judged < 0))
-        largest = float(errors[worst])
-        above = [int(np.count_nonzero(errors > edge)) if edge < largest else 0 for edge in BIN_EDGES]
+        largest, higher = float(errors[worst]), errors[high]
+        above = [
+            int(np.count_nonzero((errors if edge < 0.5 else higher) > edge)) if edge < largest else 0
+            for edge in BIN_EDGES
+        ]
         return errors, worst, [len(errors) - specials, *above]
 
-    def _misrounded_ties(self, start: int, errors: Array) -> Array:
+    def _misrounded_ties(self, start: int, errors: Array, high: Array) -> Array:
         """Settles the errors that are about half an ULP. Returns those up to a half that are still not right."""
         reference, fmt = self._reference, self._reference.format
-        is_close = errors >= 0.5 - self._doubt
-        is_close &= errors <= 0.5 + self._doubt
+        close = high[errors[high] <= 0.5 + self._doubt]
         if fmt.is_padded:  # A float with more bits than the format is no value of it.
             actual = decode(fmt, self._actual[start : start + len(errors)])
-            is_close |= ~identical(round_to(fmt, actual), actual)
-        if not np.count_nonzero(is_close):
+            close = np.union1d(close, np.flatnonzero(~identical(round_to(fmt, actual), actual)))
+        if not len(close):
             return _NONE
-        close = np.flatnonzero(is_close)
         inputs, actual = self._at(start + close)
         errors[close] = reference.errors(inputs, actual)
         is_right = identical(decode(fmt, actual), decode(fmt, reference.expected(inputs)))

@@ -31,7 +31,8 @@ def ulp_error(fmt: Format, exact: Exact, actual: Array) -> Array:
     """
     if _are_one_right_special(fmt, exact.values, actual):
         return np.zeros(len(actual))
-    error = actual - exact.values
+    error = actual.astype(np.float64)  # Quicker than a subtraction of mixed types.
+    error -= exact.values
     if gap := _common_spacing(fmt, exact):
         error *= 1 / gap
     else:
