@@ -8,7 +8,6 @@ from itertools import islice
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
 from codelet_test.codelets import builtin
-from codelet_test.codelets.python_file import PythonFile
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import check_real
@@ -158,7 +157,11 @@ def _with_input_types(options: Options) -> Options:
 def _tile_vertices(options: Options) -> list[Vertex]:
     if options.vertex and options.vertexre:
         raise UsageError("--vertex and --vertexRE both select vertices; give one of them", "--vertexRE")
-    files = [PythonFile(path) for path in options.codelet]
+    files = []
+    if options.codelet:
+        from codelet_test.codelets.python_file import PythonFile  # Built-in vertices are spared its imports.
+
+        files = [PythonFile(path) for path in options.codelet]
     choice = Choice(
         family=options.family,
         names=options.vertex,
