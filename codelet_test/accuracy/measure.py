@@ -88,9 +88,7 @@ class _Scorer:
         self._score.correctly_rounded -= len(misrounded)
         # Without a limit, a result must be the correctly rounded one.
         limit = 0.5 if reference.limit is None else reference.limit
-        worst, specials = int(high[errors[high].argmax()]) if len(high) else 0, 0
-        if errors[worst] < 0.5:
-            worst = int(errors.argmax())
+        worst, specials = int(errors.argmax()), 0
         suspects = np.flatnonzero(errors > limit) if errors[worst] > limit else _NONE
         if reference.limit is None and len(misrounded):
             suspects = np.union1d(suspects, misrounded)
