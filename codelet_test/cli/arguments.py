@@ -225,6 +225,7 @@ def _flag_named(name: Word, flags: Sequence[Flag], tools: str) -> Flag:
     matches = [flag for flag in flags if flag.flag.startswith(name.text) and name.text.startswith(flag.shortest)]
     exact = [flag for flag in matches if flag.flag == name.text]
     matches = exact or [flag for flag in matches if set(flag.tools) & set(tools)] or matches
+    matches = [flag for flag in matches if flag.release == min(each.release for each in matches)]
     if not matches and any(name.text == flag.flag for flag in (*OWN_CODELETS, *ALIASING, *QUANTISING)):
         raise UsageError(f"{name.origin}this command has no {name.text}; it is a flag of `codelet-test` itself")
     if not matches:

@@ -23,7 +23,8 @@ TRUTH = {
 class Flag(click.Option):
     """`tools` holds the initials of the PopLibs tools that have it. `bare` is its value when given without one.
 
-    `shortest` is the least that stands for it, where a shorter prefix is another flag's.
+    `shortest` is the least that stands for it, where a shorter prefix is another flag's. A prefix stands for the flag
+    of the earliest `release`, so that a new flag breaks no command.
     """
 
     def __init__(
@@ -38,11 +39,12 @@ class Flag(click.Option):
         bare: str | None = None,
         tools: str = "",
         shortest: str = "",
+        release: int = 1,
         holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes", "braces"] = "text",
     ) -> None:
         super().__init__([name, name[2:].replace("-", "_").lower()], help=help, metavar=metavar, multiple=many)
         self.flag, self.read, self.bare, self.tools, self.holds = name, read, bare, tools, holds
-        self.default_text, self.shortest = default, shortest
+        self.default_text, self.shortest, self.release = default, shortest, release
 
     def value_of(self, text: str) -> Any:
         try:
@@ -62,8 +64,8 @@ class Flag(click.Option):
         return usage, f"{self.help}  [default: {self.default_text}]" if shows_default else str(self.help)
 
 
-def switch(name: str, help: str, *, tools: str = "", default: str = "false") -> Flag:
-    return Flag(name, "", help, boolean, default=default, bare="true", tools=tools)
+def switch(name: str, help: str, *, tools: str = "", default: str = "false", release: int = 1) -> Flag:
+    return Flag(name, "", help, boolean, default=default, bare="true", tools=tools, release=release)
 
 
 def boolean(text: str) -> bool:

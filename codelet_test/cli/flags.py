@@ -50,6 +50,13 @@ def _power_of_two(text: str, most: int = MAX_ALIGN_START) -> int:
     return value
 
 
+def _operand_offset(text: str) -> tuple[str, int]:
+    name, has_offset, offset = text.partition("=")
+    if not (name.strip() and has_offset):
+        raise ValueError("is not NAME=BYTES, such as a=4")
+    return name.strip(), whole(0, MAX_ALIGN_START)(offset)
+
+
 def _percent(text: str) -> float:
     return amount(text.removesuffix("%"))
 
@@ -95,6 +102,10 @@ SIZES = [
     Flag("--align-start", "N", "Start operands N bytes past an aligned address; each is a test.",
          whole(0, MAX_ALIGN_START), many=True, tools="UBC"),
     Flag("--align-only", "OPERAND", "--align-start is for this operand alone; the others are aligned."),
+    Flag("--align-each", "NAME=N", "Start each of these operands N bytes past an aligned address: a=4 b=8.",
+         _operand_offset, many=True, release=2),
+    Flag("--calls", "N", "Call a C or C++ kernel N times in each test, in one process.", whole(1, 10**7), default="1",
+         release=2),
     Flag("--offset-operands", "[BYTES]", "The distance from the first operand to the second; 0 is adjacent.",
          whole(0, 2**31, multiple=8), bare="0", tools="B"),
 ]
@@ -110,6 +121,11 @@ CHECKS = [
     switch("--ignore-data", "Skip the checks of values.", tools="UBC"),
     switch("--disable-fp-exceptions", "Don't trap arithmetic on padding.", tools="UBC"),
     Flag("--timeout", "SECONDS", "Fail a test that takes longer. Default: 5, and more for large sizes.", _seconds),
+]
+FURTHER_CHECKS = [
+    switch("--strict", "Add checks that a sound kernel may fail, such as working in place.", release=2),
+    switch("--thorough", "Spend up to about a minute: huge sizes, long runs of calls, races between threads.",
+           release=2),
 ]
 OWN_CODELETS = [
     Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp, .so or .S), not the built-in ones.",
@@ -154,6 +170,7 @@ QUANTISING = [
          one_of(*ROUNDINGS), shortest="--ro"),
     switch("--saturate", "Results out of range clamp, and inputs that give them are tested."),
     Flag("--max-abs-error", "X", "A value also passes within X of the expected one.", amount, shortest="--max-a"),
+    Flag("--max-rel-error", "X", "A value also passes within X times the expected one's magnitude.", amount, release=2),
 ]
 ALIASING = [
     Flag("--alias", "INPUT", "Repeat the tests with out being this input: a, b or c.", many=True, shortest="--alia"),
@@ -214,7 +231,7 @@ TEST_TOPICS = {
     "Selecting vertices": SELECTING,
     "Sizes and placement": SIZES,
     "Data": DATA,
-    "Checks": CHECKS,
+    "Checks": [*CHECKS, *FURTHER_CHECKS],
     "Your own codelets": [*OWN_CODELETS, *ALIASING],
     "Quantised results": QUANTISING,
     "What your kernel does not handle": CONTRACT,

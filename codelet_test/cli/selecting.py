@@ -22,7 +22,7 @@ from codelet_test.plan.vertex import Contract, Vertex
 _DEFAULT_SIZE = "[25,12,21]"
 VERDICT_FLAGS = (
     "--device-type", "--random-seed", "--max-ulp", "--ignore-data", "--disable-fp-exceptions", "--timeout",
-    "--compare-cycles", "--cycle-threshold", "--baseline",
+    "--compare-cycles", "--cycle-threshold", "--baseline", "--strict", "--thorough",
 )  # fmt: skip
 
 Builder = Callable[[Candidate], Vertex]
@@ -35,6 +35,8 @@ def selection_from(options: Options) -> Selection:
     settings = replace(
         settings_from(options, NATIVE if vertices[0].is_native else options.device_type),
         is_sweep=not sizes,
+        strict=options.strict,
+        thorough=options.thorough,
         batch_size=options.group_tests or Settings.batch_size,
         tiles=options.num_tiles or Settings.tiles,
         keep_buffers=options.print_buffers,
@@ -53,6 +55,8 @@ def selection_from(options: Options) -> Selection:
         operand_distance=options.offset_operands,
         data_start=options.data_start,
         align_only=options.align_only,
+        offsets=tuple(dict(options.align_each).items()),
+        calls=options.calls,
     )
 
 

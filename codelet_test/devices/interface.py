@@ -73,6 +73,8 @@ class Observation:
     cycles: dict[int, int] = field(default_factory=dict)
     worker_cycles: dict[int, Sequence[float]] = field(default_factory=dict)
     writers: dict[int, Writers] = field(default_factory=dict)
+    # With --strict: which of "overflow", "invalid" and "divide-by-zero" the call raised, for tests that raised any.
+    fp_flags: dict[int, frozenset[str]] = field(default_factory=dict)
     # For assembly: what its cycles leave out, and what --report and --trace show.
     launch_cycles: int | None = None
     profiles: dict[int, Profile] = field(default_factory=dict)

@@ -25,10 +25,17 @@ class Case(NamedTuple):
     operand_distance: int | None = None
     # The name of the one operand that `align` is for, if the others are aligned.
     align_only: str | None = None
+    # By name: the operands that start at an offset of their own, in place of `align`.
+    offsets: tuple[tuple[str, int], ...] = ()
+    # How often the kernel is called in one process. The last call's result is judged.
+    calls: int = 1
 
     def offset_of(self, operand: Operand) -> int:
         """How far past an aligned address its rows start."""
-        return self.align - self.align % operand.alignment if self.align_only in (None, operand.name) else 0
+        offset = self.align if self.align_only in (None, operand.name) else 0
+        if self.offsets:
+            offset = dict(self.offsets).get(operand.name, offset)
+        return offset - offset % operand.alignment
 
     def rows_of(self, operand: Operand) -> tuple[int, ...]:
         """Their lengths in items."""
@@ -82,6 +89,10 @@ class Case(NamedTuple):
             text = f"[{_joined(self.rows)}]"
         if self.align:
             text += f"  offs:{self.align}" + (f" ({self.align_only} only)" if self.align_only else "")
+        if self.offsets:
+            text += "  offs:" + ",".join(f"{name}={offset}" for name, offset in self.offsets)
+        if self.calls > 1:
+            text += f"  calls:{self.calls}"
         if self.vertex.placer and self.operand_distance is not None:
             text += f"  apart:{self.operand_distance}" if self.operand_distance else "  adjacent"
         return text if self.data_start is None else f"{text}  start:{self.data_start}"
@@ -92,7 +103,10 @@ class Case(NamedTuple):
         flags = [*self.vertex.flags, "--size", str(self.size)]
         if self.vertex.shape.second in ("inner", "outer"):
             flags += ["--size2", str(Size(self.broadcast_rows))]
+        if self.offsets:
+            flags += ["--align-each", *(f"{name}={offset}" for name, offset in self.offsets)]
         for flag, value, default in (
+            ("--calls", self.calls, 1),
             ("--b-slices", self.slices, 1),
             ("--align-start", self.align, 0),
             ("--align-only", self.align_only, None),

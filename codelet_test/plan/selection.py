@@ -27,6 +27,8 @@ class Selection:
     operand_distance: int | None = None
     data_start: int | None = None
     align_only: str | None = None
+    offsets: tuple[tuple[str, int], ...] = ()
+    calls: int = 1
 
     def __iter__(self) -> Iterator[Case]:
         return chain.from_iterable(map(self.cases_of, self.vertices))
@@ -98,6 +100,7 @@ class Selection:
 
     def _cases(self, vertex: Vertex, sizes: Sizes, aligns: list[int]) -> Iterator[Case]:
         is_plain = aligns == [0] and self.data_start is None and self.operand_distance is None
+        is_plain = is_plain and not self.offsets and self.calls == 1
         has_contract = vertex.contract.min_size > 0 or vertex.contract.size_multiple > 1
         for size, size2 in zip(sizes, chain(self.second_sizes, repeat(None)), strict=False):
             if has_contract and not _legal_count(vertex, size):
@@ -110,6 +113,8 @@ class Selection:
                 yield case._replace(
                     align=align,
                     align_only=self.align_only,
+                    offsets=self.offsets,
+                    calls=self.calls,
                     data_start=self.data_start,
                     operand_distance=self.operand_distance,
                 )

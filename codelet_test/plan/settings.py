@@ -45,6 +45,8 @@ class Settings:
     check_values: bool = True
     max_ulp: float | None = None
     trap_padding: bool = True
+    strict: bool = False
+    thorough: bool = False
     keep_buffers: bool = False
     measures_time: bool = False
     profiles: bool = False

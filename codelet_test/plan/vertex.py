@@ -49,6 +49,7 @@ class Contract:
     rounding: str | None = None
     saturate: bool = False
     max_abs_error: float = 0
+    max_rel_error: float = 0
     # It takes whole vectors of this many lanes, in registers, so neither tails nor alignment are its affair.
     lanes: int = 0
 

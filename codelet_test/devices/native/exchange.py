@@ -19,15 +19,15 @@ def _fields(names: str) -> list[tuple[str, str]]:
 
 _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
-    + _fields("event_capacity event_count current is_between_tests printed_before child mode")
+    + _fields("event_capacity event_count current is_between_tests printed_before child mode strict")
 )
-_TEST = np.dtype([*_fields("first_row row_count n microseconds cpu_microseconds"), ("picoseconds", "i8", 3)])
+_TEST = np.dtype([*_fields("first_row row_count n calls microseconds cpu_microseconds"), ("picoseconds", "i8", 3)])
 _ROW = np.dtype(_fields("operand index bytes offset source result"))
 _EVENT = np.dtype(
     [
         *_fields("test kind operand index start stop worker pc detail damaged_bytes"),
         ("damage", "i8", (8, 3)),
-        ("text", "S48"),
+        ("text", "S160"),
     ]
 )
 _EVENT_CAPACITY = 4096
@@ -78,6 +78,7 @@ class Exchange:
         self.tests = self._bytes[tests_at:events_at].view(_TEST)
         self.tests["row_count"] = counts = np.bincount(owner)
         self.tests["first_row"] = np.cumsum(counts) - counts
+        self.tests["calls"] = [case.calls for case in cases]
         full = vertex.first_full
         self.tests["n"] = np.bincount(owners[full], tables[full]["bytes"]) // vertex.operands[full].format.size
         self.tests["n"] *= vertex.operands[full].per
@@ -86,7 +87,7 @@ class Exchange:
         self.header = self._bytes[:tests_at].view(_HEADER)
         self.header[0] = (
             tests_at, data_at, events_at, len(cases), len(vertex.operands), vertex.shape.workers,
-            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode,
+            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode, job.settings.strict,
         )  # fmt: skip
 
     def take_events(self) -> Array:
@@ -117,5 +118,7 @@ def _rows(cases: Sequence[Case], index: int) -> tuple[Array, Array]:
     table["operand"] = index
     table["index"] = np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
     table["bytes"] = np.array([length for lengths in rows for length in lengths]) // operand.per * operand.format.size
-    table["offset"] = np.repeat([case.offset_of(operand) if case.align else 0 for case in cases], counts)
+    table["offset"] = np.repeat(
+        [case.offset_of(operand) if case.align or case.offsets else 0 for case in cases], counts
+    )
     return table, np.repeat(np.arange(len(cases)), counts)

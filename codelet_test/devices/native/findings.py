@@ -14,7 +14,20 @@ from codelet_test.devices.patience import LATE
 from codelet_test.plan.vertex import Vertex
 
 # As `enum kind` in runtime/exchange.h.
-KINDS = ("overread", "overwrite", "clobber", "misaligned", "race", "fp-state", "crash", "timeout", "stopped")
+KINDS = (
+    "overread",
+    "overwrite",
+    "clobber",
+    "misaligned",
+    "race",
+    "fp-state",
+    "abi",
+    "leak",
+    "undefined",
+    "crash",
+    "timeout",
+    "stopped",
+)
 
 
 def event_of(record: Any, vertex: Vertex, program: str) -> Event:
@@ -34,6 +47,8 @@ def event_of(record: Any, vertex: Vertex, program: str) -> Event:
             "trap or precision": detail >> 16,
         }
         words = f"returned with the {' and the '.join(mode for mode, bits in modes.items() if bits)} changed"
+    elif kind in ("abi", "leak", "undefined"):
+        words = text.decode(errors="replace")
     elif kind == "crash":
         words = death_of(-detail) + (f" at address {start % 2**64:#x}" if detail == signal.SIGSEGV else "")
     elif kind == "timeout":

@@ -10,11 +10,11 @@ struct header {
   int64_t event_capacity, event_count, current, is_between_tests;
   int64_t printed_before; /* The bytes that the kernel printed before the current test. */
   int64_t child;          /* The process that runs the tests. */
-  int64_t mode;
+  int64_t mode, strict;
 };
 
 struct test {
-  int64_t first_row, row_count, n;
+  int64_t first_row, row_count, n, calls;
   int64_t microseconds, cpu_microseconds; /* The second is 0 for no limit. */
   int64_t picoseconds[3];                 /* Of a timed call: the lower quartile, the median and the upper quartile. */
 };
@@ -24,7 +24,7 @@ struct row {
   int64_t operand, index, bytes, offset, source, result;
 };
 
-enum kind { OVERREAD, OVERWRITE, CLOBBER, MISALIGNED, RACE, FP_STATE, SIGNAL, TIMEOUT, STOPPED };
+enum kind { OVERREAD, OVERWRITE, CLOBBER, MISALIGNED, RACE, FP_STATE, ABI, LEAK, UNDEFINED, SIGNAL, TIMEOUT, STOPPED };
 enum { NO_ROW = -1, DAMAGE_SHOWN = 8 };
 
 struct event {
@@ -33,5 +33,5 @@ struct event {
      OVERREAD: whether only a guard page saw it. */
   int64_t detail;
   int64_t damaged_bytes, damage[DAMAGE_SHOWN][3]; /* Position, old value, new value. */
-  char text[48];
+  char text[160]; /* ABI, LEAK, UNDEFINED: what the kernel did, as it follows "the kernel" in a sentence. */
 };
