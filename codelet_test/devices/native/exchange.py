@@ -21,7 +21,13 @@ _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
     + _fields("event_capacity event_count current is_between_tests printed_before child mode strict")
 )
-_TEST = np.dtype([*_fields("first_row row_count n calls microseconds cpu_microseconds"), ("picoseconds", "i8", 3)])
+_TEST = np.dtype(
+    [
+        *_fields("first_row row_count n calls microseconds cpu_microseconds"),
+        ("picoseconds", "i8", 3),
+        *_fields("fp_flags call first_changed_call"),
+    ]
+)
 _ROW = np.dtype(_fields("operand index bytes offset source result"))
 _EVENT = np.dtype(
     [

@@ -2,7 +2,7 @@
 
 from codelet_test.devices.interface import Event, Job, Observation
 from codelet_test.devices.native.exchange import Mode
-from codelet_test.devices.native.findings import KINDS, death_event, event_of, loss_event
+from codelet_test.devices.native.findings import KINDS, death_event, event_of, fp_flags_of, loss_event
 from codelet_test.devices.native.process import Lost, Process
 from codelet_test.devices.patience import LATE, Patience
 
@@ -19,12 +19,16 @@ class Execution:
     def observe(self) -> Observation:
         """Without the outputs, which are left in the exchange."""
         self._exchange.write(self._job, self._mode)
+        self._exchange.tests["fp_flags"] = 0
         first, count = 0, len(self._job.cases)
         while first < count and not self._patience.is_exhausted:
             first = self._run(range(first, first + 1 if self._suspect else count))
         self._seen.unfinished.update(range(first, count))
         if self._suspect and not self._is_loss_explained:
             self._fail(self._suspect[0], loss_event(self._suspect[1].ending))
+        for test, bits in enumerate(self._exchange.tests["fp_flags"].tolist()):
+            if bits and test not in self._seen.unfinished:
+                self._seen.fp_flags[test] = fp_flags_of(bits)
         return self._seen
 
     def _run(self, tests: range) -> int:

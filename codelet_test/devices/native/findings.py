@@ -28,6 +28,12 @@ KINDS = (
     "timeout",
     "stopped",
 )
+# As in runtime/fp_flags.h.
+FP_FLAGS = ("overflow", "invalid", "divide-by-zero")
+
+
+def fp_flags_of(bits: int) -> frozenset[str]:
+    return frozenset(name for index, name in enumerate(FP_FLAGS) if bits >> index & 1)
 
 
 def event_of(record: Any, vertex: Vertex, program: str) -> Event:

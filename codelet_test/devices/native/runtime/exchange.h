@@ -17,6 +17,9 @@ struct test {
   int64_t first_row, row_count, n, calls;
   int64_t microseconds, cpu_microseconds; /* The second is 0 for no limit. */
   int64_t picoseconds[3];                 /* Of a timed call: the lower quartile, the median and the upper quartile. */
+  int64_t fp_flags;                       /* Under --strict, those that the call raised: see runtime/fp_flags.h. */
+  int64_t call;                           /* Of `calls`, counted from 1: the one that is running, or whose result is kept. */
+  int64_t first_changed_call;             /* The first whose result differs from that of the first call, or 0. */
 };
 
 /* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */

@@ -44,6 +44,7 @@ static struct event *report(enum kind kind, int64_t pc) {
 static void end_test_process(void);
 
 #include "arena.h"
+#include "fp_flags.h"
 #include "stopwatch.h"
 #include "traps.h"
 #ifdef CT_UNDER_RUNNER
@@ -51,11 +52,13 @@ static void end_test_process(void);
 #endif
 
 void ct_begin(void) {
+  if (header->mode == CHECK && header->strict) clear_fp_flags();
   if (header->mode == CHECK) state_at_begin = fp_state();
   else if (header->mode != TIME_MANY_CALLS) start_lap();
 }
 
 void ct_end(void) {
+  if (header->mode == CHECK && header->strict) note_fp_flags();
   if (header->mode == CHECK) report_changed_fp_state();
   else if (header->mode != TIME_MANY_CALLS) end_lap();
 }
@@ -175,9 +178,11 @@ static void time_test(struct test *test) {
   active_count = 0;
 }
 
-static void check_test(const struct test *test) {
+static void check_test(struct test *test) {
+  raised_fp_flags = 0;
   int64_t first_event = header->event_count;
   int is_clean = run_once(test, 1, ALL_WORKERS), starts_at_a_page = 0;
+  test->fp_flags = raised_fp_flags;
   for (int64_t i = 0; i < active_count; i++) {
     const struct row *row = active[i]->row;
     if (row->result) memcpy((char *)header + row->result, active[i]->plain + active[i]->at, row->bytes);
