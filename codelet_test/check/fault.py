@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from codelet_test.check.severity import Survey
 from codelet_test.plan.case import Case
 
 # How many wrong values or bytes a message lists.
@@ -29,6 +30,8 @@ class Fault:
     element: int | None = field(default=None, repr=False)
     reach: int = field(default=0, repr=False)
     by_guard_page: bool = field(default=False, repr=False)
+    # For a mismatch with known expected values.
+    survey: Survey | None = field(default=None, repr=False, compare=False)
 
 
 def row_label(case: Case, operand: str, row: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from codelet_test.check.fault import MOST_LINES, Fault
 from codelet_test.check.places import Places, map_of, runs_in
+from codelet_test.check.severity import Survey, gross_grades, merged, survey_of
 from codelet_test.check.values import Comparison, notes_on
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimal_and_hex, decimals
@@ -54,7 +55,22 @@ def mismatch(case: Case, wrong: Sequence[Wrong], inputs: Sequence[tuple[Operand,
     start = _block_start(case, places)
     if case.vertex.block > 1:
         lines += _block_lines(start, case.vertex.block, inputs)
-    return Fault("mismatch", "\n".join([*lines, f"Failed: mismatch on {count} value(s)"]), map_of(case, places), start)
+    message = "\n".join([*lines, f"Failed: mismatch on {count} value(s)"])
+    survey = merged(_survey(case, each, inputs) for each in wrong)
+    return Fault("mismatch", message, map_of(case, places), start, survey=survey)
+
+
+def _survey(case: Case, wrong: Wrong, inputs: Sequence[tuple[Operand, Array]]) -> Survey:
+    """A value may depend on all inputs of its block."""
+    block, seen = case.vertex.block, wrong.seen
+    full = [(operand.format, values) for operand, values in inputs if operand.extent == "full"]
+    blocks = wrong.elements // block
+    gross = gross_grades(case.elements // block, full)[blocks]
+
+    def describe(at: int) -> tuple[int, str]:
+        return int(blocks[at]) * block, _line(case, wrong, at, inputs)
+
+    return survey_of(seen.reference.format, seen.expected, seen.actual, gross, describe)
 
 
 def _first_elements(wrong: Wrong) -> Iterator[tuple[int, int]]:

@@ -8,11 +8,13 @@ import numpy as np
 
 from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
 from codelet_test.check.lanes import vector_lines
+from codelet_test.check.severity import Survey, gross_grades, row_grade, survey_of
 from codelet_test.devices.interface import Writers
 from codelet_test.expr.operation import Expression
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.parts import parts_of
+from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.text import decimals_and_hex
 from codelet_test.numerics.ulp import is_equal, is_within
 from codelet_test.plan.case import Case
@@ -106,8 +108,26 @@ def value_faults(
         if depends_on_buffer:
             lines.append(f"the result depends on what {first.name} held before the call")
         lines.append(f"Failed: mismatch on {len(wrong)} value(s)")
-        faults.append(Fault("mismatch", "\n".join(lines), _map(case, first.name, wrong), int(wrong[0])))
+        memory_map, survey = _map(case, first.name, wrong), _survey(case, first, wrong, writers, lines)
+        faults.append(Fault("mismatch", "\n".join(lines), memory_map, int(wrong[0]), survey=survey))
     return faults
+
+
+def _survey(case: Case, seen: Comparison, wrong: Array, writers: Writers | None, lines: list[str]) -> Survey:
+    """`lines` begins with those of the first wrong values."""
+
+    def describe(at: int) -> tuple[int, str]:
+        line = lines[at] if at < MOST_LINES else _mismatch_lines(case, seen, wrong[at : at + 1], writers)[0]
+        return int(wrong[at]), line
+
+    reference, expected, actual = seen.reference, seen.expected[wrong], seen.actual[wrong]
+    if isinstance(reference, RowReference):
+        return survey_of(reference.format, expected, actual, np.full(len(wrong), row_grade(case).value), describe)
+    inputs = list(zip(reference.input_formats, seen.inputs, strict=False))
+    gross = gross_grades(len(wrong), [(fmt, values[wrong]) for fmt, values in inputs])
+    survey = survey_of(reference.format, expected, actual, gross, describe)
+    own = slice(survey.element, survey.element + 1)
+    return survey._replace(inputs=tuple(decode(fmt, values[own]).real.item() for fmt, values in inputs))
 
 
 def _unwritten(case: Case, name: str, positions: Array) -> Fault:
