@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from codelet_test.check.aliased import with_alias_line
 from codelet_test.check.cycles import compared
 from codelet_test.check.result import Result
 from codelet_test.check.rounds import worst_rounds
@@ -27,7 +28,7 @@ def prepare(selection: Selection) -> list[str]:
 
 
 def prepare_vertex(vertex: Vertex) -> list[str]:
-    notes = list(vertex.kernel.prepare())
+    notes = [*vertex.kernel.prepare(), *vertex.notes]
     for side in vertex.side_calls:
         with blaming(side.flag):
             notes += side.vertex.kernel.prepare()
@@ -79,7 +80,7 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
     for test, result in enumerate(results):
         result.status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"
         if test in faults:
-            result.faults = tuple(faults[test])
+            result.faults = tuple(with_alias_line(result.case.vertex, fault) for fault in faults[test])
         if test in seen.cycles and settings.device.cycles:
             _add_cycles(result, seen.cycles[test], seen.worker_cycles[test])
             result.launch_cycles = seen.launch_cycles if settings.device.cycles == "counted" else None

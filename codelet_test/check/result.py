@@ -84,7 +84,7 @@ class Result:
         if vertex.params:
             fields["params"] = {p.name: p.value if math.isfinite(p.value) else str(p.value) for p in vertex.params}
         if vertex.alias:
-            fields["alias"] = vertex.inputs[vertex.alias.input].name
+            fields["alias"] = vertex.alias.name
         return fields
 
     def _timing_fields(self) -> dict[str, float]:

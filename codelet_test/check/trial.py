@@ -9,6 +9,7 @@ import numpy as np
 from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
 from codelet_test.check.poison import poison
+from codelet_test.check.recurrence import run_recurrence, without_deaths
 from codelet_test.check.reference_call import reference_result
 from codelet_test.check.side_call import with_side_faults
 from codelet_test.check.values import Comparison, value_faults
@@ -34,14 +35,24 @@ class Trial:
         # The faults of side calls, and the tests whose values can't be judged because of those.
         self._side_faults: dict[int, list[Fault]] = {}
         self._unjudged: set[int] = set()
+        # Under --alias a+1 the inputs are known only once the kernel has run.
+        self._recurrence = run_recurrence(cases, inputs, settings) if vertex.lead_bytes else None
+        if self._recurrence:
+            self._inputs = self._recurrence.inputs
         self._references, self._each = self._judges() if settings.check_values else ([], [])
         self._expected = [reference.expected(self._each) for reference in self._references]
-        self.observation, self.comparisons = self._observe(inputs, swapped=False)
+        if self._recurrence:
+            self.observation = self._recurrence.observation
+            self.comparisons = self._compared(self.observation, [self._recurrence.initial])
+        else:
+            self.observation, self.comparisons = self._observe(inputs, swapped=False)
         self.observation.unfinished.update(self._unjudged)
 
     def suspects(self, comparison: Comparison) -> tuple[Array, Array]:
         """In the tests that finished: the positions of wrong values, and of those that may be unwritten."""
         wrong, untouched = comparison.suspects(self._vertex.works_in_place)
+        if self._recurrence:
+            wrong, untouched = (each[~self._recurrence.is_unjudged[each]] for each in (wrong, untouched))
         if not self.observation.unfinished:
             return wrong, untouched
         has_finished = np.ones(len(self._cases), bool)
@@ -81,6 +92,8 @@ class Trial:
         if vertex.side_call("reference"):
             outputs, self._side_faults, self._unjudged = reference_result(cases, self._inputs, self._settings)
             each += outputs
+            if self._recurrence:
+                self._side_faults = without_deaths(self._side_faults)
         return references(vertex, self._settings.max_ulp), each
 
     def _tests_of(self, positions: Array) -> Array:
@@ -98,9 +111,12 @@ class Trial:
             fills[0] = inputs[vertex.alias.input].view(vertex.output_type.dtype)
         kernel: Kernel = vertex.kernel
         seen = kernel.run(Job(self._cases, [*inputs, *fills], self._settings, spared=spared))
-        initial = fills or (inputs[-1:] if self._reduces else inputs)
+        return seen, self._compared(seen, fills or (inputs[-1:] if self._reduces else inputs))
+
+    def _compared(self, seen: Observation, initial: Sequence[Array]) -> list[Comparison]:
+        vertex, expected = self._vertex, self._expected
         outputs = zip(vertex.outputs, self._references, expected, initial, seen.outputs, strict=False)
-        return seen, [
+        return [
             Comparison(
                 out.name, reference, self._each, *arrays,
                 max_abs_error=vertex.contract.max_abs_error, no_signed_zeros=vertex.contract.no_signed_zeros,

@@ -93,7 +93,8 @@ def vertices_from(options: Options) -> list[Vertex]:
         from codelet_test.cli.quantising import quantised
 
         vertices = [quantised(vertex, options) for vertex in vertices]
-    if getattr(options, "alias", ()) or getattr(options, "alias_only", False):  # `accuracy` has neither.
+    has_alias_flags = hasattr(options, "alias")  # `accuracy` has none.
+    if has_alias_flags and (options.alias or options.alias_only or (options.strict and vertices[0].is_native)):
         from codelet_test.cli.aliasing import with_aliases
 
         vertices = [each for vertex in vertices for each in with_aliases(vertex, options)]

@@ -10,6 +10,7 @@ from codelet_test.numerics.rounding import converted
 from codelet_test.numerics.structs import Struct
 from codelet_test.plan.block_data import GALLERY_KINDS, random_structs
 from codelet_test.plan.case import Case
+from codelet_test.plan.overlap import moderate_windows
 from codelet_test.plan.rounds import draw_reduction_inputs
 from codelet_test.plan.scales import SEARCHED, is_scale, to_ordinary
 from codelet_test.plan.stream import LEAD_IN, Stream, stream_of
@@ -41,6 +42,8 @@ def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
     if vertex.shape.family == "reduce":
         return draw_reduction_inputs(cases, seed)
     starts = data_starts(cases, seed)
+    if vertex.lead_bytes:
+        return moderate_windows(cases, starts, stream_of(vertex, seed))
     if not vertex.contents:
         return _windows(cases, starts, stream_of(vertex, seed))
     plain = [case._replace(vertex=vertex.plain) for case in cases]

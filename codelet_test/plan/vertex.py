@@ -75,6 +75,16 @@ class Alias(NamedTuple):
 
     input: int
     apart: "Vertex"
+    # How many elements into that input `out` starts.
+    offset: int = 0
+    # Whether --strict added it, and the user did not ask for it by name.
+    is_strict: bool = False
+
+    @property
+    def name(self) -> str:
+        """As `--alias` spells it."""
+        name = self.apart.inputs[self.input].name
+        return f"{name}+{self.offset}" if self.offset else name
 
 
 class Placer(Protocol):
@@ -143,6 +153,8 @@ class Vertex:
 
     params: tuple[Param, ...] = ()
     alias: Alias | None = None
+    # On what its tests leave out.
+    notes: tuple[str, ...] = ()
     # Further edge values, which go together: the bytes of each input's. See `check/turning_points.py`.
     turning_points: tuple[bytes, ...] = ()
 
@@ -150,6 +162,11 @@ class Vertex:
     def overwritten_input(self) -> int | None:
         """The index of the input whose values the output holds at the start."""
         return self.alias.input if self.alias else 0 if self.shape.in_place else None
+
+    @property
+    def lead_bytes(self) -> int:
+        """Under `--alias a+1`, the bytes of the input that lie before `out`."""
+        return self.alias.offset * self.outputs[0].format.size if self.alias else 0
 
     @property
     def works_in_place(self) -> bool:

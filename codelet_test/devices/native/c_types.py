@@ -50,10 +50,15 @@ class _TypesShim:
         return "\n".join([*lines, ""])
 
 
+def describing_flags(recipe: Recipe) -> tuple[str, ...]:
+    """The user's flags, changed so that the program's debugging information has its types."""
+    return (*(flag for flag in recipe.flags if flag not in ("-s", "-fdebug-types-section")), *_FLAGS)
+
+
 def formats_of_c_types(types: Sequence[str], recipe: Recipe) -> list[Format]:
     """`recipe` says which files declare them. A type that is one number gives that number's format."""
     shim = _TypesShim(tuple(types), recipe.source, recipe.includes)
-    flags = (*(flag for flag in recipe.flags if flag not in ("-s", "-fdebug-types-section")), *_FLAGS)
+    flags = describing_flags(recipe)
     for further in ((), (_ALL_TYPES,)):
         program = build(replace(recipe, shim=shim, links=(), flags=(*flags, *further), sanitize=False))
         holders = {entry.name: entry for entry in entries_of(program.path) if entry.children}

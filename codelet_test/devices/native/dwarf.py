@@ -34,6 +34,24 @@ class Entry:
         found = self.everything[self.number("type")]
         return found.type if found.tag in ("typedef", "const_type", "volatile_type", "atomic_type") else found
 
+    @property
+    def declared_name(self) -> str:
+        """A method that is defined outside its class has its name on its declaration."""
+        if not self.name and (declaration := self.everything.get(self.number("specification", -1))):
+            return declaration.name
+        return self.name
+
+    @property
+    def type_chain(self) -> list["Entry"]:
+        """Its type, then the type which that one names, qualifies or points to, and so on."""
+        found = self.everything.get(self.number("type", -1))
+        return [found, *found.type_chain] if found else []
+
+    @property
+    def is_restrict(self) -> bool:
+        tags = (each.tag for each in self.type_chain if each.tag not in ("typedef", "const_type", "volatile_type"))
+        return next(tags, "") == "restrict_type"
+
 
 def entries_of(program: str) -> list[Entry]:
     try:

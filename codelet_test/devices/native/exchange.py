@@ -20,6 +20,7 @@ def _fields(names: str) -> list[tuple[str, str]]:
 _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
     + _fields("event_capacity event_count current is_between_tests printed_before child mode strict")
+    + _fields("aliased overlapping lead_bytes")
 )
 _TEST = np.dtype(
     [
@@ -94,6 +95,7 @@ class Exchange:
         self.header[0] = (
             tests_at, data_at, events_at, len(cases), len(vertex.operands), vertex.shape.workers,
             vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode, job.settings.strict,
+            *((vertex.alias.input, len(vertex.inputs), vertex.lead_bytes) if vertex.alias else (0, 0, 0)),
         )  # fmt: skip
 
     def take_events(self) -> Array:
@@ -124,6 +126,8 @@ def _rows(cases: Sequence[Case], index: int) -> tuple[Array, Array]:
     table["operand"] = index
     table["index"] = np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
     table["bytes"] = np.array([length for lengths in rows for length in lengths]) // operand.per * operand.format.size
+    if operand.is_output:
+        table["bytes"] += cases[0].vertex.lead_bytes
     table["offset"] = np.repeat(
         [case.offset_of(operand) if case.align or case.offsets else 0 for case in cases], counts
     )

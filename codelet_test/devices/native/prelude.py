@@ -1,4 +1,4 @@
-"""The C that comes before a user's set-up: the constants of `--param`, and the pointer of `--alias`."""
+"""The C that comes before a user's set-up: the constants of `--param`."""
 
 import math
 
@@ -19,8 +19,3 @@ def constant_lines(param: Param) -> list[str]:
     # In C, no variable is a constant expression.
     in_c = f"enum {{ {name} = {text} }};" if kind == "int" else variable
     return [f"#undef {name}", "#ifdef __cplusplus", variable, "#else", in_c, "#endif"]
-
-
-def alias_lines(name: str) -> list[str]:
-    """The compiler must not know, or it would compile another kernel than the one that a library holds."""
-    return [f'{name} = (__typeof__({name}))out; __asm__("" : "+r"({name}));']

@@ -11,6 +11,8 @@ struct header {
   int64_t printed_before; /* The bytes that the kernel printed before the current test. */
   int64_t child;          /* The process that runs the tests. */
   int64_t mode, strict;
+  /* Under --alias, operand `aliased` is given the row of operand `overlapping`, which starts `lead_bytes` into it. */
+  int64_t aliased, overlapping, lead_bytes;
 };
 
 struct test {

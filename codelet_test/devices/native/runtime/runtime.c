@@ -90,6 +90,10 @@ static struct ct_call place_operands(const struct test *test, int at_the_end) {
     if (at_the_end && !row->offset && row->bytes < header->boundary) await_store(&arenas[slot]);
     if (row->operand == 0) call.ct_row_count++;
   }
+  if (header->aliased != header->overlapping) {
+    row_addresses[header->aliased] = row_addresses[header->overlapping];
+    row_addresses[header->overlapping] = (uint8_t *)row_addresses[header->aliased] + header->lead_bytes;
+  }
   return call;
 }
 
