@@ -5,7 +5,7 @@ from itertools import chain
 
 from codelet_test.check.result import Result
 from codelet_test.diagnosis.pattern import Excuse
-from codelet_test.diagnosis.probe import Probe
+from codelet_test.diagnosis.probe import LARGE, Probe
 from codelet_test.plan.case import sized
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.sweep import legal_length, sweep
@@ -20,7 +20,10 @@ def failure_despite(excuse: Excuse, probe: Probe) -> Result | None:
     changes = dict(excuse)
     settings = replace(probe.settings, max_ulp=changes.pop("max_ulp", probe.settings.max_ulp))
     vertex = probe.vertex.under(replace(probe.vertex.contract, **changes), ())
-    swept = (case for case in sweep(vertex, settings) if vertex.is_native or case.elements <= _LONGEST_ON_A_TILE)
+    longest = LARGE if vertex.is_native else _LONGEST_ON_A_TILE
+    swept = (case for case in sweep(vertex, settings) if case.elements <= longest)
     large = sorted({legal_length(vertex, each.n) for each in probe.failed if each.n > _LONGEST_ON_A_TILE})
-    repeated = (sized(vertex, Size((n,))) for n in large[:_MOST_REPEATED] + large[_MOST_REPEATED:][-1:])
+    affordable = [n for n in large if n <= LARGE]
+    lengths = [*affordable[:_MOST_REPEATED], *affordable[_MOST_REPEATED:][-1:], *large[len(affordable) :][:1]]
+    repeated = (sized(vertex, Size((n,))) for n in lengths)
     return next(filter(probe.fault_in, probe.results(chain(swept, repeated), settings)), None)

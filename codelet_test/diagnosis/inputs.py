@@ -1,7 +1,7 @@
 """For which inputs values are wrong, and the flag of a kernel's contract that would excuse it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from codelet_test.check.trial import Trial
 from codelet_test.check.values import Comparison
 from codelet_test.diagnosis.conversions import conversion_pattern
 from codelet_test.diagnosis.pattern import Excuse, Pattern
-from codelet_test.diagnosis.probe import Probe
+from codelet_test.diagnosis.probe import LARGE, Probe
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
@@ -38,19 +38,22 @@ class _Trait(NamedTuple):
 
 
 def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
-    found = _wrong_values(smallest, probe)
+    found = _wrong_values(smallest, probe) if smallest.case.elements <= LARGE else None
     if not found:
         return
-    seen, right_inputs = found
+    seen, right_inputs, is_right_elsewhere = found
     reference = seen.reference
     assert isinstance(reference, Reference)
     numbers = [decode(fmt, values) for fmt, values in zip(reference.input_formats, seen.inputs, strict=False)]
     traits = _traits(seen, reference, numbers)
+    # Whether a NaN or an infinity is handled in some places only.
+    is_uneven = any((trait.holds & is_right_elsewhere).any() for trait in traits if trait.flag == "finite_only")
     for count in (1, 2, 3):
         for chosen in combinations(traits, count):
             if np.any([trait.holds for trait in chosen], axis=0).all():
                 excuse = _excuse_for(chosen) if all(trait.flag for trait in chosen) else {}
-                yield Pattern(f"only for {' and for '.join(trait.text for trait in chosen)}", excuse)
+                text = f"only for {' and for '.join(trait.text for trait in chosen)}"
+                yield Pattern(text, excuse, is_a_bug=is_uneven and "finite_only" in excuse)
                 return
     if pattern := conversion_pattern(seen, probe.vertex):
         yield pattern
@@ -66,24 +69,26 @@ def input_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if worst < 2 ** (target.mantissa_bits / 2):
         # Other inputs may be a little worse than those that were tried here.
         limit = math.ceil(1.2 * worst) if worst > 1 else math.floor(worst) + 1
-        yield Pattern(f"off by up to {limit} ULP{besides}", {"max_ulp": limit} | _excuse_for(special))
+        excuse = {"max_ulp": limit} | _excuse_for(special)
+        yield Pattern(f"off by up to {limit} ULP{besides}", excuse, is_a_bug=is_uneven)
     elif (
         len(numbers) == 1 and numbers[0].dtype.kind != "c" and (ends := _good_range(numbers[0][ordinary], right_inputs))
     ):
         sides = [f"below {ends[0]:.9g}"] * bool((numbers[0][ordinary] < ends[0]).any())
         sides += [f"above {ends[1]:.9g}"] * bool((numbers[0][ordinary] > ends[1]).any())
         excuse = {"domain": ends} | _excuse_for([trait for trait in special if trait.flag != "finite_only"])
-        yield Pattern(f"only for inputs {' or '.join(sides)}{besides}", excuse)
+        text = f"only for inputs {' or '.join(sides)}{besides}"
+        yield Pattern(text, excuse, is_a_bug=bool(is_right_elsewhere[ordinary].any()))
 
 
 def _excuse_for(traits: Iterable[_Trait]) -> Excuse:
     return {trait.flag: True for trait in traits}
 
 
-def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array] | None:
+def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array, Array] | None:
     """The wrong elements when every edge value takes the failing one's place, and in one large test.
 
-    With them come the first inputs of the elements that were right.
+    With them come the first inputs of the elements that were right, and which wrong ones' inputs were among those.
     """
     case, fault = smallest.case, probe.fault_in(smallest)
     assert fault and fault.element is not None
@@ -99,7 +104,16 @@ def _wrong_values(smallest: Result, probe: Probe) -> tuple[Comparison, Array] | 
     wrong = np.setdiff1d(*trial.suspects(seen)) if not case.vertex.works_in_place else trial.suspects(seen)[0]
     if not len(wrong):
         return None
-    return seen.at(wrong), np.delete(decode(case.vertex.data_type, seen.inputs[0]), wrong)
+    keys = _keys(seen.inputs[: len(case.vertex.inputs)])
+    right_keys = np.delete(keys, np.concatenate(seen.suspects(case.vertex.works_in_place)))
+    right_inputs = np.delete(decode(case.vertex.data_type, seen.inputs[0]), wrong)
+    return seen.at(wrong), right_inputs, np.isin(keys[wrong], right_keys)
+
+
+def _keys(inputs: Sequence[Array]) -> Array:
+    """A number for each element, which is the same where the bytes of all inputs are."""
+    rows = np.hstack([np.ascontiguousarray(values).view(np.uint8).reshape(len(values), -1) for values in inputs])
+    return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
 
 
 def _traits(seen: Comparison, reference: Reference, numbers: list[Array]) -> list[_Trait]:

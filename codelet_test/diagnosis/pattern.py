@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from codelet_test.plan.case import Case
@@ -14,12 +16,21 @@ class Placement(NamedTuple):
     """What a pattern of sizes or alignments can say about a test."""
 
     n: int
+    # The bits of all operands' offsets.
     align: int
     is_uneven: bool
 
     @staticmethod
     def of(case: Case) -> "Placement":
-        return Placement(case.elements, case.align, bool(case.align_only))
+        if not case.offsets:
+            return Placement(case.elements, case.align, bool(case.align_only))
+        offsets = set(offsets_of(case).values())
+        return Placement(case.elements, reduce(or_, offsets), len(offsets) > 1)
+
+
+def offsets_of(case: Case) -> dict[str, int]:
+    """By name, for the operands that have an item for each element or block."""
+    return {each.name: case.offset_of(each) for each in case.vertex.operands if each.extent == "full"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,8 @@ class Pattern:
     covers: Callable[[Placement], bool] | None = None
     # The value is wrong because of what another lane holds.
     blames_neighbour: bool = False
+    # The kernel elsewhere handles what the excuse rules out, so the excuse serves only to try the pattern.
+    is_a_bug: bool = False
 
 
 def flags_of(excuse: Excuse) -> str:

@@ -1,16 +1,17 @@
 """At which sizes and alignments a fault shows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.offsets import offset_patterns
 from codelet_test.diagnosis.pattern import Excuse, Pattern
-from codelet_test.diagnosis.probe import Probe
+from codelet_test.diagnosis.probe import LARGE, Probe
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import round_up
 from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments
 
 _MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
-_LONGEST_PROBED = 2**17
+_LONGEST_PROBED = 2**23
 _FARTHEST_EXCUSED = 4096
 
 
@@ -19,8 +20,13 @@ def size_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if case.rows != probe.resized(case, case.elements).rows or case.elements > _LONGEST_PROBED:
         return
     kinds = {fault.kind for fault in smallest.faults}
+    lengths: Sequence[int]
     if case.elements < SMALL_SIZES // 2:
         lengths = probe.lengths(0, SMALL_SIZES)
+    elif case.elements > LARGE:
+        # A few in a row, and the next one that ends with a whole vector of each width.
+        near = probe.lengths(case.elements, 1)
+        lengths = sorted({*near, *(round_up(case.elements, width * near.step) for width in (16, 32, 64))})
     else:
         lengths = probe.lengths(case.elements, 4 if "timeout" in kinds else SMALL_SIZES // 2)
     results = probe.run(each for length in lengths for each in _variants(length, smallest, probe))
@@ -39,8 +45,10 @@ def _variants(length: int, smallest: Result, probe: Probe) -> list[Case]:
     """The tests that give a size every chance to fail."""
     case = probe.resized(smallest.case, length)
     if _needs_guard_page(smallest, probe) and length < SMALL_SIZES:
-        return [case._replace(align=align, align_only=None) for align in legal_alignments(case.vertex)]
-    if probe.kind in ("mismatch", "unwritten") or smallest.case.data_start is not None:
+        return [case._replace(align=align, align_only=None, offsets=()) for align in legal_alignments(case.vertex)]
+    if length > LARGE:
+        return [probe.ending_at(case, probe.focus_of(smallest))]
+    if probe.kind in ("mismatch", "unwritten") or smallest.case.data_start is not None or probe.trigger is not None:
         focus = probe.focus_of(smallest)
         return [probe.ending_at(case, focus), probe.starting_at(case, focus)]
     return [case]
@@ -70,7 +78,7 @@ def _size_rule(fails: dict[int, bool], probe: Probe) -> Pattern | None:
     text, holds, excuse = rule
     has_floor = any(holds(n) for n in range(probe.lengths(1, 1).start, min(first, 1000), probe.lengths(1, 1).step))
     conditions = [text] * bool(text) + [f"n >= {first}"] * has_floor
-    if not conditions and probe.kind in ("mismatch", "unwritten"):
+    if not conditions and (probe.kind in ("mismatch", "unwritten") or probe.trigger is not None):
         return None  # It is the values that matter, and most tests of a size may well pass.
     text = f"fails when {' and '.join(conditions)}" if conditions else "fails at every size"
     return Pattern(text, excuse, lambda test: test.n >= first and holds(test.n))
@@ -81,25 +89,32 @@ def _rules(block: int) -> Iterator[tuple[str, Callable[[int], bool], Excuse]]:
     for m in (block * each for each in _MODULI):
         yield f"n % {m} != 0", lambda n, m=m: n % m != 0, {"size_multiple": m}  # type: ignore[misc]
         for r in range(0, m, block):
-            excuse = {"size_multiple": m} if r else {}
-            yield f"n % {m} == {r}", lambda n, m=m, r=r: n % m == r, excuse  # type: ignore[misc]
-            yield f"n % {m} >= {r}", lambda n, m=m, r=r: n % m >= r, excuse  # type: ignore[misc]
+            # A kernel that handles some remainders is meant to handle all.
+            yield f"n % {m} == {r}", lambda n, m=m, r=r: n % m == r, {}  # type: ignore[misc]
+            yield f"n % {m} >= {r}", lambda n, m=m, r=r: n % m >= r, {}  # type: ignore[misc]
 
 
 def alignment_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     case = smallest.case
-    if not case.align or case.elements > _LONGEST_PROBED or _needs_guard_page(smallest, probe):
+    if case.elements > _LONGEST_PROBED or _needs_guard_page(smallest, probe):
         return
+    if case.offsets:
+        yield from offset_patterns(smallest, probe)
+    if case.offsets or not case.align:
+        return
+    aligns = legal_alignments(case.vertex)
+    if case.elements > LARGE:
+        aligns = tuple(align for align in aligns if align.bit_count() <= 1)
     cases = [case, probe.resized(case, probe.lengths(SMALL_SIZES - 1, 1)[0])]
     cases = [probe.starting_at(each, probe.start_of(case)) for each in cases]
-    results = probe.run(each._replace(align=align) for each in cases for align in legal_alignments(case.vertex))
+    results = probe.run(each._replace(align=align) for each in cases for align in aligns)
     failing = {result.case.align for result in results if probe.fault_in(result)}
     if not failing or 0 in failing:
         return
     needed = 2 * max(align & -align for align in failing)
     if case.align_only and all(test.is_uneven for test in probe.failed):
         text = "only when the operands are aligned differently"
-        yield Pattern(text, {"alignment": needed}, lambda test: test.is_uneven)
+        yield Pattern(text, covers=lambda test: test.is_uneven)
     else:
         text = f"only when an operand is not aligned to {needed} bytes"
         yield Pattern(text, {"alignment": needed}, lambda test: test.align % needed != 0)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.history import fewest_calls
 from codelet_test.diagnosis.lanes import its_vector
-from codelet_test.diagnosis.probe import Probe
+from codelet_test.diagnosis.offsets import simplest_offsets
+from codelet_test.diagnosis.probe import LARGE, Probe
 from codelet_test.plan.case import Case
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments, legal_length
@@ -14,6 +16,8 @@ _STRIDE = 64
 
 
 def shrink(failure: Result, probe: Probe) -> Result:
+    if failure.case.calls > 1:
+        failure = probe.alone(failure.case._replace(calls=1)) or failure
     best = its_vector(failure, probe) if probe.vertex.contract.lanes else _simplest_alignment(failure, probe)
     small = _smallest(best, probe)
     if not small and best.case.elements > SMALL_SIZES and len(best.case.rows) == 1 and not best.case.columns:
@@ -21,13 +25,16 @@ def shrink(failure: Result, probe: Probe) -> Result:
         # If it was one value that failed, that value is now the last.
         small = _smallest(best, probe)
     best = _simplest_alignment(small or _fewest_rows(best, probe), probe)
+    best = fewest_calls(best, probe)
     plain = best.case._replace(data_start=None)
     return (probe.first_failure([plain]) if best.case.data_start is not None else None) or best
 
 
 def _simplest_alignment(best: Result, probe: Probe) -> Result:
+    if best.case.offsets:
+        best = simplest_offsets(best, probe)
     case = best.case
-    if not case.align:
+    if case.offsets or not case.align:
         return best
     same_data = probe.starting_at(case, probe.start_of(case))
     simpler = [same_data._replace(align=align, align_only=None) for align in legal_alignments(case.vertex)]
@@ -42,10 +49,11 @@ def _smallest(best: Result, probe: Probe) -> Result | None:
     """Tries every small size, with its own data and with the value that failed at either end."""
     focus, last = probe.focus_of(best), probe.start_of(best.case) + best.case.elements - probe.vertex.block
     smaller = sorted((c for c in _small_cases(best.case, probe) if _bulk(c) < _bulk(best.case)), key=_bulk)
-    for start in range(0, len(smaller), 8):
+    at_once = 1 if probe.kind == "timeout" else 8  # Each test that hangs is waited for.
+    for start in range(0, len(smaller), at_once):
         found = probe.first_failure(
             variant
-            for case in smaller[start : start + 8]
+            for case in smaller[start : start + at_once]
             for variant in dict.fromkeys(
                 (case, probe.ending_at(case, focus), probe.starting_at(case, focus), probe.ending_at(case, last))
             )
@@ -81,15 +89,32 @@ def _bisected(best: Result, probe: Probe) -> Result:
     stride = _STRIDE * step
     low, high = max(SMALL_SIZES, case.vertex.contract.min_size) // stride - 1, case.elements // stride
     while high - low > 1:
-        middle = min((low + high) // 2, 2 * low + 2)
+        middle = _next_guess(low, high)
         length = middle * stride + case.elements % stride
         if length >= case.vertex.contract.min_size and (found := failure_at(length)):
             best, high = found, middle
         else:
             low = middle
+    if best.case.elements > LARGE:
+        for part in (32, 16, 8, 4, 2, 1):
+            length = best.case.elements - part * step
+            if length >= case.vertex.contract.min_size:
+                best = failure_at(length) or best
+        return best
     # Then through the last stride, one size at a time.
     below = range(legal_length(case.vertex, best.case.elements - stride + 1), best.case.elements, step)
     return next(filter(None, map(failure_at, below)), best)
+
+
+def _next_guess(low: int, high: int) -> int:
+    """A count of strides between one that passes and one that fails. Most thresholds are at a power of two."""
+    past_a_power = 2 ** max(low - 1, 1).bit_length() + 1
+    if past_a_power < high:
+        return past_a_power
+    if (high - 1).bit_count() == 1 or high.bit_count() == 1:
+        return high - 1
+    power = 2 ** (high.bit_length() - 1)
+    return power if low < power else (low + high) // 2
 
 
 def _fewest_rows(best: Result, probe: Probe) -> Result:

@@ -1,14 +1,27 @@
 """The text of a failure report."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from codelet_test.check.fault import Fault, MemoryMap
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.diagnose import survey_in
+from codelet_test.numerics.text import decimals
+from codelet_test.plan.data import draw_inputs
 from codelet_test.report.tally import Cause
 
 _MAP_WIDTH = 64
 _MARGIN = 4
+_MOST_INPUTS = 16
 _SYMBOLS = {"row": "o", "guard": ".", "fault": "X"}
+
+
+class Worst(NamedTuple):
+    """The worst wrong value of a run: its test, its line with the inputs around it, and the command for that test."""
+
+    heading: str
+    lines: list[str]
+    repro: str
 
 
 def headline(causes: Sequence[Cause]) -> str:
@@ -19,7 +32,24 @@ def headline(causes: Sequence[Cause]) -> str:
 def report_lines(causes: Sequence[Cause]) -> list[str]:
     """All of one failure's report below its headline; the last line is the command."""
     details = [f"  {line}" for cause in causes for line in body(cause)]
-    return [*details, "  to run it again:", f"    {causes[0].smallest.repro}"]
+    warning = [f"  {line}" for line in rerun_remarks(causes)]
+    return [*details, *warning, "  to run it again:", f"    {causes[0].smallest.repro}"]
+
+
+def rerun_remarks(causes: Sequence[Cause]) -> list[str]:
+    """What a reader must know before trying the command."""
+    lines = []
+    for cause in causes:
+        runs, failures = cause.diagnosis.reruns if cause.diagnosis else (0, 0)
+        if runs and not failures:
+            lines.append(
+                f"run again alone, this test passed the {cause.kind} check: the fault comes by chance, "
+                "or from earlier calls, so run the whole command to see it"
+            )
+        elif failures < runs:
+            count = f"{failures} of {runs} runs"
+            lines.append(f"run again alone, this test had its {cause.kind} in {count}: the fault comes by chance")
+    return lines
 
 
 def faults_text(result: Result) -> str:
@@ -32,21 +62,70 @@ def body(cause: Cause) -> list[str]:
     """The smallest test's fault, when it happens, and what would excuse it."""
     smallest = cause.smallest
     lines = [line for fault in smallest.faults if fault.kind == cause.kind for line in details(fault)]
-    return [f"{cause.kind} in {smallest.case.description}", *(f"  {line}" for line in (*lines, *remarks(cause)))]
+    lines += remarks(cause)
+    if cause.classes:
+        lines.append(classes_line(cause))
+    if worst := worst_of(cause):
+        lines += [f"{worst.heading}:", *(f"  {line}" for line in worst.lines), f"  to run the worst: {worst.repro}"]
+    return [f"{cause.kind} in {smallest.case.description}", *(f"  {line}" for line in (*lines, *advice(cause)))]
+
+
+def classes_line(cause: Cause) -> str:
+    counts = ", ".join(f"{name}: {count}" for name, count in cause.classes.most_common())
+    return f"wrong values in the run, by class: {counts}"
+
+
+def worst_of(cause: Cause) -> Worst | None:
+    """None if the smallest test's own lines begin with a value that is as bad."""
+    worst = cause.worst
+    if not worst or not (survey := survey_in(worst)):
+        return None
+    own = survey_in(cause.smallest)
+    if own and own.rank >= survey.rank and any(each.message.startswith(own.line) for each in cause.smallest.faults):
+        return None
+    heading = f"the worst, in {worst.case.description}"
+    if not cause.diagnosis or not cause.diagnosis.worst:
+        return Worst(heading, [survey.line], worst.repro)
+    if not cause.diagnosis.worst_fails_alone:
+        heading += " (not as bad when run again alone)"
+    return Worst(heading, [survey.line, *_input_lines(worst)], worst.repro)
+
+
+def _input_lines(result: Result) -> list[str]:
+    """A short test that has not shrunk to one element needs the others, so one of them may be the cause."""
+    case = result.case
+    if not 1 < case.elements <= _MOST_INPUTS or case.vertex.shape.family == "reduce":
+        return []
+    pairs = zip(case.vertex.plain.inputs, draw_inputs([case], result.settings.seed), strict=True)
+    return [
+        f"all of {operand.name}: {', '.join(decimals(operand.format, values))}"
+        for operand, values in pairs
+        if values.dtype == operand.format.dtype
+    ]
 
 
 def remarks(cause: Cause) -> list[str]:
     """What shrinking found out."""
     smallest, first, lines = cause.smallest, cause.first, []
-    if smallest.case.rows != first.case.rows or smallest.case.align != first.case.align:
+    if cause.diagnosis and _shape(smallest) != _shape(first):
         before, after = (_last_line(result, cause.kind) for result in (first, smallest))
         count = f" ({before})" if before.startswith("Failed: ") and before != after else ""
-        lines.append(f"shrunk from {first.case.description}{count}")
+        verb = "first seen in" if smallest.case.elements > first.case.elements else "shrunk from"
+        lines.append(f"{verb} {first.case.description}{count}")
     if cause.diagnosis and cause.diagnosis.patterns:
         lines.append(f"pattern: {'; '.join(cause.diagnosis.patterns)}")
-    if cause.diagnosis and cause.diagnosis.excuses:
-        lines.append(f"if that is the kernel's contract, say so with {' or '.join(cause.diagnosis.excuses)}")
     return lines
+
+
+def advice(cause: Cause) -> list[str]:
+    """It comes last, so that the reader has seen what the flag would hide."""
+    if not cause.diagnosis or not cause.diagnosis.excuses:
+        return []
+    return [f"if that is the kernel's contract, say so with {' or '.join(cause.diagnosis.excuses)}"]
+
+
+def _shape(result: Result) -> tuple[object, ...]:
+    return result.case.rows, result.case.align, result.case.offsets
 
 
 def _last_line(result: Result, kind: str) -> str:

@@ -60,6 +60,10 @@ def _environment() -> Environment:
         "clipped": clipped,
         "pasteable": pasteable,
         "remarks": failure.remarks,
+        "classes_line": failure.classes_line,
+        "worst_of": failure.worst_of,
+        "advice": failure.advice,
+        "rerun_remarks": failure.rerun_remarks,
         "map_cells": failure.map_cells,
     }
     return environment

@@ -7,13 +7,17 @@ from dataclasses import dataclass, field
 from codelet_test.check.baseline import Baseline
 from codelet_test.check.result import Result
 from codelet_test.dealing import ENDED_ITS_WORKER
-from codelet_test.diagnosis.diagnose import Diagnosis, diagnose
+from codelet_test.diagnosis.diagnose import Diagnosis, diagnose, rerun, survey_in
 from codelet_test.diagnosis.pattern import Placement
 from codelet_test.plan.case import Case
 from codelet_test.plan.shard import WHOLE, Shard
 from codelet_test.plan.vertex import Vertex
 
 _MOST_DIAGNOSED = 25
+# Past those, a cause's test is only run again, and only if that is quick.
+_MOST_RERUN = 250
+_LONGEST_RERUN = 4096
+_MOST_SPARES = 6
 
 
 @dataclass
@@ -26,6 +30,34 @@ class Cause:
     count: int = 0
     placements: set[Placement] = field(default_factory=set)
     diagnosis: Diagnosis | None = None
+    # Other tests, spread over the run, in case the first passes when it is run alone.
+    spares: list[Result] = field(default_factory=list)
+    # For a mismatch: the run's wrong values by class, and its test with the worst of them.
+    classes: Counter[str] = field(default_factory=Counter)
+    worst_of_run: Result | None = None
+
+    def add(self, result: Result) -> None:
+        self.count += 1
+        self.placements.add(Placement.of(result.case))
+        if _bulk(result) < _bulk(self.first):
+            self.first = result
+        if self.count.bit_count() == 1:
+            self.spares = [*self.spares[1 - _MOST_SPARES :], result]
+        if self.kind == "mismatch" and (survey := survey_in(result)):
+            for fault in result.faults:
+                self.classes.update(fault.survey.counts if fault.survey else ())
+            before = self.worst_of_run and survey_in(self.worst_of_run)
+            if not before or survey.rank > before.rank:
+                self.worst_of_run = result
+
+    @property
+    def candidates(self) -> list[Result]:
+        """The tests that a report could show, the smallest first."""
+        return [self.first, *sorted((each for each in self.spares if each is not self.first), key=_bulk)]
+
+    @property
+    def worst(self) -> Result | None:
+        return (self.diagnosis and self.diagnosis.worst) or self.worst_of_run
 
     @property
     def smallest(self) -> Result:
@@ -63,17 +95,17 @@ class Tally:
         for result in results:
             self.statuses[result.status] += 1
             for kind in dict.fromkeys(fault.kind for fault in result.faults) if result.faults else ():
-                cause = self.causes.setdefault((result.case.vertex, kind), Cause(kind, result))
-                cause.count += 1
-                cause.placements.add(Placement.of(result.case))
-                if _bulk(result) < _bulk(cause.first):
-                    cause.first = result
+                self.causes.setdefault((result.case.vertex, kind), Cause(kind, result)).add(result)
 
     def diagnose(self) -> None:
         """Shrinks the first causes. A run with more than these has a fault that is not about size."""
-        causes = [cause for cause in self.causes.values() if self._can_be_probed(cause)]
-        for cause in causes[: _MOST_DIAGNOSED * self.shrinks]:
-            cause.diagnosis = diagnose(cause.first, cause.kind, cause.placements)
+        causes = [cause for cause in self.causes.values() if self.shrinks and self._can_be_probed(cause)]
+        for cause in causes[:_MOST_DIAGNOSED]:
+            cause.diagnosis = diagnose(cause.candidates, cause.kind, cause.placements, cause.worst_of_run)
+        for cause in causes[_MOST_DIAGNOSED:_MOST_RERUN]:
+            quick = [each for each in cause.candidates if each.case.elements <= _LONGEST_RERUN]
+            if quick and cause.kind not in ("timeout", "cycles"):
+                cause.diagnosis = rerun(quick, cause.kind)
 
     def _can_be_probed(self, cause: Cause) -> bool:
         """A baseline knows only the run's own tests. And further tests run in this process, which must survive."""
@@ -98,5 +130,6 @@ class Tally:
         }
 
 
-def _bulk(result: Result) -> tuple[int, int]:
-    return result.case.elements, result.case.align
+def _bulk(result: Result) -> tuple[int, ...]:
+    case = result.case
+    return case.elements, case.calls, len(case.offsets), case.align

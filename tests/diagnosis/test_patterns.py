@@ -6,15 +6,15 @@ from kernels import CORPUS, adding, needs_compiler
 
 UNALIGNED = "only when an operand is not aligned to 4 bytes"
 DIAGNOSES = {
-    "add_short_tail": (["fails when n % 8 >= 4"], ["--size-multiple 8"]),
+    "add_short_tail": (["fails when n % 8 >= 4"], []),
     "negate_pairs": (["fails when n % 2 != 0"], ["--size-multiple 2"]),
     "mul_asserting": (["fails only when n == 0"], ["--min-size 1"]),
     "square_early_load": (["fails when n >= 4", "reads up to 16 byte(s) past the end"], ["--allow-overread 16"]),
     "or_by_words": (["fails when n >= 4", UNALIGNED], ["--alignment 4"]),
-    "max_nan_in_tail": (["fails when n % 4 != 0", "only for NaN inputs"], ["--size-multiple 4", "--finite-only"]),
+    "max_nan_in_tail": (["fails when n % 4 != 0", "only for NaN inputs"], []),
     "half_to_float_flushing": (["only for subnormals, which it treats as zero"], ["--flush-subnormals"]),
     "half_overflowing_early": (["off by up to 1 ULP"], ["--max-ulp 1"]),
-    "round_by_adding": (["only for inputs below 0.5 or above 8388608"], ["--domain=0.5:8388608.0"]),
+    "round_by_adding": (["only for inputs below 0.5 or above 8388608"], []),
     "bf16_ties_away": (["only for ties"], []),
     "negate_by_subtracting": (["fails when n >= 2", "only for the sign of a zero"], ["--no-signed-zeros"]),
     # It reads before its input too, so neither flag is enough alone.
@@ -36,9 +36,9 @@ def test_a_native_kernel_passes_with_the_flag_that_is_named(name):
     assert diagnosis(*CORPUS[name].args) == DIAGNOSES[name]
 
 
-def test_a_python_codelet_passes_with_the_flag_that_is_named():
+def test_no_flag_is_named_for_a_codelet_that_handles_the_other_remainders():
     args = ("--codelet", EXAMPLES / "faulty.py", "--vertex", "unwritten_odd_element")
-    assert diagnosis(*args) == (["fails when n % 4 == 3"], ["--size-multiple 4"])
+    assert diagnosis(*args) == (["fails when n % 4 == 3"], [])
 
 
 @needs_compiler
