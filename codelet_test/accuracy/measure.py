@@ -135,8 +135,11 @@ class _Scorer:
         is_free = passes & (errors == np.inf)
         if reference.flush_subnormals:
             is_free |= passes & ~replace(reference, flush_subnormals=False).accepts(inputs, actual)
-        if distance := self._space.vertex.contract.max_abs_error:
-            is_free |= is_within(fmt, reference.expected(inputs), actual, distance)
+        contract = self._space.vertex.contract
+        if contract.max_abs_error or contract.max_rel_error:
+            is_free |= is_within(
+                fmt, reference.expected(inputs), actual, contract.max_abs_error, contract.max_rel_error
+            )
         if self._space.vertex.contract.no_signed_zeros:
             is_free |= is_special & ~is_infinite
         passes = is_free if reference.is_users_limit else passes | is_free

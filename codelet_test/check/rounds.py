@@ -15,7 +15,7 @@ def worst_rounds(cases: Sequence[Case], settings: Settings) -> Sequence[Case]:
     """Each test as it is, or in the first round that shows a kind of fault which round 0 does not."""
     if cases[0].vertex.shape.family != "reduce" or not settings.check_values:
         return cases
-    open_tests = [test for test, case in enumerate(cases) if case.data_start is None]
+    open_tests = [test for test, case in enumerate(cases) if case.data_start is None and not case.input_values]
     if not open_tests:
         return cases
     firsts = _kinds([cases[test] for test in open_tests], settings)

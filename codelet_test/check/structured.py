@@ -8,6 +8,7 @@ import numpy as np
 from codelet_test.check.coding import decoded, encoded
 from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
+from codelet_test.check.fp_flags import false_flag_faults
 from codelet_test.check.places import Places, unsteady_places
 from codelet_test.check.poison import poison
 from codelet_test.check.reference_call import reference_result
@@ -38,6 +39,7 @@ class StructuredTrial:
         self.observation, fills = self._observe(swapped=False)
         for test in badly_encoded:
             self.observation.events.pop(test, None)
+        self._expected: list[tuple[Operand, Field, Array]] = []
         self.wrong: dict[int, list[Wrong]] = {}
         if settings.check_values:
             self._find_unwritten(fills)
@@ -54,6 +56,17 @@ class StructuredTrial:
                 mismatch(cases[test], self.wrong[test], self._inputs_of(test, starts[test]))
             ]
             faults.setdefault(test, []).extend(found)
+        for test in self.observation.fp_flags.keys() - self.observation.unfinished if self._expected else ():
+            inputs = [(each.format, values) for each, values in self._inputs_of(test, starts[test])]
+            expected = [
+                (
+                    field.format,
+                    values.reshape(-1, field.length)[starts[test] // each.per : starts[test + 1] // each.per],
+                )
+                for each, field, values in self._expected
+            ]
+            if found := false_flag_faults(self.observation.fp_flags[test], inputs, expected):
+                faults.setdefault(test, []).extend(found)
         return faults
 
     def _kept(self, result: SideResult, blameless: Sequence[int] = ()) -> Sequence[Array]:
@@ -102,20 +115,29 @@ class StructuredTrial:
         spoilt = [*seen.unfinished, *self._value_faults]
         actual = self._kept(decoded(cases, self.inputs, seen.outputs, self._settings), spoilt)
         skipped = {*spoilt, *self._unjudged}
-        for index, field, reference, each in judges:
+        for index, field, reference, each, flushed in judges:
             operand, values = vertex.plain.outputs[index], field.values_in(actual[index])
             shown = replace(operand, name=VALUES) if vertex.coder_of(operand.name, "decode") else operand
             comparison = Comparison(
                 operand.name, reference, each, reference.expected(each), values, values,
                 max_abs_error=0 if is_scale(vertex, operand, field) else vertex.contract.max_abs_error,
-                no_signed_zeros=vertex.contract.no_signed_zeros,
+                max_rel_error=vertex.contract.max_rel_error, no_signed_zeros=vertex.contract.no_signed_zeros,
+                strict=self._settings.strict,
             )  # fmt: skip
-            for test, start, own in Places(shown, field, comparison.suspects(False)[0]).by_test(cases):
+            wrong = comparison.suspects(False)[0]
+            for other in flushed:
+                rest = replace(comparison.at(wrong), inputs=[other[wrong]], expected=reference.expected([other[wrong]]))
+                wrong = wrong[rest.suspects(False)[0]]
+            self._expected.append((operand, field, comparison.expected))
+            for test, start, own in Places(shown, field, wrong).by_test(cases):
                 if test not in skipped:
                     self.wrong.setdefault(test, []).append(Wrong(own, comparison.at(own.positions + start)))
 
-    def _judges(self) -> Iterator[tuple[int, Field, Reference, Sequence[Array]]]:
-        """For each field of each plain output: the output's index, the field, its reference and what that takes."""
+    def _judges(self) -> Iterator[tuple[int, Field, Reference, Sequence[Array], Sequence[Array]]]:
+        """For each field of each plain output: the output's index, the field, its reference and what that takes.
+
+        Last come a user's function's results for each way of reading subnormal inputs as zero, which pass too.
+        """
         cases, vertex, max_ulp = self._cases, self._vertex, self._settings.max_ulp
         outputs = vertex.plain.outputs
         if vertex.side_call("reference"):
@@ -128,12 +150,12 @@ class StructuredTrial:
                 for field in fields_of(operand.format):
                     given = [field.values_in(reading[index]) for reading in readings]
                     limit = SCALE_LIMIT if max_ulp is None and is_scale(vertex, operand, field) else max_ulp
-                    yield index, field, *by_reference_call(vertex, field.format, given, limit)
+                    yield index, field, *by_reference_call(vertex, field.format, given, limit), ()
         elif vertex.operation.function:
             for index, judge in enumerate(by_function(cases, self._drawn, max_ulp)):
                 yield index, Field("", outputs[index].format), *judge
         else:
-            yield 0, Field("", outputs[0].format), *by_operation(cases, self._drawn, max_ulp)
+            yield 0, Field("", outputs[0].format), *by_operation(cases, self._drawn, max_ulp), ()
 
     def _inputs_of(self, test: int, start: int) -> list[tuple[Operand, Array]]:
         """What a report shows of one test's inputs: those that were drawn, and what was encoded from them."""

@@ -1,6 +1,7 @@
 """Runs tests of one vertex on its device, and judges everything that was observed."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
+from codelet_test.check.fp_flags import Values, false_flag_faults
 from codelet_test.check.poison import poison
 from codelet_test.check.recurrence import run_recurrence, without_deaths
 from codelet_test.check.reference_call import reference_result
@@ -20,8 +22,11 @@ from codelet_test.plan.data import spread
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.stream import stream_of
 from codelet_test.plan.sweep import SMALL_SIZES
+from codelet_test.plan.uniform import has_undefined_inputs
 from codelet_test.reference.oracle import Reference, references
 from codelet_test.reference.reductions import RowReference
+
+_SHORTEST_REPEATING = 2**19
 
 
 class Trial:
@@ -40,7 +45,11 @@ class Trial:
         if self._recurrence:
             self._inputs = self._recurrence.inputs
         self._references, self._each = self._judges() if settings.check_values else ([], [])
-        self._expected = [reference.expected(self._each) for reference in self._references]
+        self._period = self._period_of_inputs()
+        self._expected = list(map(self._expected_of, self._references))
+        # With --strict, some tests only show whether the kernel survives its inputs.
+        self._undefined = {test for test, case in enumerate(cases) if case.input_values and has_undefined_inputs(case)}
+        self._unjudged -= self._undefined
         if self._recurrence:
             self.observation = self._recurrence.observation
             self.comparisons = self._compared(self.observation, [self._recurrence.initial])
@@ -53,17 +62,24 @@ class Trial:
         wrong, untouched = comparison.suspects(self._vertex.works_in_place)
         if self._recurrence:
             wrong, untouched = (each[~self._recurrence.is_unjudged[each]] for each in (wrong, untouched))
-        if not self.observation.unfinished:
+        if not (skipped := self.observation.unfinished | self._undefined):
             return wrong, untouched
         has_finished = np.ones(len(self._cases), bool)
-        has_finished[list(self.observation.unfinished)] = False
+        has_finished[list(skipped)] = False
         return wrong[has_finished[self._tests_of(wrong)]], untouched[has_finished[self._tests_of(untouched)]]
 
     def faults(self) -> dict[int, list[Fault]]:
         """By the test's index; a test that passed has no entry."""
         cases, seen = self._cases, self.observation
         faults = {test: faults_of(cases[test], events) for test, events in seen.events.items()}
-        faults = with_side_faults(faults, self._side_faults)
+        faults = with_side_faults(
+            faults, {t: each for t, each in self._side_faults.items() if t not in self._undefined}
+        )
+        for test in self._undefined & faults.keys():
+            faults[test] = [_on_undefined_inputs(fault) for fault in faults[test] if fault.kind != "undefined"]
+        for test in seen.fp_flags.keys() - seen.unfinished - self._undefined if self._expected else ():
+            faults.setdefault(test, []).extend(false_flag_faults(seen.fp_flags[test], *self._values_of(test)))
+        faults = {test: found for test, found in faults.items() if found}
         for index, comparison in enumerate(self.comparisons):
             wrong, untouched = self.suspects(comparison)
             explained = comparison.explained(wrong)
@@ -96,6 +112,30 @@ class Trial:
                 self._side_faults = without_deaths(self._side_faults)
         return references(vertex, self._settings.max_ulp), each
 
+    def _period_of_inputs(self) -> int:
+        """A long test's inputs repeat, and so must what is expected of them. It is 0 for any other group."""
+        if len(self._cases) > 1 or self._reduces or self._lengths[0] < _SHORTEST_REPEATING:
+            return 0
+        period = stream_of(self._vertex, self._settings.seed).period
+        raw = [values.view(f"u{min(values.itemsize, 8)}").reshape(len(values), -1) for values in self._each]
+        return period if all(np.array_equal(each[period:], each[:-period]) for each in raw) else 0
+
+    def _expected_of(self, reference: Reference | RowReference) -> Array:
+        if not self._period:
+            return reference.expected(self._each)
+        return np.resize(reference.expected([values[: self._period] for values in self._each]), self._lengths[0])
+
+    def _values_of(self, test: int) -> tuple[Values, Values]:
+        """One test's inputs, and what is expected of it."""
+        vertex, own = self._vertex, slice(*self._bounds[test : test + 2])
+        expected = [(vertex.output_type, values[own]) for values in self._expected]
+        if not self._reduces:
+            return [
+                (each.format, values[own]) for each, values in zip(vertex.inputs, self._each, strict=False)
+            ], expected
+        start = sum(case.elements for case in self._cases[:test])
+        return [(vertex.data_type, self._inputs[0][start : start + self._cases[test].elements])], expected
+
     def _tests_of(self, positions: Array) -> Array:
         return np.searchsorted(self._bounds, positions, side="right") - 1
 
@@ -119,7 +159,8 @@ class Trial:
         return [
             Comparison(
                 out.name, reference, self._each, *arrays,
-                max_abs_error=vertex.contract.max_abs_error, no_signed_zeros=vertex.contract.no_signed_zeros,
+                max_abs_error=vertex.contract.max_abs_error, max_rel_error=vertex.contract.max_rel_error,
+                no_signed_zeros=vertex.contract.no_signed_zeros, strict=self._settings.strict, period=self._period,
             )
             for out, reference, *arrays in outputs
         ]  # fmt: skip
@@ -153,6 +194,11 @@ class Trial:
             wrong, untouched = (np.unique(self._tests_of(each)).tolist() for each in self.suspects(comparison))
             settled -= {*untouched, *(test for test in wrong if self._lengths[test] <= SMALL_SIZES)}
         return settled
+
+
+def _on_undefined_inputs(fault: Fault) -> Fault:
+    note = "the operation is undefined for these inputs, which a kernel need survive only under --strict"
+    return replace(fault, message=f"{note}\n{fault.message}")
 
 
 def _within(positions: Array, start: int, stop: int) -> Array:

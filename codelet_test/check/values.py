@@ -22,6 +22,7 @@ from codelet_test.reference.oracle import Reference
 from codelet_test.reference.reductions import RowReference
 
 _MOST_MARKS = 64
+_MOST_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ class Comparison:
     # Where each element has a limit of its own: what the reference allows for the wrong ones.
     allowed: Sequence[Array] = field(default=(), kw_only=True)
     max_abs_error: float = field(default=0, kw_only=True)
+    max_rel_error: float = field(default=0, kw_only=True)
     no_signed_zeros: bool = field(default=False, kw_only=True)
+    strict: bool = field(default=False, kw_only=True)
+    # If not 0, the inputs repeat after this many elements.
+    period: int = field(default=0, kw_only=True)
 
     def part(self, start: int, stop: int) -> "Comparison":
         return self.at(slice(start, stop))
@@ -46,7 +51,9 @@ class Comparison:
         arrays = (self.expected, self.initial, self.actual, *self.inputs)
         expected, initial, actual, *inputs = (values[positions] for values in arrays)
         allowed = [values[positions] for values in self.allowed]
-        return replace(self, inputs=inputs, expected=expected, initial=initial, actual=actual, allowed=allowed)
+        return replace(
+            self, inputs=inputs, expected=expected, initial=initial, actual=actual, allowed=allowed, period=0
+        )
 
     def explained(self, wrong: Array) -> "Comparison":
         """With `allowed`, which is much quicker to find for a group than for each of its tests."""
@@ -61,15 +68,48 @@ class Comparison:
     def suspects(self, in_place: bool) -> tuple[Array, Array]:
         """The positions of wrong values, and of those that are as they were at the start."""
         bits = self.reference.format.bits
-        differing = np.flatnonzero(self.actual.view(bits) != self.expected.view(bits))
-        actual = self.actual[differing]
-        is_right = self.reference.accepts([values[differing] for values in self.inputs], actual)
-        if self.max_abs_error:
-            is_right |= is_within(self.reference.format, self.expected[differing], actual, self.max_abs_error)
+        actual, expected = self.actual.view(bits), self.expected.view(bits)
+        step = self.period or _MOST_AT_ONCE
+        wrong, untouched, is_first_right = [], [], np.ones(self.period, bool)
+        for start in range(0, max(len(actual), 1), step):
+            differing = start + np.flatnonzero(actual[start : start + step] != expected[start : start + step])
+            if self.period and start:
+                # A value that the same inputs gave before has the same verdict.
+                is_right = is_first_right[differing - start]
+                fresh = np.flatnonzero(actual[differing] != actual[differing - start])
+                is_right[fresh] = self._accepts(differing[fresh])
+            else:
+                is_right = self._accepts(differing)
+                if self.period:
+                    is_first_right[differing] = is_right
+            is_untouched = self.is_untouched(differing, in_place)
+            wrong.append(differing[~is_right])
+            untouched.append(differing[is_untouched & ~is_right if in_place else is_untouched])
+        return np.concatenate(wrong), np.concatenate(untouched)
+
+    def _accepts(self, positions: Array) -> Array:
+        own, fmt = self.at(positions), self.reference.format
+        is_right = self.reference.accepts(own.inputs, own.actual)
+        if self.max_abs_error or self.max_rel_error:
+            is_right |= is_within(fmt, own.expected, own.actual, self.max_abs_error, self.max_rel_error)
         if self.no_signed_zeros:
-            is_right |= is_equal(self.reference.format, self.expected[differing], actual)
-        is_untouched = self.is_untouched(differing, in_place)
-        return differing[~is_right], differing[is_untouched & ~is_right if in_place else is_untouched]
+            return is_right | is_equal(fmt, own.expected, own.actual)
+        return is_right & ~own.has_wrong_zero() if self.strict else is_right
+
+    def has_wrong_zero(self) -> Array:
+        """Where a zero has not the sign of the exact result, which only --strict asks of it."""
+        reference, fmt = self.reference, self.reference.format
+        if not fmt.is_float or isinstance(reference, RowReference):
+            return np.zeros(len(self.actual), bool)
+        got, wanted = decode(fmt, self.actual), decode(fmt, self.expected)
+        is_wrong = (got == 0) & (np.signbit(got) != np.signbit(wanted)) & ~np.isnan(wanted)
+        # The larger of +0 and -0 may be either, and so may what a flushed input gives.
+        for source, stored in zip(reference.input_formats, self.inputs, strict=False):
+            sizes = np.abs(decode(source, stored))
+            is_wrong &= (sizes != 0) | (wanted != 0)
+            if reference.flush_subnormals and source.is_float:
+                is_wrong &= ~(sizes < source.smallest_normal)
+        return is_wrong
 
     def is_untouched(self, positions: Array, in_place: bool) -> Array:
         """One part of a complex value is enough, but in place it may be right to leave one as it is."""
@@ -189,10 +229,14 @@ def notes_on(wrong: Comparison) -> Iterator[list[str]]:
     errors = reference.errors(wrong.inputs, wrong.actual) if fmt.part.is_float else None
     for at in range(len(wrong.actual)):
         demand = reference.demand([values[at : at + 1] for values in wrong.allowed])
-        if wrong.max_abs_error and reference.limit is None and not wrong.allowed:
+        if (wrong.max_abs_error or wrong.max_rel_error) and reference.limit is None and not wrong.allowed:
             demand = ""  # It need not be exact.
         notes = [] if errors is None else [_distance(float(errors[at]), demand, fmt)]
         notes += reference.remarks([values[at : at + 1] for values in wrong.inputs])
+        if wrong.strict and wrong.part(at, at + 1).has_wrong_zero()[0]:
+            notes.append("under --strict, a zero must have the exact result's sign")
+        if wrong.max_rel_error:
+            notes.append(f"off by more than {wrong.max_rel_error:g} of the expected value")
         yield notes + [f"off by more than {wrong.max_abs_error:g}"] * bool(wrong.max_abs_error)
 
 

@@ -57,6 +57,13 @@ def _operand_offset(text: str) -> tuple[str, int]:
     return name.strip(), whole(0, MAX_ALIGN_START)(offset)
 
 
+def _input_value(text: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not (name and value):
+        raise ValueError("is not NAME=VALUE, such as a=-1 or b=lowest")
+    return name, value.lower()
+
+
 def _percent(text: str) -> float:
     return amount(text.removesuffix("%"))
 
@@ -112,6 +119,8 @@ SIZES = [
 DATA = [
     Flag("--random-seed", "[N]", "0 gives counting data.", whole(0, 2**64 - 1), default="1", bare="1", tools="UBC"),
     Flag("--data-start", "N", "Take the data from this place in the seed's stream of values.", whole(0, 2**40)),
+    Flag("--input-value", "NAME=VALUE", "Give every element of that input this value: a number, lowest or highest.",
+         _input_value, many=True, release=2),
     Flag("--fp8-format", "[F143|F152]", "The format of quarter data.", one_of(*QUARTER_LAYOUTS), default="F143",
          bare="F143", tools="UBC"),
     Flag("--fp8-scale", "[N]", "Quarter data is scaled by 2^N.", whole(-32, 31), default="0", bare="0", tools="UBC"),
@@ -158,6 +167,7 @@ OWN_CODELETS = [
 CONTRACT = [
     Flag("--alignment", "BYTES", "It needs operands aligned to this.", _power_of_two),
     Flag("--min-size", "N", "It needs at least N elements.", whole(0, MAX_ELEMENTS)),
+    Flag("--max-size", "N", "It takes at most N elements.", whole(1, MAX_ELEMENTS), release=2),
     Flag("--size-multiple", "N", "It needs a multiple of N elements.", whole(1, 2**20)),
     Flag("--allow-overread", "BYTES", "It may read this far past the end of an operand.", whole(0, 2**16)),
     Flag("--domain", "LOW:HIGH", "It takes inputs in this range only, both ends included.", _domain),

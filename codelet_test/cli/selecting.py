@@ -37,6 +37,7 @@ def selection_from(options: Options) -> Selection:
         is_sweep=not sizes,
         strict=options.strict,
         thorough=options.thorough,
+        is_emulated=bool(options.runner),
         batch_size=options.group_tests or Settings.batch_size,
         tiles=options.num_tiles or Settings.tiles,
         keep_buffers=options.print_buffers,
@@ -57,6 +58,7 @@ def selection_from(options: Options) -> Selection:
         align_only=options.align_only,
         offsets=tuple(dict(options.align_each).items()),
         calls=options.calls,
+        input_values=tuple(dict(options.input_value).items()),
     )
 
 

@@ -110,6 +110,7 @@ def plain_vertices(sources: Sources, call: Call, claims: list[Claim], flags: tup
             plain = claim.structure.plain_call(call) if claim.structure else call
             shape = users_reduce_shape("call", "a", "out", claim.is_update) if reduces else _shape(plain, claim, setup)
         vertex = native_vertex(name, shape, claim, (1, 1), flags)
+        vertex = replace(vertex, takes_long_rows=not call.is_element_wise)
         if claim.structure:
             vertex = claim.structure.applied(vertex)
         recipe = recipe_for(replace(sources, setup=setup, params=tuple(constants)), spelt, vertex.operands)

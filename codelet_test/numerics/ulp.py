@@ -100,9 +100,12 @@ def is_equal(fmt: Format, expected: Array, actual: Array) -> Array:
         return ((first == second) | ((first != first) & (second != second))).all(axis=1)
 
 
-def is_within(fmt: Format, expected: Array, actual: Array, distance: float) -> Array:
-    """For stored values. A NaN or an infinity is near to nothing."""
+def is_within(fmt: Format, expected: Array, actual: Array, distance: float, share: float = 0) -> Array:
+    """Whether stored values are within `distance`, or `share` of the expected magnitude. No NaN or infinity is."""
     if not fmt.part.is_float:
-        return (np.maximum(actual, expected) - np.minimum(actual, expected)).view(fmt.bits) <= int(distance)
+        gaps = (np.maximum(actual, expected) - np.minimum(actual, expected)).view(fmt.bits)
+        return (gaps <= int(distance)) | (gaps <= share * np.abs(expected.astype(np.float64)))
     with np.errstate(all="ignore"):
-        return np.abs(decode(fmt, actual) - decode(fmt, expected)) <= distance
+        wanted = decode(fmt, expected)
+        gaps = np.abs(decode(fmt, actual) - wanted)
+        return np.isfinite(gaps) & (gaps <= np.maximum(distance, share * np.abs(wanted)))

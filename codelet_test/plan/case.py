@@ -8,6 +8,9 @@ from codelet_test.plan.limits import VECTOR_BYTES, round_up
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.vertex import Operand, Vertex
 
+# By an input's name: a number, "lowest" or "highest".
+InputValues = tuple[tuple[str, str], ...]
+
 
 class Case(NamedTuple):
     vertex: Vertex
@@ -29,6 +32,8 @@ class Case(NamedTuple):
     offsets: tuple[tuple[str, int], ...] = ()
     # How often the kernel is called in one process. The last call's result is judged.
     calls: int = 1
+    # The inputs whose elements all have one value, in place of drawn ones.
+    input_values: InputValues = ()
 
     def offset_of(self, operand: Operand) -> int:
         """How far past an aligned address its rows start."""
@@ -91,6 +96,8 @@ class Case(NamedTuple):
             text += f"  offs:{self.align}" + (f" ({self.align_only} only)" if self.align_only else "")
         if self.offsets:
             text += "  offs:" + ",".join(f"{name}={offset}" for name, offset in self.offsets)
+        if self.input_values:
+            text += "  all:" + ",".join(map("=".join, self.input_values))
         if self.calls > 1:
             text += f"  calls:{self.calls}"
         if self.vertex.placer and self.operand_distance is not None:
@@ -105,6 +112,8 @@ class Case(NamedTuple):
             flags += ["--size2", str(Size(self.broadcast_rows))]
         if self.offsets:
             flags += ["--align-each", *(f"{name}={offset}" for name, offset in self.offsets)]
+        if self.input_values:
+            flags += ["--input-value", *map("=".join, self.input_values)]
         for flag, value, default in (
             ("--calls", self.calls, 1),
             ("--b-slices", self.slices, 1),

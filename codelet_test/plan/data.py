@@ -14,6 +14,7 @@ from codelet_test.plan.overlap import moderate_windows
 from codelet_test.plan.rounds import draw_reduction_inputs
 from codelet_test.plan.scales import SEARCHED, is_scale, to_ordinary
 from codelet_test.plan.stream import LEAD_IN, Stream, stream_of
+from codelet_test.plan.uniform import set_input_values
 from codelet_test.plan.vertex import Operand
 
 
@@ -38,6 +39,13 @@ def data_starts(cases: Sequence[Case], seed: int) -> list[int]:
 
 
 def draw_inputs(cases: Sequence[Case], seed: int) -> list[Array]:
+    inputs = _drawn(cases, seed)
+    if any(case.input_values for case in cases):
+        set_input_values(cases, inputs)
+    return inputs
+
+
+def _drawn(cases: Sequence[Case], seed: int) -> list[Array]:
     vertex = cases[0].vertex
     if vertex.shape.family == "reduce":
         return draw_reduction_inputs(cases, seed)
@@ -73,9 +81,9 @@ def _windows(cases: Sequence[Case], starts: Sequence[int], stream: Stream) -> li
         # A broadcast operand ends where the full ones do, so the last element still meets its own pair.
         lengths = [sum(case.broadcast_rows) for case in cases]
         short = [(max(stop - n, 0), max(stop, n)) for (_, stop), n in zip(full, lengths, strict=True)]
-    sources = stream.first(max(stop for _, stop in short))
+    sources = stream.first(min(max(stop for _, stop in short), stream.period))
     inputs = [
-        np.concatenate([source[start:stop] for start, stop in (full if operand.extent == "full" else short)])
+        _joined_windows(source, full if operand.extent == "full" else short)
         for source, operand in zip(sources, vertex.inputs, strict=True)
     ]
     if vertex.operation.integers == "divisor" and vertex.data_type.kind == "signed":
@@ -91,9 +99,20 @@ def _windows(cases: Sequence[Case], starts: Sequence[int], stream: Stream) -> li
         broadcast = next(operand for operand in vertex.inputs if operand.extent != "full")
         for source, operand, values in zip(sources, vertex.inputs, inputs, strict=True):
             if operand.extent == "full":
-                own = spread(cases, broadcast, np.concatenate([source[start:stop] for start, stop in short]))
+                own = spread(cases, broadcast, _joined_windows(source, short))
                 values[~is_defined] = own[~is_defined]
     return inputs
+
+
+def _joined_windows(source: Array, windows: Sequence[tuple[int, int]]) -> Array:
+    """Past its end the source starts again."""
+    pieces, period = [], len(source)
+    for start, stop in windows:
+        if stop <= period:
+            pieces.append(source[start:stop])
+        else:
+            pieces += [source[max(start - at, 0) : stop - at] for at in range(start - start % period, stop, period)]
+    return np.concatenate(pieces)
 
 
 def spread(cases: Sequence[Case], operand: Operand, values: Array) -> Array:

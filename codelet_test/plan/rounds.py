@@ -30,6 +30,7 @@ _THOROUGH_SIZES = {*range(137), 1025, 8193, 70_001}
 # Where a narrow count of the true values wraps to 0.
 _WRAPPING_SIZES = (2**8, 2**16)
 _SWEPT_TURNS = 12
+_LONGEST_IN_ROUNDS = 2**20
 
 
 def round_number(kind: str, turn: int) -> int:
@@ -58,7 +59,11 @@ def further_rounds(case: Case) -> list[int]:
 def swept(case: Case, first_align: int) -> list[Case]:
     """The default sweep can't afford every round of every test, so most are of ordinary rows alone."""
     length, step = max(case.folds), case.vertex.contract.size_multiple
-    if case.align != first_align:
+    if case.input_values:
+        return [case]
+    if case.calls > 1 or length > _LONGEST_IN_ROUNDS:
+        turns = [0]
+    elif case.align != first_align or case.offsets:
         # The ends, and a place that a loop which peels elements up to an aligned one may skip.
         spots = (0, length - 1, length - 1 - (length + case.align) % 19)
         turns = list(dict.fromkeys(turn % _stride(case) for turn in spots))

@@ -6,12 +6,13 @@ from itertools import chain, islice, repeat
 
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.plan.batches import checked_footprint
-from codelet_test.plan.case import Case, sized
+from codelet_test.plan.case import Case, InputValues, sized
 from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS, TILE_BYTES, round_up
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size, Sizes
 from codelet_test.plan.stream import stream_of
 from codelet_test.plan.sweep import legal_length, sweep
+from codelet_test.plan.uniform import check_input_values
 from codelet_test.plan.vertex import Vertex
 
 
@@ -29,6 +30,7 @@ class Selection:
     align_only: str | None = None
     offsets: tuple[tuple[str, int], ...] = ()
     calls: int = 1
+    input_values: InputValues = ()
 
     def __iter__(self) -> Iterator[Case]:
         return chain.from_iterable(map(self.cases_of, self.vertices))
@@ -81,6 +83,7 @@ class Selection:
             names = [operand.name for operand in vertex.operands]
             if self.align_only not in (None, *names):
                 raise unknown_name("operand", self.align_only or "", names, f"{vertex.name} has {', '.join(names)}.")
+            check_input_values(vertex, self.input_values)
             if vertex.contract.domain:
                 stream_of(vertex, self.settings.seed)
         return total
@@ -100,7 +103,7 @@ class Selection:
 
     def _cases(self, vertex: Vertex, sizes: Sizes, aligns: list[int]) -> Iterator[Case]:
         is_plain = aligns == [0] and self.data_start is None and self.operand_distance is None
-        is_plain = is_plain and not self.offsets and self.calls == 1
+        is_plain = is_plain and not self.offsets and not self.input_values and self.calls == 1
         has_contract = vertex.contract.min_size > 0 or vertex.contract.size_multiple > 1
         for size, size2 in zip(sizes, chain(self.second_sizes, repeat(None)), strict=False):
             if has_contract and not _legal_count(vertex, size):
@@ -115,6 +118,7 @@ class Selection:
                     align_only=self.align_only,
                     offsets=self.offsets,
                     calls=self.calls,
+                    input_values=self.input_values,
                     data_start=self.data_start,
                     operand_distance=self.operand_distance,
                 )

@@ -47,6 +47,8 @@ class Settings:
     trap_padding: bool = True
     strict: bool = False
     thorough: bool = False
+    # Whether the kernel runs under --runner, and so many times more slowly.
+    is_emulated: bool = False
     keep_buffers: bool = False
     measures_time: bool = False
     profiles: bool = False

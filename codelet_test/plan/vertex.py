@@ -40,6 +40,7 @@ class Contract:
     allow_overread: int = 0
     alignment: int = 1
     min_size: int = 0
+    max_size: int | None = None
     size_multiple: int = 1
     domain: tuple[float, float] | None = None
     finite_only: bool = False
@@ -134,6 +135,8 @@ class Vertex:
     allow_misaligned: bool | None = None
     # Compiled for this machine, and so not run on a tile.
     is_native: bool = False
+    # A function of whole arrays in this machine's memory, which may have paths for millions of elements.
+    takes_long_rows: bool = False
     length_limit: LengthLimit | None = None
     placer: Placer | None = None
     side_calls: tuple[SideCall, ...] = ()
@@ -225,7 +228,12 @@ class Vertex:
         )
         contract = replace(contract, size_multiple=math.lcm(contract.size_multiple, self.block))
         sides = tuple(side._replace(vertex=side.vertex.under(contract, ())) for side in self.side_calls)
-        return replace(self, operands=operands, contract=contract, flags=self.flags + flags, side_calls=sides)
+        limit = self.length_limit
+        if contract.max_size and not (limit and limit.most < contract.max_size):
+            limit = LengthLimit(contract.max_size, "--max-size")
+        return replace(
+            self, operands=operands, contract=contract, flags=self.flags + flags, side_calls=sides, length_limit=limit
+        )
 
 
 def operands_of(

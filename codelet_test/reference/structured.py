@@ -1,7 +1,8 @@
 """References for the outputs of a kernel with structured operands. Each comes with the arrays that it takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from codelet_test.numerics.structs import Field, fields_of
 from codelet_test.plan.case import Case
 from codelet_test.plan.data import spread
 from codelet_test.plan.vertex import Operand, Vertex
-from codelet_test.reference.oracle import Reference, references
+from codelet_test.reference.oracle import Reference, flushings, references
 from codelet_test.reference.users_function import UsersFunction
 
 Judge = tuple[Reference, Sequence[Array]]
@@ -32,19 +33,28 @@ def by_reference_call(vertex: Vertex, fmt: Format, given: Sequence[Array], max_u
     return references(_unary(vertex, fmt, fmt), max_ulp)[0], [given[0], *given]
 
 
-def by_function(cases: Sequence[Case], inputs: Sequence[Array], max_ulp: float | None) -> list[Judge]:
-    """The user's function gets whole operands, since an output may depend on a whole block."""
+def by_function(
+    cases: Sequence[Case], inputs: Sequence[Array], max_ulp: float | None
+) -> list[tuple[Reference, Sequence[Array], Sequence[Array]]]:
+    """The user's function gets whole operands, since an output may depend on a whole block.
+
+    With each judge come the results for each way of reading subnormal inputs as zero, if the kernel may.
+    """
     vertex, elements = cases[0].vertex.plain, sum(case.elements for case in cases)
     function = vertex.operation.function
     assert isinstance(function, UsersFunction)
     pairs = zip(vertex.inputs, inputs, strict=True)
     numbers = [decode(operand.format, spread(cases, operand, values)) for operand, values in pairs]
-    results = function.outputs(numbers, {each.name: (elements // each.per, each.format) for each in vertex.outputs})
-    judges: list[Judge] = []
-    for operand, values in zip(vertex.outputs, results, strict=True):
+    readings: Iterable[Sequence[Array]] = [numbers]
+    if vertex.contract.flush_subnormals:
+        readings = product(*map(flushings, (operand.format for operand in vertex.inputs), numbers))
+    wanted = {each.name: (elements // each.per, each.format) for each in vertex.outputs}
+    results = [function.outputs(reading, wanted) for reading in readings]
+    judges: list[tuple[Reference, Sequence[Array], Sequence[Array]]] = []
+    for operand, (values, *flushed) in zip(vertex.outputs, zip(*results, strict=True), strict=True):
         source = {"f": DOUBLE, "c": COMPLEX_FORMATS[-1]}.get(values.dtype.kind, FORMATS["longlong"])
         unary = replace(_unary(vertex, source, operand.format), operation=_AS_GIVEN)
-        judges.append((references(unary, max_ulp)[0], [values]))
+        judges.append((references(unary, max_ulp)[0], [values], flushed))
     return judges
 
 
