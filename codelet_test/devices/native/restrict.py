@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from codelet_test.devices.native.build import build
 from codelet_test.devices.native.c_types import describing_flags
@@ -17,31 +18,66 @@ from codelet_test.errors import UsageError
 _MARK = "ct-expanded-call:"
 
 
+class _Passed(NamedTuple):
+    """An operand that is used in an argument, and the parameter that gets it."""
+
+    operand: str
+    function: Entry
+    parameter: Entry
+
+
 def restricted_inputs(recipe: Recipe, names: Sequence[str]) -> list[str]:
     """Those of these inputs that `restrict`, on them or on `out`, keeps apart from `out`. In doubt, there are none."""
     if not recipe.has_source and not recipe.libraries:
         return []
     # Unless they optimise, compilers describe no function that is only declared.
     recipe = replace(recipe, flags=(*describing_flags(recipe), "-O1"), sanitize=False)
+    if not (passed := _passed(recipe)):
+        return []  # If the kernel does not compile, its own build says why.
+    restricted = {each.operand for each in passed if each.parameter.is_restrict}
+    if "out" not in restricted and _may_hide_restrict(recipe, passed):
+        restricted |= _on_prototypes(recipe, passed, names)
+    return [name for name in names if restricted & {name, "out"}]
+
+
+def _passed(recipe: Recipe) -> list[_Passed] | None:
+    """Where the call's operands go, by a build's debugging information; None if there is no such build."""
+    assert isinstance(recipe.shim, CallShim)
     try:
         program = build(_keeping_the_call(recipe)).path
         call, entries = _expanded_call(program), entries_of(program)
     except UsageError:
-        return []  # If the kernel does not compile, its own build says why.
-    restricted, is_defined = set[str](), False
-    for function, arguments in _calls(call):
-        signatures = _signatures(entries, function, len(arguments))
-        is_defined |= bool(signatures) and all(map(_is_definition, signatures))
-        for signature in signatures:
-            for argument, parameter in zip(arguments, _parameters(signature), strict=False):
-                if parameter.is_restrict:
-                    restricted.update(name for name in (*names, "out") if argument.uses(name))
-    if "out" in restricted:
-        return list(names)
-    # g++ leaves `restrict` out when it describes a prototype, but it warns of a call that breaks it.
-    has_prototypes = bool(recipe.source or recipe.includes)
-    may_warn = has_prototypes and not is_defined and not target_of(recipe.tools, recipe.language).is_clang
-    return [name for name in names if name in restricted or (may_warn and _draws_warning(recipe, name))]
+        return None
+    passed = []
+    for name, arguments in _calls(call):
+        for function in _signatures(entries, name, len(arguments)):
+            for argument, parameter in zip(arguments, _parameters(function), strict=False):
+                used = [operand.name for operand in recipe.shim.operands if argument.uses(operand.name)]
+                passed += [_Passed(operand, function, parameter) for operand in used]
+    return passed
+
+
+def _may_hide_restrict(recipe: Recipe, passed: list[_Passed]) -> bool:
+    """g++ leaves `restrict` out when it describes a prototype."""
+    if not (recipe.source or recipe.includes) or all(_is_definition(each.function) for each in passed):
+        return False
+    is_c = (recipe.source or "").endswith(".c") and recipe.language == "c"
+    return not is_c and not target_of(recipe.tools, recipe.language).is_clang
+
+
+def _on_prototypes(recipe: Recipe, passed: list[_Passed], names: Sequence[str]) -> set[str]:
+    """The keyword is defined as something that g++ does describe: it makes the parameter a reference.
+
+    Not all code compiles so. Then -Wrestrict serves, though it overlooks pointers to const.
+    """
+    flags = (*recipe.flags, "-D__restrict=const&", "-D__restrict__=const&")
+    if marked := _passed(replace(recipe, flags=flags, links=())):
+        return _by_reference(marked) - _by_reference(passed)
+    return {name for name in names if _draws_warning(recipe, name)}
+
+
+def _by_reference(passed: list[_Passed]) -> set[str]:
+    return {each.operand for each in passed if any(kind.tag == "reference_type" for kind in each.parameter.type_chain)}
 
 
 def _keeping_the_call(recipe: Recipe) -> Recipe:
