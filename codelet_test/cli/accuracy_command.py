@@ -1,9 +1,11 @@
 """`codelet-test accuracy`: measures the largest error."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import ACCURACY_TOPICS
+from codelet_test.cli.notes import idle_words
 from codelet_test.cli.run import Batches, Run, Started
 from codelet_test.cli.selecting import vertices_from
 from codelet_test.cli.sharing import Sharing
@@ -22,7 +24,8 @@ def _accuracy(options: Options) -> Run:
     from codelet_test.accuracy.search import Search
     from codelet_test.report.accuracy_text import AccuracyTerminal
 
-    selection = functions_from(options)
+    vertices = vertices_from(options)
+    selection = _functions(vertices, options)
     search = Search(selection, options.exhaustive, options.shard.after(options.place_in_batch))
 
     def batches(console: Console, sharing: Sharing) -> Batches:
@@ -33,11 +36,21 @@ def _accuracy(options: Options) -> Run:
     def start(console: Console, sharing: Sharing) -> Started:
         return batches(console, sharing), AccuracyTerminal(console, options.quiet)
 
-    return Run(options, Tally(len(search.names()), prepare(selection), shrinks=False), start, search.names)
+    notes = [*prepare(selection), *_unmeasured(vertices), *idle_words(options, vertices)]
+    return Run(options, Tally(len(search.names()), notes, shrinks=False), start, search.names)
+
+
+def _unmeasured(vertices: list[Vertex]) -> Iterator[str]:
+    for family, what in (("reduce", "reductions"), ("scaled", "the scaled family")):
+        if names := dict.fromkeys(vertex.operation.name for vertex in vertices if vertex.shape.family == family):
+            yield f"accuracy does not measure {what}, and left out {', '.join(names)}; test those without `accuracy`"
 
 
 def functions_from(options: Options) -> Selection:
-    vertices = vertices_from(options)
+    return _functions(vertices_from(options), options)
+
+
+def _functions(vertices: list[Vertex], options: Options) -> Selection:
     vertices = [vertex for vertex in vertices if vertex.shape.family != "reduce"]
     if not vertices:
         raise UsageError(

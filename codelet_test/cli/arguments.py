@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from codelet_test.cli.flag import TRUTH, Flag
-from codelet_test.cli.flags import ALIASING, OWN_CODELETS, QUANTISING
+from codelet_test.cli.flag import TRUTH, Flag, boolean
+from codelet_test.cli.flags import ALIASING, OUTPUT, OWN_CODELETS, QUANTISING, SHARING
 from codelet_test.cli.options_file import Word, read_words
 from codelet_test.errors import UsageError, nearest, shortened, unknown_name
 from codelet_test.plan.sizes import split_descriptors
@@ -24,6 +24,9 @@ _PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-idirafter|-include|-imacros|-
 # A compiler's flags that look like ours.
 _COMPILER_FLAG = re.compile(r"--(std|target|sysroot|gcc-toolchain)=")
 _COMMA_LIST = re.compile(r"\w+(,\w*)+")
+
+# These say how a run is shown or shared, and nothing of what it tests.
+_INCIDENTAL = {"--options-file", *(flag.flag for flag in (*OUTPUT, *SHARING))}
 
 
 @dataclass
@@ -41,6 +44,8 @@ class Level:
 class Arguments:
     def __init__(self, words: Sequence[str], commands: Sequence[str] = ()) -> None:
         self.files: list[str] = []
+        # A note for each flag that takes one value, and was given more.
+        self.repeats: dict[str, str] = {}
         self._commands = commands
         self._top = self._level([Word(text) for text in words], ())
         # Where each value and flag of an options file stood, for errors that come up later.
@@ -58,7 +63,17 @@ class Arguments:
         """One `--flag=value` for each value that counts."""
         tools = self._tools()
         arguments = []
-        for flag, words in self._values(self._top, flags, tools).items():
+        values = self._values(self._top, flags, tools)
+        if self.files and self._files_are_empty(flags, tools) and {flag.flag for flag in values} <= _INCIDENTAL:
+            raise UsageError(
+                f"the options file {self.files[0]!r} is empty: it holds no option, so nothing says what to test; "
+                "write a selection in it, such as --vertex Add"
+            )
+        for flag, words in values.items():
+            if not flag.multiple:
+                if _is_repeated(flag, words):
+                    self.repeats[flag.flag] = _repeat_note(flag, words)
+                words = words[-1:]
             self._origins |= {word.text: word.origin for word in words} | {flag.flag: words[0].origin}
             arguments += [f"{flag.flag}={word.text}" for word in words]
         return arguments
@@ -71,6 +86,12 @@ class Arguments:
         except UsageError as error:
             origin = "" if error.culprit is None else self._origins.get(error.culprit, "")
             raise UsageError(origin + str(error)) from None
+
+    def _files_are_empty(self, flags: Sequence[Flag], tools: str) -> bool:
+        """Whether they do no more than name each other."""
+        levels = self._top.all_levels()[1:]
+        named = {_flag_named(name, flags, tools).flag for level in levels for name, _ in level.clauses}
+        return named <= {"--options-file"} and not any(level.command for level in levels)
 
     def _level(self, words: list[Word], parents: tuple[str, ...]) -> Level:
         level = Level()
@@ -175,6 +196,20 @@ class Arguments:
             descriptors = split_descriptors(" ".join(word.text for word in words))
             return [words[bisect_right(starts, start) - 1]._replace(text=text) for start, text in descriptors]
         return words
+
+
+def _is_repeated(flag: Flag, words: list[Word]) -> bool:
+    """A switch that is set twice the same way loses nothing. Nor does a file that two others both name."""
+    if flag.read is boolean:
+        return len({TRUTH.get(word.text.lower()) for word in words}) > 1
+    from_files = {word._replace(file=os.path.realpath(word.file)) for word in words if word.file}
+    return len(from_files) + sum(not word.file for word in words) > 1
+
+
+def _repeat_note(flag: Flag, words: list[Word]) -> str:
+    times = "twice" if len(words) == 2 else f"{len(words)} times"
+    last = words[-1]
+    return f"{last.origin}{flag.flag} takes one value and was given {times}; the last counts: {shortened(last.text)!r}"
 
 
 def _is_value(word: Word, level: Level, values: list[Word] | None) -> bool:

@@ -69,6 +69,9 @@ def _plan_of(path: str, place: int, batch: Options) -> Plan:
         words = [word for word in own.given if word.partition("=")[0] not in replaced]
         options = command.parsed([*words, *common], [*own.options_files, *batch.options_files])
         options.quiet, options.place_in_batch = options.quiet or not batch.verbose, place
+        options.repeats = {flag: note for flag, note in own.repeats.items() if flag not in replaced}
+        if place == 0:
+            options.repeats |= batch.repeats
         plan = command.plan(options)
     if isinstance(plan, Run):
         plan.tally.file = path

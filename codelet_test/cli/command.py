@@ -19,6 +19,8 @@ class Options(SimpleNamespace):
     command_name: str
     given: list[str]
     options_files: list[str]
+    # A note for each flag that takes one value, and was given more.
+    repeats: dict[str, str]
     # Each file of a batch starts to deal at another shard, or small files would all go to the first.
     place_in_batch: int = 0
     # One value of each --param, while its vertices are made.
@@ -63,13 +65,15 @@ class Command(click.Command):
         )
 
     def options(self, arguments: Arguments) -> Options:
-        return self.parsed(arguments.for_click(self.flags), arguments.files)
+        options = self.parsed(arguments.for_click(self.flags), arguments.files)
+        options.repeats = arguments.repeats
+        return options
 
     def parsed(self, given: Sequence[str], files: Sequence[str] = ()) -> Options:
         """From words of the form `--flag=value`."""
         values = self.make_context(self.name, list(given)).params
         name = str(self.name).partition(" ")[2] or "test"
-        return Options(**values, command_name=name, given=list(given), options_files=list(files))
+        return Options(**values, command_name=name, given=list(given), options_files=list(files), repeats={})
 
     def help_text(self) -> str:
         return self.get_help(click.Context(self, info_name=self.name, max_content_width=110))

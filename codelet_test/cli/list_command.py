@@ -5,9 +5,11 @@ import sys
 
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
+from codelet_test.cli.notes import idle_words
 from codelet_test.cli.reporting import check_report_path
 from codelet_test.cli.run import Plan
 from codelet_test.cli.selecting import selection_from
+from codelet_test.plan.left_out import left_out_notes
 from codelet_test.report.files import replacing
 from codelet_test.report.json_report import SCHEMA
 from codelet_test.report.listing import listing_entries, listing_text
@@ -18,12 +20,16 @@ def _list(options: Options) -> Plan:
         check_report_path(options.json, "--json", [options])
     selection = selection_from(options)
     selection.checked_total()
+    notes = [*options.repeats.values(), *left_out_notes(selection.vertices, selection.sizes)]
+    notes += idle_words(options, selection.vertices)
 
     def show() -> int:
-        print(listing_text(selection), file=sys.stderr if options.json == "-" else sys.stdout)
+        lines = [*(f"Note: {note}" for note in notes), listing_text(selection)]
+        print("\n".join(lines), file=sys.stderr if options.json == "-" else sys.stdout)
         if options.json:
             with replacing(options.json, "--json") as stream:
-                print(json.dumps({"schema": SCHEMA, "vertices": listing_entries(selection)}, indent=1), file=stream)
+                content = {"schema": SCHEMA, "vertices": listing_entries(selection), "notes": notes}
+                print(json.dumps(content, indent=1), file=stream)
         return 0
 
     return show

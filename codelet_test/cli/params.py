@@ -37,14 +37,6 @@ def with_params(options: Options, make: Callable[[Options], list[Vertex]]) -> It
             yield replace(vertex, label=label, flags=flags, params=params)
 
 
-def unused_params(vertex: Vertex, options: Options) -> Iterator[str]:
-    """A warning and no error, since a macro may use one."""
-    texts = " ".join(word for word in options.given if not word.startswith("--param="))
-    for param in vertex.params if not options.reference else ():
-        if not re.search(rf"\b{param.name}\b", texts):
-            yield f"--param {param.name} is in no call, set-up or expression"
-
-
 def _read(words: Sequence[str], has_expression: bool) -> list[list[Param]]:
     """The values of each name."""
     found: dict[str, list[Param]] = {}

@@ -31,6 +31,7 @@ class Run:
     def __post_init__(self) -> None:
         options, tally = self.options, self.tally
         tally.command, tally.seed, tally.shard = options.command_name, options.random_seed, options.shard
+        tally.notes += options.repeats.values()
 
 
 # What runs no test itself is a function that does the rest, and returns the exit code.

@@ -6,15 +6,19 @@ from itertools import islice
 from codelet_test.check.cycles import LEAST_SWEPT_CYCLES
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
+from codelet_test.cli.notes import idle_words
 from codelet_test.cli.run import Batches, Run, Started
 from codelet_test.cli.selecting import selection_from
 from codelet_test.cli.sharing import Sharing
 from codelet_test.dealing import run_selection
+from codelet_test.plan.left_out import left_out_notes
 from codelet_test.plan.selection import Selection
 from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
 from codelet_test.report.terminal import Terminal
 from codelet_test.runner import prepare
+
+_NEED_SIZES = ("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only", "--align-each", "--calls")
 
 
 def _test(options: Options) -> Run:
@@ -36,6 +40,7 @@ def _test(options: Options) -> Run:
 
     warnings = [*selection.warnings(), *_idle_flags(options, selection)]
     notes, settings = prepare(selection), selection.settings
+    notes += [*left_out_notes(selection.vertices, selection.sizes), *idle_words(options, selection.vertices)]
     if settings.compare_with and settings.is_sweep and selection.vertices[0].placer:
         notes.append(f"cycles were judged where the estimate is {LEAST_SWEPT_CYCLES:,} or more; --size judges any size")
     return Run(options, Tally(planned, notes), start, names, bool(settings.device.cycles), warnings)
@@ -50,7 +55,7 @@ def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
     elif options.cycles and not device.cycles and not selection.settings.measures_time:
         yield f"--cycles shows nothing on {device.name}, which has no tile timing"
     if not selection.sizes:
-        for flag in options.repeat("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only"):
+        for flag in dict.fromkeys(options.repeat(*_NEED_SIZES)):
             if flag.startswith("--") and not (flag == "--offset-operands" and selection.vertices[0].placer):
                 yield f"{flag} does nothing in the default sweep; give --size too"
     elif len(selection.second_sizes) > len(selection.sizes):
@@ -59,10 +64,8 @@ def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
         from codelet_test.cli.quantising import idle_conversions  # Most runs are spared these imports.
 
         yield from idle_conversions(selection.vertices, options)
-    if options.param:
-        from codelet_test.cli.params import unused_params
-
-        yield from unused_params(selection.vertices[0], options)
+    if options.calls > 1 and not selection.vertices[0].is_native:
+        yield "--calls does nothing on the tile; it is for C and C++ kernels"
     if options.cast and not any(vertex.shape.family == "cast" for vertex in selection.vertices):
         yield "--cast does nothing, since no cast is selected"
 
