@@ -115,7 +115,11 @@ class Call:
     def arguments(self) -> list[tuple[int, int]]:
         """Where each argument of that function starts and stops."""
         assert self.function
-        spans, start = [], self.function.end()
+        return self.arguments_from(self.function.end())
+
+    def arguments_from(self, start: int) -> list[tuple[int, int]]:
+        """Where each argument starts and stops, from just after an opening bracket."""
+        spans = []
         while True:
             stop = self._end_of_expression(start)
             spans += [(start, stop)] * bool(self.text[start:stop].strip())

@@ -26,6 +26,12 @@ void ct_invoke(const struct ct_call *ct);
 void ct_begin(void);
 void ct_end(void);
 
+/* Returns what to call in place of its target, so that the call is checked: see abi.h. Each place in the text of --call has
+   a site of its own. A wide function takes or returns a vector of 256 bits or more. */
+enum { CT_SITES = 8 };
+typedef void (*ct_code)(void);
+ct_code ct_arm(int ct_site, ct_code ct_target, int ct_is_wide);
+
 #ifdef __cplusplus
 }
 #endif
