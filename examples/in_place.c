@@ -10,8 +10,8 @@ void add_scalar_tail(const float *a, const float *b, float *out, size_t n) {
   for (; i < n; i++) out[i] = a[i] + b[i];
 }
 
-// In place, the last vector adds again to elements that are done.
-// mismatch: --call 'add_last_vector_again(a, b, out, n)' --operation add --data-type float --strict
+// In place, the last vector adds again to elements that are done, and may overflow in doing so.
+// mismatch fp-exception: --call 'add_last_vector_again(a, b, out, n)' --operation add --data-type float --strict
 void add_last_vector_again(const float *a, const float *b, float *out, size_t n) {
   add_scalar_tail(a, b, out, n < 4 ? n : n & ~(size_t)3);
   if (n > 4 && n % 4) add4(a + n - 4, b + n - 4, out + n - 4);

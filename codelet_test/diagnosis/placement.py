@@ -126,4 +126,4 @@ def alias_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         return
     # A probe of its own, so that what fails there does not count as this vertex's.
     if not Probe(smallest, probe.kind, set()).first_failure([case._replace(vertex=alias.apart)]):
-        yield Pattern(f"only when out is {case.vertex.inputs[alias.input].name}")
+        yield Pattern(f"only when out is {alias.name}")
