@@ -12,9 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from codelet_test.devices.native import cache
+from codelet_test.devices.native import cache, threads
 from codelet_test.devices.native.compiler import CompileError, Language, call_compiler, compile_object, identity
 from codelet_test.devices.native.complaints import explained, is_progress
+from codelet_test.devices.native.inputs import Inputs, existing
 from codelet_test.devices.native.link import link
 from codelet_test.devices.native.recipe import Recipe, Remedy, Shim, is_source, language_of
 from codelet_test.devices.native.target import Target, target_of
@@ -34,6 +35,13 @@ _CALLING_BACK = (
     *("-U__SANITIZE_ADDRESS__", "-fstack-protector-strong"),
 )
 _CLANG_CALLING_BACK = ("instrumentation-with-call-threshold=0", "stack=0", "globals=0")
+# What runtime/undefined.h handles. A float's division by zero and an unsigned overflow are well defined.
+_UNDEFINED = "signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,bounds,vla-bound,bool,builtin"
+# Each access calls runtime/races.h. No compiler tells of a copy that it expands itself, nor clang of a wide vector.
+_DETECTING_RACES = (
+    *("-fsanitize=thread", "-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-w"),
+    *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset"),
+)
 # Flags of the user's own build that would make no program, or hide the complaints that choose the remedies.
 _UNUSABLE = (
     r"-(c|S|E|shared|pie|M|MM|M?MD|MP|w|Wfatal-errors|f(max-errors|error-limit|message-length)=.*"
@@ -76,6 +84,8 @@ class Program:
     inputs: tuple[str, ...]
     # If it runs under a runner.
     target: Target | None
+    # Which of threads.py's traits it has.
+    traits: frozenset[str] = frozenset()
 
 
 def build(recipe: Recipe) -> Program:
@@ -95,21 +105,22 @@ def build(recipe: Recipe) -> Program:
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
             found = _build_with_remedies(recipe, key, Path(scratch))
     target = target_of(recipe.tools, recipe.language) if recipe.tools.runner else None
-    return Program(found.path, (*recipe.notes, *found.notes), tuple(found.inputs), target)
+    notes = (*recipe.notes, *found.notes, *cache.notes())
+    return Program(found.path, notes, tuple(sorted(found.inputs.files)), target, frozenset(found.traits))
 
 
 def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> cache.Entry:
     started, target = time.time_ns(), target_of(recipe.tools, recipe.language)
     untried, applied = _remedies(recipe), list[Remedy]()
     shown = ""
-    with ThreadPoolExecutor() as threads:
-        runtime = threads.submit(_runtime_object, recipe, scratch)
+    with ThreadPoolExecutor() as pool:
+        runtime = pool.submit(_runtime_object, recipe, scratch)
         while True:
             names = frozenset(remedy.name for remedy in applied)
             try:
                 objects, inputs = _compile(recipe, target, names, scratch)
                 language: Language = "c++" if "c++" in (*names, *map(language_of, recipe.links)) else recipe.language
-                flags = ["-fsanitize=address"] * (_is_sanitized(recipe, names) and not recipe.tools.runner)
+                flags = _link_flags(recipe, names)
                 flags += [*_users_flags(recipe, language, names), *(f"-Wl,-rpath,{f}" for f in target.library_folders)]
                 linked = link(recipe, language, [*objects, runtime.result()], flags, scratch / "program")
                 break
@@ -122,8 +133,20 @@ def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> cache.Entry
                 applied += chosen
     notes = [remedy.note.replace("{instructions}", target.all_instructions) for remedy in applied if remedy.note]
     notes += linked.notes + unchecked(recipe, target, _is_sanitized(recipe, names))
-    inputs += linked.files + _files_named_in(recipe.flags)
-    return cache.keep(key, scratch / "program", inputs, notes, started)
+    traits = threads.traits_of(objects, linked.inputs.files, scratch / "program")
+    return cache.keep(key, scratch / "program", inputs | linked.inputs, notes, started, traits)
+
+
+def _link_flags(recipe: Recipe, applied: frozenset[str]) -> list[str]:
+    """Under -flto the code is generated, and gcc's checks are put in, only now."""
+    flags = list(_FLAGS)
+    if recipe.detects_races:
+        # The detector defines functions of libgomp's, which is needed all the same.
+        flags += ["-pthread", "-Wl,--no-as-needed", "-ldl"]
+    elif _is_sanitized(recipe, applied):
+        sanitizer = "kernel-address" if recipe.tools.runner else "address"
+        flags += [f"-fsanitize={sanitizer}", f"-fsanitize-recover={sanitizer}"]
+    return flags
 
 
 def _remedies(recipe: Recipe) -> list[Remedy]:
@@ -149,6 +172,8 @@ def _users_flags(recipe: Recipe, language: Language, applied: frozenset[str]) ->
     """One set of flags serves C and C++ files alike, so each gets only its own -std."""
     other_standard = r"--?std=(?!.*\+\+).*" if language == "c++" else r"--?std=.*\+\+.*"
     dropped = "|".join([_UNUSABLE, other_standard, *[_STRICT] * ("lenient" in applied)])
+    if recipe.detects_races:
+        dropped += r"|-f(no-)?sanitize.*|-flto.*"
     return [flag for flag in recipe.flags if not re.fullmatch(dropped, flag)]
 
 
@@ -161,9 +186,19 @@ def _sanitizing(target: Target) -> list[str]:
     ]
 
 
-def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: Path) -> tuple[list[str], list[str]]:
+def _checking_undefined(target: Target) -> list[str]:
+    # Clang's `bounds` has a second part, which traps without a word.
+    checks = _UNDEFINED.replace("bounds", "array-bounds") if target.is_clang else _UNDEFINED
+    return [f"-fsanitize={checks},unreachable,return", f"-fsanitize-recover={checks}"]
+
+
+def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: Path) -> tuple[list[str], Inputs]:
     """The shim's object and those of the linked sources, and the files that went into them."""
     flags = [*_FLAGS, *_sanitizing(target) * _is_sanitized(recipe, applied)]
+    if recipe.detects_races:
+        flags += _DETECTING_RACES
+    if recipe.checks_undefined and _is_sanitized(recipe, applied):
+        flags += _checking_undefined(target)
     flags += [target.all_instructions] * ("native" in applied)
     flags += ["-Wno-ignored-optimization-argument", "-Wno-unused-command-line-argument", "-Wno-psabi"]
     shim = scratch / "shim"
@@ -184,34 +219,31 @@ def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: P
     for path in recipe.linked_sources:
         objects.append(scratch / f"link{len(objects)}.o")
         own_flags = ["-Dmain=ct_users_main" + str(len(objects)), *_users_flags(recipe, language_of(path), applied)]
-        inputs += _linked_object(recipe, os.path.abspath(path), objects[-1], flags + own_flags)
+        inputs |= _linked_object(recipe, os.path.abspath(path), objects[-1], flags + own_flags)
     return list(map(str, objects)), inputs
 
 
-def _linked_object(recipe: Recipe, source: str, target: Path, flags: list[str]) -> list[str]:
+def _linked_object(recipe: Recipe, source: str, target: Path, flags: list[str]) -> Inputs:
     """Returns the files that went into it. It is kept, since each side call's program links the same sources."""
     language, started = language_of(source), time.time_ns()
     key = cache.key_of("object", source, flags, os.getcwd(), identity(recipe.tools, language))
     if found := cache.find(key):
         with suppress(OSError):  # Another run may have cleared it away since.
             shutil.copyfile(found.path, target)
-            return list(found.inputs)
-    inputs = compile_object(recipe.tools, language, source, target, flags) + _files_named_in(recipe.flags)
+            return found.inputs
+    inputs = compile_object(recipe.tools, language, source, target, flags)
     if len(recipe.linked_sources) <= _MOST_KEPT_OBJECTS:
         cache.keep(key, shutil.copyfile(target, target.with_suffix(".kept")), inputs, (), started)
     return inputs
 
 
-def _files_named_in(flags: tuple[str, ...]) -> list[str]:
-    """Objects, libraries and response files."""
-    return [os.path.abspath(path) for flag in flags if os.path.isfile(path := flag.removeprefix("@"))]
-
-
 def _runtime_object(recipe: Recipe, scratch: Path) -> str:
     language, flags = recipe.language, ["-O1", "-w", *["-DCT_UNDER_RUNNER"] * bool(recipe.tools.runner)]
+    if recipe.detects_races:
+        flags += ["-O2", "-fno-builtin", "-DCT_DETECTS_RACES"]
     key = cache.key_of("runtime", str(RUNTIME), flags, identity(recipe.tools, language))
     if found := cache.find(key):
         return found.path
     target = scratch / "runtime.o"
     call_compiler(recipe.tools, language, [*flags, "-c", "-x", "c", str(RUNTIME / "runtime.c"), "-o", str(target)])
-    return cache.keep(key, target, map(str, RUNTIME.iterdir())).path
+    return cache.keep(key, target, existing(map(str, RUNTIME.iterdir()))).path

@@ -6,15 +6,22 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from codelet_test.devices.native import inputs
+from codelet_test.devices.native.inputs import Inputs
 from codelet_test.errors import UsageError
 
 Language = Literal["c", "c++"]
 _CANDIDATES = {"c": ("CC", "cc", "gcc", "clang"), "c++": ("CXX", "c++", "g++", "clang++")}
 _SIBLINGS = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
+_SEARCH_VARIABLES = (
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS"),
+)
 _CROSS = r"\w-linux-[\w-]*(g?cc|[gc]\+\+|clang)|\s--?target[=\s]"
 
 
@@ -79,7 +86,7 @@ def identity(tools: Tools, language: Language) -> object:
         command = find_compiler(tools, language)
     except UsageError:
         return None
-    searched = [os.environ.get(name) for name in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")]
+    searched = [os.environ.get(name) for name in _SEARCH_VARIABLES]
     return command, os.path.realpath(command[0]), os.stat(command[0]).st_mtime_ns, searched
 
 
@@ -105,16 +112,45 @@ def call_compiler(tools: Tools, language: Language, arguments: Sequence[str]) ->
     return printed
 
 
-def compile_object(tools: Tools, language: Language, source: str, target: Path, flags: Sequence[str]) -> list[str]:
-    """Returns the files that were read, headers included."""
-    listing = target.with_suffix(".d")
+def compile_object(tools: Tools, language: Language, source: str, target: Path, flags: Sequence[str]) -> Inputs:
+    """Returns what was read and looked for, apart from the files beside the target."""
     kind = [] if source.lower().endswith(".s") else ["-x", language]
-    call_compiler(
-        tools, language, [*flags, "-MD", "-MF", str(listing), "-MT", "object", "-c", *kind, source, "-o", str(target)]
-    )
-    if not listing.exists():
-        return [os.path.abspath(source)]
-    # Make's syntax: a backslash goes before a space or a # in a name, and a $ is doubled.
-    names = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(listing.read_bytes()).replace("\\\n", " "))[1:]
-    paths = (os.path.abspath(re.sub(r"\\([ #])|\$(\$)", r"\1\2", name)) for name in names)
-    return [path for path in paths if os.path.isfile(path) and not path.startswith(str(target.parent))]
+    search = _search_report(tools, language, flags)
+    listing, assemblers_listing = target.with_suffix(".d"), target.with_suffix(".as.d")
+    asking = ["-MD", "-MF", str(listing), "-MT", "object"]
+    if "\ngcc version" in search:  # Clang's assembler makes no list.
+        asking += ["-Xassembler", "--MD", "-Xassembler", str(assemblers_listing)]
+    call_compiler(tools, language, [*flags, *asking, "-c", *kind, source, "-o", str(target)])
+
+    words = inputs.expanded([*find_compiler(tools, language)[1:], *flags])
+    texts = inputs.existing([source, *_prerequisites(listing)])
+    found = texts | inputs.named_in(words) | inputs.header_search(texts.files, _header_folders(search), words)
+    if inputs.has_assembly_includes(texts.files):
+        whole = Path(source) if source.endswith(".s") else target.with_suffix(".whole")
+        if not source.endswith(".s"):
+            call_compiler(tools, language, [*flags, "-w", "-E", "-P", *kind, source, "-o", str(whole)])
+        found |= inputs.assembly_includes(whole.read_bytes(), [".", *inputs.values_of("-I", words)])
+        found |= inputs.existing(_prerequisites(assemblers_listing))
+    return found.outside(str(target.parent))
+
+
+def _search_report(tools: Tools, language: Language, flags: Sequence[str]) -> str:
+    """What the compiler says of itself, and of where it looks for headers under these flags."""
+    try:
+        return call_compiler(tools, language, [*flags, "-w", "-E", "-v", "-x", language, os.devnull, "-o", os.devnull])
+    except CompileError as error:
+        return str(error)
+
+
+def _header_folders(search_report: str) -> list[str]:
+    """With those that don't exist yet."""
+    listed = search_report.partition('#include "..."')[2].partition("End of search list")[0]
+    return re.findall(r"(?m)^ (.+)", listed) + re.findall(r'ignoring nonexistent directory "(.*)"', search_report)
+
+
+def _prerequisites(listing: Path) -> list[str]:
+    """From a rule in Make's syntax: a backslash goes before a space or a # in a name, and a $ is doubled."""
+    with suppress(FileNotFoundError):
+        names = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(listing.read_bytes()).replace("\\\n", " "))[1:]
+        return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
+    return []

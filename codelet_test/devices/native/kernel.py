@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from codelet_test.devices.interface import Job, Observation, Timing
+from codelet_test.devices.native import threads
 from codelet_test.devices.native.build import Program, Recipe, build
 from codelet_test.devices.native.exchange import Mode
 from codelet_test.devices.native.execution import Execution
@@ -14,9 +15,13 @@ from codelet_test.devices.native.process import Process, RuntimeGoneError
 from codelet_test.devices.native.users_files import users_files
 from codelet_test.devices.patience import Patience
 from codelet_test.errors import UsageError
+from codelet_test.plan.settings import Settings
 
 _SECONDS_PER_ELEMENT = 1e-6
 _SECONDS_PER_EMULATED_ELEMENT = 2e-5
+_SECONDS_PER_RACE_CHECKED_ELEMENT = 5e-5
+# How much longer than --timeout a test may take under the race detector.
+_RACE_DETECTORS_SLOWDOWN = 30
 # However slow the kernel, as in runtime/stopwatch.h.
 _FEWEST_TIMED_CALLS = 4
 # A kernel and its side calls, each with and without the sanitizers.
@@ -30,10 +35,19 @@ class NativeKernel:
     is_known_to_hang: bool = False
     _program: Program | None = field(default=None, repr=False)
     _unsanitized: "NativeKernel | None" = field(default=None, repr=False)
+    # None for a side call, whose threads are not under test.
+    _looks_for_races: bool | None = field(default=None, repr=False)
+    _race_detector: Program | None = field(default=None, repr=False)
+
+    def hold_to(self, settings: Settings) -> None:
+        """Makes this the kernel under test, which gets the checks of --strict and --thorough."""
+        if settings.strict:
+            self.recipe, self._program = replace(self.recipe, checks_undefined=True), None
+        self._looks_for_races = settings.strict or settings.thorough
 
     def for_values_only(self) -> "NativeKernel":
         """Without the sanitizers, which make it several times slower."""
-        return _ValuesOnly(replace(self.recipe, sanitize=False))
+        return _ValuesOnly(replace(self.recipe, sanitize=False, checks_undefined=False))
 
     @property
     def files(self) -> Sequence[str]:
@@ -44,13 +58,15 @@ class NativeKernel:
     def prepare(self) -> list[str]:
         self._process()
         assert self._program
-        return list(self._program.notes)
+        return [*self._program.notes, *self._prepare_race_detector()]
 
     def run(self, job: Job) -> Observation:
         per_element = _SECONDS_PER_EMULATED_ELEMENT if self.recipe.tools.runner else _SECONDS_PER_ELEMENT
         process, patience = self._process(), Patience(job.settings.timeout, per_element, self.is_known_to_hang)
         seen, outputs = _observe(process, job, patience, Mode.CHECK), process.exchange.outputs()
         self.is_known_to_hang = patience.is_known_to_hang
+        if self._looks_for_races:
+            self._add_races(job, seen)
         return replace(seen, outputs=outputs if job.borrows_outputs else [each.copy() for each in outputs])
 
     def timings(self, job: Job) -> dict[int, Timing]:
@@ -69,6 +85,35 @@ class NativeKernel:
             for test, (n, (lower, median, upper)) in enumerate(records)
             if n and test not in unfinished
         }
+
+    def _prepare_race_detector(self) -> list[str]:
+        """Builds it if it is wanted and can run. Returns notes on the races that are not looked for."""
+        assert self._program
+        traits = self._program.traits
+        if self._looks_for_races is None or threads.STARTS_THREADS not in traits:
+            return []
+        obstacle = threads.obstacle(self.recipe, traits)
+        if self._looks_for_races and not (obstacle or self._race_detector):
+            try:
+                program = build(replace(self.recipe, sanitize=False, checks_undefined=False, detects_races=True))
+                _process_of(program)
+                self._race_detector = program
+            except (UsageError, RuntimeGoneError) as error:
+                obstacle = f"the race detector does not build or start ({_in_short(str(error))})"
+        if self._race_detector:
+            return threads.blind_spots(self.recipe)
+        self._looks_for_races = False
+        return [threads.unchecked_note(obstacle)]
+
+    def _add_races(self, job: Job, seen: Observation) -> None:
+        """Runs the job once more, in the program that has the race detector."""
+        if not self._race_detector:
+            self._prepare_race_detector()
+        if not self._race_detector or len(seen.unfinished) == len(job.cases) or not threads.fits_detector(job):
+            return
+        timeout = job.settings.timeout and job.settings.timeout * _RACE_DETECTORS_SLOWDOWN
+        patience = Patience(timeout, _SECONDS_PER_RACE_CHECKED_ELEMENT, self.is_known_to_hang)
+        threads.add_races(seen, _observe(_process_of(self._race_detector), job, patience, Mode.CHECK))
 
     def _process(self) -> Process:
         self._program = self._program or build(self.recipe)

@@ -44,6 +44,10 @@ class Recipe:
     tools: Tools
     notes: tuple[str, ...] = ()
     sanitize: bool = True
+    # Whether the sanitizers include that for undefined behaviour.
+    checks_undefined: bool = False
+    # Whether this is the second build of a kernel, with the race detector in place of the sanitizers.
+    detects_races: bool = False
     # Whether the shim does anything before the kernel that must not be timed.
     has_setup: bool = True
     # The functions that the call names. The compiler's built-in ones must not stand in for the user's.

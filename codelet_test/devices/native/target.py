@@ -35,7 +35,6 @@ class Target:
     tools: Tools
     compiler: str
     processor: str
-    # Asked only where there is a runner.
     is_clang: bool
     # The folders of a cross compiler's C and C++ libraries.
     library_folders: tuple[str, ...] = ()
@@ -108,7 +107,7 @@ def _target(tools: Tools, language: Language, command: tuple[str, ...]) -> Targe
     names = ("libc.so.6", "libstdc++.so.6") * (processor != _host())
     files = filter(os.path.isabs, (answer(f"-print-file-name={name}") for name in names))
     folders = tuple(dict.fromkeys(os.path.dirname(os.path.realpath(file)) for file in files))
-    is_clang = bool(tools.runner) and "clang" in answer("--version")
+    is_clang = "clang" in answer("--version")
     return Target(tools, shlex.join([os.path.basename(command[0]), *command[1:]]), processor, is_clang, folders)
 
 

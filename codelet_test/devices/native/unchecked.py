@@ -16,6 +16,10 @@ def unchecked(recipe: Recipe, target: Target, is_sanitized: bool) -> list[str]:
             "under a runner, values, guard bytes, guard pages, over-reads, alignment, the floating-point mode, crashes "
             "and timeouts were checked. Overruns of the kernel's own buffers were not: they need AddressSanitizer"
         )
+    if recipe.checks_undefined and not is_sanitized:
+        notes.append("--strict did not look for undefined behaviour: that needs a source, built with the sanitizers")
+    elif recipe.checks_undefined and prebuilt:
+        notes.append(f"--strict did not look for undefined behaviour in prebuilt code: {', '.join(prebuilt)}")
     if recipe.has_source and not is_sanitized:
         reason = "the AddressSanitizer runtime is missing or does not start (Debian: libasan8, libclang-rt-dev)"
     elif prebuilt:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from codelet_test.devices.native import cache
 from codelet_test.devices.native.compiler import CompileError, call_compiler, identity
+from codelet_test.devices.native.inputs import Inputs
 from codelet_test.devices.native.poplar.classes import VertexType
 from codelet_test.devices.native.poplar.source import Source
 from codelet_test.devices.native.poplar.toolchain import PROBE_NAME, compile_failure
@@ -142,5 +143,5 @@ def _printed_by(probe: str, source: Source) -> str:
             if source.tools.runner and b"workers " not in done.stdout:
                 raise source.target.start_failure("it ended, and had not run the program")
             printed.write_bytes(done.stdout)
-            found = cache.keep(key, printed, ())
+            found = cache.keep(key, printed, Inputs())
     return Path(found.path).read_text(errors="replace")

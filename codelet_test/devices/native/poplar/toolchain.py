@@ -7,6 +7,7 @@ from pathlib import Path
 
 from codelet_test.devices.native import cache
 from codelet_test.devices.native.compiler import CompileError, Tools, call_compiler, identity
+from codelet_test.devices.native.inputs import Inputs
 from codelet_test.errors import UsageError
 
 FOLDER = Path(__file__).parent
@@ -53,5 +54,5 @@ def _predefined(tools: Tools) -> str:
                 call_compiler(tools, "c++", ["-dM", "-E", "-x", "c++", os.devnull, "-o", str(target)])
             except CompileError as error:
                 raise compile_failure("an empty C++ file", error) from None
-            found = cache.keep(key, target, ())
+            found = cache.keep(key, target, Inputs())
     return Path(found.path).read_text(errors="replace")
