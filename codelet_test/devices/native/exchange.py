@@ -2,7 +2,8 @@
 
 import mmap
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -39,6 +40,8 @@ _EVENT = np.dtype(
 )
 _EVENT_CAPACITY = 4096
 _HUGE_PAGE = 2**21
+# Past this size the exchange is written and read as a file, and gives its memory back after each job.
+_LARGE = 2**27
 
 
 class Mode(IntEnum):
@@ -59,6 +62,7 @@ class Exchange:
         events_at = tests_at + len(cases) * _TEST.itemsize
         data_at = events_at + _EVENT_CAPACITY * _EVENT.itemsize
 
+        self._data_at = data_at
         tables, owners, self._results, sources = [], [], [], []
         for index, (operand, values) in enumerate(zip(vertex.operands, job.contents, strict=True)):
             table, owner = _rows(cases, index)
@@ -81,7 +85,7 @@ class Exchange:
 
         self._reserve(data_at + rows.nbytes)
         for at, values in (*sources, (data_at, rows)):
-            self._bytes[at : at + values.nbytes] = values.view(np.uint8)
+            self._put(at, values.view(np.uint8))
         self.tests = self._bytes[tests_at:events_at].view(_TEST)
         self.tests["row_count"] = counts = np.bincount(owner)
         self.tests["first_row"] = np.cumsum(counts) - counts
@@ -107,14 +111,54 @@ class Exchange:
         """Views of the shared memory."""
         return [self._bytes[at : at + count].view(dtype) for at, count, dtype in self._results]
 
+    def take_outputs(self) -> list[Array]:
+        """Copies, after which the job's data is gone."""
+        if len(self._bytes) <= _LARGE:
+            return [each.copy() for each in self.outputs()]
+        self._free(self._data_at, self._results[0][0])
+        outputs = []
+        for at, count, dtype in self._results:
+            values = np.empty(count, np.uint8)
+            for start in range(0, count, _HUGE_PAGE):
+                os.preadv(self.descriptor, [values[start : start + _HUGE_PAGE].data], at + start)
+            outputs.append(values.view(dtype))
+        # Later jobs are likely to be small again.
+        os.ftruncate(self.descriptor, round_up(self._data_at, _HUGE_PAGE))
+        self._bytes = self._bytes[: round_up(self._data_at, _HUGE_PAGE)]
+        return outputs
+
     def close(self) -> None:
         os.close(self.descriptor)
 
+    def _put(self, at: int, values: Array) -> None:
+        if len(self._bytes) <= _LARGE:
+            self._bytes[at : at + len(values)] = values
+            return
+        with _as_memory_error():
+            for start in range(0, len(values), _HUGE_PAGE):
+                os.pwrite(self.descriptor, values[start : start + _HUGE_PAGE].data, at + start)
+
+    def _free(self, start: int, stop: int) -> None:
+        start, stop = round_up(start, mmap.PAGESIZE), stop - stop % mmap.PAGESIZE
+        if start < stop:
+            self._mapping.madvise(mmap.MADV_REMOVE, start, stop - start)
+
     def _reserve(self, size: int) -> None:
         if size > len(self._bytes):
-            size = round_up(size + size // 4, _HUGE_PAGE)
-            os.ftruncate(self.descriptor, size)
-            self._bytes = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
+            # Some room to spare saves a series of small jobs from growing it each time.
+            size = round_up(size + min(size // 4, _HUGE_PAGE), _HUGE_PAGE)
+            with _as_memory_error():
+                os.ftruncate(self.descriptor, size)
+                self._mapping = mmap.mmap(self.descriptor, size)
+            self._bytes = np.frombuffer(self._mapping, np.uint8)
+
+
+@contextmanager
+def _as_memory_error() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MemoryError(error.strerror) from None
 
 
 def _rows(cases: Sequence[Case], index: int) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from codelet_test.devices.interface import Event, Job, Observation
 from codelet_test.devices.native.exchange import Mode
-from codelet_test.devices.native.findings import KINDS, death_event, event_of, fp_flags_of, loss_event
+from codelet_test.devices.native.findings import KINDS, check_runtime, death_event, event_of, fp_flags_of, loss_event
 from codelet_test.devices.native.process import Lost, Process
 from codelet_test.devices.patience import LATE, Patience
 
@@ -40,6 +40,8 @@ class Execution:
         exchange.tests["cpu_microseconds"] = (limits < waits) * limits * 1e6
         ending = process.run(tests)
         records, current = exchange.take_events().tolist(), min(int(exchange.header["current"][0]), tests.stop)
+        if code := ending.ending if isinstance(ending, Lost) else ending:
+            check_runtime(code, process.last_words(), self._job.cases[0].vertex.name)
         if isinstance(ending, Lost):
             return self._after_loss(ending, tests, current)
         for record in records:

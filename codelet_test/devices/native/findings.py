@@ -11,8 +11,11 @@ from typing import Any
 
 from codelet_test.devices.interface import Event, death_of
 from codelet_test.devices.patience import LATE
+from codelet_test.errors import UsageError
 from codelet_test.plan.vertex import Vertex
 
+# As in runtime/exchange.h.
+_GAVE_UP = 125
 # As `enum kind` in runtime/exchange.h.
 KINDS = (
     "overread",
@@ -69,6 +72,12 @@ def event_of(record: Any, vertex: Vertex, program: str) -> Event:
         worker if worker >= 0 else None, tuple(map(tuple, damage[:damaged].tolist())), damaged,
         _source_line(program, pc), kind == "overread" and bool(detail),
     )  # fmt: skip
+
+
+def check_runtime(ending: object, printed: str, name: str) -> None:
+    """Raises if the runtime gave up, which is no fault of the kernel that is called `name`."""
+    if ending == _GAVE_UP and (found := re.search(r"codelet-test runtime: (.*)\s*\Z", printed)):
+        raise UsageError(f"{name} can't be tested: {found[1]}; use a smaller --size or fewer --jobs, or raise `ulimit`")
 
 
 def death_event(ending: int, printed: str) -> Event:

@@ -4,13 +4,10 @@
    compiler calls these functions instead. They know the operands, but none of the kernel's own buffers. */
 
 static inline __attribute__((always_inline)) void check_access(uint8_t *address, size_t size, int is_write, void *caller) {
-  if (!is_in_kernel) return;
-  for (int64_t i = 0; i < active_count; i++) {
-    if (!surrounds(active[i], address)) continue;
-    const uint8_t *start = active[i]->watched + active[i]->at;
-    if (address < start || address + size > start + active[i]->row->bytes) poisoned_access(address, size, is_write, caller);
-    return;
-  }
+  const struct arena *arena = is_in_kernel ? arena_around(address) : 0;
+  if (!arena) return;
+  const uint8_t *start = arena->watched + arena->at;
+  if (address < start || address + size > start + arena->row->bytes) poisoned_access(address, size, is_write, caller);
 }
 
 #define CHECKERS(suffix, parameters, size)                                                                          \

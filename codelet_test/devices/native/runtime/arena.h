@@ -1,9 +1,13 @@
 /* Watched memory for one row: guard bytes, guard pages and poisoned margins on both sides.
 
    The kernel sees it through one mapping, in which the pages around it can't be touched and an input can't be written.
-   The runtime fills and reads it through another, so a test that behaves costs no system call. */
+   The runtime fills and reads it through another, so a test that behaves costs no system call.
 
-enum { MARGIN = 256, RESERVE = 16 << 20, DISTURBANCE = 0x80 };
+   A process may have only so many mappings. So an operand's later rows are packed into one slab, with guard bytes and
+   poisoned margins between them, but no guard pages. */
+
+enum { MARGIN = 256, PACKED_MARGIN = 64, ROWS_APART = 256, RESERVE = 16 << 20, DISTURBANCE = 0x80 };
+enum { LARGE_ROW = 32 << 20, PIECE = 2 << 20, POPULATE_READ = 22 }; /* Older headers lack this advice of madvise. */
 
 struct span {
   int64_t start, stop, pc, worker; /* Bytes from the row's start; empty if start == stop. */
@@ -18,6 +22,13 @@ struct arena {
   int is_read_measured;            /* By a sanitizer, not just noticed by a guard page. */
   enum { CALM, AWAITING_STORE, DISTURBED } neighbour;
 };
+
+static struct arena slab; /* Its `at` is where the next row goes. */
+static struct arena **apart, **packed; /* Those of the running test. The packed ones are in the order of their addresses. */
+static int64_t apart_count, packed_count;
+
+static int is_packed(const struct row *row) { return row->index >= ROWS_APART; }
+static int margin_of(const struct arena *arena) { return is_packed(arena->row) ? PACKED_MARGIN : MARGIN; }
 
 static int64_t page_size;
 static uint8_t guard_cycle[2 * MARGIN];
@@ -34,34 +45,93 @@ static void *checked(void *mapping) {
   return mapping;
 }
 
-static int protection(const struct arena *arena) { return arena->row->result ? PROT_READ | PROT_WRITE : PROT_READ; }
+static int protection(const struct arena *arena) {
+  return arena == &slab || arena->row->result ? PROT_READ | PROT_WRITE : PROT_READ;
+}
 
 static void grow(struct arena *arena, int64_t needed) {
-  int64_t capacity = (needed + needed / 2 + 16 * page_size) / page_size * page_size, whole = capacity + 2 * page_size;
+  int64_t capacity = (needed + (needed < LARGE_ROW ? needed / 2 : 0) + 16 * page_size) / page_size * page_size, whole = capacity + 2 * page_size;
   int file = memfd_create("operand", 0);
   if (file < 0 || ftruncate(file, whole)) give_up("no memory for the operands");
   if (arena->plain) madvise(arena->plain, arena->capacity, MADV_REMOVE);
   uint8_t *zone = checked(mmap(0, capacity + 2 * RESERVE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   arena->watched = zone + RESERVE;
   checked(mmap(arena->watched - page_size, whole, PROT_NONE, MAP_SHARED | MAP_FIXED, file, 0));
-  mprotect(arena->watched, capacity, protection(arena));
+  if (mprotect(arena->watched, capacity, protection(arena))) give_up("no memory for the operands");
   arena->plain = (uint8_t *)checked(mmap(0, whole, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)) + page_size;
   arena->capacity = capacity;
   close(file);
   if (__asan_poison_memory_region) __asan_poison_memory_region(arena->watched - page_size, whole);
 }
 
+/* Maps pages in one go, which is several times quicker than a fault for each. */
+static void map_ahead(const uint8_t *start, int64_t bytes) {
+  if (bytes >= PIECE / 8) madvise((void *)((uintptr_t)start & -page_size), bytes, POPULATE_READ);
+}
+
+/* Shared pages keep their contents, but no longer count as this process's memory. */
+static void let_go(const uint8_t *start, int64_t bytes) {
+  madvise((void *)((uintptr_t)start & -page_size), bytes, MADV_DONTNEED);
+}
+
+/* Between the exchange and the runtime's mapping of an arena, in either direction. */
+static void copy_row(uint8_t *to, const uint8_t *from, int64_t bytes) {
+  if (bytes < LARGE_ROW) return (void)memcpy(to, from, bytes);
+  for (int64_t done = 0; done < bytes; done += PIECE) {
+    int64_t piece = bytes - done < PIECE ? bytes - done : PIECE;
+    map_ahead(to + done, piece), map_ahead(from + done, piece);
+    memcpy(to + done, from + done, piece);
+    let_go(to + done, piece), let_go(from + done, piece);
+  }
+}
+
+static int64_t whole_boundaries(int64_t bytes) { return (bytes + header->boundary - 1) / header->boundary * header->boundary; }
+
+static int64_t packed_room(const struct row *row) {
+  return whole_boundaries(PACKED_MARGIN) + whole_boundaries(row->offset + row->bytes + header->allowed_overread + PACKED_MARGIN);
+}
+
+/* Comes before a test's rows are placed. */
+static void make_room(const struct row *rows, int64_t count) {
+  static int64_t most_rows;
+  if (count > most_rows) {
+    most_rows = count;
+    apart = checked(realloc(apart, count * sizeof *apart)), packed = checked(realloc(packed, count * sizeof *packed));
+  }
+  int64_t needed = 0;
+  for (int64_t i = 0; i < count; i++)
+    if (is_packed(&rows[i])) needed += packed_room(&rows[i]);
+  if (needed > slab.capacity) grow(&slab, needed);
+  slab.at = apart_count = packed_count = 0;
+}
+
+static void pack(struct arena *arena, const struct row *row) {
+  int64_t at = whole_boundaries(PACKED_MARGIN) + row->offset;
+  *arena = (struct arena){slab.watched + slab.at, slab.plain + slab.at, packed_room(row), at, row};
+  slab.at += arena->capacity;
+  packed[packed_count++] = arena;
+}
+
 /* Puts a row as near to the guard page after it, or to the one before it, as its alignment lets it go. */
-static void place(struct arena *arena, const struct row *row, int at_the_end) {
-  int64_t reach = row->offset + row->bytes + header->allowed_overread;
-  reach = (reach + header->boundary - 1) / header->boundary * header->boundary;
+static void set_apart(struct arena *arena, const struct row *row, int at_the_end) {
+  int64_t reach = whole_boundaries(row->offset + row->bytes + header->allowed_overread);
   *arena = (struct arena){arena->watched, arena->plain, arena->capacity, .row = row};
-  if (arena->capacity <= reach) grow(arena, reach);
+  if (arena->capacity <= reach) {
+    grow(arena, reach);
+    if (row->bytes < LARGE_ROW) map_ahead(arena->plain + (at_the_end ? arena->capacity - reach : 0), reach);
+  }
   arena->at = row->offset + (at_the_end ? arena->capacity - reach : 0);
+  apart[apart_count++] = arena;
+}
+
+static void place(struct arena *arena, const struct row *row, int at_the_end) {
+  if (is_packed(row)) pack(arena, row);
+  else set_apart(arena, row, at_the_end);
   uint8_t *data = arena->plain + arena->at;
-  memcpy(data - MARGIN, guard_of(row), MARGIN);
-  memcpy(data, (uint8_t *)header + row->source, row->bytes);
-  memcpy(data + row->bytes, guard_of(row), MARGIN);
+  memcpy(data - margin_of(arena), guard_of(row), margin_of(arena));
+  copy_row(data, (uint8_t *)header + row->source, row->bytes);
+  memcpy(data + row->bytes, guard_of(row), margin_of(arena));
+  if (row->result) map_ahead(arena->watched + arena->at, row->bytes);
   if (__asan_unpoison_memory_region) __asan_unpoison_memory_region(arena->watched + arena->at, row->bytes);
 }
 
@@ -72,6 +142,20 @@ static void vacate(struct arena *arena) {
 
 static int surrounds(const struct arena *arena, const uint8_t *address) {
   return address >= arena->watched - RESERVE && address < arena->watched + arena->capacity + RESERVE;
+}
+
+static struct arena *arena_around(const uint8_t *address) {
+  if (!active_count) return 0;
+  for (int64_t i = 0; i < apart_count; i++)
+    if (surrounds(apart[i], address)) return apart[i];
+  if (address < slab.watched || address >= slab.watched + slab.at) return 0;
+  int64_t low = 0, high = packed_count;
+  while (high - low > 1) {
+    int64_t middle = (low + high) / 2;
+    if (address < packed[middle]->watched) high = middle;
+    else low = middle;
+  }
+  return packed[low];
 }
 
 static void widen(struct span *span, int64_t start, int64_t stop, int64_t pc) {
@@ -144,7 +228,7 @@ static void restore_guards(struct arena *arena) {
 /* A tail that is loaded, blended and stored puts back the bytes beside it, and compilers check only the load. So the
    runtime plays a neighbour: it changes the guards just before the next store, and sees if the old bytes return. */
 static void await_store(struct arena *arena) {
-  if (arena->neighbour == AWAITING_STORE || !arena->row->result) return;
+  if (arena->neighbour == AWAITING_STORE || !arena->row->result || is_packed(arena->row)) return;
   if (arena->neighbour == DISTURBED) restore_guards(arena);
   arena->neighbour = AWAITING_STORE;
   mprotect(arena->watched, arena->capacity, PROT_READ);
@@ -153,10 +237,10 @@ static void await_store(struct arena *arena) {
 static void report_arena(struct arena *arena) {
   const struct row *row = arena->row;
   if (arena->neighbour != CALM) restore_guards(arena);
-  report_damage(OVERWRITE, arena, arena->written[1], row->bytes, MARGIN, guard_of(row));
-  report_damage(OVERWRITE, arena, arena->written[0], -MARGIN, MARGIN, guard_of(row));
-  /* An input is read-only until a store to it has been caught, so it needs comparing only then. */
-  if (!row->result && (arena->stored.stop || arena->written[0].start || arena->written[1].stop))
+  report_damage(OVERWRITE, arena, arena->written[1], row->bytes, margin_of(arena), guard_of(row));
+  report_damage(OVERWRITE, arena, arena->written[0], -margin_of(arena), margin_of(arena), guard_of(row));
+  /* Unless it is packed, an input is read-only until a store to it has been caught, so it needs comparing only then. */
+  if (!row->result && (is_packed(row) || arena->stored.stop || arena->written[0].start || arena->written[1].stop))
     report_damage(CLOBBER, arena, arena->stored, 0, row->bytes, (uint8_t *)header + row->source);
   for (int side = 1; side >= 0; side--) {
     struct span *read = &arena->read[side], *written = &arena->written[side];

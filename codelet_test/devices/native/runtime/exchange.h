@@ -4,6 +4,9 @@
 /* What is done with a job's tests. stopwatch.h describes the ways to time them. */
 enum mode { CHECK, TIME_MANY_CALLS, TIME_EACH_CALL, TIME_ON_FRESH_OUTPUTS };
 
+/* The exit code of a runtime that can't go on, for a cause that is not the kernel's. findings.py knows it. */
+enum { GAVE_UP = 125 };
+
 struct header {
   int64_t tests_at, rows_at, events_at; /* Byte offsets of the three tables. */
   int64_t test_count, operands, workers, allowed_overread, boundary;

@@ -29,7 +29,7 @@ static int64_t active_count;
 
 static void give_up(const char *cause) {
   dprintf(2, "codelet-test runtime: %s\n", cause);
-  _exit(1);
+  _exit(GAVE_UP);
 }
 
 static struct event *report(enum kind kind, int64_t pc) {
@@ -81,6 +81,7 @@ static const struct row *rows_of(const struct test *test) {
 
 static struct ct_call place_operands(const struct test *test, int at_the_end) {
   struct ct_call call = {row_addresses, row_bytes, header->operands, 0, test->n};
+  make_room(rows_of(test), test->row_count);
   for (active_count = 0; active_count < test->row_count; active_count++) {
     const struct row *row = rows_of(test) + active_count;
     int64_t slot = row->index * header->operands + row->operand;
@@ -189,7 +190,7 @@ static void check_test(struct test *test) {
   test->fp_flags = raised_fp_flags;
   for (int64_t i = 0; i < active_count; i++) {
     const struct row *row = active[i]->row;
-    if (row->result) memcpy((char *)header + row->result, active[i]->plain + active[i]->at, row->bytes);
+    if (row->result) copy_row((uint8_t *)header + row->result, active[i]->plain + active[i]->at, row->bytes);
     starts_at_a_page |= row->offset == 0;
   }
   if (is_clean && starts_at_a_page) is_clean = run_once(test, 0, ALL_WORKERS);
@@ -200,12 +201,13 @@ static void check_test(struct test *test) {
 
 /* Each child maps the exchange anew, which page by page costs as much as a quick kernel. So it asks for huge pages. */
 static void *mapped(int exchange) {
-  enum { HUGE_PAGE = 2 << 20, POPULATE_READ = 22, COLLAPSE = 25 }; /* Older headers lack these two of madvise. */
+  enum { HUGE_PAGE = 2 << 20, MOST_MAPPED_AHEAD = 128 << 20, COLLAPSE = 25 }; /* Older headers lack this advice. */
   struct stat file;
   fstat(exchange, &file);
   uint8_t *room = checked(mmap(0, file.st_size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   room += -(uintptr_t)room % HUGE_PAGE;
   checked(mmap(room, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, exchange, 0));
+  if (file.st_size > MOST_MAPPED_AHEAD) return room;
   madvise(room, file.st_size, COLLAPSE);
   madvise(room, file.st_size, POPULATE_READ);
   return room;

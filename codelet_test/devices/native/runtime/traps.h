@@ -13,12 +13,6 @@ static struct opened {
 } opened[MOST_OPENED_PAGES];
 static int opened_count;
 
-static struct arena *arena_around(const uint8_t *address) {
-  for (int64_t i = 0; i < active_count; i++)
-    if (surrounds(active[i], address)) return active[i];
-  return 0;
-}
-
 __attribute__((weak)) const char *__asan_locate_address(void *, char *, size_t, void **, size_t *);
 __attribute__((weak)) void *__asan_region_is_poisoned(void *, size_t);
 
