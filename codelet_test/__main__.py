@@ -3,10 +3,30 @@
 import gc
 import io
 import os
+import signal
 import sys
+
+from codelet_test.errors import out_of_memory
 
 
 def start() -> int:
+    """SIGTERM stops a run as Ctrl-C does, but gives the exit code that a shell would."""
+    is_terminated = False
+
+    def terminate(*_: object) -> None:
+        nonlocal is_terminated
+        if not is_terminated:  # `timeout` sends it twice, and the second must not cut the reports short.
+            is_terminated = True
+            raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGTERM) is not signal.SIG_IGN:
+        signal.signal(signal.SIGTERM, terminate)
+    code = _run()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    return 128 + signal.SIGTERM if is_terminated else code
+
+
+def _run() -> int:
     # No linear algebra is done, and its threads would only cost start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -23,6 +43,9 @@ def start() -> int:
         return main()
     except KeyboardInterrupt:
         return 130
+    except MemoryError as error:
+        print(f"codelet-test: error: {out_of_memory(error)}", file=sys.stderr)
+        return 2
 
 
 if __name__ == "__main__":

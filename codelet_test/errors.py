@@ -13,6 +13,13 @@ class UsageError(Exception):
         self.culprit = culprit
 
 
+def out_of_memory(error: BaseException) -> str:
+    """The message for a MemoryError or an ENOMEM."""
+    detail = str(error).partition("\n")[0]
+    cause = f"out of memory ({detail})" if detail else "out of memory"
+    return f"{cause}; give a smaller --size or fewer --jobs, or allow the process more memory"
+
+
 def unknown_name(what: str, word: str, choices: Iterable[str], hint: str = "") -> UsageError:
     """The error for a misspelt name, with the nearest valid one."""
     choice = nearest(word, choices)

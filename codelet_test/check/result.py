@@ -41,6 +41,8 @@ class Result:
     launch_cycles: int | None = None
     profile: Profile | None = None
     trace: Sequence[str] = ()
+    # Of the whole group that it ran in; None if that had no value to check.
+    expects_only_nan: bool | None = None
 
     @property
     def name(self) -> str:

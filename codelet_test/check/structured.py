@@ -9,6 +9,7 @@ from codelet_test.check.coding import decoded, encoded
 from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
 from codelet_test.check.fp_flags import false_flag_faults
+from codelet_test.check.nans import all_nan
 from codelet_test.check.places import Places, unsteady_places
 from codelet_test.check.poison import poison
 from codelet_test.check.reference_call import reference_result
@@ -45,6 +46,9 @@ class StructuredTrial:
             self._find_unwritten(fills)
             self._compare()
         self.observation.unfinished.update(self._unjudged)
+
+    def expects_only_nan(self) -> bool | None:
+        return all_nan((field.format, values) for _, field, values in self._expected)
 
     def faults(self) -> dict[int, list[Fault]]:
         """By the test's index; a test that passed has no entry."""

@@ -10,6 +10,7 @@ import numpy as np
 from codelet_test.check.events import faults_of
 from codelet_test.check.fault import Fault
 from codelet_test.check.fp_flags import Values, false_flag_faults
+from codelet_test.check.nans import all_nan
 from codelet_test.check.poison import poison
 from codelet_test.check.recurrence import run_recurrence, without_deaths
 from codelet_test.check.reference_call import reference_result
@@ -56,6 +57,9 @@ class Trial:
         else:
             self.observation, self.comparisons = self._observe(inputs, swapped=False)
         self.observation.unfinished.update(self._unjudged)
+
+    def expects_only_nan(self) -> bool | None:
+        return all_nan((self._vertex.output_type, values) for values in self._expected)
 
     def suspects(self, comparison: Comparison) -> tuple[Array, Array]:
         """In the tests that finished: the positions of wrong values, and of those that may be unwritten."""

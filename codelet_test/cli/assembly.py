@@ -6,6 +6,7 @@ from codelet_test.cli.claims import claims_from
 from codelet_test.cli.command import Options
 from codelet_test.cli.flags import NATIVE_FLAGS
 from codelet_test.cli.native import sources_from
+from codelet_test.cli.tools import compiler_flags
 from codelet_test.codelets.assembly_file import Choices, assembly_vertex, other_names
 from codelet_test.devices.assembly.assembler.linker import assemble
 from codelet_test.devices.assembly.call import parse_call
@@ -40,7 +41,8 @@ def assembly_vertices(options: Options) -> list[Vertex]:
         distance=getattr(options, "offset_operands", None),  # `accuracy` has no such flag.
         alignment=options.alignment,
         allow_misaligned=any(options.allow_misaligned),
-        flags=options.repeat("--codelet", *_OWN_FLAGS, "--workers", "--allow-misaligned"),
+        flags=options.repeat("--codelet", *_OWN_FLAGS, "--workers", "--allow-misaligned")
+        + compiler_flags(options, is_assembly=True),
     )
     arity = len({"a", "b", "c"}.intersection(parse_call(options.call, constants, {}).operands))
     return [

@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns errors into exit codes."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from codelet_test.cli.commands import COMMANDS, read
 from codelet_test.cli.run import Run
 from codelet_test.cli.session import INTERRUPTED, Session
-from codelet_test.errors import UsageError
+from codelet_test.errors import UsageError, out_of_memory
 
 _UNUSABLE = 2
 _PIPE_CLOSED = 141
@@ -25,13 +26,17 @@ def main(words: Sequence[str] | None = None) -> int:
         return _refuse(error)
     except KeyboardInterrupt:
         return INTERRUPTED
+    except MemoryError as error:
+        return _refuse(out_of_memory(error))
     except OSError as error:
+        if error.errno == errno.ENOMEM:
+            return _refuse(out_of_memory(error))
         # Python flushes standard output once more as it exits, and would complain a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED if isinstance(error, BrokenPipeError) else _refuse(error)
 
 
-def _refuse(error: Exception) -> int:
+def _refuse(error: Exception | str) -> int:
     print(f"codelet-test: error: {error}", file=sys.stderr)
     return _UNUSABLE
 

@@ -31,6 +31,7 @@ class Run:
     def __post_init__(self) -> None:
         options, tally = self.options, self.tally
         tally.command, tally.seed, tally.shard = options.command_name, options.random_seed, options.shard
+        tally.ignores_data = getattr(options, "ignore_data", False)  # `accuracy` has no such flag.
         tally.notes += options.repeats.values()
 
 

@@ -56,7 +56,7 @@ def selection_from(options: Options) -> Selection:
         operand_distance=options.offset_operands,
         data_start=options.data_start,
         align_only=options.align_only,
-        offsets=tuple(dict(options.align_each).items()),
+        offsets=tuple(sorted(dict(options.align_each).items())),
         calls=options.calls,
         input_values=tuple(dict(options.input_value).items()),
     )

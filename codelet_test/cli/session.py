@@ -15,6 +15,7 @@ from codelet_test.errors import UsageError
 from codelet_test.executors.signals import uninterrupted
 from codelet_test.report.baseline_text import baseline_lines
 from codelet_test.report.batch_text import FileTable, files_table
+from codelet_test.report.closing_notes import closing_notes
 from codelet_test.report.console import Console
 from codelet_test.report.record import Record
 from codelet_test.report.terminal import summary_line
@@ -34,6 +35,16 @@ class Session:
     def carry_out(self) -> int:
         """Returns the exit code."""
         record = Record([run.tally for run in self._runs])
+        try:
+            self._run_all()
+            record.is_interrupted = any(tally.is_interrupted for tally in record.tallies)
+        except KeyboardInterrupt:  # Between two runs, or while a cluster is being reached.
+            record.is_interrupted = True
+        with uninterrupted():
+            self._finish(record)
+        return INTERRUPTED if record.is_interrupted else int(record.summary()["failed"] > 0)
+
+    def _run_all(self) -> None:
         with Sharing() as sharing:
             for run in self._runs:
                 if run.options.scheduler:
@@ -41,11 +52,9 @@ class Session:
                 for warning in run.warnings:
                     warn(f"{run.tally.file}: {warning}".removeprefix(": "))
             for run in self._runs:
-                if not record.is_interrupted:
-                    self._run(run, sharing)
-                    record.is_interrupted = run.tally.is_interrupted
-        self._finish(record)
-        return INTERRUPTED if record.is_interrupted else int(record.summary()["failed"] > 0)
+                self._run(run, sharing)
+                if run.tally.is_interrupted:
+                    return
 
     def _run(self, run: Run, sharing: Sharing) -> None:
         tally, started, terminal = run.tally, time.monotonic(), None
@@ -72,9 +81,10 @@ class Session:
         finally:
             self.console.hide_progress()
         tally.seconds = time.monotonic() - started
+        tally.notes += closing_notes(tally, [each.tally for each in self._runs])
         if table:
             self.console.write(table.lines())
-        elif tally.file and tally.failed:
+        elif tally.file and (tally.failed or tally.notes):
             self.console.write([self.console.paint(f"== {tally.file}", "blue")])
         if terminal:
             terminal.finish(tally)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from codelet_test.cli.command import Options
 from codelet_test.executors.interface import Executor, InProcess
-from codelet_test.executors.pool import ProcessPool, all_cores
+from codelet_test.executors.pool import ProcessPool
+from codelet_test.executors.resources import all_cores
 from codelet_test.plan.selection import Selection
 from codelet_test.runner import prepare
 

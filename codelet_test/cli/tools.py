@@ -3,9 +3,10 @@
 import os
 import re
 import shlex
+from dataclasses import replace
 
 from codelet_test.cli.command import Options
-from codelet_test.devices.native.compiler import Tools
+from codelet_test.devices.native.compiler import Language, Tools, find_compiler
 from codelet_test.errors import UsageError
 
 
@@ -21,10 +22,23 @@ def tools_from(options: Options, cflags: tuple[str, ...]) -> Tools:
     return Tools(options.cc or "", options.cxx or "", target_flags, runner)
 
 
-def compiler_flags(options: Options) -> tuple[str, ...]:
-    """$CC and $CXX as flags. A command that repeats a test under a runner can't do without them."""
-    if not options.runner or options.cc or options.cxx:
-        return ()
-    return tuple(
-        word for name in ("CC", "CXX") if os.environ.get(name) for word in (f"--{name.lower()}", os.environ[name])
-    )
+def compiler_flags(options: Options, is_assembly: bool = False) -> tuple[str, ...]:
+    """$CC and $CXX as flags, so that a command that repeats a test builds the same program in any shell."""
+    tools, flags = Tools(options.cc or "", options.cxx or ""), list[str]()
+    cc, cxx = os.environ.get("CC", "").strip(), os.environ.get("CXX", "").strip()
+    if cc and not tools.cc and _is_same("c", tools, replace(tools, cc=cc)):
+        flags += ["--cc", cc]
+    files = [path for path in (*options.codelet, *options.link, *options.include) if not path.startswith("-")]
+    # Under a runner, a cross compiler in $CXX also chooses the one for C.
+    is_plain_c = bool(files) and all(path.endswith(".c") for path in files) and not options.runner
+    if cxx and not (tools.cxx or is_assembly or is_plain_c) and _is_same("c++", tools, replace(tools, cxx=cxx)):
+        flags += ["--cxx", cxx]
+    return tuple(flags)
+
+
+def _is_same(language: Language, tools: Tools, others: Tools) -> bool:
+    """A cross compiler in --cc brings its sibling for C++, which then overrides $CXX; and the reverse."""
+    try:
+        return find_compiler(tools, language) == find_compiler(others, language)
+    except UsageError:
+        return False

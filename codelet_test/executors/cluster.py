@@ -39,25 +39,43 @@ class Cluster:
         except Exception as error:
             advice = "start one with `dask scheduler`, and give its address, such as tcp://127.0.0.1:8786"
             raise self.error(f"can't be reached ({str(error) or type(error).__name__}); {advice}") from None
+        self._known: set[str] = set()
         self.threads, self._counted, self._last_seen = 0, 0.0, time.monotonic()
 
     def watch(self) -> None:
-        """Counts the workers, which may come and go."""
+        """Counts the workers, which may come and go, and checks the version of each new one."""
         if time.monotonic() - self._counted < _WATCH_SECONDS:
             return
         with self.explaining():
-            self.threads, self._counted = sum(self.client.nthreads().values()), time.monotonic()
+            workers = self.client.nthreads()
+            self._check_versions(sorted(set(workers) - self._known))
+            self.threads, self._counted = sum(workers.values()), time.monotonic()
         if self.threads:
             self._last_seen = self._counted
         elif self._counted - self._last_seen > _SECONDS_WITHOUT_WORKERS:
             advice = f"start some with `dask worker {self._address}`"
             raise self.error(f"has had no worker for {_SECONDS_WITHOUT_WORKERS} s; {advice}")
 
+    def _check_versions(self, workers: list[str]) -> None:
+        """One that does not answer is still checked with each task that it takes."""
+        if not workers:
+            return
+        self._known.update(workers)
+        with suppress(OSError):
+            found = self.client.run(
+                version, "codelet-test", workers=workers, on_error="return", callback_timeout=_CONNECT_SECONDS
+            )
+            for worker, answer in found.items():
+                if isinstance(answer, ImportError):
+                    raise self.error(f"has a worker without codelet-test, {worker}; install this version there")
+                if isinstance(answer, str):
+                    remote.check_version(f"the worker {worker}", answer, remote.own_version())
+
     @contextmanager
     def explaining(self) -> Iterator[None]:
         try:
             yield
-        except UsageError:
+        except (UsageError, MemoryError):
             raise
         except Exception as error:
             if self.client.status != "running":
@@ -104,7 +122,7 @@ class ClusterExecutor(Elsewhere[Shared]):
         cluster.watch()
         with cluster.explaining():
             # A task's result, unlike scattered data, is made again when the worker that held it is lost.
-            self._parcel = cluster.client.submit(remote.accept, version("codelet-test"), pickle.dumps(parcel))
+            self._parcel = cluster.client.submit(remote.accept, remote.own_version(), pickle.dumps(parcel))
 
     @property
     def workers(self) -> int:
@@ -113,7 +131,9 @@ class ClusterExecutor(Elsewhere[Shared]):
     def submit(self, function: Function, tasks: Sequence[Any]) -> _Ticket:
         request = pickle.dumps((function, tasks))
         with self._cluster.explaining():
-            future = self._cluster.client.submit(remote.answer, self._run, self._parcel, request, pure=False)
+            future = self._cluster.client.submit(
+                remote.answer, self._run, self._parcel, request, remote.own_version(), pure=False
+            )
         return _Ticket(self._cluster, future)
 
     def close(self) -> None:

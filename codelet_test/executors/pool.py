@@ -3,7 +3,6 @@
 The standard library's pools break as a whole when one worker dies, and can't say which task it had.
 """
 
-import os
 import pickle
 import time
 from collections import deque
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from codelet_test.executors.interface import Answer, Elsewhere, Function, Reply, Shared, Task
+from codelet_test.executors.resources import kills_for_memory
 from codelet_test.executors.signals import fork
 
 if TYPE_CHECKING:
@@ -19,10 +19,6 @@ if TYPE_CHECKING:
 
 # A run that takes less would gain nothing from workers.
 _SECONDS_ALONE = 0.15
-
-
-def all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(eq=False)
@@ -97,6 +93,13 @@ class ProcessPool(Elsewhere[Shared]):
     def close(self) -> None:
         while self._tickets:
             self._tickets.popitem()[0].close()
+
+    def _alone(self, function: Function, task: object) -> Iterable[Any]:
+        kills = kills_for_memory()
+        answers = super()._alone(function, task)
+        if answers == [None] and kills_for_memory() > kills:
+            raise MemoryError("the system killed a worker process")
+        return answers
 
     def _idle_worker(self) -> "Worker | None":
         from multiprocessing.connection import Pipe

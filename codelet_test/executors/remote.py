@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 import threading
+from functools import cache
 from importlib.metadata import version
 from multiprocessing.connection import Connection, Pipe
 
@@ -45,14 +46,26 @@ class _Child(Worker):
 _idle: dict[_Child, threading.Timer] = {}
 
 
+@cache
+def own_version() -> str:
+    return version("codelet-test")
+
+
+def check_version(worker: str, workers_version: str, clients_version: str) -> None:
+    if workers_version != clients_version:
+        raise UsageError(
+            f"{worker} has codelet-test {workers_version}, and this machine {clients_version}; install the same"
+        )
+
+
 def accept(clients_version: str, parcel: bytes) -> bytes:
-    if clients_version != (own := version("codelet-test")):
-        raise UsageError(f"a worker has codelet-test {own}, and this machine {clients_version}; install the same")
+    check_version("a worker", own_version(), clients_version)
     return parcel
 
 
-def answer(run: str, parcel: bytes, request: bytes) -> tuple[bytes | None, str]:
+def answer(run: str, parcel: bytes, request: bytes, clients_version: str) -> tuple[bytes | None, str]:
     """The pickled reply, or None if the child was lost; and the folder that stood for `/`."""
+    check_version("a worker", own_version(), clients_version)  # It may have joined a moment ago.
     child = next((child for child in list(_idle) if child.run == run and _take(child)), None) or _Child(run, parcel)
     child.send(request)
     if reply := child.receive():

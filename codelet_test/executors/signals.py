@@ -9,32 +9,36 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _PR_SET_PDEATHSIG = 1
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C back until the block has ended."""
-    held: list[object] = []
-    handler = signal.signal(signal.SIGINT, lambda *_: held.append(True))
+    """Holds Ctrl-C and SIGTERM back until the block has ended."""
+    held: list[int] = []
+    handlers = {each: signal.signal(each, lambda number, _: held.append(number)) for each in _INTERRUPTS}
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
         if held:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(held[0])
 
 
 def fork(work: Callable[[], object]) -> int:
     """Starts a copy of this process that does `work` and ends. It is deaf to Ctrl-C, and prints to standard error."""
     sys.stdout.flush()
     sys.stderr.flush()
-    parent, mask = os.getpid(), signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    parent, mask = os.getpid(), signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About NumPy's idle threads.
             child = os.fork()
         if child == 0:
             try:
                 end_with(parent)
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
                 os.dup2(2, 1)
                 work()
             finally:

@@ -20,9 +20,12 @@ WATCH_SECONDS = 0.25
 def serve(connection: Connection, shared: object) -> None:
     with suppress(EOFError, OSError):
         while True:
-            reply = _work(shared, *connection.recv())
-            sys.stderr.flush()
-            connection.send(reply)
+            try:
+                reply = _work(shared, *connection.recv())
+                sys.stderr.flush()
+                connection.send(reply)
+            except MemoryError as error:  # Ending here would look like the doing of a kernel.
+                connection.send(Reply([], 0, portable(error)))
 
 
 def _work(shared: object, function: Function, tasks: Sequence[Any]) -> Reply:
@@ -37,7 +40,9 @@ def _work(shared: object, function: Function, tasks: Sequence[Any]) -> Reply:
 
 def portable(error: Exception) -> Exception:
     """One that can be pickled. A defect of our own keeps its traceback."""
-    is_plain = isinstance(error, UsageError | OSError | MemoryError)
+    if isinstance(error, MemoryError):
+        return MemoryError(str(error))
+    is_plain = isinstance(error, UsageError | OSError)
     return error if is_plain else RuntimeError("".join(traceback.format_exception(error)))
 
 

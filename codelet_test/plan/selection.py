@@ -7,6 +7,7 @@ from itertools import chain, islice, repeat
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.plan.batches import checked_footprint
 from codelet_test.plan.case import Case, InputValues, sized
+from codelet_test.plan.left_out import check_something_is_left, contract_text, legal_count
 from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS, TILE_BYTES, round_up
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size, Sizes
@@ -45,7 +46,7 @@ class Selection:
     def count(self, vertex: Vertex) -> int:
         if not self.sizes:
             return sum(1 for _ in self.cases_of(vertex))
-        count = sum(_legal_count(vertex, part) for part in self.sizes.parts) * len(self._aligns(vertex))
+        count = sum(legal_count(vertex, part) for part in self.sizes.parts) * len(self._aligns(vertex))
         # More sizes than a tile has bytes are refused later.
         return sum(1 for _ in self.cases_of(vertex)) if vertex.placer and count < TILE_BYTES else count
 
@@ -54,20 +55,15 @@ class Selection:
         total = 0
         for vertex in self.vertices:
             _check_blocks(vertex, self.sizes)
+            check_something_is_left(vertex, self.sizes)
+            if not self.sizes and not any(case.elements for case in self.cases_of(vertex)):
+                raise _empty_sweep(vertex)
             total += self.count(vertex)
             if total > MAX_TESTS:
                 raise UsageError(
                     f"the selection is past the limit of {MAX_TESTS:,} (10 million) tests in a run; "
                     "select fewer sizes or vertices"
                 )
-        if not total and (lanes := self.vertices[0].contract.lanes):
-            first = legal_length(self.vertices[0], next(iter(self.sizes)).length)
-            raise UsageError(f"no --size is whole vectors of --lanes {lanes}; the next that fits is {first}", "--size")
-        if not total:
-            least = sized(self.vertices[0], Size((legal_length(self.vertices[0], 1),))).placements[0]
-            if not self.sizes and least.obstacle:
-                raise UsageError(f"{least.name} can't be run: {least.obstacle}", "--call")
-            raise UsageError("no size is left that fits --min-size, --size-multiple and the tile", "--size")
         # Vertices of one shape and the same element sizes have the same layouts.
         alike = {(v.shape, v.operands, v.allow_misaligned, v.length_limit): v for v in self.vertices}
         for vertex in alike.values():
@@ -81,8 +77,9 @@ class Selection:
                 checked_footprint(case, self.settings)
         for vertex in self.vertices:
             names = [operand.name for operand in vertex.operands]
-            if self.align_only not in (None, *names):
-                raise unknown_name("operand", self.align_only or "", names, f"{vertex.name} has {', '.join(names)}.")
+            for name in (self.align_only, *dict(self.offsets)):
+                if name is not None and name not in names:
+                    raise unknown_name("operand", name, names, f"{vertex.name} has {', '.join(names)}.")
             check_input_values(vertex, self.input_values)
             if vertex.contract.domain:
                 stream_of(vertex, self.settings.seed)
@@ -90,12 +87,21 @@ class Selection:
 
     def warnings(self) -> list[str]:
         sizes = sorted({_smallest_element(vertex) for vertex in self.vertices})
-        return [
+        warnings = [
             f"--align-start {align} is rounded down to {align - align % size} for {size}-byte elements"
             for align in dict.fromkeys(self.align_starts)
             for size in sizes
             if align % size
         ]
+        for name, offset in self.offsets:
+            steps = {each.alignment for vertex in self.vertices for each in vertex.operands if each.name == name}
+            warnings += [
+                f"--align-each {name}={offset} is rounded down to {offset - offset % step}, "
+                f"since {name} is aligned to {step} bytes"
+                for step in sorted(steps)
+                if offset % step
+            ]
+        return warnings
 
     def _aligns(self, vertex: Vertex) -> list[int]:
         size = _smallest_element(vertex)
@@ -106,7 +112,7 @@ class Selection:
         is_plain = is_plain and not self.offsets and not self.input_values and self.calls == 1
         has_contract = vertex.contract.min_size > 0 or vertex.contract.size_multiple > 1
         for size, size2 in zip(sizes, chain(self.second_sizes, repeat(None)), strict=False):
-            if has_contract and not _legal_count(vertex, size):
+            if has_contract and not legal_count(vertex, size):
                 continue
             case = sized(vertex, size, size2, self.slices)
             if is_plain:
@@ -135,9 +141,22 @@ class Selection:
                     (part[:2], part[-vertex.contract.size_multiple - 1 :]) if isinstance(part, range) else (part,)
                 )
                 for size in ends:
-                    if _legal_count(vertex, size):
+                    if legal_count(vertex, size):
                         case = sized(vertex, size, None, self.slices)
-                        yield case._replace(align=aligns[0], operand_distance=self.operand_distance)
+                        yield case._replace(
+                            align=aligns[0], offsets=self.offsets, operand_distance=self.operand_distance
+                        )
+
+
+def _empty_sweep(vertex: Vertex) -> UsageError:
+    least = sized(vertex, Size((legal_length(vertex, 1),))).placements[0]
+    if least.obstacle:
+        return UsageError(f"{least.name} can't be run: {least.obstacle}", "--call")
+    limits = contract_text(vertex) or "its state"
+    return UsageError(
+        f"no size is left that has an element and fits both {limits} and the tile, so {vertex.label} would be tested "
+        "on nothing; ask for less, or use --device-type IpuModel2, which has no memory limit"
+    )
 
 
 def _check_blocks(vertex: Vertex, sizes: Sizes) -> None:
@@ -155,12 +174,3 @@ def _check_blocks(vertex: Vertex, sizes: Sizes) -> None:
 
 def _smallest_element(vertex: Vertex) -> int:
     return min(operand.format.alignment for operand in vertex.operands)
-
-
-def _legal_count(vertex: Vertex, part: Size | range) -> int:
-    """How many of these sizes the kernel's contract allows."""
-    if isinstance(part, range):
-        return len(range(legal_length(vertex, part.start), part.stop, vertex.contract.size_multiple))
-    has_rows = vertex.shape.is_2d or (part.is_grid and vertex.shape.is_continuous)
-    lengths = (part.numbers[1:] if part.is_grid else part.numbers) if has_rows else (part.length,)
-    return all(legal_length(vertex, length) == length for length in lengths)

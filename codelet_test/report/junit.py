@@ -25,7 +25,7 @@ class JunitReport:
     def add(self, tally: Tally, results: Sequence[Result]) -> None:
         # GitLab keeps one test of each class and name, so a batch's classes name their file.
         prefix = f"{tally.file}: " if tally.file else ""
-        classes = {vertex: _text(prefix + vertex.label) for vertex in {result.case.vertex for result in results}}
+        classes = {vertex: _class_name(prefix + vertex.label) for vertex in {result.case.vertex for result in results}}
         text = "".join(_case(result, classes[result.case.vertex]) for result in results)
         self._cases.write(text)
         self._lengths[tally] += len(text)
@@ -43,6 +43,11 @@ class JunitReport:
                     stream.write(f"  <system-out>{_lines(chr(10).join(lines))}</system-out>\n")
                 stream.write(" </testsuite>\n")
             stream.write("</testsuites>\n")
+
+
+def _class_name(label: str) -> str:
+    """Jenkins takes all before the last dot for a Java package, which would cut `s=0.5` or `add.opts` in two."""
+    return _text(label.replace(".", "_"))
 
 
 def _case(result: Result, class_name: str) -> str:

@@ -38,7 +38,7 @@ class MarkdownReport:
 
     def _paragraphs(self, record: Record) -> Iterator[str]:
         summary, shard = record.summary(), record.tallies[0].shard
-        verdict = f"{summary['failed']} failed" if summary["failed"] else "All passed"
+        verdict = record.verdict
         yield f"## codelet-test: {summary['total']} tests run; {verdict}" + f" (shard {shard})" * (shard.shards > 1)
         if record.is_interrupted:
             yield "**The run was interrupted.** These are the tests that had finished."

@@ -9,6 +9,7 @@ from codelet_test.check.result import Result
 from codelet_test.report.tally import Tally
 
 STATUSES = ("passed", "failed", "unchecked")
+ALL_PASSED = "All passed"
 
 
 @dataclass
@@ -27,6 +28,15 @@ class Record:
     @property
     def baselines(self) -> list[Baseline]:
         return list(dict.fromkeys(tally.baseline for tally in self.tallies if tally.baseline))
+
+    @property
+    def verdict(self) -> str:
+        """It is "All passed" only if there were tests, and none was cut off or given up."""
+        summary = self.summary()
+        has_given_up = any(tally.statuses["unchecked"] and not tally.ignores_data for tally in self.tallies)
+        if summary["failed"] or not summary["total"] or self.is_interrupted or has_given_up:
+            return f"{summary['failed']} failed"
+        return ALL_PASSED
 
     def summary(self) -> dict[str, int]:
         counts = {status: sum(tally.statuses[status] for tally in self.tallies) for status in STATUSES}

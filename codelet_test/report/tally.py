@@ -80,6 +80,9 @@ class Tally:
     baseline: Baseline | None = None
     seconds: float = 0
     is_interrupted: bool = False
+    ignores_data: bool = False
+    # For each vertex that has had a value to check: whether all were expected to be NaN.
+    expects_only_nan: dict[Vertex, bool] = field(default_factory=dict)
     statuses: Counter[str] = field(default_factory=Counter)
     causes: dict[tuple[Vertex, str], Cause] = field(default_factory=dict)
 
@@ -94,6 +97,8 @@ class Tally:
     def add(self, results: Iterable[Result]) -> None:
         for result in results:
             self.statuses[result.status] += 1
+            if result.expects_only_nan is not None and self.expects_only_nan.get(result.case.vertex, True):
+                self.expects_only_nan[result.case.vertex] = result.expects_only_nan
             for kind in dict.fromkeys(fault.kind for fault in result.faults) if result.faults else ():
                 self.causes.setdefault((result.case.vertex, kind), Cause(kind, result)).add(result)
 

@@ -10,7 +10,7 @@ from codelet_test.numerics.text import decimals
 from codelet_test.plan.vertex import Vertex
 from codelet_test.report import failure
 from codelet_test.report.console import Console
-from codelet_test.report.record import Record
+from codelet_test.report.record import ALL_PASSED, Record
 from codelet_test.report.tally import Tally
 from codelet_test.report.tiles import tile_table
 
@@ -97,8 +97,10 @@ def note_lines(console: Console, tally: Tally) -> list[str]:
 
 def summary_line(console: Console, record: Record) -> str:
     summary = record.summary()
-    failed = summary["failed"]
-    verdict = console.paint(f"{failed} failed", "red") if failed else console.paint("All passed", "green")
+    if summary["failed"]:
+        verdict = console.paint(record.verdict, "red")
+    else:
+        verdict = console.paint(record.verdict, "green" if record.verdict == ALL_PASSED else "yellow")
     return f"{summary['total']} codelets tests run in total; {verdict}"
 
 

@@ -79,6 +79,8 @@ class Execution(NamedTuple):
         except Overdue as error:
             return workers, Event("timeout", LATE, worker=worker.id, source=_source_line(error))
         except BaseException as error:
+            if isinstance(error, MemoryError) and _is_ours(error):
+                raise
             text = f"raised {type(error).__name__}: {error}"
             return workers, Event("crash", text, worker=worker.id, source=_source_line(error))
         return workers, None
@@ -113,6 +115,13 @@ def _accesses_per_pass(vertex: Vertex, lanes: int) -> int:
         for operand in vertex.operands
         if operand.extent == "full"
     )
+
+
+def _is_ours(error: BaseException) -> bool:
+    """Whether this package raised it, itself or through NumPy, and not the user's code."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    packages = [module.partition(".")[0] for module in modules]
+    return [package for package in packages if package != "numpy"][-1] == "codelet_test"
 
 
 def _source_line(error: BaseException) -> str:

@@ -27,9 +27,12 @@ class IsolatedKernel(TileKernel):
 
         def work() -> None:
             receiver.close()
-            for outcome in outcomes:
-                sys.stderr.flush()
-                sender.send(outcome)
+            try:
+                for outcome in outcomes:
+                    sys.stderr.flush()
+                    sender.send(outcome)
+            except MemoryError as error:
+                sender.send(MemoryError(str(error)))
             sender.send(None)
 
         child = fork(work)
@@ -44,6 +47,8 @@ class IsolatedKernel(TileKernel):
                     return
                 if (outcome := receiver.recv()) is None:
                     return
+                if isinstance(outcome, MemoryError):
+                    raise outcome
                 yield outcome
         except EOFError:
             is_dead = True
