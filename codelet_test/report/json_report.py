@@ -7,6 +7,7 @@ from typing import Any
 
 from codelet_test.check.baseline import Baseline
 from codelet_test.check.result import Result
+from codelet_test.diagnosis.diagnose import survey_in
 from codelet_test.report.files import Spool, replacing
 from codelet_test.report.record import Record
 from codelet_test.report.tally import Cause, Tally
@@ -65,7 +66,17 @@ def _failure(cause: Cause) -> dict[str, object]:
         "patterns": diagnosis.patterns if diagnosis else (),
         "contract_flags": diagnosis.excuses if diagnosis else (),
         "repro": smallest.repro,
+        **_leads(cause),
     }
+
+
+def _leads(cause: Cause) -> dict[str, object]:
+    leads: dict[str, object] = {}
+    if cause.diagnosis:
+        leads["fails_alone"] = cause.diagnosis.reruns.failures > 0
+    if cause.worst and (survey := survey_in(cause.worst)):
+        leads |= {"classes": cause.classes, "worst": {"message": survey.line, "repro": cause.worst.repro}}
+    return leads
 
 
 def _comparison(baseline: Baseline) -> dict[str, object]:

@@ -41,6 +41,9 @@ def test_a_faulty_codelet_has_its_own_fault_alone_and_the_printed_command_repeat
     again = cli(*shlex.split(command), "--quiet")
     assert again.code == 1
     assert again.out.splitlines()[-1] == "1 codelets tests run in total; 1 failed"
-    assert again.out.splitlines()[2:-1] == [
-        line for line in outcome.out.splitlines()[2:-1] if "shrunk from" not in line
-    ]
+    assert _of_the_test(again.out) == _of_the_test(outcome.out)
+
+
+def _of_the_test(text):
+    """A report's lines, without those about the run as a whole."""
+    return [line for line in text.splitlines()[2:-1] if not re.search("shrunk from|in the run", line)]

@@ -1,4 +1,4 @@
-// Kernels whose first failing test says little about the bug. Each should copy or add its inputs.
+// Kernels whose first failing test says little about the bug.
 #include <limits.h>
 #include <math.h>
 #include <stddef.h>
@@ -30,6 +30,10 @@ void clip_stuck(const float *a, float *o, size_t n) {
 // An infinity spoils the element after it.
 void copy_spoiling(const float *a, float *o, size_t n) {
   for (size_t i = 0; i < n; i++) o[i] = i && isinf(a[i - 1]) ? 0 : a[i];
+}
+
+void copy(const float *a, float *o, size_t n) {
+  for (size_t i = 0; i < n; i++) o[i] = a[i];
 }
 
 void copy_roughly(const float *a, float *o, size_t n) {

@@ -50,6 +50,12 @@ def test_a_gross_error_is_shown_beside_a_slight_one_in_every_report(tmp_path):
         assert line in unescape(path.read_text()) and classes in path.read_text()
 
 
+def test_json_has_the_worst_and_the_classes():
+    failure = failure_of("clip_stuck(a, out, n)", *CLIP, "--size", "1..40")
+    assert failure["worst"]["message"] in output_of(failure["worst"]["repro"])
+    assert failure["classes"]["a few ULP"] > failure["classes"]["wrong sign"] > 0 and failure["fails_alone"]
+
+
 def test_the_correct_twin_passes():
     assert cli(*kernel("clip_reference(a, out, n)", *CLIP, "--size", "1..40")).code == 0
 
@@ -72,7 +78,7 @@ def test_no_flag_is_named_that_only_removes_the_trigger_of_an_error_in_another_e
 
 
 def test_an_absurd_limit_is_not_named():
-    failure = failure_of("copy_roughly(a, out, n)", *COPY, "--size", 10)
+    failure = failure_of("copy_roughly(a, out, n)", *FLOAT, "--reference-call", "copy(a, out, n)", "--size", 10)
     assert failure["patterns"][-1].startswith("off by up to") and failure["contract_flags"] == []
 
 
