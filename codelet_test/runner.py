@@ -1,13 +1,17 @@
 """Takes batches through their devices and the checks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from codelet_test.check.aliased import with_alias_line
 from codelet_test.check.cycles import compared
+from codelet_test.check.fault import Fault
+from codelet_test.check.history import with_first_calls
 from codelet_test.check.result import Result
 from codelet_test.check.rounds import worst_rounds
 from codelet_test.check.timing import timings
 from codelet_test.check.trial import Trial
+from codelet_test.devices.interface import Observation
 from codelet_test.errors import blaming
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.batches import Batch
@@ -68,15 +72,11 @@ def groups(cases: Sequence[Case], memory: Sequence[int]) -> Iterator[slice]:
 def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Array]:
     """Runs tests of one vertex on these inputs, and fills in their results. Returns the outputs."""
     cases, settings = [result.case for result in results], results[0].settings
-    if cases[0].vertex.contents:
-        from codelet_test.check.structured import StructuredTrial  # Most runs are spared its imports.
-
-        structured = StructuredTrial(cases, inputs, settings)
-        seen, faults, inputs = structured.observation, structured.faults(), structured.inputs
-    else:
-        trial = Trial(cases, inputs, settings)
-        seen, faults = trial.observation, trial.faults()
-    buffers = _buffers(cases, [*inputs, *seen.outputs]) if settings.keep_buffers else None
+    seen, faults, given = _judged(cases, inputs, settings)
+    if seen.changes:
+        _, first_faults, _ = _judged(cases, inputs, replace(settings, judges_later_calls=False))
+        faults = with_first_calls(faults, seen.changes, first_faults)
+    buffers = _buffers(cases, [*given, *seen.outputs]) if settings.keep_buffers else None
     for test, result in enumerate(results):
         result.status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"
         if test in faults:
@@ -94,6 +94,19 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
         for test, timing in timings([result.case for result in passed], settings).items():
             passed[test].timing = timing
     return seen.outputs
+
+
+def _judged(
+    cases: Sequence[Case], inputs: Sequence[Array], settings: Settings
+) -> tuple[Observation, dict[int, list[Fault]], Sequence[Array]]:
+    """What was seen, the faults of each test that has any, and the inputs as the kernel got them."""
+    if cases[0].vertex.contents:
+        from codelet_test.check.structured import StructuredTrial  # Most runs are spared its imports.
+
+        structured = StructuredTrial(cases, inputs, settings)
+        return structured.observation, structured.faults(), structured.inputs
+    trial = Trial(cases, inputs, settings)
+    return trial.observation, trial.faults(), inputs
 
 
 def _add_cycles(result: Result, counted: int, worker_cycles: Sequence[float]) -> None:

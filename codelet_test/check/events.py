@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from codelet_test.check.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
 from codelet_test.devices.interface import Event
+from codelet_test.devices.printable import printable
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import ceil_div
 
@@ -16,7 +17,7 @@ def faults_of(case: Case, events: Sequence[Event], who: str = "the kernel") -> l
     return [
         Fault(
             kind,
-            "\n".join(_lines(case, alike, who)),
+            printable("\n".join(_lines(case, alike, who))),
             _map(case, alike),
             reach=_reach(case, alike),
             by_guard_page=all(event.by_guard_page for event in alike),
@@ -38,12 +39,16 @@ def _lines(case: Case, events: list[Event], who: str) -> list[str]:
         lines.insert(1, f"  at {events[0].source}")
     if events[0].by_guard_page:
         lines.append("it reached a guard page; at other alignments the same read may go unseen")
+    if events[0].note:
+        lines.append(events[0].note)
     if kind not in ("overwrite", "clobber") or not events[0].operand:
         return lines
     damage = [_damage_line(case, event, *byte) for event in events for byte in event.damage[:MOST_LINES]]
     count = sum(event.damaged_bytes or event.stop - event.start for event in events)
     if all(old == new for event in events for _, old, new in event.damage) and damage:
-        lines.append("it stored the bytes that were already there, which loses what a neighbour writes meanwhile")
+        lines.append(
+            "the bytes that were already there were written back, which loses what a neighbour writes meanwhile"
+        )
     lines += damage[:MOST_LINES]
     if count > MOST_LINES and damage:
         lines.append(f"... and {count - MOST_LINES} more")
@@ -81,7 +86,8 @@ def _damage_line(case: Case, event: Event, position: int, old: int, new: int) ->
         where = f"overwrite past the end of row {event.row}, at offset {position - length * size}"
     else:
         where = f"{event.kind} in row {event.row}, at offset {position}"
-    return f"{where}: expected:{old} (0x{old:x});  actual:{new} (0x{new:x})"
+    line = f"{where}: expected:{old} (0x{old:x});  actual:{new} (0x{new:x})"
+    return f"{line}  (written back unchanged)" if old == new else line
 
 
 def _map(case: Case, events: list[Event]) -> MemoryMap | None:

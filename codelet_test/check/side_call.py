@@ -27,6 +27,7 @@ class SideResult(NamedTuple):
 def run_side_call(side: SideCall, cases: Sequence[Case], inputs: Sequence[Array], settings: Settings) -> SideResult:
     """At the sizes and alignments of `cases`, which may be those of the kernel under test."""
     cases = [case._replace(vertex=side.vertex) for case in cases]
+    settings = replace(settings, judges_later_calls=False)
     seen, fills = _observe(cases, inputs, settings, swapped=False)
     faults = {test: faults_of(cases[test], events, f"the {side.role} call") for test, events in seen.events.items()}
     unusable = {*faults, *seen.unfinished}

@@ -44,6 +44,8 @@ class Event:
     source: str = ""
     # Seen only because it reached a guard page, so it may be longer than it seems, and unseen at other alignments.
     by_guard_page: bool = False
+    # A further line for the message, such as in which of many calls it happened.
+    note: str = ""
 
 
 class Place(Protocol):
@@ -75,6 +77,8 @@ class Observation:
     writers: dict[int, Writers] = field(default_factory=dict)
     # With --strict: which of "overflow", "invalid" and "divide-by-zero" the call raised, for tests that raised any.
     fp_flags: dict[int, frozenset[str]] = field(default_factory=dict)
+    # For tests whose calls gave different results: `outputs` has a later call's, and this sentence says whose.
+    changes: dict[int, str] = field(default_factory=dict)
     # For assembly: what its cycles leave out, and what --report and --trace show.
     launch_cycles: int | None = None
     profiles: dict[int, Profile] = field(default_factory=dict)

@@ -49,6 +49,8 @@ class Settings:
     thorough: bool = False
     # Whether the kernel runs under --runner, and so many times more slowly.
     is_emulated: bool = False
+    # If not, a C kernel is held only to the result of its first call in a test.
+    judges_later_calls: bool = True
     keep_buffers: bool = False
     measures_time: bool = False
     profiles: bool = False

@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from codelet_test.devices.interface import Job
+from codelet_test.devices.native.history import rotation_of
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
 from codelet_test.plan.limits import NATIVE_VECTOR_BYTES, round_up
@@ -27,10 +28,10 @@ _TEST = np.dtype(
     [
         *_fields("first_row row_count n calls microseconds cpu_microseconds"),
         ("picoseconds", "i8", 3),
-        *_fields("fp_flags call first_changed_call"),
+        *_fields("fp_flags judges_later_calls call first_changed_call kept_call"),
     ]
 )
-_ROW = np.dtype(_fields("operand index bytes offset source result"))
+_ROW = np.dtype(_fields("operand index bytes offset source result rotation"))
 _EVENT = np.dtype(
     [
         *_fields("test kind operand index start stop worker pc detail damaged_bytes"),
@@ -168,6 +169,7 @@ def _rows(cases: Sequence[Case], index: int) -> tuple[Array, Array]:
     counts = np.array([len(lengths) for lengths in rows])
     table = np.zeros(counts.sum(), _ROW)
     table["operand"] = index
+    table["rotation"] = rotation_of(cases[0].vertex, operand)
     table["index"] = np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
     table["bytes"] = np.array([length for lengths in rows for length in lengths]) // operand.per * operand.format.size
     if operand.is_output:

@@ -1,8 +1,11 @@
 """Runs a job to its end, and goes on after a test that crashes or hangs."""
 
+from dataclasses import replace
+
 from codelet_test.devices.interface import Event, Job, Observation
 from codelet_test.devices.native.exchange import Mode
 from codelet_test.devices.native.findings import KINDS, check_runtime, death_event, event_of, fp_flags_of, loss_event
+from codelet_test.devices.native.history import change_note, stop_note
 from codelet_test.devices.native.process import Lost, Process
 from codelet_test.devices.patience import LATE, Patience
 
@@ -19,16 +22,22 @@ class Execution:
     def observe(self) -> Observation:
         """Without the outputs, which are left in the exchange."""
         self._exchange.write(self._job, self._mode)
-        self._exchange.tests["fp_flags"] = 0
+        tests = self._exchange.tests
+        tests["fp_flags"] = tests["call"] = tests["first_changed_call"] = 0
+        # Whoever borrows the outputs measures values, and wants speed.
+        tests["judges_later_calls"] = self._job.settings.judges_later_calls and not self._job.borrows_outputs
         first, count = 0, len(self._job.cases)
         while first < count and not self._patience.is_exhausted:
             first = self._run(range(first, first + 1 if self._suspect else count))
         self._seen.unfinished.update(range(first, count))
         if self._suspect and not self._is_loss_explained:
             self._fail(self._suspect[0], loss_event(self._suspect[1].ending))
-        for test, bits in enumerate(self._exchange.tests["fp_flags"].tolist()):
+        for test, bits in enumerate(tests["fp_flags"].tolist()):
             if bits and test not in self._seen.unfinished:
                 self._seen.fp_flags[test] = fp_flags_of(bits)
+        for test in tests["first_changed_call"].nonzero()[0].tolist():
+            if test not in self._seen.unfinished:
+                self._seen.changes[test] = change_note(tests[test])
         return self._seen
 
     def _run(self, tests: range) -> int:
@@ -75,6 +84,8 @@ class Execution:
         self._seen.unfinished.add(test)
 
     def _note(self, test: int, event: Event) -> None:
+        if event.kind not in ("leak", "race"):
+            event = replace(event, note=stop_note(self._exchange.tests[test]))
         self._seen.events.setdefault(test, []).append(event)
         if event.kind == "timeout":
             self._patience.note_hang()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from codelet_test.devices.native.exchange import Exchange
 from codelet_test.devices.native.target import PROGRAM_NAME, RUNNERS_LINE, Target
+from codelet_test.devices.printable import printable
 
 _NUMBER = struct.Struct("q")
 # The runtime catches signals and checks copies itself.
@@ -20,6 +21,8 @@ _SANITIZER_OPTIONS = (
     "detect_leaks=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:replace_intrin=0:symbolize=0:use_sigaltstack=0"
     ":detect_stack_use_after_return=0:verify_asan_link_order=0:allocator_may_return_null=1:detect_odr_violation=0"
 )
+# See runtime/memory_use.h.
+_NO_MALLOC_CACHE = "glibc.malloc.tcache_count=0"
 _MOST_PRINTED = 8000
 _GRACE_SECONDS = 0.25
 _WATCH_SECONDS = 0.025
@@ -43,6 +46,7 @@ class Process:
         self.exchange, self.program, self._target = Exchange(), program, target
         self._printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._shown, self._shown_last_words = 0, set[bytes]()
+        self._forks_early = False
         self._start()
 
     @property
@@ -84,7 +88,7 @@ class Process:
         if printed := b"".join(lines)[: _MOST_PRINTED - self._shown]:
             self._shown += len(printed)
             cut = "\n(no more of the kernel's own output is shown)" * (self._shown == _MOST_PRINTED)
-            print(printed.decode(errors="replace").rstrip("\n") + cut, file=sys.stderr)
+            print(printable(printed.decode(errors="replace")).rstrip("\n") + cut, file=sys.stderr)
 
     def forget_printed(self) -> None:
         self._printed.truncate(0)
@@ -99,18 +103,20 @@ class Process:
         their_requests, self._requests = os.pipe()
         self._answers, their_answers = os.pipe()
         theirs = (their_requests, their_answers, self.exchange.descriptor)
+        arguments = [*map(str, theirs), "early"] if self._forks_early else list(map(str, theirs))
         runner = self._target.tools.runner if self._target else ()
         environment = self._target.environment if self._target else os.environ
+        tunables = ":".join(filter(None, (environment.get("GLIBC_TUNABLES"), _NO_MALLOC_CACHE)))
         try:
             # In a session of its own, so that Ctrl-C reaches only us, and never looks like a kernel's crash.
             self._process = subprocess.Popen(
-                [*runner, self.program if runner else PROGRAM_NAME, *map(str, theirs)],
+                [*runner, self.program if runner else PROGRAM_NAME, *arguments],
                 executable=None if runner else self.program,
                 stdin=subprocess.DEVNULL,
                 stdout=self._printed,
                 stderr=self._printed,
                 pass_fds=theirs,
-                env={**environment, "ASAN_OPTIONS": _SANITIZER_OPTIONS},
+                env={**environment, "GLIBC_TUNABLES": tunables, "ASAN_OPTIONS": _SANITIZER_OPTIONS},
                 start_new_session=True,
             )
         except OSError as error:
@@ -121,12 +127,19 @@ class Process:
         try:
             if runner and not select.select([self._answers], [], [], _RUNNER_START_SECONDS)[0]:
                 raise RuntimeGoneError(f"no answer came in {_RUNNER_START_SECONDS} seconds")
-            if not os.read(self._answers, _NUMBER.size):
+            if not (greeting := os.read(self._answers, _NUMBER.size)):
                 printed = self._printed_since(0).strip().replace(self.program, PROGRAM_NAME)
                 raise RuntimeGoneError(printed or f"exit code {self._process.wait()}")
         except BaseException:
             self.close()
             raise
+        (has_threads,) = _NUMBER.unpack(greeting)
+        if has_threads and not self._forks_early:
+            # Its constructors started them, and no child would have them. See main() in runtime/runtime.c.
+            self._forks_early = True
+            self._stop()
+            self.forget_printed()
+            self._start()
 
     def _stop(self) -> None:
         os.close(self._requests)
@@ -140,13 +153,14 @@ class Process:
         header, tests = self.exchange.header[0], self.exchange.tests
         answers = select.poll()
         answers.register(self._answers, select.POLLIN)
-        watched, waited, was_stuck = -1, 0.0, False
+        watched, waited, was_stuck = (-1, 0), 0.0, False
         while not answers.poll(1000 * _WATCH_SECONDS):
             state = os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
             if state and state.si_code == os.CLD_STOPPED:
                 return Lost(None)
             current = min(int(header["current"]), len(tests) - 1)
-            watched, waited = current, waited + _WATCH_SECONDS if current == watched else 0
+            call = current, int(tests["call"][current])
+            watched, waited = call, waited + _WATCH_SECONDS if call == watched else 0
             if header["child"] and waited > tests["microseconds"][current] / 1e6 + _GRACE_SECONDS:
                 was_stuck = True
                 with suppress(ProcessLookupError):
@@ -158,4 +172,4 @@ class Process:
 
     def _printed_since(self, start: int) -> str:
         self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - _MOST_PRINTED, start))
-        return self._printed.read().decode(errors="replace")
+        return printable(self._printed.read().decode(errors="replace"))

@@ -103,8 +103,10 @@ class CallShim:
             call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")
         per = next(operand.per for operand in self.operands if operand.is_output)
         loop = f"for (i = 0; i < n / {per}; i += {self.stride.elements}) {{" if self.call.is_element_wise else "{"
-        lines += [*self._narrow.probes(applied), "  ct_begin();", loop, '#line 1 "--call"', call.text]
-        return "\n".join([*lines, ";}", "  ct_end();", "}", ""])
+        lines += [*self._narrow.probes(applied), "  do {", "  ct_begin();", loop, '#line 1 "--call"', call.text]
+        # A search for a leak repeats the call without its set-up.
+        again = "ct_again()" if self.setup.strip() else "0"
+        return "\n".join([*lines, ";}", "  ct_end();", f"  }} while ({again});", "}", ""])
 
     @property
     def _narrow(self) -> NarrowElements:

@@ -25,6 +25,8 @@ void ct_invoke(const struct ct_call *ct);
 
 void ct_begin(void);
 void ct_end(void);
+/* After ct_end(): whether to call the kernel once more, with the same set-up. */
+int ct_again(void);
 
 /* Returns what to call in place of its target, so that the call is checked: see abi.h. Each place in the text of --call has
    a site of its own. A wide function takes or returns a vector of 256 bits or more. */

@@ -23,14 +23,17 @@ struct test {
   int64_t microseconds, cpu_microseconds; /* The second is 0 for no limit. */
   int64_t picoseconds[3];                 /* Of a timed call: the lower quartile, the median and the upper quartile. */
   int64_t fp_flags;                       /* Under --strict, those that the call raised: see runtime/fp_flags.h. */
-  int64_t call;                           /* Of `calls`, counted from 1: the one that is running, or whose result is kept. */
-  int64_t first_changed_call;             /* The first whose result differs from that of the first call, or 0. */
+  int64_t judges_later_calls;             /* If not, only the first call's result counts, and no leak does. */
+  int64_t call;                           /* The one that is running or ran last, counted from 1. */
+  int64_t first_changed_call, kept_call;  /* See runtime/history.h. The first is 0 if all results were the same. */
 };
 
 /* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */
 struct row {
   int64_t operand, index, bytes, offset, source, result;
+  int64_t rotation; /* In bytes, or FROM_FIRST_INPUT: how other data is made from its contents. */
 };
+enum { FROM_FIRST_INPUT = -1 };
 
 enum kind { OVERREAD, OVERWRITE, CLOBBER, MISALIGNED, RACE, FP_STATE, ABI, LEAK, UNDEFINED, SIGNAL, TIMEOUT, STOPPED };
 enum { NO_ROW = -1, DAMAGE_SHOWN = 8 };

@@ -19,6 +19,8 @@
 
 #include "call.h"
 #include "exchange.h"
+#include "memory_use.h"
+#include "threads.h"
 
 enum { ALL_WORKERS = -1, ALL_WORKERS_BACKWARDS = -2, WORD = 4 };
 
@@ -26,6 +28,7 @@ static struct header *header;
 static int64_t current_worker;
 static struct arena **active; /* Those of the test that is running. */
 static int64_t active_count;
+static int looks_for_leaks, has_other_data;
 
 static void give_up(const char *cause) {
   dprintf(2, "codelet-test runtime: %s\n", cause);
@@ -34,10 +37,12 @@ static void give_up(const char *cause) {
 
 static struct event *report(enum kind kind, int64_t pc) {
   static struct event overflow;
+  lock();
   /* The last place is kept for the event that ends a test. */
   int has_room = header->event_count < header->event_capacity - (kind < SIGNAL);
   struct event *event = has_room ? (struct event *)((char *)header + header->events_at) + header->event_count++ : &overflow;
   *event = (struct event){header->current, kind, NO_ROW, .worker = current_worker, .pc = pc};
+  unlock();
   return event;
 }
 
@@ -52,6 +57,7 @@ static void end_test_process(void);
 #endif
 
 void ct_begin(void) {
+  if (looks_for_leaks) begin_counting_memory();
   if (header->mode == CHECK && header->strict) clear_fp_flags();
   if (header->mode == CHECK) state_at_begin = fp_state();
   else if (header->mode != TIME_MANY_CALLS) start_lap();
@@ -61,9 +67,11 @@ void ct_end(void) {
   if (header->mode == CHECK && header->strict) note_fp_flags();
   if (header->mode == CHECK) report_changed_fp_state();
   else if (header->mode != TIME_MANY_CALLS) end_lap();
+  if (looks_for_leaks) end_counting_memory();
 }
 
 static void end_test_process(void) {
+  lock();
   is_in_kernel = 0;
   for (int64_t i = 0; i < active_count; i++) report_arena(active[i]);
   report(STOPPED, 0);
@@ -98,10 +106,25 @@ static struct ct_call place_operands(const struct test *test, int at_the_end) {
   return call;
 }
 
+static void start_timer(int which, int64_t microseconds) {
+  setitimer(which, &(struct itimerval){.it_value = {microseconds / 1000000, microseconds % 1000000}}, 0);
+}
+
+/* Each call has the whole timeout. */
+static void start_call(struct test *test) {
+  test->call++;
+  start_timer(ITIMER_REAL, test->microseconds);
+  if (test->cpu_microseconds) start_timer(ITIMER_VIRTUAL, test->cpu_microseconds);
+}
+
+static void fill_with_other_data(void);
+
 /* Runs the kernel once on fresh operands. Returns whether nothing was found. */
-static int run_once(const struct test *test, int at_the_end, int workers) {
+static int run_once(struct test *test, int at_the_end, int workers) {
+  start_call(test);
   int64_t events_before = header->event_count;
   struct ct_call call = place_operands(test, at_the_end);
+  if (has_other_data) fill_with_other_data();
   is_misaligned = 0;
   if (!sigsetjmp(escape, 0)) {
     for (int turn = 0; turn < (workers >= 0 ? 1 : header->workers); turn++) {
@@ -120,12 +143,15 @@ static int run_once(const struct test *test, int at_the_end, int workers) {
   return header->event_count == events_before;
 }
 
+#include "history.h"
+#include "leaks.h"
+
 static void report_race(const struct arena *arena, int64_t start, int64_t stop, int64_t worker, int64_t other) {
   report_span(RACE, arena, &(struct span){start, stop, 0, worker})->detail = other;
 }
 
 /* Each worker runs alone, which shows the words that it writes; then all run backwards, which must change nothing. */
-static void look_for_races(const struct test *test) {
+static void look_for_races(struct test *test) {
   int64_t words = 0;
   for (int64_t i = 0; i < test->row_count; i++) words += rows_of(test)[i].bytes / WORD + 2;
   int8_t *owners = memset(checked(malloc(words)), -1, words);
@@ -159,24 +185,22 @@ static int is_output(const struct test *test, int64_t operand) {
 }
 
 /* With the rows at the start of their pages, in a test that has failed already: only a read before an input is news. */
-static void look_for_early_reads(const struct test *test, int64_t first_event) {
+static void look_for_early_reads(struct test *test, int64_t first_event) {
   struct event *events = (struct event *)((char *)header + header->events_at);
   int64_t kept = header->event_count;
   for (int64_t i = first_event; i < kept; i++)
     if (events[i].kind == OVERREAD || events[i].kind == STOPPED) return;
   int64_t first_new = kept;
   run_once(test, 0, ALL_WORKERS);
+  test->call--; /* The count must still name the call that failed. */
   for (int64_t i = first_new; i < header->event_count; i++)
     if (events[i].kind == OVERREAD && !is_output(test, events[i].operand)) events[kept++] = events[i];
   header->event_count = kept;
 }
 
-static void start_timer(int which, int64_t microseconds) {
-  setitimer(which, &(struct itimerval){.it_value = {microseconds / 1000000, microseconds % 1000000}}, 0);
-}
-
 /* At the start of their pages, since a masked access that ends at a guard page is slow. */
 static void time_test(struct test *test) {
+  start_call(test);
   struct ct_call call = place_operands(test, 0);
   if (test->n) time_calls(&call, test->picoseconds);
   fesetenv(&first_environment);
@@ -184,18 +208,19 @@ static void time_test(struct test *test) {
 }
 
 static void check_test(struct test *test) {
-  raised_fp_flags = 0;
   int64_t first_event = header->event_count;
+  looks_for_leaks = test->judges_later_calls;
+  raised_fp_flags = kept_bytes = 0;
   int is_clean = run_once(test, 1, ALL_WORKERS), starts_at_a_page = 0;
+  int has_kept_memory = kept_bytes > 0;
   test->fp_flags = raised_fp_flags;
-  for (int64_t i = 0; i < active_count; i++) {
-    const struct row *row = active[i]->row;
-    if (row->result) copy_row((uint8_t *)header + row->result, active[i]->plain + active[i]->at, row->bytes);
-    starts_at_a_page |= row->offset == 0;
-  }
-  if (is_clean && starts_at_a_page) is_clean = run_once(test, 0, ALL_WORKERS);
+  keep_result();
+  for (int64_t i = 0; i < active_count; i++) starts_at_a_page |= active[i]->row->offset == 0;
+  if (is_clean && is_repeated(test)) is_clean = call_again(test);
+  else if (is_clean && starts_at_a_page) is_clean = run_once(test, 0, ALL_WORKERS);
   else if (starts_at_a_page) look_for_early_reads(test, first_event);
-  if (is_clean && header->workers > 1) look_for_races(test);
+  if (is_clean && header->workers > 1 && !test->first_changed_call) look_for_races(test);
+  if (header->event_count == first_event && (has_kept_memory || kept_bytes > 0)) look_for_leak(test);
   active_count = 0;
 }
 
@@ -229,8 +254,9 @@ static void run_job(int exchange, int64_t first) {
     if (header->event_count > header->event_capacity / 2) break;
     header->printed_before = lseek(1, 0, SEEK_END);
     struct test *test = &tests[header->current];
-    start_timer(ITIMER_REAL, test->microseconds);
-    if (test->cpu_microseconds) start_timer(ITIMER_VIRTUAL, test->cpu_microseconds);
+    /* A long run of calls has a process to itself, so that its calls are all that the kernel has seen. */
+    if (header->current > first && (test->calls > 1 || test[-1].calls > 1)) break;
+    test->call = test->first_changed_call = 0;
     if (header->mode == CHECK) check_test(test);
     else time_test(test);
   }
@@ -240,26 +266,45 @@ static void run_job(int exchange, int64_t first) {
   _exit(0);
 }
 
-int main(int count, char **arguments) {
-  if (count != 4) give_up("this program is started by codelet-test");
-  int requests = atoi(arguments[1]), answers = atoi(arguments[2]), exchange = atoi(arguments[3]);
+/* Returns in each child, with the number of its first test. The first answer is `greeting`. */
+static int64_t serve(char **arguments, int64_t greeting) {
+  int requests = atoi(arguments[1]), answers = atoi(arguments[2]);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-  setvbuf(stdout, 0, _IOLBF, 0);
-  page_size = sysconf(_SC_PAGESIZE);
-  for (int i = 0; i < 2 * MARGIN; i++) guard_cycle[i] = 2 + i % 121;
-  int64_t first, ending = 0;
-  while (write(answers, &ending, sizeof ending) > 0 && read(requests, &first, sizeof first) > 0) {
+  is_known_to_leak = checked(mmap(0, sizeof *is_known_to_leak, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  int64_t first, answer = greeting;
+  while (write(answers, &answer, sizeof answer) > 0 && read(requests, &first, sizeof first) > 0) {
     pid_t child = fork();
     if (child < 0) give_up("can't start a process");
     if (child == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       close(requests), close(answers);
-      run_job(exchange, first);
+      return first;
     }
     int status;
     waitpid(child, &status, 0);
-    ending = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+    answer = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
   }
   _exit(0);
+}
+
+/* A fork copies only the thread that calls it. So the greeting says whether constructors have started threads, and
+   Python then starts the program anew with one more argument: it forks before them, and each child runs them. */
+enum { ARGUMENTS = 4, ARGUMENTS_TO_FORK_EARLY = 5 };
+static int64_t first_test = -1;
+
+static void before_constructors(int count, char **arguments, char **environment) {
+  threads_at_start = thread_count();
+  if (count == ARGUMENTS_TO_FORK_EARLY) first_test = serve(arguments, 0);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const first_of_all)(int, char **, char **) = before_constructors;
+
+int main(int count, char **arguments) {
+  if (count < ARGUMENTS) give_up("this program is started by codelet-test");
+  setvbuf(stdout, 0, _IOLBF, 0);
+  page_size = sysconf(_SC_PAGESIZE);
+  for (int i = 0; i < 2 * MARGIN; i++) guard_cycle[i] = 2 + i % 121;
+  if (first_test < 0) first_test = serve(arguments, has_threads());
+  run_job(atoi(arguments[3]), first_test);
 }

@@ -21,10 +21,13 @@ static void poisoned_access(void *address, size_t size, int is_write, void *retu
   struct arena *arena = arena_around(address);
   if (arena) {
     int64_t start = (uint8_t *)address - (arena->watched + arena->at);
+    lock();
     if (!is_write && (start < 0 || start + (int64_t)size > arena->row->bytes))
       arena->is_read_measured = 1, await_store(arena);
-    return note_access(arena, address, size, is_write, pc);
+    note_access(arena, address, size, is_write, pc);
+    return unlock();
   }
+  lock();
   /* A buffer of the kernel's own. The access would damage this process, so it ends here. */
   char name[24] = "";
   void *region;
@@ -88,8 +91,7 @@ void *__real_memset(void *, int, size_t);
 COPIER(memcpy) COPIER(__asan_memcpy) COPIER(memmove) COPIER(__asan_memmove) SETTER(memset) SETTER(__asan_memset)
 
 static void report_misaligned(const uint8_t *address, int64_t alignment, int64_t pc) {
-  if (is_misaligned) return;
-  is_misaligned = 1;
+  if (__atomic_exchange_n(&is_misaligned, 1, __ATOMIC_RELAXED)) return;
   struct arena *arena = arena_around(address);
   int64_t start = arena ? address - (arena->watched + arena->at) : 0;
   struct span span = {start, start + alignment, pc, current_worker};
@@ -110,6 +112,14 @@ void __wrap___ubsan_handle_type_mismatch_v1(struct type_mismatch *data, uint8_t 
   if ((uintptr_t)address % alignment) report_misaligned(address, alignment, (int64_t)__builtin_return_address(0) - 1);
 }
 
+/* From a signal's handler. Threads can't be left in the middle of a call, so with them the process ends. */
+static void abandon_call(int64_t pc) {
+  if (has_threads()) end_test_process();
+  report(STOPPED, pc);
+  unlock();
+  siglongjmp(escape, 1);
+}
+
 /* A fault beside a row. The page is made readable and the access tried again: if it faults once more, it is a write. */
 static void open_page(struct arena *arena, uint8_t *address, int64_t pc) {
   uint8_t *page = address - (uintptr_t)address % page_size;
@@ -124,8 +134,7 @@ static void open_page(struct arena *arena, uint8_t *address, int64_t pc) {
     }
   if (opened_count == MOST_OPENED_PAGES) {
     /* The loop has run away. Its last fault is noted already, and no verdict on its values would mean anything. */
-    report(STOPPED, pc);
-    siglongjmp(escape, 1);
+    abandon_call(pc);
   }
   struct opened *entry = &opened[opened_count++];
   *entry = (struct opened){page, address, page_size, PROT_NONE, {arena->read[0], arena->read[1]}};
@@ -168,12 +177,15 @@ static int is_alignment_fault(int number, const siginfo_t *info, const uint8_t *
 
 static void on_signal(int number, siginfo_t *info, void *context) {
   int64_t pc = program_counter(context);
+  lock();
   struct arena *arena = number == SIGSEGV && is_in_kernel ? arena_around(info->si_addr) : 0;
-  if (arena) return open_page(arena, info->si_addr, pc);
+  if (arena) {
+    if (!is_fault_stale()) open_page(arena, info->si_addr, pc);
+    return unlock();
+  }
   if (is_in_kernel && is_alignment_fault(number, info, (const uint8_t *)pc)) {
     report_misaligned(0, 0, pc);
-    report(STOPPED, pc);
-    siglongjmp(escape, 1);
+    abandon_call(pc);
   }
   is_in_kernel = 0;
   struct event *event = report(number == SIGALRM || number == SIGVTALRM ? TIMEOUT : SIGNAL, pc);
