@@ -17,9 +17,9 @@ from codelet_test.devices.native.compiler import CompileError, Language, call_co
 from codelet_test.devices.native.complaints import explained, is_progress
 from codelet_test.devices.native.inputs import Inputs, existing
 from codelet_test.devices.native.link import link
-from codelet_test.devices.native.recipe import Recipe, Remedy, Shim, is_source, language_of
+from codelet_test.devices.native.recipe import UNWATCHED, Recipe, Remedy, Shim, is_source, language_of
 from codelet_test.devices.native.target import Target, target_of
-from codelet_test.devices.native.unchecked import unchecked
+from codelet_test.devices.native.unchecked import unchecked, unwatched
 from codelet_test.errors import UsageError
 
 __all__ = ["RUNTIME", "Program", "Recipe", "Remedy", "Shim", "build", "is_source", "language_of"]
@@ -56,6 +56,11 @@ _REMEDIES = (
         "native",
         "target specific option mismatch|(needs|requires) target feature|needs isa option",
         "compiled with {instructions}, since it needs more than the default instructions; --cflags can choose",
+    ),
+    Remedy(
+        "unpoisoned locals",
+        "(unrecognized|unknown|unsupported).*trivial-auto-var-init",
+        "local variables were not filled with poison, which needs gcc 12 or clang 8",
     ),
     Remedy("no sanitizer", "(cannot find|cannot open|no such file|unrecognized|unsupported).*(asan|sanitiz)"),
 )
@@ -103,15 +108,24 @@ def build(recipe: Recipe) -> Program:
     )
     if not (found := cache.find(key)):
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
-            found = _build_with_remedies(recipe, key, Path(scratch))
+            found = _build_watched_or_not(recipe, key, Path(scratch))
     target = target_of(recipe.tools, recipe.language) if recipe.tools.runner else None
     notes = (*recipe.notes, *found.notes, *cache.notes())
     return Program(found.path, notes, tuple(sorted(found.inputs.files)), target, frozenset(found.traits))
 
 
-def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> cache.Entry:
+def _build_watched_or_not(recipe: Recipe, key: str, scratch: Path) -> cache.Entry:
+    """Some functions have no address, such as an intrinsic. And a user is shown only errors in the plain call."""
+    if recipe.shim.text(frozenset()) != recipe.shim.text(frozenset([UNWATCHED.name])) and recipe.watches_calls:
+        with suppress(UsageError):
+            return _build_with_remedies(recipe, key, scratch, [])
+        return _build_with_remedies(recipe, key, scratch, [UNWATCHED])
+    return _build_with_remedies(recipe, key, scratch, [UNWATCHED])
+
+
+def _build_with_remedies(recipe: Recipe, key: str, scratch: Path, applied: list[Remedy]) -> cache.Entry:
     started, target = time.time_ns(), target_of(recipe.tools, recipe.language)
-    untried, applied = _remedies(recipe), list[Remedy]()
+    untried = _remedies(recipe)
     shown = ""
     with ThreadPoolExecutor() as pool:
         runtime = pool.submit(_runtime_object, recipe, scratch)
@@ -133,6 +147,7 @@ def _build_with_remedies(recipe: Recipe, key: str, scratch: Path) -> cache.Entry
                 applied += chosen
     notes = [remedy.note.replace("{instructions}", target.all_instructions) for remedy in applied if remedy.note]
     notes += linked.notes + unchecked(recipe, target, _is_sanitized(recipe, names))
+    notes += unwatched(recipe, scratch / "shim.o", inputs.files)
     traits = threads.traits_of(objects, linked.inputs.files, scratch / "program")
     return cache.keep(key, scratch / "program", inputs | linked.inputs, notes, started, traits)
 
@@ -200,6 +215,8 @@ def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: P
     if recipe.checks_undefined and _is_sanitized(recipe, applied):
         flags += _checking_undefined(target)
     flags += [target.all_instructions] * ("native" in applied)
+    if recipe.watches_calls and "unpoisoned locals" not in applied:
+        flags.append("-ftrivial-auto-var-init=pattern")
     flags += ["-Wno-ignored-optimization-argument", "-Wno-unused-command-line-argument", "-Wno-psabi"]
     shim = scratch / "shim"
     shim.write_text(recipe.shim.text(applied), encoding="utf-8", errors="surrogateescape")

@@ -5,9 +5,11 @@ import os
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from codelet_test.devices.interface import Job, Observation, Timing
+from codelet_test.devices.interface import Event, Job, Observation, Timing
 from codelet_test.devices.native import threads
+from codelet_test.devices.native.assembly_code import has_inline_assembly
 from codelet_test.devices.native.build import Program, Recipe, build
 from codelet_test.devices.native.exchange import Mode
 from codelet_test.devices.native.execution import Execution
@@ -46,8 +48,8 @@ class NativeKernel:
         self._looks_for_races = settings.strict or settings.thorough
 
     def for_values_only(self) -> "NativeKernel":
-        """Without the sanitizers, which make it several times slower."""
-        return _ValuesOnly(replace(self.recipe, sanitize=False, checks_undefined=False))
+        """Without the sanitizers and the trampoline, which make it several times slower."""
+        return _ValuesOnly(replace(self.recipe, sanitize=False, checks_undefined=False, watches_calls=False))
 
     @property
     def files(self) -> Sequence[str]:
@@ -57,6 +59,8 @@ class NativeKernel:
 
     def prepare(self) -> list[str]:
         self._process()
+        if self._plain_build:
+            self._plain_build.prepare()
         assert self._program
         return [*self._program.notes, *self._prepare_race_detector()]
 
@@ -65,6 +69,8 @@ class NativeKernel:
         process, patience = self._process(), Patience(job.settings.timeout, per_element, self.is_known_to_hang)
         seen, outputs = _observe(process, job, patience, Mode.CHECK), process.exchange.outputs()
         self.is_known_to_hang = patience.is_known_to_hang
+        if self._plain_build and not seen.events:
+            seen.events.update(_abi_events(_observe(self._plain_build._process(), job, patience, Mode.CHECK)))
         if self._looks_for_races:
             self._add_races(job, seen)
         return replace(seen, outputs=outputs if job.borrows_outputs else [each.copy() for each in outputs])
@@ -115,6 +121,14 @@ class NativeKernel:
         patience = Patience(timeout, _SECONDS_PER_RACE_CHECKED_ELEMENT, self.is_known_to_hang)
         threads.add_races(seen, _observe(_process_of(self._race_detector), job, patience, Mode.CHECK))
 
+    @cached_property
+    def _plain_build(self) -> "NativeKernel | None":
+        """For inline assembly. A sanitized function saves nearly every register, which hides an undeclared clobber."""
+        assert self._program
+        if self.recipe.sanitize and has_inline_assembly(self._program.inputs):
+            return NativeKernel(replace(self.recipe, sanitize=False))
+        return None
+
     def _process(self) -> Process:
         self._program = self._program or build(self.recipe)
         try:
@@ -132,6 +146,11 @@ class NativeKernel:
 class _ValuesOnly(NativeKernel):
     def prepare(self) -> list[str]:
         return [note for note in super().prepare() if "AddressSanitizer" not in note]
+
+
+def _abi_events(seen: Observation) -> dict[int, list[Event]]:
+    found = {test: [event for event in events if event.kind == "abi"] for test, events in seen.events.items()}
+    return {test: events for test, events in found.items() if events}
 
 
 def _in_short(printed: str) -> str:

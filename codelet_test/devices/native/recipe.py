@@ -23,6 +23,10 @@ class Remedy(NamedTuple):
     is_guess: bool = False
 
 
+# Among the remedies that a shim is given if its recipe does not watch calls.
+UNWATCHED = Remedy("unwatched", "")
+
+
 class Shim(Protocol):
     """The generated source that defines `ct_invoke`. It must be hashable, with a `repr` that holds all of it."""
 
@@ -44,6 +48,8 @@ class Recipe:
     tools: Tools
     notes: tuple[str, ...] = ()
     sanitize: bool = True
+    # Whether calls go through the trampoline that checks the calling convention, and locals start as poison.
+    watches_calls: bool = True
     # Whether the sanitizers include that for undefined behaviour.
     checks_undefined: bool = False
     # Whether this is the second build of a kernel, with the race detector in place of the sanitizers.

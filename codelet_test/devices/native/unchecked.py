@@ -1,10 +1,25 @@
 """The notes that say which checks a program does not get, and why."""
 
 import shlex
+from collections.abc import Iterable
+from pathlib import Path
 
+from codelet_test.devices.native.assembly_code import has_assembly
 from codelet_test.devices.native.link import prebuilt_names
 from codelet_test.devices.native.recipe import Recipe
 from codelet_test.devices.native.target import Target
+
+
+def unwatched(recipe: Recipe, shim_object: Path, inputs: Iterable[str]) -> list[str]:
+    """A note if no call goes through the trampoline, though there is code that could break the calling convention."""
+    if not recipe.watches_calls or b"ct_arm" in shim_object.read_bytes():
+        return []
+    if not prebuilt_names(recipe) and not has_assembly(inputs):
+        return []
+    return [
+        "callee-saved registers and the stack pointer were not checked, and scratch registers got no poison: "
+        "that needs a --call that names a function with an address, and no macro with parameters"
+    ]
 
 
 def unchecked(recipe: Recipe, target: Target, is_sanitized: bool) -> list[str]:
