@@ -74,7 +74,7 @@ def test_a_relative_error(command, share, found):
 
 
 def test_a_relative_error_passes_no_finite_value_for_infinity():
-    args = ("--call", "out[i] = 1", "--operation", "neg", "--data-type", "float", "--size", 1)
+    args = ("--call", "out[i] = a[i] > 0 ? -1 : 1", "--operation", "neg", "--data-type", "float", "--size", 1)
     assert kinds(run(*args, "--input-value", "a=inf", "--max-rel-error", 10)) == {"mismatch"}
 
 
