@@ -44,7 +44,8 @@ def test_ctrl_c_inside_a_codelet_is_no_crash_and_keeps_earlier_failures():
         return a
 
     path = codelet_file(elementwise(interrupted, operation="negate", data_type="half"))
-    outcome = cli("--codelet", path, "--size", "1..5", "--group-tests", 1, "--random-seed", 0, "--json", "-")
+    words = ("--size", "1..5", "--group-tests", 1, "--random-seed", 0, "--jobs", 1)  # A worker would ignore Ctrl-C.
+    outcome = cli("--codelet", path, *words, "--json", "-")
     assert outcome.code == 130
     assert [[fault["kind"] for fault in t["faults"]] for t in json.loads(outcome.out)["tests"]] == [["mismatch"]] * 2
     assert "Interrupted after 2 of 5 tests" in outcome.err

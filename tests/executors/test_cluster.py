@@ -116,3 +116,26 @@ def test_an_unreachable_scheduler_is_refused():
 @pytest.mark.parametrize("address", ["", "127.0.0.1", "ftp://127.0.0.1:1"])
 def test_a_malformed_address_is_refused(address):
     assert "such as tcp://127.0.0.1:8786" in refusal("--scheduler", address)
+
+
+@pytest.mark.parametrize("has_just_joined", [False, True])
+def test_every_workers_version_is_checked(cluster, monkeypatch, has_just_joined):
+    from distributed import Client
+
+    def pretend(other):
+        from codelet_test.executors import remote
+
+        remote.own_version = (lambda: other) if other else (lambda: remote.version("codelet-test"))
+
+    words = ("--vertex", "Add", "--size", "1..50", "--quiet", "--scheduler", cluster[0])
+    if not has_just_joined:
+        monkeypatch.setattr("codelet_test.executors.remote.own_version", lambda: "0.0")
+        assert "the worker tcp://127.0.0.1" in refusal(*words)
+        return
+    # One worker passes the check of the whole cluster, and differs only when it takes a task.
+    with Client(cluster[0], set_as_default=False) as client:
+        client.run(pretend, "0.0", workers=list(client.nthreads())[:1])
+        try:
+            assert "a worker has codelet-test 0.0" in refusal(*words)
+        finally:
+            client.run(pretend, None)
