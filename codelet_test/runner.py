@@ -72,13 +72,14 @@ def groups(cases: Sequence[Case], memory: Sequence[int]) -> Iterator[slice]:
 def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Array]:
     """Runs tests of one vertex on these inputs, and fills in their results. Returns the outputs."""
     cases, settings = [result.case for result in results], results[0].settings
-    seen, faults, given = _judged(cases, inputs, settings)
+    seen, faults, given, expects_only_nan = _judged(cases, inputs, settings)
     if seen.changes:
-        _, first_faults, _ = _judged(cases, inputs, replace(settings, judges_later_calls=False))
+        _, first_faults, _, _ = _judged(cases, inputs, replace(settings, judges_later_calls=False))
         faults = with_first_calls(faults, seen.changes, first_faults)
     buffers = _buffers(cases, [*given, *seen.outputs]) if settings.keep_buffers else None
     for test, result in enumerate(results):
         result.status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"
+        result.expects_only_nan = expects_only_nan
         if test in faults:
             result.faults = tuple(with_alias_line(result.case.vertex, fault) for fault in faults[test])
         if test in seen.cycles and settings.device.cycles:
@@ -98,15 +99,15 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
 
 def _judged(
     cases: Sequence[Case], inputs: Sequence[Array], settings: Settings
-) -> tuple[Observation, dict[int, list[Fault]], Sequence[Array]]:
-    """What was seen, the faults of each test that has any, and the inputs as the kernel got them."""
+) -> tuple[Observation, dict[int, list[Fault]], Sequence[Array], bool | None]:
+    """What was seen, each failing test's faults, the inputs as the kernel got them, and if only NaN is expected."""
     if cases[0].vertex.contents:
         from codelet_test.check.structured import StructuredTrial  # Most runs are spared its imports.
 
         structured = StructuredTrial(cases, inputs, settings)
-        return structured.observation, structured.faults(), structured.inputs
+        return structured.observation, structured.faults(), structured.inputs, structured.expects_only_nan()
     trial = Trial(cases, inputs, settings)
-    return trial.observation, trial.faults(), inputs
+    return trial.observation, trial.faults(), inputs, trial.expects_only_nan()
 
 
 def _add_cycles(result: Result, counted: int, worker_cycles: Sequence[float]) -> None:

@@ -10,6 +10,7 @@ from codelet_test.accuracy.calling import results_for
 from codelet_test.accuracy.lanes import LaneResults
 from codelet_test.accuracy.score import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
 from codelet_test.accuracy.space import Piece, Space, Vectors
+from codelet_test.check.nans import all_nan
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, round_to
 from codelet_test.numerics.ulp import identical, is_within
@@ -35,6 +36,8 @@ def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     if actual is not None:
         with np.errstate(all="ignore"):
             _Scorer(space, reference, inputs, actual, score, lanes).add(bounds, is_sorted=not is_repeat)
+            fmt = reference.format
+            score.has_number = not (all_nan([(fmt, actual)]) and all_nan([(fmt, reference.expected(inputs))]))
     return score
 
 

@@ -38,6 +38,8 @@ class Accuracy(Result):
         result = cls(case, settings, 0, 0, 0, status, space=space, score=score, coverage=coverage, flags=flags)
         result.faults = (*result._mismatch(), *score.faults.values())
         result.status = "failed" if result.faults else status
+        if score.inputs:
+            result.expects_only_nan = not score.has_number
         return result
 
     @property

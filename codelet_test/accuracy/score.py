@@ -47,6 +47,8 @@ class Score:
     # Of other kinds than mismatch: the first of each.
     faults: dict[str, Fault] = field(default_factory=dict)
     is_stopped: bool = False
+    # Whether any result is, or should be, something else than NaN.
+    has_number: bool = False
     # Of inputs that were measured before, in other vectors. They can be the worst, but are not counted twice.
     is_repeat: bool = False
 
@@ -67,6 +69,7 @@ class Score:
         self.specials = worst_first(self.specials + other.specials)
         self.faults = other.faults | self.faults
         self.is_stopped |= other.is_stopped
+        self.has_number |= other.has_number
 
 
 def worst_first(findings: list[Finding]) -> list[Finding]:

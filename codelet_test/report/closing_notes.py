@@ -13,7 +13,7 @@ def closing_notes(tally: Tally, everyone: Sequence[Tally]) -> Iterator[str]:
         whose = labels[0] if len(labels) == 1 else f"{labels[0]} and {len(labels) - 1} more"
         yield (
             f"every expected value is NaN for {whose}, so no arithmetic was checked; "
-            "give a --domain or a --size that reaches inputs with a result"
+            "choose inputs that have a result, as with --domain"
         )
     baseline = tally.baseline
     is_last = baseline and tally is [each for each in everyone if each.baseline is baseline][-1]

@@ -70,6 +70,9 @@ def test_dropped_sizes_are_noted_everywhere(tmp_path):
 def test_expecting_only_nan_is_noted():
     assert "every expected value is NaN" in notes(*SQRT, "--domain=-2:-1")
     assert notes(*SQRT, "--domain=-2:2") == ""
+    measured = ("accuracy", "--operation", "sqrt", "--data-type", "half")
+    assert "every expected value is NaN" in notes(*measured, "--domain=-2:-1")
+    assert notes(*measured, "--domain=-2:2") == ""
 
 
 def test_a_flag_given_twice_is_noted_unless_it_overrides_a_file(tmp_path):
@@ -103,7 +106,20 @@ def test_a_name_that_selects_nothing_is_noted(words, note):
 def test_only_a_param_that_nothing_reads_is_noted(tmp_path):
     (tmp_path / "idle.c").write_text(SOURCE)
     (tmp_path / "r.py").write_text("def r(a):\n    return a * factor  # Not idle.\n")
-    words = "--codelet idle.c --reference r.py:r --data-type float --size 3 --param scale=2 factor=2 idle=1".split()
+    words = [
+        "--codelet",
+        "idle.c",
+        "--reference",
+        "r.py:r",
+        "--data-type",
+        "float",
+        "--size",
+        "3",
+        "--param",
+        "scale=2",
+        "factor=2",
+        "idle=1",
+    ]
     found = report(*words, "--call", "GO(a, out, n) /* idle */", cwd=tmp_path)["notes"]
     assert [note.split()[1] for note in found if "is unused" in note] == ["idle"]
 
