@@ -10,7 +10,8 @@ from codelet_test.devices.native.build import RUNTIME
 from codelet_test.devices.native.call import Call, name_pattern
 from codelet_test.devices.native.complexes import complex_declarations, complex_remedies
 from codelet_test.devices.native.narrow import NarrowElements, is_narrow
-from codelet_test.devices.native.recipe import Remedy
+from codelet_test.devices.native.recipe import UNWATCHED, Remedy
+from codelet_test.devices.native.watch import BY_LAMBDA, WatchedCall
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format
 from codelet_test.plan.vertex import Operand
@@ -67,6 +68,7 @@ class CallShim:
             *[Remedy("pointers to bits", _NO_MATCH, is_guess=True)] * has_narrow,
             Remedy("any pointer", _NO_MATCH, is_guess=True),
             *self._narrow.last_remedies(),
+            BY_LAMBDA,
         ]
 
     def text(self, applied: frozenset[str]) -> str:
@@ -79,6 +81,7 @@ class CallShim:
             *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), "n", "i", "nbytes")),
             *complex_declarations([operand.format for operand in self.operands], applied),
             f'#include "{RUNTIME / "shim.h"}"',
+            f'#include "{RUNTIME / "watch.h"}"',
             *self._narrow.declarations(applied),
             *self.stride.declarations,
             "#ifndef __cplusplus",
@@ -103,10 +106,20 @@ class CallShim:
             call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")
         per = next(operand.per for operand in self.operands if operand.is_output)
         loop = f"for (i = 0; i < n / {per}; i += {self.stride.elements}) {{" if self.call.is_element_wise else "{"
-        lines += [*self._narrow.probes(applied), "  do {", "  ct_begin();", loop, '#line 1 "--call"', call.text]
+        lines += [*self._narrow.probes(applied), "  do {", "  ct_begin();", loop, *self._call_lines(call, applied)]
         # A search for a leak repeats the call without its set-up.
         again = "ct_again()" if self.setup.strip() else "0"
         return "\n".join([*lines, ";}", "  ct_end();", f"  }} while ({again});", "}", ""])
+
+    def _call_lines(self, call: Call, applied: frozenset[str]) -> list[str]:
+        plain = ['#line 1 "--call"', call.text]
+        widest = self.stride.elements * max(operand.format.size for operand in self.operands)
+        watched = WatchedCall(call, has_wide_lanes=self.stride.elements > 1 and widest >= 32)
+        has_users_code = self.source or self.includes or self.has_library
+        if UNWATCHED.name in applied or not has_users_code or not watched.sites:
+            return plain
+        # The plain call is compiled too, since the complaints about it choose the remedies.
+        return ["if (0) {", *plain, ";} else {", '#line 1 "shim"', *watched.definitions(applied), watched.text, ";}"]
 
     @property
     def _narrow(self) -> NarrowElements:

@@ -18,6 +18,9 @@ FOR_ASSEMBLY uint64_t ct_return_address;
 /* Which vector registers there are, in a code of the processor's header. */
 FOR_ASSEMBLY uint64_t ct_vectors;
 
+/* A bit for each site. */
+FOR_ASSEMBLY uint32_t ct_ms_abi_sites;
+
 /* The state above serves one thread, the one that runs the test. */
 static __thread int is_watching;
 static unsigned armed_sites;
@@ -44,7 +47,7 @@ static const char *const register_names[] = {0};
 static uint64_t find_vectors(void) { return 0; }
 static void reset_processor_state(void) {}
 static void report_processor_state(void) {}
-ct_code ct_arm(int site, ct_code target, int is_wide) { return target; }
+ct_code ct_arm(int site, ct_code target, int traits) { return target; }
 #endif
 
 #ifndef CT_NO_TRAMPOLINE
@@ -57,11 +60,12 @@ struct arming {
 };
 
 /* The first half of ct_arm(). A call from another thread, or from within a watched one, goes straight to its target. */
-FOR_ASSEMBLY struct arming ct_choose_entry(int site, ct_code target, int is_wide) {
+FOR_ASSEMBLY struct arming ct_choose_entry(int site, ct_code target, int traits) {
   if (!is_watching || ct_return_address) return (struct arming){target, 0};
   int is_first = !(armed_sites >> site & 1);
   armed_sites |= 1u << site;
-  passes_wide_vectors |= is_wide;
+  passes_wide_vectors |= traits & CT_WIDE;
+  if (traits & CT_MS_ABI) ct_ms_abi_sites |= 1u << site;
   ct_targets[site] = target;
   return (struct arming){(ct_code)(ct_entries + site * ENTRY_BYTES), is_first ? DEEP_POISON_BYTES : SHALLOW_POISON_BYTES};
 }

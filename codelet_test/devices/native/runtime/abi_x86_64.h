@@ -1,6 +1,9 @@
 /* The x86-64 part of abi.h. The trampoline's only scratch register is r11, so it serves ms_abi functions too. */
 
-static const char *const register_names[] = {"rbx", "rbp", "r12", "r13", "r14", "r15", "the stack pointer rsp", 0};
+static const char *const register_names[] = {
+    "rbx", "rbp", "r12", "r13", "r14", "r15", "the stack pointer rsp",
+    /* Only ms_abi preserves these. */
+    "rsi", "rdi", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", 0};
 
 enum { SSE, AVX, AVX512, DIRECTION_FLAG = 0x400 };
 /* The flags that any watched call returned with. */
@@ -8,6 +11,9 @@ FOR_ASSEMBLY uint64_t ct_flags;
 /* Bits 128 to 255 of ymm0 to ymm15 after the last watched call, if they are wanted. */
 FOR_ASSEMBLY uint64_t ct_wants_upper_halves, ct_upper_halves[16][2];
 
+FOR_ASSEMBLY uint64_t ct_saved_vectors[10][2];
+
+#define MS_SAVED_VECTORS "6, 7, 8, 9, 10, 11, 12, 13, 14, 15"
 #define CALLEE_SAVED "rbx, rbp, r12, r13, r14, r15"
 #define LOW_VECTORS "0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"
 #define HIGH_VECTORS "16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31"
@@ -67,20 +73,24 @@ __asm__(
     "ct_entries:\n"
     ".irp site, 0, 1, 2, 3, 4, 5, 6, 7\n"
     "  .balign 16\n"
-    "  mov ct_targets + 8 * \\site(%rip), %r11\n"
+    "  mov $\\site, %r11d\n"
     "  jmp ct_trampoline\n"
     ".endr\n"
 
     "ct_trampoline:\n"
     "  popq ct_return_address(%rip)\n"
     "  mov %rsp, ct_saved + 48(%rip)\n"
+    "  bt %r11d, ct_ms_abi_sites(%rip)\n" /* The carry flag lasts until the call. */
+    "  mov ct_targets(, %r11, 8), %r11\n" /* The program is linked at a fixed address. */
     "  .set .Lat, 0\n"
     "  .irp r, " CALLEE_SAVED "\n"
     "    mov %\\r, ct_saved + .Lat(%rip)\n"
     "    mov ct_canaries + .Lat(%rip), %\\r\n"
     "    .set .Lat, .Lat + 8\n"
     "  .endr\n"
+    "  jc ct_call_ms_abi\n"
     "  call *%r11\n"
+    "ct_returned:\n"
     "  .set .Lat, 0\n"
     "  .irp r, " CALLEE_SAVED "\n"
     "    xor ct_canaries + .Lat(%rip), %\\r\n"
@@ -105,6 +115,34 @@ __asm__(
     "  pushq ct_return_address(%rip)\n"
     "  movq $0, ct_return_address(%rip)\n"
     "  ret\n"
+
+    "ct_call_ms_abi:\n"
+    "  mov %rsi, ct_saved + 56(%rip)\n"
+    "  mov %rdi, ct_saved + 64(%rip)\n"
+    "  mov ct_canaries + 56(%rip), %rsi\n"
+    "  mov ct_canaries + 64(%rip), %rdi\n"
+    "  .irp k, " MS_SAVED_VECTORS "\n"
+    "    movaps %xmm\\k, ct_saved_vectors + 16 * (\\k - 6)(%rip)\n"
+    "    movups ct_canaries + 8 * (\\k + 3)(%rip), %xmm\\k\n"
+    "  .endr\n"
+    "  call *%r11\n"
+    "  xor ct_canaries + 56(%rip), %rsi\n"
+    "  xor ct_canaries + 64(%rip), %rdi\n"
+    "  or %rsi, ct_changed + 56(%rip)\n"
+    "  or %rdi, ct_changed + 64(%rip)\n"
+    "  .irp k, " MS_SAVED_VECTORS "\n"
+    "    movq %xmm\\k, %rsi\n"
+    "    movhlps %xmm\\k, %xmm\\k\n"
+    "    movq %xmm\\k, %rdi\n"
+    "    xor ct_canaries + 8 * (\\k + 3)(%rip), %rsi\n"
+    "    xor ct_canaries + 8 * (\\k + 4)(%rip), %rdi\n"
+    "    or %rdi, %rsi\n"
+    "    or %rsi, ct_changed + 8 * (\\k + 3)(%rip)\n"
+    "    movaps ct_saved_vectors + 16 * (\\k - 6)(%rip), %xmm\\k\n"
+    "  .endr\n"
+    "  mov ct_saved + 56(%rip), %rsi\n"
+    "  mov ct_saved + 64(%rip), %rdi\n"
+    "  jmp ct_returned\n"
     ".popsection\n");
 
 static uint64_t find_vectors(void) {

@@ -31,8 +31,9 @@ int ct_again(void);
 /* Returns what to call in place of its target, so that the call is checked: see abi.h. Each place in the text of --call has
    a site of its own. A wide function takes or returns a vector of 256 bits or more. */
 enum { CT_SITES = 8 };
+enum { CT_WIDE = 1, CT_MS_ABI = 2 };
 typedef void (*ct_code)(void);
-ct_code ct_arm(int ct_site, ct_code ct_target, int ct_is_wide);
+ct_code ct_arm(int ct_site, ct_code ct_target, int ct_traits);
 
 #ifdef __cplusplus
 }

@@ -48,6 +48,7 @@ static struct event *report(enum kind kind, int64_t pc) {
 
 static void end_test_process(void);
 
+#include "abi.h"
 #include "arena.h"
 #include "fp_flags.h"
 #include "stopwatch.h"
@@ -57,6 +58,7 @@ static void end_test_process(void);
 #endif
 
 void ct_begin(void) {
+  if (header->mode == CHECK) begin_abi_checks();
   if (looks_for_leaks) begin_counting_memory();
   if (header->mode == CHECK && header->strict) clear_fp_flags();
   if (header->mode == CHECK) state_at_begin = fp_state();
@@ -64,6 +66,7 @@ void ct_begin(void) {
 }
 
 void ct_end(void) {
+  if (header->mode == CHECK) end_abi_checks();
   if (header->mode == CHECK && header->strict) note_fp_flags();
   if (header->mode == CHECK) report_changed_fp_state();
   else if (header->mode != TIME_MANY_CALLS) end_lap();

@@ -159,6 +159,8 @@ static int64_t program_counter(ucontext_t *context) {
   return context->uc_mcontext.gregs[REG_RIP];
 #elif defined __aarch64__
   return context->uc_mcontext.pc;
+#elif defined __riscv
+  return context->uc_mcontext.__gregs[REG_PC];
 #else
   return 0;
 #endif
@@ -213,6 +215,10 @@ static int64_t fp_state(void) {
   int64_t fpcr;
   __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));
   return (fpcr >> 22 & 3) | (fpcr >> 24 & 1) << 8 | (fpcr >> 19 & 1) << 9 | (fpcr & ~0x1C80000) << 16;
+#elif defined __riscv_flen
+  int64_t rounding;
+  __asm__ volatile("frrm %0" : "=r"(rounding));
+  return rounding;
 #else
   return fegetround() == FE_TONEAREST ? 0 : 1;
 #endif

@@ -15,8 +15,15 @@
 #define CT_DIRECTLY(site, is_wide, function, arguments) CT_BARE function arguments
 
 #ifndef __cplusplus
-#define CT_BY_POINTER(site, is_wide, function, arguments) \
-  ((__typeof__(&*function))ct_arm(site, (ct_code)function, is_wide || CT_IS_WIDE(function arguments))) arguments
+#if defined __x86_64__ && !defined __clang__ && __GNUC__ >= 9
+#define CT_CONVENTION(function) (__builtin_has_attribute(__typeof__(*function), ms_abi) ? CT_MS_ABI : 0)
+#else
+#define CT_CONVENTION(function) 0
+#endif
+#define CT_BY_POINTER(site, is_wide, function, arguments)                                         \
+  ((__typeof__(&*function))ct_arm(site, (ct_code)function,                                        \
+                                  (is_wide || CT_IS_WIDE(function arguments) ? CT_WIDE : 0) |     \
+                                      CT_CONVENTION(function))) arguments
 #define CT_BY_LAMBDA CT_BY_POINTER
 #else
 template <class T> struct ct_result_of { enum { is_wide = CT_IS_WIDE(T) }; };
