@@ -4,12 +4,12 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from codelet_test.authoring import Codelet
 from codelet_test.codelets.naming import vertex_for
+from codelet_test.devices.printable import prints_made_safe
 from codelet_test.devices.tile.isolated import IsolatedKernel
 from codelet_test.errors import UsageError
 from codelet_test.plan.choice import Candidate
@@ -46,7 +46,7 @@ def run_file(path: str, names: dict[str, Any] | None = None) -> dict[str, Any]:
     if folder not in sys.path:
         sys.path.append(folder)
     try:
-        with redirect_stdout(sys.stderr):
+        with prints_made_safe():
             return runpy.run_path(path, names, run_name=f"codelets_of_{Path(path).stem}")
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]

@@ -128,3 +128,15 @@ def test_bytes_that_were_written_back_say_so_beside_changed_ones(tmp_path):
         line for line in messages(run(*adding(tmp_path, statements), "--size", 64)).split("\n") if "actual" in line
     ]
     assert ["written back" in line for line in lines] == [True, False]
+
+
+def test_a_python_codelets_control_characters_are_spelt_out(tmp_path):
+    (tmp_path / "k.py").write_text(
+        "from codelet_test import codelet\n"
+        "@codelet(shape='UnaryOp1D', operation='negate', data_type='float')\n"
+        "def shout(worker, a, out):\n"
+        "    print(chr(27) + '[2J')\n"
+        "    raise ValueError(chr(27) + '[31m')\n"
+    )
+    outcome = cli_process("--codelet", tmp_path / "k.py", "--data-type", "float", "--size", 1)
+    assert r"\x1b[31m" in outcome.out and r"\x1b[2J" in outcome.err and "\x1b" not in outcome.out + outcome.err

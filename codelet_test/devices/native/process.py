@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -105,8 +106,7 @@ class Process:
         theirs = (their_requests, their_answers, self.exchange.descriptor)
         arguments = [*map(str, theirs), "early"] if self._forks_early else list(map(str, theirs))
         runner = self._target.tools.runner if self._target else ()
-        environment = self._target.environment if self._target else os.environ
-        tunables = ":".join(filter(None, (environment.get("GLIBC_TUNABLES"), _NO_MALLOC_CACHE)))
+        environment = _for_the_runtime(self._target.environment if self._target else os.environ)
         try:
             # In a session of its own, so that Ctrl-C reaches only us, and never looks like a kernel's crash.
             self._process = subprocess.Popen(
@@ -116,7 +116,7 @@ class Process:
                 stdout=self._printed,
                 stderr=self._printed,
                 pass_fds=theirs,
-                env={**environment, "GLIBC_TUNABLES": tunables, "ASAN_OPTIONS": _SANITIZER_OPTIONS},
+                env=environment,
                 start_new_session=True,
             )
         except OSError as error:
@@ -173,3 +173,12 @@ class Process:
     def _printed_since(self, start: int) -> str:
         self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - _MOST_PRINTED, start))
         return printable(self._printed.read().decode(errors="replace"))
+
+
+def _for_the_runtime(users: Mapping[str, str]) -> dict[str, str]:
+    tunables = ":".join(filter(None, (users.get("GLIBC_TUNABLES"), _NO_MALLOC_CACHE)))
+    environment = {**users, "GLIBC_TUNABLES": tunables, "ASAN_OPTIONS": _SANITIZER_OPTIONS}
+    if "OMP_WAIT_POLICY" not in users:
+        # OpenMP's threads would spin for milliseconds in each call, waiting for one that has no core.
+        environment.setdefault("GOMP_SPINCOUNT", "3000")
+    return environment

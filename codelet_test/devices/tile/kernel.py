@@ -1,8 +1,6 @@
 """Runs a Python codelet's tests on the tile, one after another."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -11,6 +9,7 @@ import numpy as np
 
 from codelet_test.devices.interface import Access, Job, Observation
 from codelet_test.devices.patience import Patience
+from codelet_test.devices.printable import prints_made_safe
 from codelet_test.devices.tile.alarm import alarm_clock
 from codelet_test.devices.tile.execution import Execution, Outcome
 from codelet_test.devices.tile.padding import guard_pattern
@@ -47,10 +46,9 @@ class TileKernel:
             list(accumulate((sum(case.rows_of(operand)) * operand.format.size for case in job.cases), initial=0))
             for operand in operands
         ]
-        # What a codelet prints must not land in a report on standard output.
         with (
             np.errstate(all="ignore"),
-            redirect_stdout(sys.stderr),
+            prints_made_safe(),
             alarm_clock(patience.is_known_to_hang) as set_alarm,
         ):
             for test, case in enumerate(job.cases[first:], first):
