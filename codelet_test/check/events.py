@@ -68,10 +68,11 @@ def _headline(case: Case, event: Event, who: str) -> str:
         reach = f"up to {event.stop - length * size} byte(s) past the end of {row}"
     else:
         reach = "which is an input"
+    is_unchanged = event.damage and all(old == new for _, old, new in event.damage)
     return {
         "overwrite": f"{who} wrote {place}, {reach}{event.text}",
         "overread": f"{who} read {place}, {reach}{event.text}",
-        "clobber": f"{who} changed {place}, which is an input",
+        "clobber": f"{who} {'wrote' if is_unchanged else 'changed'} {place}, which is an input",
         "fp-exception": f"{who} fed {place}, signalling NaNs that pad {row}, to {event.text}",
         "misaligned": f"{who} made a {event.text}, at {place}",
     }.get(event.kind, f"{event.text}, at {place}")
