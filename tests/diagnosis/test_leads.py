@@ -117,7 +117,9 @@ def test_causes_past_those_that_are_shrunk_are_run_again_too(monkeypatch):
 @pytest.mark.parametrize("args", [("--size", 50, "--calls", 1000), ("--size", "1..120")])
 def test_the_number_of_calls_is_shrunk(args):
     failure = failure_of("add_running_out(a, b, out, n)", *ADD, *args)
-    assert (failure["size"], failure["patterns"]) == ([1], ["only after about 101 calls"])
+    (pattern,) = failure["patterns"]
+    # The checks of a kernel's history add a few calls of their own.
+    assert failure["size"] == [1] and 95 <= int(re.fullmatch(r"only after about (\d+) calls", pattern)[1]) <= 101
     assert "mismatch" in output_of(failure["repro"])
 
 
