@@ -76,12 +76,14 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
     if seen.changes:
         _, first_faults, _, _ = _judged(cases, inputs, replace(settings, judges_later_calls=False))
         faults = with_first_calls(faults, seen.changes, first_faults)
-    buffers = _buffers(cases, [*given, *seen.outputs]) if settings.keep_buffers else None
+    buffers = _buffers(cases, [*given, *seen.outputs]) if settings.keep_buffers and seen.outputs else None
     for test, result in enumerate(results):
         result.status = "passed" if settings.check_values and test not in seen.unfinished else "unchecked"
         result.expects_only_nan = expects_only_nan
         if test in faults:
             result.faults = tuple(with_alias_line(result.case.vertex, fault) for fault in faults[test])
+        if test in seen.excuses:
+            result.note = f"{result.name} was not checked: {seen.excuses[test]}"
         if test in seen.cycles and settings.device.cycles:
             _add_cycles(result, seen.cycles[test], seen.worker_cycles[test])
             result.launch_cycles = seen.launch_cycles if settings.device.cycles == "counted" else None
@@ -91,7 +93,8 @@ def run_group(results: Sequence[Result], inputs: Sequence[Array]) -> Sequence[Ar
             result.buffers = next(buffers)
         if result.faults:
             result.status = "failed"
-    if settings.measures_time and (passed := [result for result in results if result.status == "passed"]):
+    is_timed = settings.measures_time and not cases[0].stretched_to
+    if is_timed and (passed := [result for result in results if result.status == "passed"]):
         for test, timing in timings([result.case for result in passed], settings).items():
             passed[test].timing = timing
     return seen.outputs
@@ -101,6 +104,11 @@ def _judged(
     cases: Sequence[Case], inputs: Sequence[Array], settings: Settings
 ) -> tuple[Observation, dict[int, list[Fault]], Sequence[Array], bool | None]:
     """What was seen, each failing test's faults, the inputs as the kernel got them, and if only NaN is expected."""
+    if cases[0].stretched_to:
+        from codelet_test.check.stretched import StretchedTrial  # Most runs are spared its imports.
+
+        stretched = StretchedTrial(cases[0], inputs, settings)
+        return stretched.observation, stretched.faults(), inputs, None
     if cases[0].vertex.contents:
         from codelet_test.check.structured import StructuredTrial  # Most runs are spared its imports.
 

@@ -41,6 +41,8 @@ class Result:
     launch_cycles: int | None = None
     profile: Profile | None = None
     trace: Sequence[str] = ()
+    # Why it was left unchecked, where only running it could tell.
+    note: str = ""
     # Of the whole group that it ran in; None if that had no value to check.
     expects_only_nan: bool | None = None
 
@@ -67,7 +69,7 @@ class Result:
             "operation": vertex.operation.name,
             "data_type": vertex.data_type.name,
             "output_type": vertex.output_type.name,
-            "size": list(case.rows),
+            "size": list(case.at_full_length.rows),
             "align": case.align,
             "batch": self.batch,
             "tile": self.tile,

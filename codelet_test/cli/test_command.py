@@ -13,6 +13,7 @@ from codelet_test.cli.sharing import Sharing
 from codelet_test.dealing import run_selection
 from codelet_test.plan.left_out import left_out_notes
 from codelet_test.plan.selection import Selection
+from codelet_test.plan.stretched import stretching_notes
 from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
 from codelet_test.report.terminal import Terminal
@@ -41,6 +42,7 @@ def _test(options: Options) -> Run:
     warnings = [*selection.warnings(), *_idle_flags(options, selection)]
     notes, settings = prepare(selection), selection.settings
     notes += [*left_out_notes(selection.vertices, selection.sizes), *idle_words(options, selection.vertices)]
+    notes += stretching_notes(selection.vertices, settings)
     if settings.compare_with and settings.is_sweep and selection.vertices[0].placer:
         notes.append(f"cycles were judged where the estimate is {LEAST_SWEPT_CYCLES:,} or more; --size judges any size")
     return Run(options, Tally(planned, notes), start, names, bool(settings.device.cycles), warnings)

@@ -64,6 +64,14 @@ Writers = Callable[[str, int, int], int | None]
 Profile = dict[int, tuple[int, int]]
 
 
+class Window(NamedTuple):
+    """A stretch of a huge output: where it first occurs, how often it does for the same inputs, and its values."""
+
+    start: int
+    repeats: int
+    values: Array
+
+
 @dataclass(frozen=True)
 class Observation:
     # One flat array for each of the vertex's outputs.
@@ -79,6 +87,9 @@ class Observation:
     fp_flags: dict[int, frozenset[str]] = field(default_factory=dict)
     # For tests whose calls gave different results: `outputs` has a later call's, and this sentence says whose.
     changes: dict[int, str] = field(default_factory=dict)
+    # For a stretched test, which is alone in its job: the output; or why the device gave up on it.
+    windows: Sequence[Window] = ()
+    excuses: dict[int, str] = field(default_factory=dict)
     # For assembly: what its cycles leave out, and what --report and --trace show.
     launch_cycles: int | None = None
     profiles: dict[int, Profile] = field(default_factory=dict)

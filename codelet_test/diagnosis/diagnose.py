@@ -15,6 +15,7 @@ from codelet_test.diagnosis.plausible import is_plausible, only_removes_a_trigge
 from codelet_test.diagnosis.probe import LARGE, Probe
 from codelet_test.diagnosis.reductions import RoundsProbe, row_patterns
 from codelet_test.diagnosis.shrink import shrink
+from codelet_test.diagnosis.stretched import first_failing_power
 from codelet_test.diagnosis.trigger import trigger_of
 
 _MOST_FURTHER_FLAGS = 2
@@ -34,6 +35,8 @@ class Diagnosis:
 
 def rerun(failures: Sequence[Result], kind: str) -> Diagnosis:
     """Only finds a test that fails alone."""
+    if failures[0].case.stretched_to:
+        return Diagnosis(failures[0], Reruns(1, 1))
     probe = _probe(failures[0], kind)
     found = next((each for each in failures if probe.alone(each.case)), None)
     return Diagnosis(found, Reruns(1, 1)) if found else Diagnosis(failures[0], Reruns(1, 0))
@@ -41,6 +44,10 @@ def rerun(failures: Sequence[Result], kind: str) -> Diagnosis:
 
 def diagnose(failures: Sequence[Result], kind: str, failed: Iterable[Placement], worst: Result | None) -> Diagnosis:
     """`failures` are some of the run's tests with this fault, the smallest first; `failed` holds them all."""
+    if failures[0].case.stretched_to:
+        # Such a test always has a process to itself.
+        first, from_where = first_failing_power(failures[0], kind)
+        return Diagnosis(first, Reruns(1, 1), from_where)
     probe = _probe(failures[0], kind, failed)
     failure = failing_alone(failures, probe)
     smallest = _shrunk(failure, probe) if failure else failures[0]

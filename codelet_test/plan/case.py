@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from codelet_test.errors import UsageError
-from codelet_test.plan.limits import VECTOR_BYTES, round_up
+from codelet_test.plan.limits import MAX_ELEMENTS, PERIOD, VECTOR_BYTES, WINDOW, round_up
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.vertex import Operand, Vertex
 
@@ -34,6 +34,8 @@ class Case(NamedTuple):
     calls: int = 1
     # The inputs whose elements all have one value, in place of drawn ones.
     input_values: InputValues = ()
+    # Past MAX_ELEMENTS: the length that the kernel sees. `rows` is what is drawn, and the device repeats it.
+    stretched_to: int = 0
 
     def offset_of(self, operand: Operand) -> int:
         """How far past an aligned address its rows start."""
@@ -62,6 +64,11 @@ class Case(NamedTuple):
         return sum(self.rows)
 
     @property
+    def at_full_length(self) -> "Case":
+        """With the rows that the kernel sees."""
+        return self._replace(rows=(self.stretched_to,), stretched_to=0) if self.stretched_to else self
+
+    @property
     def is_too_long(self) -> bool:
         return self.vertex.length_limit is not None and max(self.rows) > self.vertex.length_limit.most
 
@@ -80,6 +87,8 @@ class Case(NamedTuple):
 
     @property
     def description(self) -> str:
+        if self.stretched_to:
+            return self.at_full_length.description
         shape = self.vertex.shape
         if shape.family == "reduce":
             text = f"[{self.size}]" if self.size.is_grid else f"[{_joined(self.rows)}]"
@@ -134,6 +143,8 @@ def _joined(rows: tuple[int, ...]) -> str:
 def sized(vertex: Vertex, size: Size, size2: Size | None = None, slices: int = 1) -> Case:
     """The test of `vertex` at a size, read as PopLibs reads it for that shape."""
     shape = vertex.shape
+    if size.length > MAX_ELEMENTS and len(size.numbers) == 1:
+        return Case(vertex, size, (PERIOD * WINDOW,), () if shape.second == "full" else (1,), stretched_to=size.length)
     if shape.second == "outer":
         return _outer(vertex, size, size2)
     if size.is_grid and shape.is_continuous:

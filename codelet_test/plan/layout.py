@@ -27,7 +27,7 @@ def row_addresses(case: Case) -> tuple[list[list[int]], int]:
 
 def footprint(case: Case) -> int:
     if case.vertex.is_native:
-        return sum(case.rows) * case.vertex.bytes_per_element
+        return sum(case.at_full_length.rows) * case.vertex.bytes_per_element
     return row_addresses(case._replace(operand_distance=None) if case.vertex.placer else case)[1]
 
 

@@ -12,6 +12,7 @@ from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS, TILE_BYTES, round_
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size, Sizes
 from codelet_test.plan.stream import stream_of
+from codelet_test.plan.stretched import stretching_obstacle
 from codelet_test.plan.sweep import legal_length, sweep
 from codelet_test.plan.uniform import check_input_values
 from codelet_test.plan.vertex import Vertex
@@ -72,7 +73,7 @@ class Selection:
                     raise UsageError(f"{case.name} is past the limit of 2^28 elements in a test", "--size")
                 if case.is_too_long and (limit := vertex.length_limit):
                     raise UsageError(f"{case.name} is too long: {limit.field} counts up to {limit.most}", "--size")
-                if obstacle := case.placements[0].obstacle:
+                if obstacle := case.placements[0].obstacle or stretching_obstacle(case):
                     raise UsageError(f"{case.name} can't be run: {obstacle}", "--size")
                 checked_footprint(case, self.settings)
         for vertex in self.vertices:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
-from codelet_test.plan.limits import MAX_ELEMENTS, MAX_ROWS
+from codelet_test.plan.limits import MAX_ELEMENTS, MAX_ROWS, MAX_STRETCHED
 
 
 class Size(NamedTuple):
@@ -68,11 +68,11 @@ def split_descriptors(text: str) -> list[tuple[int, str]]:
     return [*found, (start, " ".join(pieces))]
 
 
-def parse_sizes(descriptors: Iterable[str]) -> Sizes:
-    return Sizes(tuple(_parse(descriptor) for descriptor in descriptors))
+def parse_sizes(descriptors: Iterable[str], is_thorough: bool = False) -> Sizes:
+    return Sizes(tuple(_parse(descriptor, is_thorough) for descriptor in descriptors))
 
 
-def _parse(text: str) -> Size | range:
+def _parse(text: str, is_thorough: bool) -> Size | range:
     def refuse(cause: str) -> UsageError:
         return UsageError(f"the size {shortened(text)!r} {cause}", text)
 
@@ -83,6 +83,10 @@ def _parse(text: str) -> Size | range:
         return int(digits)
 
     if match := re.fullmatch(_NUMBER, text):
+        if is_thorough and len(match[1]) <= 20:
+            if int(match[1]) > MAX_STRETCHED:
+                raise refuse(f"is past the limit of 2^33 ({MAX_STRETCHED:,}) elements in a test with --thorough")
+            return Size((int(match[1]),))
         return Size((number(match[1]),))
     if match := re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}", text):
         first, last = number(match[1]), number(match[2])

@@ -125,7 +125,7 @@ def advice(cause: Cause) -> list[str]:
 
 
 def _shape(result: Result) -> tuple[object, ...]:
-    return result.case.rows, result.case.align, result.case.offsets
+    return result.case.at_full_length.rows, result.case.align, result.case.offsets
 
 
 def _last_line(result: Result, kind: str) -> str:

@@ -97,6 +97,8 @@ class Tally:
     def add(self, results: Iterable[Result]) -> None:
         for result in results:
             self.statuses[result.status] += 1
+            if result.note:
+                self.notes.append(result.note)
             if result.expects_only_nan is not None and self.expects_only_nan.get(result.case.vertex, True):
                 self.expects_only_nan[result.case.vertex] = result.expects_only_nan
             for kind in dict.fromkeys(fault.kind for fault in result.faults) if result.faults else ():
@@ -137,4 +139,4 @@ class Tally:
 
 def _bulk(result: Result) -> tuple[int, ...]:
     case = result.case
-    return case.elements, case.calls, len(case.offsets), case.align
+    return case.at_full_length.elements, case.calls, len(case.offsets), case.align

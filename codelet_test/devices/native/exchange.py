@@ -12,7 +12,7 @@ from codelet_test.devices.interface import Job
 from codelet_test.devices.native.history import rotation_of
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.case import Case
-from codelet_test.plan.limits import NATIVE_VECTOR_BYTES, round_up
+from codelet_test.plan.limits import NATIVE_VECTOR_BYTES, WINDOW, round_up
 
 
 def _fields(names: str) -> list[tuple[str, str]]:
@@ -29,6 +29,7 @@ _TEST = np.dtype(
         *_fields("first_row row_count n calls microseconds cpu_microseconds"),
         ("picoseconds", "i8", 3),
         *_fields("fp_flags judges_later_calls call first_changed_call kept_call"),
+        *_fields("stretched_to rehearsed affordable_seconds excuse"),
     ]
 )
 _ROW = np.dtype(_fields("operand index bytes offset source result rotation"))
@@ -43,6 +44,10 @@ _EVENT_CAPACITY = 4096
 _HUGE_PAGE = 2**21
 # Past this size the exchange is written and read as a file, and gives its memory back after each job.
 _LARGE = 2**27
+# A stretched test's result, as in runtime/stretched.h: a byte for each window, then the distinct windows.
+VERSION_TABLE_BYTES, MOST_VERSIONS = 2**17, 96
+_REHEARSED = 2**26
+AFFORDABLE_SECONDS = 25
 
 
 class Mode(IntEnum):
@@ -77,8 +82,12 @@ class Exchange:
             room = round_up(values.nbytes, 8)
             if operand.is_output:
                 table["result"] = starts + room
-                self._results.append((data_at + room, values.nbytes, values.dtype))
-            data_at += room * (1 + operand.is_output)
+                size = values.nbytes
+                if cases[0].stretched_to:
+                    size = VERSION_TABLE_BYTES + MOST_VERSIONS * WINDOW * values.itemsize
+                self._results.append((data_at + room, size, values.dtype))
+                data_at += round_up(size, 8)
+            data_at += room
             tables.append(table)
             owners.append(owner)
         owner = np.concatenate(owners)
@@ -91,6 +100,9 @@ class Exchange:
         self.tests["row_count"] = counts = np.bincount(owner)
         self.tests["first_row"] = np.cumsum(counts) - counts
         self.tests["calls"] = [case.calls for case in cases]
+        self.tests["stretched_to"], self.tests["excuse"] = cases[0].stretched_to, 0
+        self.tests["rehearsed"] = round_up(max(_REHEARSED, vertex.contract.min_size), vertex.contract.size_multiple)
+        self.tests["affordable_seconds"] = max(job.settings.timeout or 0, AFFORDABLE_SECONDS)
         full = vertex.first_full
         self.tests["n"] = np.bincount(owners[full], tables[full]["bytes"]) // vertex.operands[full].format.size
         self.tests["n"] *= vertex.operands[full].per

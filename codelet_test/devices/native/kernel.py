@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from codelet_test.devices.interface import Event, Job, Observation, Timing
-from codelet_test.devices.native import threads
+from codelet_test.devices.native import stretching, threads
 from codelet_test.devices.native.assembly_code import has_inline_assembly
 from codelet_test.devices.native.build import Program, Recipe, build
-from codelet_test.devices.native.exchange import Mode
+from codelet_test.devices.native.exchange import AFFORDABLE_SECONDS, Mode
 from codelet_test.devices.native.execution import Execution
 from codelet_test.devices.native.process import Process, RuntimeGoneError
 from codelet_test.devices.native.users_files import users_files
@@ -24,6 +24,8 @@ _SECONDS_PER_EMULATED_ELEMENT = 2e-5
 _SECONDS_PER_RACE_CHECKED_ELEMENT = 5e-5
 # How much longer than --timeout a test may take under the race detector.
 _RACE_DETECTORS_SLOWDOWN = 30
+# How much longer than its rehearsal promised a stretched test may take, on a busy machine.
+_STRETCHED_SLOWDOWN = 4
 # However slow the kernel, as in runtime/stopwatch.h.
 _FEWEST_TIMED_CALLS = 4
 # A kernel and its side calls, each with and without the sanitizers.
@@ -37,6 +39,7 @@ class NativeKernel:
     is_known_to_hang: bool = False
     _program: Program | None = field(default=None, repr=False)
     _unsanitized: "NativeKernel | None" = field(default=None, repr=False)
+    _stretched: "NativeKernel | None" = field(default=None, repr=False)
     # None for a side call, whose threads are not under test.
     _looks_for_races: bool | None = field(default=None, repr=False)
     _race_detector: Program | None = field(default=None, repr=False)
@@ -64,16 +67,21 @@ class NativeKernel:
         assert self._program
         return [*self._program.notes, *self._prepare_race_detector()]
 
+    def why_not_stretched(self, lengths: tuple[int, ...]) -> dict[int, str]:
+        return stretching.why_not_stretched(self.recipe, lengths)
+
     def run(self, job: Job) -> Observation:
+        if job.cases[0].stretched_to:
+            return self._run_stretched(job)
         per_element = _SECONDS_PER_EMULATED_ELEMENT if self.recipe.tools.runner else _SECONDS_PER_ELEMENT
         process, patience = self._process(), Patience(job.settings.timeout, per_element, self.is_known_to_hang)
-        seen, outputs = _observe(process, job, patience, Mode.CHECK), process.exchange.outputs()
+        seen, exchange = _observe(process, job, patience, Mode.CHECK), process.exchange
         self.is_known_to_hang = patience.is_known_to_hang
         if self._plain_build and not seen.events:
             seen.events.update(_abi_events(_observe(self._plain_build._process(), job, patience, Mode.CHECK)))
         if self._looks_for_races:
             self._add_races(job, seen)
-        return replace(seen, outputs=outputs if job.borrows_outputs else [each.copy() for each in outputs])
+        return replace(seen, outputs=exchange.outputs() if job.borrows_outputs else exchange.take_outputs())
 
     def timings(self, job: Job) -> dict[int, Timing]:
         """By the test's index. A test has none if it is empty, or crashes or hangs when its call is repeated."""
@@ -91,6 +99,13 @@ class NativeKernel:
             for test, (n, (lower, median, upper)) in enumerate(records)
             if n and test not in unfinished
         }
+
+    def _run_stretched(self, job: Job) -> Observation:
+        self._stretched = self._stretched or _ValuesOnly(stretching.stretching_recipe(self.recipe))
+        seconds = _STRETCHED_SLOWDOWN * max(job.settings.timeout or 0, AFFORDABLE_SECONDS)
+        process = self._stretched._process()
+        seen = _observe(process, job, Patience(seconds, 0), Mode.CHECK)
+        return stretching.stretched_observation(job, seen, process.exchange)
 
     def _prepare_race_detector(self) -> list[str]:
         """Builds it if it is wanted and can run. Returns notes on the races that are not looked for."""

@@ -18,6 +18,8 @@ struct header {
   int64_t aliased, overlapping, lead_bytes;
 };
 
+enum excuse { NO_EXCUSE, TOO_SLOW, NEEDS_MEMORY, TOO_VARIED, NEEDS_ADDRESSES };
+
 struct test {
   int64_t first_row, row_count, n, calls;
   int64_t microseconds, cpu_microseconds; /* The second is 0 for no limit. */
@@ -26,6 +28,8 @@ struct test {
   int64_t judges_later_calls;             /* If not, only the first call's result counts, and no leak does. */
   int64_t call;                           /* The one that is running or ran last, counted from 1. */
   int64_t first_changed_call, kept_call;  /* See runtime/history.h. The first is 0 if all results were the same. */
+  /* For stretched.h: the length that the kernel sees, or 0; that of its rehearsal; its budget; why it was given up. */
+  int64_t stretched_to, rehearsed, affordable_seconds, excuse;
 };
 
 /* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */
