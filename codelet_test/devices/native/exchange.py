@@ -46,7 +46,8 @@ _HUGE_PAGE = 2**21
 _LARGE = 2**27
 # A stretched test's result, as in runtime/stretched.h: a byte for each window, then the distinct windows.
 VERSION_TABLE_BYTES, MOST_VERSIONS = 2**17, 96
-_REHEARSED = 2**26
+# It ends inside a window, where a small overrun does not stop it.
+_REHEARSED = 2**26 + 77
 AFFORDABLE_SECONDS = 25
 
 
