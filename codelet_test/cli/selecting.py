@@ -44,6 +44,9 @@ def selection_from(options: Options) -> Selection:
         profiles=options.report,
         traces=options.trace,
     )
+    for vertex in vertices:
+        if vertex.is_native:
+            vertex.kernel.hold_to(settings)
     if options.trace and (len(list(islice(sizes, 2))) != 1 or len(vertices) > 1 or len(options.align_start) > 1):
         raise UsageError("--trace shows every instruction, so give one --size, of one operation and type", "--trace")
     return Selection(

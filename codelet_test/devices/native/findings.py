@@ -41,10 +41,13 @@ def fp_flags_of(bits: int) -> frozenset[str]:
 
 def event_of(record: Any, vertex: Vertex, program: str) -> Event:
     _, number, operand, row, start, stop, worker, pc, detail, damaged, damage, text = record
-    kind = KINDS[number]
+    kind, source = KINDS[number], _source_line(program, pc)
     if kind == "misaligned":
         words = f"{f'{8 * detail}-bit' if detail else 'vector'} access at an address not aligned for it"
         words = words if operand >= 0 else f"made a {words}"
+    elif kind == "race" and text:
+        words = f"{'has ' if operand < 0 else ''}a race between threads: nothing orders {text.decode()}"
+        source += f"\n  and {_source_line(program, int(damage[0][0])) or 'in a system header'}" if source else ""
     elif kind == "race" and detail >= 0:
         words = f"workers {detail} and {worker} both wrote the same 32-bit word"
     elif kind == "race":
@@ -70,7 +73,7 @@ def event_of(record: Any, vertex: Vertex, program: str) -> Event:
     return Event(
         kind, words, vertex.operands[operand].name if operand >= 0 else None, row, start, stop,
         worker if worker >= 0 else None, tuple(map(tuple, damage[:damaged].tolist())), damaged,
-        _source_line(program, pc), kind == "overread" and bool(detail),
+        source, kind == "overread" and bool(detail),
     )  # fmt: skip
 
 

@@ -31,7 +31,7 @@ struct sync {
 };
 
 static struct thread threads[MOST_THREADS] = {{.steps = {1}}};
-static uint32_t thread_count = 1;
+static uint32_t places_used = 1;
 static __thread struct thread *self;
 static char clocks_lock; /* For all of the above. */
 
@@ -66,7 +66,7 @@ static void step(struct thread *thread) {
 }
 
 static void learn_from(const struct clock *clock) { merge_steps(self->steps, clock->steps, clock->count); }
-static void pass_on_to(struct clock *clock) { merge(clock, self->steps, thread_count), step(self); }
+static void pass_on_to(struct clock *clock) { merge(clock, self->steps, places_used), step(self); }
 
 /* All that a thread did before it releases an address happens before all that another does after acquiring it. */
 static void release(const volatile void *address) {
@@ -81,10 +81,10 @@ static void acquire(const volatile void *address) {
 
 /* An ended thread's place is used again, with no loss if its parent-to-be comes after all that it did. */
 static struct thread *free_place(void) {
-  for (uint32_t i = 0; i < thread_count; i++)
+  for (uint32_t i = 0; i < places_used; i++)
     if (threads[i].has_ended && self->steps[i] >= threads[i].steps[i]) return &threads[i];
-  if (thread_count < MOST_THREADS) return &threads[thread_count++];
-  for (uint32_t i = 0; i < thread_count; i++)
+  if (places_used < MOST_THREADS) return &threads[places_used++];
+  for (uint32_t i = 0; i < places_used; i++)
     if (threads[i].has_ended) return &threads[i];
   give_up("the race detector follows at most 1024 threads at once");
   return 0;
@@ -93,7 +93,7 @@ static struct thread *free_place(void) {
 static struct thread *new_thread(void) {
   take(&clocks_lock);
   struct thread *child = free_place();
-  for (uint32_t i = 0; i < thread_count; i++)
+  for (uint32_t i = 0; i < places_used; i++)
     if (&threads[i] != child) child->steps[i] = self->steps[i];
   child->at_fence.count = child->for_fence.count = 0;
   child->has_ended = 0, child->handle = 0;
@@ -105,7 +105,7 @@ static struct thread *new_thread(void) {
 /* The C library gives a handle out again only once the thread that had it has ended. */
 static void name_thread(struct thread *thread, pthread_t handle) {
   take(&clocks_lock);
-  for (uint32_t i = 0; i < thread_count; i++)
+  for (uint32_t i = 0; i < places_used; i++)
     if (threads[i].handle == handle) threads[i].handle = 0, threads[i].has_ended = 1;
   __atomic_store_n(&thread->handle, handle, __ATOMIC_RELEASE);
   give(&clocks_lock);
@@ -114,7 +114,7 @@ static void name_thread(struct thread *thread, pthread_t handle) {
 static struct thread *thread_named(pthread_t handle) {
   struct thread *found = 0;
   take(&clocks_lock);
-  for (uint32_t i = 0; i < thread_count; i++)
+  for (uint32_t i = 0; i < places_used; i++)
     if (threads[i].handle == handle) found = &threads[i];
   give(&clocks_lock);
   return found;
@@ -123,7 +123,7 @@ static struct thread *thread_named(pthread_t handle) {
 static void follow_end_of(struct thread *thread) {
   if (!self || !thread) return;
   take(&clocks_lock);
-  merge_steps(self->steps, thread->steps, thread_count);
+  merge_steps(self->steps, thread->steps, places_used);
   thread->has_ended = 1, thread->handle = 0;
   give(&clocks_lock);
 }

@@ -27,6 +27,7 @@ void *mmap(void *address, size_t size, int protection, int flags, int file, off_
 void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap")));
 
 int munmap(void *address, size_t size) {
+  forget_accesses(address, size);
   int error = __interceptor_munmap ? __interceptor_munmap(address, size) : syscall(SYS_munmap, address, size);
   if (!error) count_mapping(0, size);
   return error;

@@ -106,7 +106,7 @@ static inline void check_word(struct access *cells, uintptr_t word, struct acces
 
 static void watch_access(const volatile void *start, size_t size, unsigned kind, void *return_address) {
   /* All that was done before the first thread started happens before whatever threads do. */
-  if (!self || thread_count == 1) return;
+  if (!self || places_used == 1) return;
   unsigned thread = self - threads;
   for (uintptr_t at = (uintptr_t)start, end = at + size, stop; at < end; at = stop) {
     struct shadow_page *page = shadow_page(at / SHADOWED);
@@ -160,7 +160,7 @@ void *__tsan_memmove(void *, const void *, size_t) __attribute__((alias("__wrap_
 void *__tsan_memset(void *, int, size_t) __attribute__((alias("__wrap_memset")));
 
 void __tsan_init(void) {
-  if (thread_count == 1) self = threads;
+  if (places_used == 1) self = threads;
 }
 void __tsan_func_entry(void *caller) {}
 void __tsan_func_exit(void) {}

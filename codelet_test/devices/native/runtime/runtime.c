@@ -17,6 +17,15 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+/* The race detector is told of copies, and of memory that is given back. */
+#ifdef CT_DETECTS_RACES
+static void watch_access(const volatile void *start, size_t size, unsigned kind, void *return_address);
+static void forget_accesses(const void *start, size_t size);
+#else
+static void watch_access(const volatile void *start, size_t size, unsigned kind, void *return_address) {}
+static void forget_accesses(const void *start, size_t size) {}
+#endif
+
 #include "call.h"
 #include "exchange.h"
 #include "memory_use.h"
@@ -55,6 +64,10 @@ static void end_test_process(void);
 #include "traps.h"
 #ifdef CT_UNDER_RUNNER
 #include "accesses.h"
+#endif
+#include "undefined.h"
+#ifdef CT_DETECTS_RACES
+#include "races.h"
 #endif
 
 void ct_begin(void) {

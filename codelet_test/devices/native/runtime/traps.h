@@ -72,6 +72,7 @@ static void check_range(const void *address, size_t size, int is_write, void *re
   if (size > 1ull << 40) size = 1ull << 40;
   if (arena_around(address) || (__asan_region_is_poisoned && __asan_region_is_poisoned((void *)address, size)))
     poisoned_access((void *)address, size, is_write, return_address);
+  watch_access(address, size, is_write, return_address);
 }
 
 /* Clang's instrumented code calls the second name of each pair. */
