@@ -30,7 +30,7 @@ Builder = Callable[[Candidate], Vertex]
 
 def selection_from(options: Options) -> Selection:
     is_users = options.codelet or options.call
-    sizes = parse_sizes(options.size or (() if is_users else (_DEFAULT_SIZE,)))
+    sizes = parse_sizes(options.size or (() if is_users else (_DEFAULT_SIZE,)), options.thorough)
     second_sizes, vertices = parse_sizes(options.size2), vertices_from(options)
     settings = replace(
         settings_from(options, NATIVE if vertices[0].is_native else options.device_type),

@@ -11,6 +11,7 @@ from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.skews import Offsets, skews
 from codelet_test.plan.stream import UNIFORM_RUN, stream_of
+from codelet_test.plan.stretched import stretched_cases
 from codelet_test.plan.uniform import edge_value_pairings, extreme_values, undefined_values
 from codelet_test.plan.vertex import Operand, Vertex
 
@@ -87,6 +88,8 @@ def _cases(vertex: Vertex, settings: Settings, aligns: tuple[int, ...], is_free:
                 yield at(length)._replace(offsets=next(skews(full)))
             elif aligns[1:]:
                 yield at(length)._replace(align=aligns[1])
+    if settings.thorough and not aligns[0]:
+        yield from stretched_cases(vertex)
 
 
 def _lengths(vertex: Vertex) -> range:

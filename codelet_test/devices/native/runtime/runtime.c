@@ -62,6 +62,7 @@ static void end_test_process(void);
 #include "fp_flags.h"
 #include "stopwatch.h"
 #include "traps.h"
+#include "stretched.h"
 #ifdef CT_UNDER_RUNNER
 #include "accesses.h"
 #endif
@@ -273,7 +274,8 @@ static void run_job(int exchange, int64_t first) {
     /* A long run of calls has a process to itself, so that its calls are all that the kernel has seen. */
     if (header->current > first && (test->calls > 1 || test[-1].calls > 1)) break;
     test->call = test->first_changed_call = 0;
-    if (header->mode == CHECK) check_test(test);
+    if (test->stretched_to) check_stretched(test, place_operands(test, 1));
+    else if (header->mode == CHECK) check_test(test);
     else time_test(test);
   }
   start_timer(ITIMER_REAL, 0), start_timer(ITIMER_VIRTUAL, 0);
