@@ -16,7 +16,7 @@ static any_function next_function(const char *name, any_function *known) {
 }
 
 #define NEXT(name) ({ static any_function known; next_function(#name, &known); })
-#define ARGUMENTS a, b, c, d, e, f, g, h
+#define PASSED_ON a, b, c, d, e, f, g, h
 /* The label spares it a clash with the declaration in a header. */
 #define INTERCEPT(name)                                                                          \
   word intercepted_##name(word, word, word, word, word, word, word, word) __asm__(#name);        \
@@ -24,7 +24,7 @@ static any_function next_function(const char *name, any_function *known) {
 #define AROUND(name, before, after)        \
   INTERCEPT(name) {                        \
     before;                                \
-    word result = NEXT(name)(ARGUMENTS);   \
+    word result = NEXT(name)(PASSED_ON);   \
     after;                                 \
     return result;                         \
   }
