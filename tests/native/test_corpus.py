@@ -36,7 +36,7 @@ def test_the_corpus_covers_every_kind_that_a_function_can_have():
     faulty = [example.kinds for example in CORPUS.values() if example.kinds]
     assert len(faulty) >= 30 and len(CORPUS) - len(faulty) >= 15
     memory = {"unwritten", "overwrite", "overread", "clobber", "misaligned"}
-    others = {"mismatch", "fp-state", "fp-exception", "abi", "leak", "crash", "timeout"}
+    others = {"mismatch", "fp-state", "race", "undefined", "fp-exception", "abi", "leak", "crash", "timeout"}
     assert set().union(*faulty) == memory | others
 
 
