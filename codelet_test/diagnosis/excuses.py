@@ -21,7 +21,8 @@ def failure_despite(excuse: Excuse, probe: Probe) -> Result | None:
     settings = replace(probe.settings, max_ulp=changes.pop("max_ulp", probe.settings.max_ulp))
     vertex = probe.vertex.under(replace(probe.vertex.contract, **changes), ())
     longest = LARGE if vertex.is_native else _LONGEST_ON_A_TILE
-    swept = (case for case in sweep(vertex, settings) if case.elements <= longest)
+    # The long runs of --thorough would take minutes, for the sake of a hint.
+    swept = (case for case in sweep(vertex, replace(settings, thorough=False)) if case.elements <= longest)
     large = sorted({legal_length(vertex, each.n) for each in probe.failed if each.n > _LONGEST_ON_A_TILE})
     affordable = [n for n in large if n <= LARGE]
     lengths = [*affordable[:_MOST_REPEATED], *affordable[_MOST_REPEATED:][-1:], *large[len(affordable) :][:1]]

@@ -116,7 +116,7 @@ class NativeKernel:
         obstacle = threads.obstacle(self.recipe, traits)
         if self._looks_for_races and not (obstacle or self._race_detector):
             try:
-                program = build(replace(self.recipe, sanitize=False, checks_undefined=False, detects_races=True))
+                program = build(replace(self.for_values_only().recipe, detects_races=True))
                 _process_of(program)
                 self._race_detector = program
             except (UsageError, RuntimeGoneError) as error:
@@ -134,7 +134,8 @@ class NativeKernel:
             return
         timeout = job.settings.timeout and job.settings.timeout * _RACE_DETECTORS_SLOWDOWN
         patience = Patience(timeout, _SECONDS_PER_RACE_CHECKED_ELEMENT, self.is_known_to_hang)
-        threads.add_races(seen, _observe(_process_of(self._race_detector), job, patience, Mode.CHECK))
+        process = _process_of(self._race_detector)
+        threads.add_races(seen, _observe(process, threads.with_few_calls(job), patience, Mode.CHECK))
 
     @cached_property
     def _plain_build(self) -> "NativeKernel | None":

@@ -21,6 +21,7 @@ _BINARY = r"\.(a|o|so[.\d]*)$"
 _UNDERSTOOD = r"m|mvec|c|dl|rt|pthread|stdc\+\+|gomp|atomic|gcc|gcc_s"
 # The detector takes four bytes for each that threads can write.
 _MOST_OUTPUT_MIB = 96
+_MOST_CALLS = 20
 
 
 def traits_of(objects: Iterable[str], linked: Iterable[str], program: Path) -> list[str]:
@@ -70,6 +71,11 @@ def fits_detector(job: Job) -> bool:
     outputs = job.cases[0].vertex.outputs
     sizes = (sum(sum(case.rows_of(each)) * each.format.size for each in outputs) for case in job.cases)
     return max(sizes) <= _MOST_OUTPUT_MIB * 2**20
+
+
+def with_few_calls(job: Job) -> Job:
+    """A race needs no luck to be found, so a long run of calls would only cost time."""
+    return replace(job, cases=[case._replace(calls=min(case.calls, _MOST_CALLS)) for case in job.cases])
 
 
 def add_races(seen: Observation, detected: Observation) -> None:
