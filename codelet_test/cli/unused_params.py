@@ -54,7 +54,7 @@ def _macros(vertex: Vertex, options: Options) -> dict[str, set[str]]:
     texts = [Path(path).read_text(errors="replace") for path in set(paths) if Path(path).is_file()]
     flags = "\n".join(word for text in options.cflags for word in shlex.split(text))
     texts += [f"#define {each.replace('=', ' ', 1)}" for each in re.findall(r"(?m)^-D\n?(.*)", flags)]
-    macros = defaultdict(set)
+    macros = defaultdict[str, set[str]](set)
     for text in texts:
         code = _COMMENT_OR_TEXT.sub(" ", text.replace("\\\n", " "))
         for name, parameters, body in _DEFINITION.findall(code):

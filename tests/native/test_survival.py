@@ -89,5 +89,5 @@ def test_no_process_outlives_the_run(tmp_path, number):
         handles = [os.pidfd_open(int(pid)) for pid in os.read(pipe, 100).split()]
         process.send_signal(number)
         process.communicate()
-    assert process.returncode == (130 if number == signal.SIGINT else -number)
+    assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)
     assert [bool(select.select([handle], [], [], 20)[0]) for handle in handles] == [True, True]
