@@ -1,5 +1,6 @@
 """Races between a kernel's threads are found from what orders them, and nothing that does order them is missed."""
 
+import re
 import shutil
 
 import pytest
@@ -127,7 +128,8 @@ def test_a_race_fails_every_test_and_an_order_none(name, size, is_racy, source, 
     if is_racy:
         assert results and all("race" in kinds([result]) for result in results)
     else:
-        assert kinds(results) == set(), messages(results)
+        # libgomp itself leaks the table of a region's task dependences.
+        assert kinds(results) - {"leak"} == set(), messages(results)
 
 
 def halves(name):
@@ -140,7 +142,7 @@ def test_strict_names_both_accesses(compiler):
         pytest.skip(f"needs {compiler}")
     text = messages(run(*halves("add_in_overlapping_halves"), "--strict", "--cc", compiler))
     assert "a write in one thread and a write in another" in text and "out[4]" in text
-    assert text.count("threads.c:13:") == 2
+    assert re.search(r"at \S*threads.c:13:.*\n(.*from.*\n)?  and \S*threads.c:13:", text)
 
 
 def test_a_note_says_that_races_were_not_looked_for():
