@@ -20,7 +20,7 @@ from codelet_test.reference.steps import Ideal, evaluator_of, repeated
 
 @dataclass(frozen=True, kw_only=True)
 class ExpressionReference(Reference):
-    """Each element has its own interval. `limit` is the user's, if any, and `accepts` gives it to each step."""
+    """Each element has its own interval. `limit` is the user's, if any: each step may use it, and so may the whole."""
 
     node: Node
 
@@ -30,6 +30,9 @@ class ExpressionReference(Reference):
             for part in chunks(len(result)):
                 got = decode(fmt, actual[part])
                 result[part] = self._propagation.interval(self._numbers(inputs, part)).holds(got)
+                # No step of `a` or `max(a, -b)` computes a new number, so none has used the limit.
+                if self.limit is not None and fmt.is_float and not result[part].all():
+                    result[part] |= super().accepts([values[part] for values in inputs], actual[part])
                 if fmt.is_padded:  # A float with more bits than the format is no value of it.
                     result[part] &= identical(round_to(fmt, got), got)
         return result
@@ -48,7 +51,10 @@ class ExpressionReference(Reference):
         if not allowed:
             return "the limits of its steps" if self.limit is None else super().demand()
         ends = dict.fromkeys(decimals(self.format, np.concatenate(allowed[:2])))
-        return "its steps allow " + " to ".join(ends) + " or nan" * bool(allowed[2][0] and "nan" not in ends)
+        text = "its steps allow " + " to ".join(ends)
+        if allowed[2][0] and "nan" not in ends:
+            text += " or nan"
+        return text if self.limit is None else f"{super().demand()}; {text}"
 
     def for_accuracy(self) -> Reference:
         from codelet_test.reference.precise_steps import PreciseEvaluator  # Importing gmpy2 takes a tenth of a second.
