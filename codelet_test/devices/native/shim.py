@@ -17,7 +17,9 @@ from codelet_test.numerics.formats import Format
 from codelet_test.plan.vertex import Operand
 
 _STANDARD_HEADERS = ("math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "string.h")
-_UNDECLARED = "implicit declaration|undeclared|not (been )?declared|unknown type name|does not name a type"
+_UNDECLARED = (
+    "implicit declaration|implicitly declaring|undeclared|not (been )?declared|unknown type name|does not name a type"
+)
 _NO_MATCH = "(?m)^--call:.*error.*(cannot (convert|initialize)|no matching|invalid conv)"
 _WANTS_POINTER = r"(?m)^--call:.*error.*(incompatible|pointer from integer|cannot convert|no matching|invalid conv)"
 STANDARD_HEADERS = Remedy("standard headers", _UNDECLARED)
