@@ -19,7 +19,20 @@ def idle_words(options: Options, vertices: Sequence[Vertex]) -> list[str]:
         from codelet_test.cli.unused_params import unused_params  # Most runs are spared its imports.
 
         notes += unused_params(vertices[0], options)
-    return notes
+    return [*notes, *_sweep_only(options, vertices)]
+
+
+def _sweep_only(options: Options, vertices: Sequence[Vertex]) -> Iterator[str]:
+    """What `--size` takes from --strict and --thorough. A user who also picks the data means just that one test."""
+    if not options.size or options.input_value or options.data_start is not None or not vertices[0].is_native:
+        return
+    if options.strict and any(vertex.shape.family != "reduce" for vertex in vertices):
+        yield (
+            "with --size, --strict adds no rows of undefined inputs or of one edge value, "
+            "so it can miss a trap or a false floating-point flag; leave out --size for those"
+        )
+    if options.thorough:
+        yield "with --size, --thorough adds no huge sizes and no long run of calls; leave out --size for those"
 
 
 def _unmatched(options: Options, vertices: Sequence[Vertex]) -> Iterator[tuple[str, str]]:

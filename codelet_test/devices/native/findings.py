@@ -61,6 +61,8 @@ def event_of(record: Any, vertex: Vertex, program: str) -> Event:
         words = f"returned with the {' and the '.join(mode for mode, bits in modes.items() if bits)} changed"
     elif kind in ("abi", "leak", "undefined"):
         words = text.decode(errors="replace")
+    elif kind == "crash" and text == b"stack overflow":
+        words = f"{death_of(-detail)} when its stack ran out; look for a large local array, alloca or deep recursion"
     elif kind == "crash":
         words = death_of(-detail) + (f" at address {start % 2**64:#x}" if detail == signal.SIGSEGV else "")
     elif kind == "timeout":

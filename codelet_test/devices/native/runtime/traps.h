@@ -167,6 +167,20 @@ static int64_t program_counter(ucontext_t *context) {
 #endif
 }
 
+/* A fault beside the stack pointer means that the stack has run out. */
+static int is_beside_stack_pointer(const void *address, ucontext_t *context) {
+#if defined __x86_64__
+  int64_t pointer = context->uc_mcontext.gregs[REG_RSP];
+#elif defined __aarch64__
+  int64_t pointer = context->uc_mcontext.sp;
+#elif defined __riscv
+  int64_t pointer = context->uc_mcontext.__gregs[REG_SP];
+#else
+  int64_t pointer = 0;
+#endif
+  return pointer && (uint64_t)address - pointer + 4096 < 2 * 4096;
+}
+
 /* x86 gives no address for a misaligned vector access, just a protection fault, so the instruction tells. */
 static int is_alignment_fault(int number, const siginfo_t *info, const uint8_t *code) {
 #ifdef __x86_64__
@@ -193,6 +207,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   is_in_kernel = 0;
   struct event *event = report(number == SIGALRM || number == SIGVTALRM ? TIMEOUT : SIGNAL, pc);
   event->detail = number, event->start = number == SIGSEGV ? (int64_t)info->si_addr : 0;
+  if (number == SIGSEGV && is_beside_stack_pointer(info->si_addr, context))
+    snprintf(event->text, sizeof event->text, "stack overflow");
   end_test_process();
 }
 
