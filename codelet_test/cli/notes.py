@@ -19,10 +19,10 @@ def idle_words(options: Options, vertices: Sequence[Vertex]) -> list[str]:
         from codelet_test.cli.unused_params import unused_params  # Most runs are spared its imports.
 
         notes += unused_params(vertices[0], options)
-    return [*notes, *_sweep_only(options, vertices)]
+    return notes
 
 
-def _sweep_only(options: Options, vertices: Sequence[Vertex]) -> Iterator[str]:
+def sweep_only_checks(options: Options, vertices: Sequence[Vertex]) -> Iterator[str]:
     """What `--size` takes from --strict and --thorough. A user who also picks the data means just that one test."""
     if not options.size or options.input_value or options.data_start is not None or not vertices[0].is_native:
         return

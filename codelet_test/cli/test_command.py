@@ -6,7 +6,7 @@ from itertools import islice
 from codelet_test.check.cycles import LEAST_SWEPT_CYCLES
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
-from codelet_test.cli.notes import idle_words
+from codelet_test.cli.notes import idle_words, sweep_only_checks
 from codelet_test.cli.run import Batches, Run, Started
 from codelet_test.cli.selecting import selection_from
 from codelet_test.cli.sharing import Sharing
@@ -42,6 +42,7 @@ def _test(options: Options) -> Run:
     warnings = [*selection.warnings(), *_idle_flags(options, selection)]
     notes, settings = prepare(selection), selection.settings
     notes += [*left_out_notes(selection.vertices, selection.sizes), *idle_words(options, selection.vertices)]
+    notes += sweep_only_checks(options, selection.vertices)
     notes += stretching_notes(selection.vertices, settings)
     if settings.compare_with and settings.is_sweep and selection.vertices[0].placer:
         notes.append(f"cycles were judged where the estimate is {LEAST_SWEPT_CYCLES:,} or more; --size judges any size")
