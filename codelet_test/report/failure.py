@@ -114,6 +114,8 @@ def remarks(cause: Cause) -> list[str]:
         lines.append(f"{verb} {first.case.description}{count}")
     if cause.diagnosis and cause.diagnosis.patterns:
         lines.append(f"pattern: {'; '.join(cause.diagnosis.patterns)}")
+    if cause.also_in_place:
+        lines.append(f"it fails alike with out in place of {' or '.join(cause.also_in_place)}; those tests are counted")
     return lines
 
 

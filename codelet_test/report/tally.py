@@ -35,6 +35,8 @@ class Cause:
     # For a mismatch: the run's wrong values by class, and its test with the worst of them.
     classes: Counter[str] = field(default_factory=Counter)
     worst_of_run: Result | None = None
+    # The inputs in whose place --strict put `out`, with just the same failures.
+    also_in_place: list[str] = field(default_factory=list)
 
     def add(self, result: Result) -> None:
         self.count += 1
@@ -106,6 +108,7 @@ class Tally:
 
     def diagnose(self) -> None:
         """Shrinks the first causes. A run with more than these has a fault that is not about size."""
+        self._merge_repeats_in_place()
         causes = [cause for cause in self.causes.values() if self.shrinks and self._can_be_probed(cause)]
         for cause in causes[:_MOST_DIAGNOSED]:
             cause.diagnosis = diagnose(cause.candidates, cause.kind, cause.placements, cause.worst_of_run)
@@ -113,6 +116,15 @@ class Tally:
             quick = [each for each in cause.candidates if each.case.elements <= _LONGEST_RERUN]
             if quick and cause.kind not in ("timeout", "cycles"):
                 cause.diagnosis = rerun(quick, cause.kind)
+
+    def _merge_repeats_in_place(self) -> None:
+        """--strict repeats the tests in place, where a bug that has nothing to do with that shows once more."""
+        apart = {_signature(cause): cause for (vertex, _), cause in self.causes.items() if not vertex.alias}
+        for (vertex, kind), cause in list(self.causes.items()):
+            if vertex.alias and vertex.alias.is_strict and (original := apart.get(_signature(cause))):
+                original.count += cause.count
+                original.also_in_place.append(vertex.alias.name)
+                del self.causes[vertex, kind]
 
     def _can_be_probed(self, cause: Cause) -> bool:
         """A baseline knows only the run's own tests. And further tests run in this process, which must survive."""
@@ -135,6 +147,13 @@ class Tally:
             "total": self.total,
             **{name: self.statuses[name] for name in ("passed", "failed", "unchecked")},
         }
+
+
+def _signature(cause: Cause) -> tuple[object, ...]:
+    """What two causes share if they are one bug, with `out` apart and in place."""
+    case = cause.first.case
+    label = case.vertex.label.partition(" out=")[0]
+    return label, case.vertex.params, cause.kind, cause.count, case.description, frozenset(cause.classes.items())
 
 
 def _bulk(result: Result) -> tuple[int, ...]:

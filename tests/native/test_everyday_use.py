@@ -69,3 +69,16 @@ def test_a_note_says_which_checks_a_size_leaves_out(kernels, flag):
     call = (*kernels, "--call", "copy(a, out, n)", "--expr", "a", "--size", 5, flag)
     assert f"with --size, {flag} adds no" in str(report(*call)["notes"])
     assert "with --size" not in str(report(*call, "--data-start", 3).get("notes"))
+
+
+def test_strict_shows_a_bug_once_if_working_in_place_changes_nothing(kernels):
+    call = ("--call", "out[i] = eight_ulp_up(a[i])", "--expr", "a", "--domain", "1:1.5", "--size", 5, "--strict")
+    text = cli(*kernels, *call, "--quiet").out
+    assert text.count("FAILED") == 1 and "mismatch in 2 tests" in text
+    assert "it fails alike with out in place of a" in text
+
+
+def test_strict_shows_a_further_bug_in_place_by_itself(kernels):
+    call = ("--call", "(out[i] = 0, out[i] = eight_ulp_up(a[i]))", "--expr", "a", "--domain", "1:1.5", "--size", 5)
+    text = cli(*kernels, *call, "--strict", "--quiet").out
+    assert text.count("FAILED") == 2 and "out=a: mismatch" in text
