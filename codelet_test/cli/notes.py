@@ -12,7 +12,9 @@ from codelet_test.plan.vertex import Vertex
 def idle_words(options: Options, vertices: Sequence[Vertex]) -> list[str]:
     """`vertices` are those that the options selected."""
     notes = []
-    if not (options.call or options.expr is not None or vertices[0].is_native):
+    # The families of PopLibs' tools select, and print, exactly what those tools do.
+    is_as_poplibs = options.family in ("unary", "binary", "cast")
+    if not (is_as_poplibs or options.call or options.expr is not None or vertices[0].is_native):
         for flag, word in dict.fromkeys(_unmatched(options, vertices)):
             notes.append(f"{flag} {word} was left out: no vertex matches it together with the other flags")
     if options.param:

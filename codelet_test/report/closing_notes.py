@@ -9,7 +9,14 @@ def closing_notes(tally: Tally, everyone: Sequence[Tally]) -> Iterator[str]:
     """`everyone` holds the tallies of the whole batch, in order, since several may share a baseline."""
     if tally.is_interrupted:
         return
-    if labels := [vertex.label for vertex, is_so in tally.expects_only_nan.items() if is_so]:
+    # One tiny test of a built-in vertex may well be of a NaN, which says nothing about a run of many.
+    is_whole_run = all(tally.expects_only_nan.values())
+    labels = [
+        vertex.label
+        for vertex, is_so in tally.expects_only_nan.items()
+        if is_so and (is_whole_run or {"--codelet", "--call"} & set(vertex.flags))
+    ]
+    if labels:
         whose = labels[0] if len(labels) == 1 else f"{labels[0]} and {len(labels) - 1} more"
         yield (
             f"every expected value is NaN for {whose}, so no arithmetic was checked; "

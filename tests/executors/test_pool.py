@@ -87,7 +87,7 @@ def test_no_process_outlives_a_run_and_its_files_stay_whole(tmp_path, number):
     ) as process:
         until(lambda: len(family.members()) == 5)
         process.send_signal(number)
-    assert process.returncode == (130 if number == signal.SIGINT else -number)
+    assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)
     until(lambda: not family.members(), 10)
     assert (tmp_path / "cycles.json").read_text() == earlier
 

@@ -256,7 +256,7 @@ def _linked_object(recipe: Recipe, source: str, target: Path, flags: list[str]) 
 
 def _runtime_object(recipe: Recipe, scratch: Path) -> str:
     # A first run waits for this. Only under a runner, where it checks every access, does its own speed matter.
-    language, flags = recipe.language, ["-w", "-O1", "-DCT_UNDER_RUNNER"] if recipe.tools.runner else ["-w", "-Og"]
+    language, flags = recipe.language, ["-w", "-O1", "-DCT_UNDER_RUNNER"] if recipe.tools.runner else ["-w", "-O0"]
     if recipe.detects_races:
         flags += ["-O2", "-fno-builtin", "-DCT_DETECTS_RACES"]
     key = cache.key_of("runtime", str(RUNTIME), flags, identity(recipe.tools, language))
