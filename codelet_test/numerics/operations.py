@@ -7,6 +7,8 @@ from typing import Literal
 
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.numerics.formats import BOOL, FORMATS, Array, Format
+from codelet_test.numerics.spellings import POPLIBS_NAMES, with_camel_case
+from codelet_test.numerics.spellings import spelling_of as spelling_of
 
 
 @dataclass(frozen=True)
@@ -212,12 +214,8 @@ _SPELLINGS = {
     for operation in ALL_OPERATIONS
     for spelling in (operation.name.lower(), *operation.aliases.split())
 } | dict.fromkeys(CONVERSIONS, CAST)
-
-
-def spelling_of(word: str) -> str:
-    """An operation's name without letter case, namespace or plugin."""
-    name = word.strip().lower().rpartition("::")[2].lstrip("%").removeprefix("math.")
-    return name.replace(" ", "" if "=" in name else "_")
+_SPELLINGS |= {spelling.lower(): OPERATIONS[name] for spelling, name in POPLIBS_NAMES.items()}
+_ANY_CASE_SPELLINGS = with_camel_case(_SPELLINGS)
 
 
 def check_conversion(words: Sequence[str], source: Format, target: Format) -> None:
@@ -231,7 +229,7 @@ def check_conversion(words: Sequence[str], source: Format, target: Format) -> No
 def find_operation(word: str, among: Collection[Operation] = OPERATIONS.values()) -> Operation | None:
     """The operation with this name or alias, or else the one whose name starts with it."""
     spelling = spelling_of(word)
-    exact = _SPELLINGS.get(spelling)
+    exact = _ANY_CASE_SPELLINGS.get(spelling)
     if exact in among:
         return exact
     matches = [operation for operation in among if operation.name.lower().startswith(spelling)]

@@ -2,7 +2,8 @@
 
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.numerics.formats import Format
-from codelet_test.numerics.operations import Operation, spelling_of
+from codelet_test.numerics.operations import Operation
+from codelet_test.numerics.spellings import spelling_of, with_camel_case
 
 # In the order of popops::Operation. An arity of 0 tells them from the element-wise operations of the same names.
 REDUCTIONS = {
@@ -27,11 +28,12 @@ _SPELLINGS = {
     for operation in REDUCTIONS.values()
     for spelling in (operation.name.lower(), *operation.aliases.split())
 }
+_ANY_CASE_SPELLINGS = with_camel_case(_SPELLINGS)
 
 
 def find_reduction(word: str) -> Operation | None:
     """The one with exactly this name or alias."""
-    return _SPELLINGS.get(spelling_of(word).replace("-", "_"))
+    return _ANY_CASE_SPELLINGS.get(spelling_of(word).replace("-", "_"))
 
 
 def reduction_named(word: str) -> Operation:
