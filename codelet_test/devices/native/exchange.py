@@ -22,7 +22,7 @@ def _fields(names: str) -> list[tuple[str, str]]:
 _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
     + _fields("event_capacity event_count current is_between_tests printed_before child mode strict")
-    + _fields("aliased overlapping lead_bytes")
+    + _fields("aliased overlapping lead_bytes jobs_at_this_size")
 )
 _TEST = np.dtype(
     [
@@ -62,6 +62,7 @@ class Exchange:
     def __init__(self) -> None:
         self.descriptor = os.memfd_create("codelet-test")
         self._bytes: Array = np.empty(0, np.uint8)
+        self._jobs_at_this_size = 0
 
     def write(self, job: Job, mode: Mode) -> None:
         vertex, cases = job.cases[0].vertex, job.cases
@@ -77,9 +78,7 @@ class Exchange:
             # If one value is broadcast to all rows, one row is written, and they all start from it.
             is_uniform = values.strides == (0,)
             table["source"] = data_at if is_uniform else starts
-            sources.append(
-                (data_at, values[: table["bytes"].max() // values.itemsize].copy() if is_uniform else values)
-            )
+            sources.append((data_at, values[: table["bytes"].max() // values.itemsize] if is_uniform else values))
             room = round_up(values.nbytes, 8)
             if operand.is_output:
                 table["result"] = starts + room
@@ -96,7 +95,8 @@ class Exchange:
 
         self._reserve(data_at + rows.nbytes)
         for at, values in (*sources, (data_at, rows)):
-            self._put(at, values.view(np.uint8))
+            self._put(at, values)
+        self._jobs_at_this_size += 1
         self.tests = self._bytes[tests_at:events_at].view(_TEST)
         self.tests["row_count"] = counts = np.bincount(owner)
         self.tests["first_row"] = np.cumsum(counts) - counts
@@ -114,6 +114,7 @@ class Exchange:
             tests_at, data_at, events_at, len(cases), len(vertex.operands), vertex.shape.workers,
             vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode, job.settings.strict,
             *((vertex.alias.input, len(vertex.inputs), vertex.lead_bytes) if vertex.alias else (0, 0, 0)),
+            self._jobs_at_this_size,
         )  # fmt: skip
 
     def take_events(self) -> Array:
@@ -145,12 +146,15 @@ class Exchange:
         os.close(self.descriptor)
 
     def _put(self, at: int, values: Array) -> None:
-        if len(self._bytes) <= _LARGE:
-            self._bytes[at : at + len(values)] = values
+        # Pages that are new are filled quicker through the file: none has to be cleared or mapped.
+        is_new = self._jobs_at_this_size == 0
+        if len(self._bytes) <= _LARGE and not is_new:
+            self._bytes[at : at + values.nbytes] = _bytes_of(values)
             return
+        step = _HUGE_PAGE // values.itemsize
         with _as_memory_error():
-            for start in range(0, len(values), _HUGE_PAGE):
-                os.pwrite(self.descriptor, values[start : start + _HUGE_PAGE].data, at + start)
+            for start in range(0, len(values), step):
+                os.pwrite(self.descriptor, _bytes_of(values[start : start + step]).data, at + start * values.itemsize)
 
     def _free(self, start: int, stop: int) -> None:
         start, stop = round_up(start, mmap.PAGESIZE), stop - stop % mmap.PAGESIZE
@@ -165,6 +169,11 @@ class Exchange:
                 os.ftruncate(self.descriptor, size)
                 self._mapping = mmap.mmap(self.descriptor, size)
             self._bytes = np.frombuffer(self._mapping, np.uint8)
+            self._jobs_at_this_size = 0
+
+
+def _bytes_of(values: Array) -> Array:
+    return np.ascontiguousarray(values).view(np.uint8)
 
 
 @contextmanager

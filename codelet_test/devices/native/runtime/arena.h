@@ -50,7 +50,9 @@ static int protection(const struct arena *arena) {
 }
 
 static void grow(struct arena *arena, int64_t needed) {
-  int64_t capacity = (needed + (needed < LARGE_ROW ? needed / 2 : 0) + 16 * page_size) / page_size * page_size, whole = capacity + 2 * page_size;
+  /* Spare room saves a series of longer rows from growing it each time. But a row is placed at both ends, so it costs. */
+  int64_t spare = 16 * page_size + (arena->plain && needed < LARGE_ROW ? needed / 2 : 0);
+  int64_t capacity = (needed + spare) / page_size * page_size, whole = capacity + 2 * page_size;
   int file = memfd_create("operand", 0);
   if (file < 0 || ftruncate(file, whole)) give_up("no memory for the operands");
   if (arena->plain) madvise(arena->plain, arena->capacity, MADV_REMOVE);

@@ -16,6 +16,7 @@ struct header {
   int64_t mode, strict;
   /* Under --alias, operand `aliased` is given the row of operand `overlapping`, which starts `lead_bytes` into it. */
   int64_t aliased, overlapping, lead_bytes;
+  int64_t jobs_at_this_size; /* Since the exchange last grew, this one included. */
 };
 
 enum excuse { NO_EXCUSE, TOO_SLOW, NEEDS_MEMORY, TOO_VARIED, NEEDS_ADDRESSES };

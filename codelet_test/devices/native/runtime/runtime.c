@@ -241,16 +241,19 @@ static void check_test(struct test *test) {
   active_count = 0;
 }
 
-/* Each child maps the exchange anew, which page by page costs as much as a quick kernel. So it asks for huge pages. */
+/* Each child maps the exchange anew, which page by page costs as much as a quick kernel. So it asks for huge pages.
+   To move a large one into them costs more than to map it a few times, so that waits until it has proved to be in use. */
 static void *mapped(int exchange) {
   enum { HUGE_PAGE = 2 << 20, MOST_MAPPED_AHEAD = 128 << 20, COLLAPSE = 25 }; /* Older headers lack this advice. */
+  enum { MOST_COLLAPSED_AT_ONCE = 16 << 20, JOBS_BEFORE_COLLAPSE = 3 };
   struct stat file;
   fstat(exchange, &file);
   uint8_t *room = checked(mmap(0, file.st_size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   room += -(uintptr_t)room % HUGE_PAGE;
   checked(mmap(room, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, exchange, 0));
   if (file.st_size > MOST_MAPPED_AHEAD) return room;
-  madvise(room, file.st_size, COLLAPSE);
+  int is_in_use = ((struct header *)room)->jobs_at_this_size > JOBS_BEFORE_COLLAPSE;
+  if (is_in_use || file.st_size <= MOST_COLLAPSED_AT_ONCE) madvise(room, file.st_size, COLLAPSE);
   madvise(room, file.st_size, POPULATE_READ);
   return room;
 }

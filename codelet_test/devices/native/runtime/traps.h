@@ -75,14 +75,22 @@ static void check_range(const void *address, size_t size, int is_write, void *re
   watch_access(address, size, is_write, return_address);
 }
 
-/* Clang's instrumented code calls the second name of each pair. */
+__attribute__((weak)) void *__interceptor_memcpy(void *, const void *, size_t);
 void *__real_memmove(void *, const void *, size_t);
 void *__real_memset(void *, int, size_t);
+
+/* AddressSanitizer's memmove goes byte by byte, while its memcpy is the C library's. */
+static void *move_bytes(void *to, const void *from, size_t size) {
+  int overlaps = (uintptr_t)to - (uintptr_t)from < size || (uintptr_t)from - (uintptr_t)to < size;
+  return __interceptor_memcpy && !overlaps ? __interceptor_memcpy(to, from, size) : __real_memmove(to, from, size);
+}
+
+/* Clang's instrumented code calls the second name of each pair. */
 #define COPIER(name)                                           \
   void *__wrap_##name(void *to, const void *from, size_t size) { \
     check_range(from, size, 0, __builtin_return_address(0));   \
     check_range(to, size, 1, __builtin_return_address(0));     \
-    return __real_memmove(to, from, size);                     \
+    return move_bytes(to, from, size);                         \
   }
 #define SETTER(name)                                         \
   void *__wrap_##name(void *to, int value, size_t size) {    \
