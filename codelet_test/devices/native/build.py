@@ -259,6 +259,10 @@ def _runtime_object(recipe: Recipe, scratch: Path) -> str:
     language, flags = recipe.language, ["-w", "-O1", "-DCT_UNDER_RUNNER"] if recipe.tools.runner else ["-w", "-O0"]
     if recipe.detects_races:
         flags += ["-O2", "-fno-builtin", "-DCT_DETECTS_RACES"]
+    if recipe.checks_undefined:
+        flags.append("-DCT_CHECKS_UNDEFINED")
+    if recipe.stretches:
+        flags.append("-DCT_STRETCHES")
     key = cache.key_of("runtime", str(RUNTIME), flags, identity(recipe.tools, language))
     if found := cache.find(key):
         return found.path

@@ -54,6 +54,8 @@ class Recipe:
     checks_undefined: bool = False
     # Whether this is the second build of a kernel, with the race detector in place of the sanitizers.
     detects_races: bool = False
+    # Whether it runs rows that are repeated to billions of elements: see stretching.py.
+    stretches: bool = False
     # Whether the shim does anything before the kernel that must not be timed.
     has_setup: bool = True
     # The functions that the call names. The compiler's built-in ones must not stand in for the user's.

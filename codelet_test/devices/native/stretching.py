@@ -24,7 +24,7 @@ _EXCUSES = (
 
 def stretching_recipe(recipe: Recipe) -> Recipe:
     """Signed overflow wraps in it. Otherwise the compiler may widen an `int`, and hide the bug in this build alone."""
-    return replace(recipe, sanitize=False, checks_undefined=False, flags=(*recipe.flags, "-fwrapv"))
+    return replace(recipe, sanitize=False, checks_undefined=False, stretches=True, flags=(*recipe.flags, "-fwrapv"))
 
 
 @lru_cache

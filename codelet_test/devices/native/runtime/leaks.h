@@ -45,7 +45,7 @@ int ct_again(void) {
   start_call(probe.test);
   for (int64_t i = 0; i < active_count; i++) {
     const struct row *row = active[i]->row;
-    if (row->result) __real_memmove(active[i]->plain + active[i]->at, (uint8_t *)header + row->source, row->bytes);
+    if (row->result) move_bytes(active[i]->plain + active[i]->at, (uint8_t *)header + row->source, row->bytes);
   }
   return 1;
 }

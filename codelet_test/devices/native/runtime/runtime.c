@@ -62,11 +62,18 @@ static void end_test_process(void);
 #include "fp_flags.h"
 #include "stopwatch.h"
 #include "traps.h"
+/* A first run waits for this file to compile, so a part that few programs need is left out of the others. */
+#ifdef CT_STRETCHES
 #include "stretched.h"
+#else
+static void check_stretched(struct test *test, struct ct_call call) { give_up("this program can't stretch rows"); }
+#endif
 #ifdef CT_UNDER_RUNNER
 #include "accesses.h"
 #endif
+#ifdef CT_CHECKS_UNDEFINED
 #include "undefined.h"
+#endif
 #ifdef CT_DETECTS_RACES
 #include "races.h"
 #endif
