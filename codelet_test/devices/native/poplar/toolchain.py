@@ -17,12 +17,13 @@ _MOST_LINES = 25
 
 # Fields are often private, `char` is signed on an IPU, and codelets cast pointers freely.
 _FLAGS = (f"-I{FOLDER / 'include'}", "-fno-access-control", "-fsigned-char", "-fno-strict-aliasing", "-Wno-attributes")
+_POPC = ("-include", str(FOLDER / "include" / "popc.hpp"))
 _NATIVE_FP16 = ("-Xclang", "-fnative-half-type", "-Xclang", "-fallow-half-arguments-and-returns")
 
 
 def poplar_flags(tools: Tools) -> tuple[str, ...]:
     macros = dict(re.findall(r"#define (\w+) (.*)", _predefined(tools)))
-    flags = [*_FLAGS, *["-std=gnu++17"] * (macros.get("__cplusplus", "") < "201703")]
+    flags = [*_FLAGS, *_POPC, *["-std=gnu++17"] * (macros.get("__cplusplus", "") < "201703")]
     if "__clang__" not in macros:
         # Poplar's compiler is a clang, which accepts more.
         flags.append("-fpermissive")

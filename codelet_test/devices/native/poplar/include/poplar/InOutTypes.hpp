@@ -17,6 +17,12 @@ template <class T> struct ct_writable : ct_scalar<T> {
   template <class U> T &operator-=(const U &value) const { return **this -= value; }
   template <class U> T &operator*=(const U &value) const { return **this *= value; }
   template <class U> T &operator/=(const U &value) const { return **this /= value; }
+  template <class U> T &operator%=(const U &value) const { return **this %= value; }
+  template <class U> T &operator&=(const U &value) const { return **this &= value; }
+  template <class U> T &operator|=(const U &value) const { return **this |= value; }
+  template <class U> T &operator^=(const U &value) const { return **this ^= value; }
+  template <class U> T &operator<<=(const U &value) const { return **this <<= value; }
+  template <class U> T &operator>>=(const U &value) const { return **this >>= value; }
 };
 
 template <class T, unsigned Alignment = 1> class Input : public ct_scalar<const T> {};

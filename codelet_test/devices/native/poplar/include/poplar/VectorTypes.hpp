@@ -31,6 +31,9 @@ public:
   T *data() const { return ct_data; }
   T *begin() const { return ct_data; }
   T *end() const { return ct_data + size(); }
+  // An edge can be used as a pointer to its vector: x->size(), (*x)[i].
+  const Vector *operator->() const { return this; }
+  const Vector &operator*() const { return *this; }
   MetadataType *getMetadata() const { return nullptr; }
 
   T *ct_data;
