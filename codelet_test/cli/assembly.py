@@ -10,6 +10,7 @@ from codelet_test.cli.tools import compiler_flags
 from codelet_test.codelets.assembly_file import Choices, assembly_vertex, other_names
 from codelet_test.devices.assembly.assembler.linker import assemble
 from codelet_test.devices.assembly.call import parse_call
+from codelet_test.devices.assembly.memory_map import ELEMENT_BYTES
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import check_real
 from codelet_test.plan.vertex import Vertex
@@ -36,12 +37,17 @@ def assembly_vertices(options: Options) -> list[Vertex]:
         symbol = next((name for name, address in program.entries.items() if address in program.slots), "SYMBOL")
         raise UsageError(f"give the entry point and its state, such as --call '{symbol}(a, b, out, n)'", "--codelet")
     constants = {param.name: param.value for param in options.params}
+    distance = getattr(options, "offset_operands", None)  # `accuracy` has no such flag.
+    if options.separate_operands and distance is not None and distance < 2 * ELEMENT_BYTES:
+        cause = f"--offset-operands {distance} puts operands in one memory element, which --separate-operands rules out"
+        raise UsageError(f"{cause}; give at least {2 * ELEMENT_BYTES}, or leave one flag out", "--offset-operands")
     choices = Choices(
         workers=options.workers,
-        distance=getattr(options, "offset_operands", None),  # `accuracy` has no such flag.
+        distance=distance,
+        is_separate=options.separate_operands,
         alignment=options.alignment,
         allow_misaligned=any(options.allow_misaligned),
-        flags=options.repeat("--codelet", *_OWN_FLAGS, "--workers", "--allow-misaligned")
+        flags=options.repeat("--codelet", *_OWN_FLAGS, "--workers", "--allow-misaligned", "--separate-operands")
         + compiler_flags(options, is_assembly=True),
     )
     arity = len({"a", "b", "c"}.intersection(parse_call(options.call, constants, {}).operands))

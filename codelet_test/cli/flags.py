@@ -168,6 +168,7 @@ CONTRACT = [
     Flag("--alignment", "BYTES", "It needs operands aligned to this.", _power_of_two),
     Flag("--min-size", "N", "It needs at least N elements.", whole(0, MAX_ELEMENTS)),
     Flag("--max-size", "N", "It takes at most N elements.", whole(1, MAX_ELEMENTS), release=2),
+    switch("--separate-operands", "An assembly vertex needs its operands in separate memory elements.", release=2),
     Flag("--size-multiple", "N", "It needs a multiple of N elements.", whole(1, 2**20)),
     Flag("--allow-overread", "BYTES", "It may read this far past the end of an operand.", whole(0, 2**16)),
     Flag("--domain", "LOW:HIGH", "It takes inputs in this range only, both ends included.", _domain),

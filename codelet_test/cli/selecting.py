@@ -124,7 +124,7 @@ def _under_contract(options: Options) -> list[Vertex]:
         other = native_flags[0] if native_flags else "a file of another kind"
         raise UsageError(f"{python_files[0]} declares its own codelets, and can't be run with {other}", "--codelet")
     is_assembly = any(path.lower().endswith(".s") for path in options.codelet)
-    if not is_assembly and (flags := options.repeat("--workers", "--trace")):
+    if not is_assembly and (flags := options.repeat("--workers", "--trace", "--separate-operands")):
         raise UsageError(f"{flags[0]} is for IPU assembly, in a --codelet file that ends in .S", flags[0])
     if native_flags == ["--expr"] and not options.codelet:
         from codelet_test.cli.expressions import fused_vertices  # Most runs have no expression.

@@ -1,5 +1,6 @@
 """Makes a vertex of an entry point in IPU assembly. Its shape follows from the call."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from codelet_test.devices.assembly.placement import Placer
 from codelet_test.devices.assembly.program import Program
 from codelet_test.devices.assembly.state import TABLES, offsets_of
 from codelet_test.errors import UsageError, nearest
+from codelet_test.numerics.formats import HALF
 from codelet_test.numerics.operations import CAST, FILL, Operation
 from codelet_test.plan.limits import TILE_BYTES, VECTOR_BYTES, WORKERS
 from codelet_test.plan.shapes import SHAPES, Extent, Shape, family_of, users_reduce_shape
@@ -20,7 +22,12 @@ from codelet_test.plan.vertex import Vertex
 
 _PREFIX = "__runCodelet_"
 # PopLibs' vertices whose operands Poplar keeps in separate memory elements: by a template argument, or always.
-_SEPARATE = re.compile(r"(Scaled(Add|Subtract)|aX(Plus|Minus)bY).*_true$|popops__BroadcastVectorInner[12]D_")
+_SEPARATE_IN_POPLIBS = re.compile(
+    rf"{_PREFIX}popops__("
+    r"(ScaledAdd|ScaledSubtract|aXPlusbY|aXMinusbY|XMinusaXPlusbY)(2D|Supervisor)___"
+    r"((half|float|int|unsigned_int)_)+true"
+    r"|BroadcastVectorInner[12]D___popops__expr__BinaryOpType__(ADD|SUBTRACT|MULTIPLY|DIVIDE)_(half|float))"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +36,7 @@ class Choices:
 
     workers: int | None
     distance: int | None
+    is_separate: bool
     alignment: int | None
     allow_misaligned: bool
     flags: tuple[str, ...]
@@ -42,7 +50,8 @@ def other_names(operation: Operation) -> dict[str, str]:
 def assembly_vertex(program: Program, call: StateCall, claim: Claim, choices: Choices) -> Vertex:
     symbol = _symbol(program, call.symbol)
     entry = program.entries.get(symbol) or program.labels[symbol]
-    workers = choices.workers or (WORKERS if CONTROL_REGISTERS["WSR"] in program.control_registers(entry) else 1)
+    controls = program.control_registers(entry)
+    workers = choices.workers or (WORKERS if CONTROL_REGISTERS["WSR"] in controls else 1)
     shape = replace(_shape(call, claim, symbol), workers=workers)
     alignment = choices.alignment or VECTOR_BYTES
     vertex = native_vertex(symbol.removeprefix(_PREFIX), shape, claim, (alignment, alignment), choices.flags)
@@ -56,16 +65,23 @@ def assembly_vertex(program: Program, call: StateCall, claim: Claim, choices: Ch
     ]
     counts = (slot.instructions[0].operands[0] for slot in program.reachable(entry) if slot.repeats)
     most = MOST_REPEATS * workers if any(isinstance(count, Register) for count in counts) else TILE_BYTES
-    placer = Placer(fields, FIRST_ADDRESS + len(program.image), choices.distance, bool(_SEPARATE.search(symbol)), most)
+    is_separate = choices.is_separate or bool(_SEPARATE_IN_POPLIBS.fullmatch(symbol))
+    placer = Placer(fields, FIRST_ADDRESS + len(program.image), choices.distance, is_separate, most)
     offsets = zip(offsets_of(fields, vertex.operands), fields, strict=False)
     state = ", ".join(f"{offset}: {field.text}" for offset, field in offsets)
     note = f"{vertex.name} runs on {workers} worker{'s' * (workers > 1)}; its state, by byte offset, is {state}"
+    notes = [note]
+    if is_separate and choices.distance is None:
+        cause = "--separate-operands says" if choices.is_separate else "PopLibs' vertex of this name is promised"
+        notes.append(f"{vertex.name} is not tested with adjacent operands: {cause} that they share no memory element")
     return replace(
         vertex,
-        kernel=AssemblyKernel(program, entry, workers, placer, note),
+        kernel=AssemblyKernel(program, entry, workers, placer, notes),
         is_native=False,
         allow_misaligned=choices.allow_misaligned if shape.second == "outer" else None,
         placer=placer,
+        # Only code that uses $FP_CTL can ask for a NaN.
+        half_overflows=(HALF.highest, math.nan) if CONTROL_REGISTERS["FP_CTL"] in controls else (HALF.highest,),
     )
 
 

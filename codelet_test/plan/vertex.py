@@ -139,6 +139,8 @@ class Vertex:
     takes_long_rows: bool = False
     length_limit: LengthLimit | None = None
     placer: Placer | None = None
+    # What its arithmetic may give for a positive half that overflows, where IEEE 754 has an infinity.
+    half_overflows: tuple[float, ...] = ()
     side_calls: tuple[SideCall, ...] = ()
     # Where the operands are not just a row of numbers each and one output: the inputs that are drawn, and the outputs
     # that are compared. What an encode call makes, or a decode call reads, has one entry under the first one's name.

@@ -65,7 +65,7 @@ class ExpressionReference(Reference):
 
     @property
     def _propagation(self) -> Propagation:
-        return Propagation(self.node, self.limit, self.flush_subnormals)
+        return Propagation(self.node, self.limit, self.flush_subnormals, self.half_overflows)
 
 
 @dataclass(frozen=True, kw_only=True)

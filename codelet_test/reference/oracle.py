@@ -1,13 +1,13 @@
 """The reference for one output of a vertex: what it should hold, and which other values also pass."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
 
 from codelet_test.expr.operation import Expression
-from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.formats import HALF, Array, Format
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.numerics.ulp import identical, ulp_error
@@ -32,6 +32,8 @@ class Reference:
     # A limit that the user gave replaces the allowances of composite operations too.
     is_users_limit: bool = False
     flush_subnormals: bool = False
+    # As the vertex has them.
+    half_overflows: tuple[float, ...] = field(default=(), kw_only=True)
 
     @property
     def format(self) -> Format:
@@ -52,6 +54,8 @@ class Reference:
                 numbers, got = self._numbers(inputs, part), decode(self.format, actual[part])
                 for reading in self._readings(numbers):
                     result[part] |= self._accepts(reading, got)
+                if self.half_overflows and self.format == HALF:
+                    result[part] |= self._is_overflow(numbers, got)
         return result
 
     def errors(self, inputs: Sequence[Array], actual: Array, settles_ties: bool = True) -> Array:
@@ -96,6 +100,13 @@ class Reference:
             return iter([numbers])
         return product(*map(flushings, self.input_formats, numbers))
 
+    def _is_overflow(self, numbers: Sequence[Array], actual: Array) -> Array:
+        """Finds the results that overflow as the vertex's halves do. A pole or an infinite input is no overflow."""
+        values = self.evaluator.for_rounding(numbers)
+        is_ordinary = np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
+        overflows = np.isinf(decode(HALF, encode(HALF, values))) & (np.isfinite(values) | is_ordinary)
+        return overflows & np.any([identical(actual, np.copysign(x, values)) for x in self.half_overflows], axis=0)
+
     def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:
         fmt, operation = self.format, self.evaluator.operation
         values = self.evaluator.for_rounding(numbers)
@@ -126,6 +137,11 @@ class Reference:
 
 def references(vertex: Vertex, max_ulp: float | None = None) -> list[Reference]:
     """One for each output. A second output is the opposite of the first."""
+    found = _ieee_references(vertex, max_ulp)
+    return [replace(each, half_overflows=vertex.half_overflows) for each in found] if vertex.half_overflows else found
+
+
+def _ieee_references(vertex: Vertex, max_ulp: float | None) -> list[Reference]:
     if vertex.side_call("reference"):
         from codelet_test.reference.call import call_reference  # It builds on this file.
 

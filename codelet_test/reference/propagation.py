@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from codelet_test.expr.tree import Apply, Constant, Input, Node, fold
-from codelet_test.numerics.formats import DOUBLE, FLOAT, Array, Format
+from codelet_test.numerics.formats import DOUBLE, FLOAT, HALF, Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import round_to, spacing
 from codelet_test.reference import limits
@@ -25,6 +25,8 @@ class Propagation:
     # In place of the limit of each step that computes a new number.
     max_ulp: float | None
     flush_subnormals: bool
+    # What a positive half may overflow to, besides infinity.
+    half_overflows: tuple[float, ...] = ()
 
     def interval(self, numbers: Sequence[Array]) -> Interval:
         """Call it with NumPy's warnings off."""
@@ -36,6 +38,8 @@ class Propagation:
                 result = _constant(node, len(numbers[0]))
             else:
                 result = self._step(node, arguments)
+                if self.half_overflows and node.format == HALF:
+                    result = self._with_overflows(arguments[0] if node.operation is CAST else result, result)
             if self.flush_subnormals and (fmt := node.format).is_float:
                 is_tiny = (result.low < fmt.smallest_normal) & (result.high > -fmt.smallest_normal)
                 is_tiny &= (result.low != 0) | (result.high != 0)
@@ -43,6 +47,14 @@ class Propagation:
             return result
 
         return fold(self.root, visit)
+
+    def _with_overflows(self, unrounded: Interval, result: Interval) -> Interval:
+        for near, far, sign in ((unrounded.low, unrounded.high, 1), (unrounded.high, unrounded.low, -1)):
+            # An interval that holds only an infinity has not overflowed.
+            overflows = (sign * far > HALF.highest) & (sign * near < np.inf)
+            for value in self.half_overflows:
+                result = result.including(sign * value, overflows)
+        return result
 
     def _step(self, step: Apply, arguments: list[Interval]) -> Interval:
         name, fmt = step.operation.name, step.format

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from codelet_test.numerics.formats import Array
+from codelet_test.numerics.formats import HALF, Array
 from codelet_test.numerics.reductions import SUMS
 from codelet_test.numerics.rounding import decode, encode, spacing
 from codelet_test.numerics.text import decimal_and_hex, decimals
+from codelet_test.numerics.ulp import identical
 from codelet_test.plan.case import Case
 from codelet_test.reference import row_bounds
 from codelet_test.reference.row_bounds import Bounds, Folded, Working
@@ -34,7 +35,7 @@ class RowReference:
         self._expected = encode(self.format, bounds.exact)
         # Rounding keeps order, so what lies between two ends still does when all three are rounded.
         self._low, self._high = (decode(self.format, encode(self.format, end)) for end in (bounds.low, bounds.high))
-        self._may_be_nan = bounds.may_be_nan
+        self._exact, self._may_be_nan = bounds.exact, bounds.may_be_nan
         self._may_be_either_zero = np.broadcast_to(bounds.may_be_either_zero, len(self._low))
 
     def expected(self, inputs: Sequence[Array]) -> Array:
@@ -45,6 +46,11 @@ class RowReference:
         passes = (self._low[rows] <= got) & (got <= self._high[rows])
         if not self.format.is_float:
             return passes
+        if self.format == HALF:
+            exact = self._exact[rows]
+            overflows = np.isfinite(exact) & (np.isinf(self._low[rows]) | np.isinf(self._high[rows]))
+            for value in self._vertex.half_overflows:
+                passes |= overflows & identical(got, np.copysign(value, exact))
         has_other_sign = np.signbit(got) != np.signbit(decode(self.format, self._expected[rows]))
         passes &= ~((got == 0) & has_other_sign & ~self._may_be_either_zero[rows])
         return passes | (np.isnan(got) & self._may_be_nan[rows])

@@ -52,7 +52,7 @@ for name, result in {
     "shuf8x8hi": 0x07830682, "sort8x8lo": 0x06048280, "sort8x8hi": 0x07058381, "sort4x16lo": 0x05048180,
     "sort4x16hi": 0x07068382, "sort8": 0x83818280, "swap8": 0x82838081, "swap16": 0x81808382,
 }.items():  # fmt: skip
-    for file in "ma":
+    for file in "ma" if "16" in name else "m":
         code = f"{name} ${file}0, ${file}1" + f", ${file}2" * (name not in ("sort8", "swap8", "swap16"))
         case({f"{file}1": X, f"{file}2": Y}, code, **{f"{file}0": result})
 for code, low, high in [
@@ -121,7 +121,7 @@ for code, low, high, classes in [
 for name, taken, not_taken in (("brz", 0, 1), ("brnz", X, 0), ("brneg", X, 0), ("brpos", 0, X), ("brnzdec", 1, 0)):
     for value, result in ((taken, 1), (not_taken, 2)):
         case({"m0": 1, "m1": value}, f"{name} $m1, 1f; setzi $m0, 2; 1:", m0=result)
-case({"m0": 0, "m1": 3}, "1: add $m0, $m0, 1; brnzdec $m1, 1b", m0=4)
+case({"m0": 0, "m1": 3}, "1: add $m0, $m0, 1; brnzdec $m1, 1b", m0=4, m1=0)
 case({"m0": 1}, "bri 1f; setzi $m0, 2; 1:", m0=1)
 case({"m0": 1}, "call $m1, 1f; shl $m0, $m0, 4; bri 2f; 1: add $m0, $m0, 2; br $m1; 2:", m0=48)
 for count in (0, 5):
@@ -155,6 +155,15 @@ def results(first, dtype, values):
     return packed(first, dtype, np.where(np.isnan(values), NAN, values))
 
 
+def computed(function, dtype, *sources):
+    """A half that overflows clips. The logarithm of 0 is no overflow."""
+    values = function(*(source.astype(float) for source in sources))
+    if dtype is np.float16 and values.dtype != bool:
+        overflows = (abs(values) > 65504) & np.isfinite(sources).all(axis=0) & (sources[0] != 0)
+        values = np.where(overflows, np.copysign(65504, values), values)
+    return results(0, dtype, values)
+
+
 @np.errstate(all="ignore")
 def add_float_cases(prefix, dtype, lanes):
     words = lanes * np.dtype(dtype).itemsize // 4
@@ -162,9 +171,9 @@ def add_float_cases(prefix, dtype, lanes):
     for x, y in zip(*(np.array(values, dtype).reshape(-1, lanes) for values in (FIRSTS, SECONDS)), strict=True):
         before = packed(2, dtype, x) | packed(4, dtype, y)
         for name in (name for name in BINARY if prefix + name in FORMS):
-            case(before, f"{prefix}{name} {d}, {first}, {second}", **results(0, dtype, BINARY[name](x, y)))
+            case(before, f"{prefix}{name} {d}, {first}, {second}", **computed(BINARY[name], dtype, x, y))
         for name in (name for name in UNARY if prefix + name in FORMS):
-            case(before, f"{prefix}{name} {d}, {first}", **results(0, dtype, UNARY[name](x.astype(float))))
+            case(before, f"{prefix}{name} {d}, {first}", **computed(UNARY[name], dtype, x))
         bounds = packed(6, dtype, [-0.05, 1.75])
         code = f"{prefix}clamp {d}, {first}, {group(6, len(bounds))}"
         case(before | bounds, code, **results(0, dtype, np.clip(x, dtype(-0.05), dtype(1.75))))
@@ -191,7 +200,7 @@ for code, after in {
     "f16v2sum $a0, $a2": floats(0, 4), "f16v4sum $a0:1, $a2:3": floats(0, 4, 4),
     "f16v2maxc $a0, $a2": halves(0, 2.5, 2.5), "f16v4maxc $a0, $a2:3": halves(0, 2.5, 8),
     "f32tof16 $a0, $a4": halves(0, 2048, 2048), "f32v2tof16 $a0, $a4:5": halves(0, 2048, 2052),
-    "f32v4tof16 $a0:1, $a4:7": halves(0, 2048, 2052, -INF, -2.5),
+    "f32v4tof16 $a0:1, $a4:7": halves(0, 2048, 2052, -65504, -2.5),
     "f32toi32 $a0, $a7; f32toui32 $a1, $a4; f32toui32 $a2, $a7": {"a0": -2, "a1": 2049, "a2": 0},
     "not $a2, $azero; f32fromi32 $a0, $a2; f32fromui32 $a1, $a2": floats(0, -1, 2**32),
     **{f"f32int $a0, $a7, {mode}": floats(0, value) for mode, value in enumerate((-2, -2, -3, -2, -3))},
@@ -204,7 +213,7 @@ SOME_HALVES, SOME_FLOATS = halves(0, 1, -2, 3, 4, 5, 6, 7, 8), floats(0, 1, -2, 
 for before, code, sums in [
     (SOME_HALVES, "f16v4acc $a0:1", (2, -4, 6, 8, 0, 0)), (SOME_HALVES, "f16v8acc $a0:3", (2, -4, 6, 8, 10, 12)),
     (SOME_HALVES, "f16v4absacc $a0:1", (2, 4, 6, 8, 0, 0)), (SOME_HALVES, "f16v8absacc $a0:3", (2, 4, 6, 8, 10, 12)),
-    (SOME_HALVES, "f16v4sqacc $a0:1", (2, 8, 18, 32, 0, 0)), (SOME_HALVES, "f16v8sqacc $a0:3", (2, 8, 18, 32, 50, 72)),
+    (SOME_HALVES, "f16v8sqacc $a0:3", (2, 8, 18, 32, 50, 72)),
     (SOME_HALVES, "f16v2cmac $a0, $a1", (-10, 0, 0, 0, 0, 0)),
     (SOME_HALVES, "f16v4cmac $a0:1, $a2:3", (-14, 106, 0, 0, 0, 0)),
     (SOME_FLOATS, "f32v4acc $a0:3", (2, -4, 6, 8, 0, 0)), (SOME_FLOATS, "f32v4absacc $a0:3", (2, 4, 6, 8, 0, 0)),

@@ -1,6 +1,5 @@
 """Decodes code once: each straight run of instructions becomes one Python function, from the table's meanings."""
 
-import math
 import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -16,11 +15,9 @@ from codelet_test.devices.assembly.liveness import unused_results
 from codelet_test.devices.assembly.memory import Memory
 from codelet_test.devices.assembly.memory_map import ELEMENTS
 from codelet_test.devices.assembly.program import Instruction, Program, Slot
-from codelet_test.devices.assembly.stops import Trap, unsupported
-from codelet_test.devices.assembly.worker import Worker
+from codelet_test.devices.assembly.stops import Trap, double_write, unsupported
+from codelet_test.devices.assembly.worker import OVERFLOWS, Worker
 
-# The least sizes that round to infinity.
-_OVERFLOWS = {"H": 65520.0, "F": 2.0**128 - 2.0**103}
 _LONGEST_BLOCK = 256
 
 
@@ -38,12 +35,12 @@ class Blocks(dict[int, Block]):
     """By address. Each is compiled when a worker first gets there."""
 
     def __init__(self, program: Program, memory: Memory, has_flags: bool, is_stepwise: bool) -> None:
-        """Only if it `has_flags` is $FP_STS kept. If it `is_stepwise`, each block is one slot."""
+        """Only if it `has_flags` are $FP_STS and $FP_CTL heeded. If it `is_stepwise`, each block is one slot."""
         self._program, self._has_flags, self.is_stepwise = program, has_flags, is_stepwise
         self._names: dict[str, Any] = vars(arithmetic) | memory.names
         self._names |= {"ELEMENTS": ELEMENTS, "HALVES": _halves(), "Trap": Trap, "unsupported": unsupported}
+        self._names["double_write"] = double_write
         self._names |= {f"pack_h{lanes}": struct.Struct(f"<{lanes}e").pack_into for lanes in (2, 4)}
-        self._names["as_half"] = lambda x: x * math.inf if abs(x) >= _OVERFLOWS["H"] else x
 
     def __missing__(self, address: int) -> Block:
         """Raises KeyError if no instruction starts there."""
@@ -80,6 +77,11 @@ class Blocks(dict[int, Block]):
             if not (form := instruction.form):
                 yield f"raise unsupported({site}, {site}.obstacle)"
                 return
+            if instruction.written_twice:
+                yield f"raise double_write({site})"
+                return
+            if self._has_flags and form.unmodelled:
+                yield f"if w.fp_control & {form.unmodelled}: w.refuse_modes({site}, {form.unmodelled})"
             yield from self._reads(instruction, site)
             unused = unused_results(self._program, slot, instruction)
             yield from _filled_in(form.meaning, site, slot.address, unused).splitlines()
@@ -129,7 +131,7 @@ def _writes(register: Register, lanes: Lanes, values: list[str]) -> list[str]:
         start = f"pack_h{lanes.lanes}(w.aux, {4 * register.first}, "
         return [
             f"try: {start}{', '.join(values)})",
-            f"except OverflowError: {start}*map(as_half, ({', '.join(values)})))",
+            f"except OverflowError: {start}*map(w.in_half_range, ({', '.join(values)})))",
         ]
     mask = f" & {WORD}" * (lanes.view in "mA")
     indices = lanes.indices(register)
@@ -141,7 +143,8 @@ def _flag_checks(instruction: Instruction, site: str, result: Lanes) -> Iterator
     sources = [_variables(name, lanes) for name, _, lanes in instruction.registers(instruction.form.reads)]
     for lane, value in enumerate(_variables("d", result)):
         own = ", ".join(variables[lane % len(variables)] for variables in sources)
-        yield f"if not abs({value}) < {_OVERFLOWS[result.view]}: w.note_result({site}, {value}, [{own}])"
+        note = f"w.note_result({site}, {value}, [{own}], {result.view == 'H'})"
+        yield f"if not abs({value}) < {OVERFLOWS[result.view]}: {note}"
 
 
 @cache

@@ -32,8 +32,8 @@ class AssemblyKernel:
     entry: int
     workers: int
     placer: Placer
-    # Says what the state holds where.
-    note: str
+    # They say what the state holds where, and which placements are left out.
+    notes: list[str]
     # The slots of all its tests that hung.
     wasted: int = 0
 
@@ -42,7 +42,7 @@ class AssemblyKernel:
         return self.program.files
 
     def prepare(self) -> list[str]:
-        return [self.note]
+        return self.notes
 
     def run(self, job: Job) -> Observation:
         seen, fmt = Observation((), launch_cycles=LAUNCH_CYCLES), job.cases[0].vertex.output_type

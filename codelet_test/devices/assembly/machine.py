@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from codelet_test.devices.assembly.blocks import Blocks
 from codelet_test.devices.assembly.instructions.control import CONTROL_REGISTERS
+from codelet_test.devices.assembly.instructions.modes import ROUNDING, STOCHASTIC
 from codelet_test.devices.assembly.interpreter import run_workers
 from codelet_test.devices.assembly.memory import Memory
 from codelet_test.devices.assembly.placement import STACK_BYTES, Layout
 from codelet_test.devices.assembly.program import Program
 from codelet_test.devices.assembly.races import first_race, foreign_words, writer
 from codelet_test.devices.assembly.tracing import Trace, profile_of
-from codelet_test.devices.assembly.worker import ROUNDING_BITS, Worker
+from codelet_test.devices.assembly.worker import Worker
 from codelet_test.devices.interface import Event, Profile, Writers
 from codelet_test.plan.case import Case
 from codelet_test.plan.settings import Settings
@@ -96,7 +97,7 @@ class Machine:
 
     def _changed_modes(self) -> list[Event]:
         for worker in self.workers:
-            if worker.fp_control & ROUNDING_BITS and (site := worker.fp_control_site):
+            if worker.fp_control & (ROUNDING | STOCHASTIC) and (site := worker.fp_control_site):
                 text = f"exited with the rounding mode changed: $FP_CTL is {worker.fp_control:#x}, and was 0"
                 return [Event("fp-state", text, worker=worker.id, source=str(site.statement))]
         return []

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from codelet_test.devices.assembly.instructions.modes import INVALID
 from codelet_test.devices.assembly.memory_map import END_ADDRESS, FIRST_ADDRESS
 from codelet_test.devices.assembly.placement import MARGIN, Layout
 from codelet_test.devices.assembly.program import Instruction, Program
 from codelet_test.devices.assembly.state import Row
 from codelet_test.devices.assembly.stops import Trap
-from codelet_test.devices.assembly.worker import GARBAGE, INVALID, Worker
+from codelet_test.devices.assembly.worker import GARBAGE, Worker
 from codelet_test.devices.interface import Event
 from codelet_test.devices.tile.memory import store_events
 from codelet_test.devices.tile.padding import guard, guard_pattern, is_nan_padded
@@ -141,7 +142,7 @@ class Memory:
         places = " and ".join(self._label(address) for address in (first, second))
         text = f"accessed {places} at once, which lie in one memory element (TEXCPT_CONFLICT)"
         if self._nearest(first) is not self._nearest(second):
-            text += "; if the vertex is promised separate elements, say so with --offset-operands 65536"
+            text += "; if the vertex is promised separate elements, say so with --separate-operands"
         raise Trap(site, "crash", text)
 
     def check_nans(self, worker: Worker, site: Instruction) -> None:

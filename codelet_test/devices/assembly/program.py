@@ -1,6 +1,7 @@
 """A linked program, and the part of it that belongs to one entry point."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -34,6 +35,13 @@ class Instruction:
         """The names of the registers that it writes."""
         results = self.registers(self.form.writes if self.form else ())
         return {f"{register.file}{index}" for _, register, _ in results for index in register.writable}
+
+    @cached_property
+    def written_twice(self) -> list[str]:
+        """The names of the registers that two of its results share."""
+        results = self.registers(self.form.writes if self.form else ())
+        names = Counter(f"{register.file}{index}" for _, register, _ in results for index in register.writable)
+        return [name for name, count in names.items() if count > 1]
 
     @cached_property
     def read(self) -> set[str]:

@@ -18,3 +18,11 @@ class Trap(Exception):
 def unsupported(site: Instruction, cause: str) -> UsageError:
     """No fault of the code: it has reached something that can't be run here."""
     return site.statement.error(cause)
+
+
+def double_write(site: Instruction) -> Trap | UsageError:
+    """Two loads into one aux register trap on the tile. What two writes of a main register do is not documented."""
+    name = site.written_twice[0]
+    if name.startswith("a"):
+        return Trap(site, "crash", f"gave both of its loads the destination ${name} (TEXCPT_INVALID_OP)")
+    return unsupported(site, f"two results go to ${name}, which is not modelled; give each its own register")

@@ -6,18 +6,22 @@ import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
+from codelet_test.devices.assembly.instructions import modes
 from codelet_test.devices.assembly.instructions.accumulators import ACCUMULATORS
 from codelet_test.devices.assembly.instructions.control import CONTROL_REGISTERS, MOST_REPEATS
 from codelet_test.devices.assembly.instructions.form import WORD
+from codelet_test.devices.assembly.instructions.modes import DIVIDED_BY_ZERO, INVALID, NAN_ON_OVERFLOW, OVERFLOW
 from codelet_test.devices.assembly.program import Instruction
 from codelet_test.devices.assembly.stops import Trap, unsupported
+from codelet_test.numerics.formats import HALF
 from codelet_test.plan.limits import WORKERS
 
-# The bits of $FP_STS, $FP_CLR and $FP_CTL.
-INVALID, DIVIDED_BY_ZERO, OVERFLOW, ZERO_ACCUMULATORS = 1, 2, 4, 8
-ROUNDING_BITS = 0xF0000
+# A bit of $FP_CLR.
+ZERO_ACCUMULATORS = 8
+# The least sizes that overflow, by the view of the registers: as halves and as floats.
+OVERFLOWS = {"H": 65520.0, "F": 2.0**128 - 2.0**103}
 _FLAG_NAMES = {INVALID: "an invalid operation", DIVIDED_BY_ZERO: "a division by zero", OVERFLOW: "an overflow"}
 _NAMES = {number: name for name, number in CONTROL_REGISTERS.items()}
 
@@ -47,7 +51,7 @@ class Worker:
         self.aux[:32] = _GARBAGE_BYTES[4 * at + 48 : 4 * at + 80]
         self._accumulators[:] = array("f", _GARBAGE_BYTES[4 * at + 80 : 4 * at + 112])
         self._set_scale(GARBAGE[at + 28])
-        self.fp_status = self.fp_control = self.repeats = self.slots = 0
+        self.fp_status = self.fp_control = self.rounding = self.repeats = self.slots = 0
         self.fp_control_site: Instruction | None = None
         # How often it ran each block; and the 32-bit words that it wrote, and that it read where another may write.
         self.runs: dict[Any, int] = defaultdict(int)
@@ -88,19 +92,37 @@ class Worker:
                 if value & ZERO_ACCUMULATORS:
                     self._accumulators[:] = array("f", [0] * ACCUMULATORS)
             case "FP_CTL":
+                if part := modes.unknown_part(value):
+                    raise unsupported(site, f"{part} is not modelled, and the value {value:#x} sets it")
                 self.fp_control, self.fp_control_site = value, site
+                self.rounding = modes.rounding_of(value)
             case "TAS":
                 self._set_scale(value)
             case name:
                 raise unsupported(site, f"writing the control register {name or number} is not supported")
 
-    def note_result(self, site: Instruction, result: float, sources: Sequence[float]) -> None:
-        """Of one lane whose result is a NaN, or rounds to infinity."""
+    def refuse_modes(self, site: Instruction, bits: int) -> NoReturn:
+        """Ends the run, since the instruction is not modelled with these bits of $FP_CTL as they are."""
+        assert site.form
+        assert self.fp_control_site
+        mode, place = modes.mode_name(self.fp_control & bits), self.fp_control_site.statement.origin.place
+        raise unsupported(site, f"{mode} is not modelled for {site.form.mnemonic}; it was set at {place}")
+
+    def in_half_range(self, value: float) -> float:
+        """A half never overflows to infinity: it clips, or becomes a NaN."""
+        if not OVERFLOWS["H"] <= abs(value) < math.inf:
+            return value
+        return math.nan if self.fp_control & NAN_ON_OVERFLOW else math.copysign(HALF.highest, value)
+
+    def note_result(self, site: Instruction, result: float, sources: Sequence[float], is_half: bool) -> None:
+        """Raises the flags of one lane whose result is a NaN, or too large."""
         if math.isnan(result):
             if not any(map(math.isnan, sources)):
                 self.raise_flag(site, INVALID)
         elif all(map(math.isfinite, sources)):
             self.raise_flag(site, DIVIDED_BY_ZERO if math.isinf(result) and not all(sources) else OVERFLOW)
+            if is_half and math.isnan(self.in_half_range(result)):
+                self.raise_flag(site, INVALID)
 
     def raise_flag(self, site: Instruction, flag: int) -> None:
         self.fp_status |= flag

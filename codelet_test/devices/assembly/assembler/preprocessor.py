@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from codelet_test.devices.assembly.assembler.source import STRING, Origin, Statement, statements_of
@@ -17,6 +18,7 @@ _FLAGS = (
     "-D__IPU__", "-D__IPU_ARCH_VERSION__=21", "-D__POPC__",
 )  # fmt: skip
 _LINE_MARKER = re.compile(rf"# ([0-9]+) ({STRING})[ 1-4]*")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _DIRECTIVE = re.compile(rb"(?m)^[ \t]*#(include|define|if|ifdef|ifndef)\b")
 _COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#(?:(?!\*/)[^\r\n])*")
 # GCC parts a macro's \ from a name that it has replaced, or pasted to it. Clang, which Poplar uses, does not.
@@ -31,14 +33,15 @@ class Preprocessor:
 
     def statements(self, path: str) -> list[Statement]:
         statements: list[Statement] = []
-        file, number = path, 1
+        file, number, lines_of = path, 1, cache(_lines_of)
         for line in self._output(path).split("\n"):
             if marker := _LINE_MARKER.fullmatch(line):
                 file, number = _file_name(marker[2][1:-1]), int(marker[1])
                 if os.path.isfile(file) and not file.startswith(_STAND_INS):
                     self.files.add(os.path.abspath(file))
                 continue
-            statements += statements_of(_ADDED_SPACE.sub(r"\1", line), Origin(file, number))
+            origin = Origin(file, number, lines_of(file).get(number, ""))
+            statements += statements_of(_ADDED_SPACE.sub(r"\1", line), origin)
             number += 1
         return statements
 
@@ -71,6 +74,15 @@ class Preprocessor:
                 is_missing = "No such file" in cause or "file not found" in cause
                 raise UsageError(cause + "; name its folder with --cflags -IFOLDER" * is_missing, "--codelet") from None
             return os.fsdecode(output.read_bytes())
+
+
+def _lines_of(file: str) -> dict[int, str]:
+    """Gives a file's lines by number. There are none if a `#line` has named something that can't be read."""
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+        return {}
+    lines = Path(file).read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
+    texts = (_CONTROL_CHARACTER.sub(" ", line.decode(errors="replace")).strip() for line in lines)
+    return dict(enumerate(texts, 1))
 
 
 def _file_name(escaped: str) -> str:

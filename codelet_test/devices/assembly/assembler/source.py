@@ -11,11 +11,14 @@ CHARACTER = r"'(?:\\.|[^'\\])'"
 NAME = r"[A-Za-z_.$][\w.$]*"
 _PIECE = re.compile(rf"""[{{}}]|(?:#|//).*|(?:{STRING}|{CHARACTER}|[^{{}};#/]|/(?!/))+""")
 _MOST_USES_SHOWN = 4
+_LONGEST_QUOTATION = 160
 
 
 class Origin(NamedTuple):
     file: str
     line: int
+    # The line as the file has it, before any macro.
+    text: str = ""
     # For a line of a macro: its name, and where it was used.
     macro: str = ""
     used_at: "Origin | None" = None
@@ -41,10 +44,23 @@ class Statement(NamedTuple):
     origin: Origin
 
     def __str__(self) -> str:
-        return f"{self.origin.place}: {shortened(self.text)}{self.origin.uses}"
+        return f"{self.origin.place}: {self._quotation}"
 
     def error(self, cause: object) -> UsageError:
-        return UsageError(f"{self.origin.place}: {cause}: {shortened(self.text)}{self.origin.uses}", "--codelet")
+        return UsageError(f"{self.origin.place}: {cause}: {self._quotation}", "--codelet")
+
+    @property
+    def _quotation(self) -> str:
+        """The file's line; then the statement, if macros have changed it or the line has others too."""
+        line, uses = self.origin.text, self.origin.uses
+        if not line:
+            return shortened(self.text) + uses
+        written = ["".join(each.text.split()) for each in statements_of(line, self.origin)]
+        if len(line) > _LONGEST_QUOTATION:
+            line = line[:_LONGEST_QUOTATION] + "..."
+        if written == ["".join(self.text.split())]:
+            return line + uses
+        return f"{line} (assembled as {shortened(self.text)}){uses}"
 
 
 class Malformed(Exception):

@@ -31,7 +31,8 @@ def root(x: float) -> float:
 
 
 def power(function: Callable[[float], float], x: float) -> float:
-    return math.inf if x > 700 else function(x)
+    """A finite x gives a finite result, so that an overflow can be told from an infinity that was passed on."""
+    return function(700 if 700 < x < math.inf else x)
 
 
 def logarithm(function: Callable[[float], float], x: float) -> float:
@@ -39,11 +40,21 @@ def logarithm(function: Callable[[float], float], x: float) -> float:
 
 
 def integral(x: float, mode: int) -> float:
-    return math.copysign(_TO_INTEGER[mode % len(_TO_INTEGER)](x), x) if math.isfinite(x) else x
+    return math.copysign(_TO_INTEGER[mode](x), x) if math.isfinite(x) else x
 
 
-def saturated(x: float, low: int, high: int) -> int:
-    return 0 if x != x else round(min(max(x, low), high))
+def saturated(x: float, low: int, high: int, mode: int) -> int:
+    return 0 if x != x else _TO_INTEGER[mode](min(max(x, low), high))
+
+
+def to_half_precision(x: float, mode: int) -> float:
+    """Rounds to the digits of a half. The result may lie past its range."""
+    spacing = 2.0 ** max(math.frexp(x)[1] - 11, -24)
+    return integral(x / spacing, mode) * spacing
+
+
+def is_exact_as_float(number: int) -> bool:
+    return (math.frexp(number)[0] * 2**24).is_integer()
 
 
 def class_of(value: int, bits: int) -> int:

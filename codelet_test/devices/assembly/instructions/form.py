@@ -109,6 +109,8 @@ class Form:
     kind: Literal["plain", "branch", "jump", "repeat", "exit"] = "plain"
     # Whether each lane of d is rounded from that lane of the sources, and so can raise a floating-point flag.
     rounds: bool = False
+    # The bits of $FP_CTL that may change its result in a way that is not modelled.
+    unmodelled: int = 0
 
     @cached_property
     def parameters(self) -> list[Parameter]:
