@@ -66,7 +66,10 @@ class Reference:
                 expected = self.expected(inputs)
                 return (np.maximum(actual, expected) - np.minimum(actual, expected)).view(fmt.bits).astype(np.float64)
             exact = self.evaluator.for_measuring(numbers, settles_ties)
-            return ulp_error(fmt, exact, actual if fmt.size >= 4 else decode(fmt, actual))
+            errors = ulp_error(fmt, exact, actual if fmt.size >= 4 else decode(fmt, actual))
+            if self.half_overflows and fmt == HALF:
+                return np.where(self._is_overflow(numbers, decode(fmt, actual)), 0, errors)
+            return errors
 
     def allowed(self, inputs: Sequence[Array]) -> Sequence[Array]:
         """Each element's own limits, if it has any."""
