@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from codelet_test.devices.native.advice import advice
 from codelet_test.devices.native.recipe import Recipe
@@ -26,7 +27,18 @@ def is_progress(before: str, after: str) -> bool:
     return _distance(after) < _distance(before)
 
 
+def not_run_symbol(name: str) -> str:
+    """A symbol that nothing defines. Code that the host cannot run refers to it, and so is refused by name."""
+    return "ct_not_run_" + re.sub(r"[^\w]", lambda match: f".{ord(match[0]):02x}", name, flags=re.ASCII)
+
+
 def explained(recipe: Recipe, complaint: str) -> str:
+    if symbols := re.findall(r"undefined (?:reference to|symbol:) \W?ct_not_run_([\w.]+)", complaint):
+        names = ", ".join(list(dict.fromkeys(unquote(symbol.replace(".", "%")) for symbol in symbols))[:5])
+        return (
+            f"this vertex of {recipe.source} reaches {names}, which only an IPU can run; "
+            "give it a plain C++ path for other targets, or test the file's other vertices"
+        )
     if wrong_size := re.match(r'static.assert.*"(with --lanes [^"]*)"', complaint.partition("error: ")[2]):
         return "; ".join([wrong_size[1], *advice(recipe, wrong_size[1])])
     is_linker = bool(re.search(_LINKER, complaint))

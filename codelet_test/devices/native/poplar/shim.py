@@ -9,7 +9,6 @@ from codelet_test.devices.native.poplar.fields import Declaration
 from codelet_test.devices.native.poplar.source import Source
 from codelet_test.devices.native.poplar.toolchain import FOLDER
 from codelet_test.devices.native.poplar.wiring import Wiring
-from codelet_test.devices.native.shim import include_lines
 from codelet_test.numerics.formats import Format
 from codelet_test.plan.vertex import Operand
 
@@ -50,7 +49,7 @@ def vertex_shim(
         "}}",
     ]
     lines = [
-        *include_lines(source.includes, source.path),
+        *source.lines,
         f'#include "{FOLDER / "harness" / "bind.hpp"}"',
         *(f"#undef {name}" for name in (*operands, "n", "nbytes", "rows", "i")),
         declaration.type.inside("\n".join(body)),

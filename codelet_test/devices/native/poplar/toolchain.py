@@ -18,15 +18,21 @@ _MOST_LINES = 25
 # Fields are often private, `char` is signed on an IPU, and codelets cast pointers freely.
 _FLAGS = (f"-I{FOLDER / 'include'}", "-fno-access-control", "-fsigned-char", "-fno-strict-aliasing", "-Wno-attributes")
 _POPC = ("-include", str(FOLDER / "include" / "popc.hpp"))
+# Poplar's compiler converts freely between half and float, and between vectors of one size.
+_CONVERTING = ("-flax-vector-conversions", "-Wno-narrowing")
+# Those of a Mk2 IPU.
+IPU_FLAGS = ("-D__IPU__", "-D__IPU_ARCH_VERSION__=2", "-D__IPU_REPEAT_COUNT_SIZE__=16")
 _NATIVE_FP16 = ("-Xclang", "-fnative-half-type", "-Xclang", "-fallow-half-arguments-and-returns")
 
 
 def poplar_flags(tools: Tools) -> tuple[str, ...]:
     macros = dict(re.findall(r"#define (\w+) (.*)", _predefined(tools)))
-    flags = [*_FLAGS, *_POPC, *["-std=gnu++17"] * (macros.get("__cplusplus", "") < "201703")]
+    flags = [*_FLAGS, *_CONVERTING, *_POPC, *["-std=gnu++17"] * (macros.get("__cplusplus", "") < "201703")]
     if "__clang__" not in macros:
         # Poplar's compiler is a clang, which accepts more.
         flags.append("-fpermissive")
+        if "__ARM_FP16_FORMAT_IEEE" not in macros:
+            flags.append("-D__fp16=half")
     elif not {"__FLT16_MAX__", "__ARM_FP16_FORMAT_IEEE"} & set(macros):
         flags += _NATIVE_FP16
     return tuple(flags)
@@ -39,11 +45,15 @@ def compile_failure(name: str, error: CompileError) -> UsageError:
     # An error in the probe only follows from one in the user's code, if there is one.
     shown = [line for line in lines[first:] if not line.startswith(PROBE_NAME)][:_MOST_LINES]
     shown = shown if any("error" in line for line in shown) else lines[first:][:_MOST_LINES]
-    if re.search(r"__IPU|\bipu_|ipu::|#\s*error", "\n".join(shown)):
-        shown.append("__IPU__ is not defined here, so the file needs a path for other targets")
-    elif re.search("No such file|file not found", str(error)):
-        shown.append("give the folder that holds it with --cflags=-IFOLDER")
+    if missing := re.search(r"error: '?([^\s':]+)(?:: No such file|' file not found)", str(error)):
+        shown.append(_about_missing(missing[1]))
     return UsageError("\n".join([f"{name} does not compile:", *shown]))
+
+
+def _about_missing(header: str) -> str:
+    if re.match(r"(poplar|pop(ops|util|lin|nn|rand|art)|gcl|arch|colossus)/|ipu_\w+$|__\w+\.h$", header):
+        return f"{header} is a header of the Poplar SDK that has no stand-in; docs/poplar.md lists those that have one"
+    return "give the folder that holds it with --cflags=-IFOLDER"
 
 
 def _predefined(tools: Tools) -> str:

@@ -58,6 +58,7 @@ public:
   }
 
   void run(unsigned worker) {
+    poplar::ct_worker = worker;
     // The compiler must not take a const field to have kept its first value.
     __asm__ volatile("" : : "r"(storage) : "memory");
     ct_begin();

@@ -39,15 +39,16 @@ public:
   T &operator=(const InOut &other) const { return **this = *other; }
 };
 
-#define CT_VECTOR_EDGE(Edge, Container, LayoutType, Element)                                                           \
+// An input's elements are not const, since codelets cast their addresses freely. A store to one is found when it runs.
+#define CT_VECTOR_EDGE(Edge, Container, LayoutType)                                                                    \
   template <class T, LayoutType Layout, unsigned Alignment, bool Interleaved>                                          \
-  class Edge<Container<T, Layout, Alignment, Interleaved>> : public Container<Element, Layout, Alignment, Interleaved> {}
-CT_VECTOR_EDGE(Input, Vector, VectorLayout, const T);
-CT_VECTOR_EDGE(Output, Vector, VectorLayout, T);
-CT_VECTOR_EDGE(InOut, Vector, VectorLayout, T);
-CT_VECTOR_EDGE(Input, VectorList, VectorListLayout, const T);
-CT_VECTOR_EDGE(Output, VectorList, VectorListLayout, T);
-CT_VECTOR_EDGE(InOut, VectorList, VectorListLayout, T);
+  class Edge<Container<T, Layout, Alignment, Interleaved>> : public Container<T, Layout, Alignment, Interleaved> {}
+CT_VECTOR_EDGE(Input, Vector, VectorLayout);
+CT_VECTOR_EDGE(Output, Vector, VectorLayout);
+CT_VECTOR_EDGE(InOut, Vector, VectorLayout);
+CT_VECTOR_EDGE(Input, VectorList, VectorListLayout);
+CT_VECTOR_EDGE(Output, VectorList, VectorListLayout);
+CT_VECTOR_EDGE(InOut, VectorList, VectorListLayout);
 #undef CT_VECTOR_EDGE
 
 } // namespace poplar

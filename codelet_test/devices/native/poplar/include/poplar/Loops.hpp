@@ -1,7 +1,4 @@
-// The counter of a hardware loop.
+// The counter of a hardware loop. A file may declare its own, so sdk_names.py gives it its plain name.
 #pragma once
 
-using rptsize_t = unsigned;
-namespace poplar {
-using ::rptsize_t;
-}
+using ct_rptsize_t = unsigned;

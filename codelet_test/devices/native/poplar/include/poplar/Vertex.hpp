@@ -12,6 +12,9 @@
 
 namespace poplar {
 
+// The number of the worker that is running.
+inline unsigned ct_worker;
+
 class Vertex {};
 class SupervisorVertex {};
 class MultiVertex {

@@ -1,0 +1,3 @@
+// The types of a vertex's fields.
+#pragma once
+#include "Vertex.hpp"

@@ -1,0 +1,3 @@
+// The layouts are declared with the vectors.
+#pragma once
+#include "VectorTypes.hpp"
