@@ -44,11 +44,31 @@ void *mremap(void *address, size_t old_size, size_t size, int flags, ...) {
 }
 #endif
 
-__attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
+/* AddressSanitizer's own count is a sum over every thread that has ever run, which a kernel that starts one in each
+   call would make slower and slower. So it is asked to tell of each block instead. */
+__attribute__((weak)) int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t),
+                                                                    void (*)(const volatile void *));
+__attribute__((weak)) int __sanitizer_get_ownership(const volatile void *);
+__attribute__((weak)) size_t __sanitizer_get_allocated_size(const volatile void *);
+
+static int is_told_of_blocks;
+static int64_t block_bytes;
+
+static void on_malloc(const volatile void *block, size_t size) { __atomic_add_fetch(&block_bytes, size, __ATOMIC_RELAXED); }
+
+/* A block that is not in use is left for the sanitizer to report. */
+static void on_free(const volatile void *block) {
+  if (__sanitizer_get_ownership(block)) __atomic_sub_fetch(&block_bytes, __sanitizer_get_allocated_size(block), __ATOMIC_RELAXED);
+}
+
+static void watch_allocator(void) {
+  if (__sanitizer_install_malloc_and_free_hooks && __sanitizer_get_ownership)
+    is_told_of_blocks = __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
+}
 
 /* The C library counts the blocks in its per-thread cache as in use, so process.py turns that cache off. */
 static int64_t allocated_bytes(void) {
-  if (__sanitizer_get_current_allocated_bytes) return __sanitizer_get_current_allocated_bytes();
+  if (is_told_of_blocks) return __atomic_load_n(&block_bytes, __ATOMIC_RELAXED);
 #if __GLIBC__ > 2 || __GLIBC_MINOR__ >= 33
   struct mallinfo2 heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;

@@ -332,6 +332,7 @@ int main(int count, char **arguments) {
   if (count < ARGUMENTS) give_up("this program is started by codelet-test");
   setvbuf(stdout, 0, _IOLBF, 0);
   page_size = sysconf(_SC_PAGESIZE);
+  watch_allocator();
   for (int i = 0; i < 2 * MARGIN; i++) guard_cycle[i] = 2 + i % 121;
   if (first_test < 0) first_test = serve(arguments, has_threads());
   run_job(atoi(arguments[3]), first_test);
