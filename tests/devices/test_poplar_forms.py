@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from helpers import cli
+from helpers import cli, refusal
 
 pytestmark = pytest.mark.skipif(not any(map(shutil.which, ("c++", "g++", "clang++"))), reason="needs a C++ compiler")
 
@@ -30,6 +30,28 @@ int main() {}
 #endif
 """
 
+CLASSES = """
+#include <poplar/Vertex.hpp>
+using namespace poplar;
+#define EDGES(T) Input<Vector<T>> x; Output<Vector<T>> y;
+#define NEGATE(...) void compute(__VA_ARGS__) { for (unsigned i = 0; i < x.size(); i++) y[i] = -x[i]; }
+
+template <class T, std::enable_if_t<std::is_signed<T>{}, int> = 0> struct Constrained : Vertex { EDGES(T) NEGATE() };
+
+template <class T> struct Specialised;
+template <> struct Specialised<int> : Vertex { EDGES(int) NEGATE() };
+
+template <class T, class Index> struct Partial {};
+template <class T> struct Partial<T, short> : Vertex { EDGES(T) NEGATE() };
+template struct Partial<int, short>;
+
+struct Idle : Vertex { EDGES(int) };
+struct Lonely : MultiVertex { EDGES(int) NEGATE() };
+struct Numbered : Vertex { EDGES(int) NEGATE(unsigned) };
+struct Virtual : Vertex { EDGES(int) virtual NEGATE() };
+"""
+NEGATE_INTS = ("--operation", "negate", "--data-type", "int")
+
 
 def written(tmp_path, text):
     path = tmp_path / "codelets.cpp"
@@ -41,3 +63,22 @@ def test_a_file_may_rely_on_what_graphcores_compiler_provides(tmp_path):
     flags = (*written(tmp_path, WITH_ITS_HOST_PROGRAM), "--data-type", "int", "--call", "Low(from=a, to=out, mask=1)")
     assert cli(*flags, "--expr", "a & 7").code == 0
     assert cli(*flags, "--expr", "a & 3").code == 1
+
+
+@pytest.mark.parametrize("name", ["Constrained", "Specialised", "Partial<int,short>"])
+def test_a_template_is_found_however_it_is_declared(tmp_path, name):
+    assert cli(*written(tmp_path, CLASSES), "--vertex", name, *NEGATE_INTS).code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("Partial", "give its arguments, such as 'Partial<int,short>'"),
+        ("Idle", "it needs a method compute()"),
+        ("Lonely", "a MultiVertex needs a method compute(unsigned worker)"),
+        ("Numbered", "no parameter unless it derives from MultiVertex"),
+        ("Virtual", "it has virtual functions"),
+    ],
+)
+def test_a_class_that_cannot_run_is_refused_with_the_reason(tmp_path, name, message):
+    assert message in refusal(*written(tmp_path, CLASSES), "--vertex", name, *NEGATE_INTS)

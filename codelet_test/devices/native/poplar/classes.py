@@ -8,6 +8,9 @@ from codelet_test.errors import UsageError, unknown_name
 
 _ATTRIBUTES = re.compile(r"\[\[.*?\]\]|\b(?:__attribute__|alignas)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
 _CLASS = re.compile(r"(?:template\s*<(.*)>\s*)?(?:class|struct)\s+(\w+)\s*(<.*>)?\s*(?:final\s*)?:(?!:)(.*)", re.DOTALL)
+_PRIMARY_TEMPLATE = re.compile(r"template\s*<(.+)>\s*(?:class|struct)\s+(\w+)\s*(?::(?!:).*)?", re.DOTALL)
+# As in `enable_if_t<is_integral<T>{}, int>`, where the braces open no scope.
+_EMPTY_INITIALISER = re.compile(r"\{\s*\}(?=\s*[,>)&|])")
 _INSTANCE = re.compile(r"template\s+(?:class|struct)\s+([\w:]+)\s*(<.*>)", re.DOTALL)
 _ALIAS = re.compile(r"using\s+(?P<name>\w+)\s*=\s*(?P<of>.*)|typedef\s+(?P<type>.*)\b(?P<alias>\w+)", re.DOTALL)
 _BASES = ("Vertex", "MultiVertex", "SupervisorVertex", "SupervisorVertexIf")
@@ -44,14 +47,21 @@ def vertex_classes(code: str) -> list[VertexClass]:
     known = set(_BASES)
     # For each open brace, the name of its namespace, or None if it is something else's.
     scopes: list[str | None] = []
-    for head, end in re.findall(r"([^{};]*)([{};])", _ATTRIBUTES.sub(" ", code)):
+    # A template may be only declared, or be no vertex, while its specialisations are.
+    templates: dict[tuple[str, str], str] = {}
+    code = _EMPTY_INITIALISER.sub("()", _ATTRIBUTES.sub(" ", code))
+    for head, end in re.findall(r"([^{};]*)([{};])", code):
         head = " ".join(head.split())
         if None not in scopes:
             namespace = "::".join(filter(None, scopes))
+            if found := _PRIMARY_TEMPLATE.fullmatch(head):
+                templates.setdefault((namespace, found[2]), found[1])
             if end == "{" and (found := _CLASS.fullmatch(head)) and known & set(re.findall(r"\w+", found[4])):
                 known.add(found[2])
-                each = classes.setdefault((namespace, found[2]), VertexClass(namespace, found[2], found[1], []))
-                each.instances += [VertexType(namespace, found[2] + (found[3] or ""))] * (found[1] == "")
+                key = (namespace, found[2])
+                each = classes.setdefault(key, VertexClass(*key, templates.get(key, found[1]), []))
+                if found[1] is not None and not found[1].strip():
+                    each.instances.append(VertexType(namespace, found[2] + (found[3] or "")))
             elif found := _INSTANCE.fullmatch(head):
                 for each in classes.values():
                     if f"::{each.full_name}".endswith(f"::{found[1].lstrip(':')}"):
@@ -91,8 +101,8 @@ def type_named(word: str, classes: list[VertexClass], data_type: str) -> VertexT
     arguments = "".join(word.partition("<")[1:])
     if arguments and chosen.parameters is None:
         raise UsageError(f"{chosen.name} is no template; write {chosen.name!r}, not {word!r}", word)
-    if not arguments and chosen.parameters is not None and not all("=" in p for p in chosen.parameters.split(",")):
-        if not re.fullmatch(r"\s*(?:class|typename)\s*\w*\s*(?:,[^,=]*=[^,]*)*", chosen.parameters):
+    if not arguments and chosen.parameters is not None and (required := _required(chosen.parameters)):
+        if len(required) > 1 or not re.fullmatch(r"\s*(?:class|typename)\s*\w*\s*", required[0]):
             examples = [_unqualified(each.spelling) for each in chosen.instances]
             fitting = [example for example in examples if re.search(rf"\b{data_type}\b", example)] or examples
             advice = f"such as {fitting[0]!r}" if fitting else f"for <{chosen.parameters}>"
@@ -107,6 +117,14 @@ def type_named(word: str, classes: list[VertexClass], data_type: str) -> VertexT
 def listed(names: list[str]) -> str:
     names = list(dict.fromkeys(names))
     return ", ".join(names[:20]) + ", ..." * (len(names) > 20)
+
+
+def _required(parameters: str) -> list[str]:
+    """The template parameters that have no default."""
+    removed = 1
+    while removed:
+        parameters, removed = re.subn(r"<[^<>]*>|\([^()]*\)", " ", parameters)
+    return [parameter for parameter in parameters.split(",") if "=" not in parameter]
 
 
 def _tidy(spelling: str) -> str:

@@ -23,7 +23,7 @@ _KEYWORDS = """
     alignas auto bool break case char char8_t char16_t char32_t wchar_t class const constexpr continue default delete do
     double else enum extern false final float friend inline int long mutable namespace new noexcept nullptr operator
     override private protected public return short signed static struct template this throw true try typename union
-    unsigned virtual void volatile and or not xor
+    unsigned virtual void volatile and or not xor _Complex _Float16 _Float32 _Float64
 """
 _SECONDS = 10
 
@@ -64,6 +64,8 @@ class Declaration:
 
 def declaration_of(source: Source, vertex: VertexType) -> Declaration:
     printed = _printed_by(_probe(source, vertex), source)
+    if obstacle := re.search(r"^obstacle (.*)", printed, re.MULTILINE):
+        raise UsageError(f"{vertex.spelling} can't be run as a vertex: {obstacle[1]}", "--vertex")
     rows = sorted((line.split() for line in re.findall(r"^field (.*)", printed, re.MULTILINE)), key=lambda r: int(r[1]))
     workers = re.findall(r"^workers (\d+)$", printed, re.MULTILINE)[0]
     return Declaration(vertex, int(workers), tuple(map(_field, rows)))

@@ -1,6 +1,7 @@
 // Prints a line for each field of a vertex, which fields.py reads.
 #pragma once
 #include <new>
+#include <utility>
 
 #include "describe.hpp"
 
@@ -14,6 +15,22 @@ template <class T> constexpr const char *kind_of() {
   return "other";
 }
 
+template <class V, class... Arguments>
+auto has_compute(int) -> decltype(std::declval<V &>().compute(Arguments()...), std::true_type());
+template <class V, class... Arguments> std::false_type has_compute(long);
+
+// Why the class can't be run as a vertex, or null if it can.
+template <class V> constexpr const char *obstacle() {
+  if constexpr (std::is_polymorphic<V>::value) {
+    return "it has virtual functions, which need a constructor to have run; make them plain ones";
+  } else if constexpr (is_multi_vertex<V>) {
+    if (!decltype(has_compute<V, unsigned>(0))::value) return "a MultiVertex needs a method compute(unsigned worker)";
+  } else if (!decltype(has_compute<V>(0))::value) {
+    return "it needs a method compute(), with no parameter unless it derives from MultiVertex";
+  }
+  return nullptr;
+}
+
 template <class V> struct probe {
   // Constructed over zeros and over ones, the two agree in the bytes that have an initial value.
   alignas(V) unsigned char copies[2][sizeof(V)];
@@ -23,6 +40,7 @@ template <class V> struct probe {
       __builtin_memset(copies[i], -i, sizeof(V));
       if constexpr (std::is_default_constructible<V>::value) new (copies[i]) V;
     }
+    if (const char *reason = obstacle<V>()) __builtin_printf("obstacle %s\n", reason);
     __builtin_printf("workers %u\n", is_multi_vertex<V> ? poplar::MultiVertex::numWorkers() : 1);
   }
 
