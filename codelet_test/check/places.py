@@ -12,6 +12,7 @@ from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.structs import Field, fields_of
 from codelet_test.numerics.ulp import identical
 from codelet_test.plan.case import Case
+from codelet_test.plan.data import elements_per_item
 from codelet_test.plan.vertex import Operand
 
 _MOST_MARKS = 64
@@ -36,10 +37,14 @@ class Places(NamedTuple):
         """Each test that has any, the position at which it starts, and its own, counted from there."""
         if not len(self.positions):
             return
-        starts = np.cumsum([0, *(case.elements // self.operand.per for case in cases)]) * self.field.length
-        bounds = self.positions.searchsorted(starts)
+        positions = self.positions
+        if self.operand.extent != "full":
+            # A reference may have no value for an empty row, such as its maximum.
+            positions = positions[np.array(elements_per_item(cases, self.operand))[positions] > 0]
+        starts = np.cumsum([0, *(sum(case.rows_of(self.operand)) for case in cases)]) * self.field.length
+        bounds = positions.searchsorted(starts)
         for test in np.flatnonzero(np.diff(bounds)).tolist():
-            own = self.positions[bounds[test] : bounds[test + 1]] - starts[test]
+            own = positions[bounds[test] : bounds[test + 1]] - starts[test]
             yield test, int(starts[test]), self._replace(positions=own)
 
 
@@ -65,7 +70,7 @@ def map_of(case: Case, places: Sequence[Places]) -> MemoryMap:
     """The items of the first one's operand that hold any."""
     operand = places[0].operand
     items = np.unique(np.concatenate([each.items for each in places if each.operand == operand]))
-    return MemoryMap(operand.name, case.elements // operand.per, tuple(runs_in(items)[:_MOST_MARKS]))
+    return MemoryMap(operand.name, sum(case.rows_of(operand)), tuple(runs_in(items)[:_MOST_MARKS]))
 
 
 def runs_in(positions: Array) -> list[tuple[int, int]]:

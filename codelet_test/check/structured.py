@@ -20,6 +20,7 @@ from codelet_test.devices.interface import Job, Observation
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.structs import Field, fields_of
 from codelet_test.plan.case import Case
+from codelet_test.plan.data import spread
 from codelet_test.plan.settings import Settings
 from codelet_test.plan.vertex import VALUES, Operand
 from codelet_test.reference.oracle import Reference
@@ -67,6 +68,8 @@ class StructuredTrial:
                     field.format,
                     values.reshape(-1, field.length)[starts[test] // each.per : starts[test + 1] // each.per],
                 )
+                if each.extent == "full"
+                else (field.format, values)
                 for each, field, values in self._expected
             ]
             if found := false_flag_faults(self.observation.fp_flags[test], inputs, expected):
@@ -83,7 +86,7 @@ class StructuredTrial:
     def _observe(self, swapped: bool) -> tuple[Observation, list[Array]]:
         vertex, cases = self._vertex, self._cases
         fills = [
-            poison(operand.format, [case.elements // operand.per for case in cases], None, swapped)
+            poison(operand.format, [sum(case.rows_of(operand)) for case in cases], None, swapped)
             for operand in vertex.outputs
             if not operand.is_input
         ]
@@ -100,7 +103,10 @@ class StructuredTrial:
         second, other_fills = self._observe(swapped=True)
         skipped = first.unfinished | second.unfinished | self._unjudged
         untouched, differing = dict[int, list[Places]](), dict[int, list[Places]]()
-        runs = zip(self._vertex.outputs, fills, other_fills, first.outputs, second.outputs, strict=True)
+        filled = slice(-len(fills), None)  # Outputs that are inputs too come first.
+        runs = zip(
+            self._vertex.outputs[filled], fills, other_fills, first.outputs[filled], second.outputs[filled], strict=True
+        )
         for operand, *arrays in list(runs)[bool(self._vertex.alias) :]:
             for pair in unsteady_places(operand, arrays[:2], arrays[2:]):
                 for found, places in zip((untouched, differing), pair, strict=True):
@@ -167,7 +173,11 @@ class StructuredTrial:
         for operand, values in zip(vertex.plain.inputs, self._drawn, strict=True):
             if vertex.coder_of(operand.name, "encode"):
                 shown.append((replace(operand, name=f"{VALUES} for {operand.name}"), values))
-        shown += zip(vertex.inputs, self.inputs, strict=True)
+        for operand, values in zip(vertex.inputs, self.inputs, strict=True):
+            if operand.extent == "per-row":
+                shown.append((replace(operand, extent="full"), spread(self._cases, operand, values)))
+            else:
+                shown.append((operand, values))
         return [
             (each, values[start // each.per : stop // each.per] if each.extent == "full" else values[test : test + 1])
             for each, values in shown

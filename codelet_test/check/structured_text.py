@@ -106,7 +106,7 @@ def _line(case: Case, wrong: Wrong, at: int, inputs: Sequence[tuple[Operand, Arr
     elif operand.name != seen.name:
         stored = next(each for each in case.vertex.outputs if each.name == seen.name)
         label += f", from {stored.name}[{element // stored.per}]"
-    for each, values in inputs if operand.per == 1 else ():
+    for each, values in inputs if operand.per == 1 and operand.extent == "full" else ():
         if each.format.kind != "struct":
             index = element // each.per if each.extent == "full" else 0
             given.append(f"{each.name} = {decimal_and_hex(each.format, values, index)}")

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from codelet_test.codelets.native_file import Claim, Sources, native_vertex
 from codelet_test.devices.native.build import Recipe
-from codelet_test.devices.native.call import INPUT_NAMES
+from codelet_test.devices.native.call import INPUT_NAMES, OUTPUT_NAMES
 from codelet_test.devices.native.kernel import NativeKernel
 from codelet_test.devices.native.poplar.binding import bind
 from codelet_test.devices.native.poplar.classes import type_named, vertex_classes
 from codelet_test.devices.native.poplar.fields import Declaration, declaration_of
 from codelet_test.devices.native.poplar.request import Request
+from codelet_test.devices.native.poplar.roles import Wanted
 from codelet_test.devices.native.poplar.shim import cxx_type, vertex_shim
 from codelet_test.devices.native.poplar.source import Source
 from codelet_test.devices.native.poplar.wiring import Wiring
@@ -47,9 +48,10 @@ class PoplarFile:
             vertex_type = type_named(request.vertex, self.classes, cxx_type(claim.data_type))
             declaration = declaration_of(self.source, vertex_type)
             arity = None if claim.operation.function else max(claim.operation.arity, 1)
-            binding = bind(request, declaration.fields, arity, claim.data_type)
             reduces = family_of(claim.operation) == "reduce"
-            wiring = Wiring(binding, claim.data_type, claim.output_type, reduces, claim.is_update)
+            wanted = Wanted(arity, claim.data_type, claim.output_type, reduces)
+            binding = bind(request, declaration, wanted, self.source.code)
+            wiring = Wiring(binding, claim.data_type, claim.output_type, reduces, claim.is_update, arity is None)
             if arity is None:
                 claim = claims_for(max(sum(map(wiring.uses, INPUT_NAMES)), 1))[index]
             yield self._vertex(request, declaration, wiring, claim, flags)
@@ -72,7 +74,7 @@ class PoplarFile:
             "vertex",
             family_of(operation),
             inputs=tuple(operands[name].name for name in inputs),
-            outputs=(operands["out"].name,) if "out" in operands else (),
+            outputs=tuple(operands[name].name for name in OUTPUT_NAMES if name in operands and "out" in operands),
             second=next((operand.extent for operand in operands.values() if operand.extent != "full"), "full"),
             is_2d=wiring.rank == 2,
             workers=declaration.workers if self._finds_races else 1,
@@ -89,7 +91,7 @@ class PoplarFile:
             notes += ("if the workers share words only in code that no IPU runs, give --ignore-races",)
         recipe = Recipe(
             shim=shim, language="c++", source=sources.source, includes=sources.includes, links=sources.linked,
-            flags=self.source.flags, tools=sources.tools, notes=notes,
+            flags=self.source.flags, tools=sources.tools, notes=notes + wiring.notes,
         )  # fmt: skip
         name, bracket, _ = request.vertex.partition("<")
         vertex = native_vertex(name.strip(), shape, claim, (1, 1), flags)
@@ -97,6 +99,7 @@ class PoplarFile:
             vertex,
             label=request.vertex if bracket else vertex.label,
             operands=tuple(operands.values()),
+            contents=wiring.contents(operands),
             kernel=NativeKernel(recipe),
             length_limit=min(filter(None, (wiring.length_limit, vertex.length_limit)), default=None),
         )

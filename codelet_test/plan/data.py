@@ -115,6 +115,13 @@ def _joined_windows(source: Array, windows: Sequence[tuple[int, int]]) -> Array:
     return np.concatenate(pieces)
 
 
+def elements_per_item(cases: Sequence[Case], operand: Operand) -> list[int]:
+    """For an operand of one value for each test or for each row: the length of each of those."""
+    if operand.extent == "scalar":
+        return [case.elements for case in cases]
+    return [length for case in cases for length in case.rows]
+
+
 def spread(cases: Sequence[Case], operand: Operand, values: Array) -> Array:
     """An input with one value for each output element."""
     if operand.extent == "full":

@@ -11,7 +11,7 @@ from codelet_test.numerics.operations import Operation
 from codelet_test.numerics.rounding import converted, decode
 from codelet_test.numerics.structs import Field, fields_of
 from codelet_test.plan.case import Case
-from codelet_test.plan.data import spread
+from codelet_test.plan.data import elements_per_item, spread
 from codelet_test.plan.vertex import Operand, Vertex
 from codelet_test.reference.oracle import Reference, flushings, references
 from codelet_test.reference.users_function import UsersFunction
@@ -40,7 +40,7 @@ def by_function(
 
     With each judge come the results for each way of reading subnormal inputs as zero, if the kernel may.
     """
-    vertex, elements = cases[0].vertex.plain, sum(case.elements for case in cases)
+    vertex = cases[0].vertex.plain
     function = vertex.operation.function
     assert isinstance(function, UsersFunction)
     pairs = zip(vertex.inputs, inputs, strict=True)
@@ -48,14 +48,30 @@ def by_function(
     readings: Iterable[Sequence[Array]] = [numbers]
     if vertex.contract.flush_subnormals:
         readings = product(*map(flushings, (operand.format for operand in vertex.inputs), numbers))
-    wanted = {each.name: (elements // each.per, each.format) for each in vertex.outputs}
-    results = [function.outputs(reading, wanted) for reading in readings]
+    results = [_outputs(function, cases, reading) for reading in readings]
     judges: list[tuple[Reference, Sequence[Array], Sequence[Array]]] = []
     for operand, (values, *flushed) in zip(vertex.outputs, zip(*results, strict=True), strict=True):
         source = {"f": DOUBLE, "c": COMPLEX_FORMATS[-1]}.get(values.dtype.kind, FORMATS["longlong"])
         unary = replace(_unary(vertex, source, operand.format), operation=_AS_GIVEN)
         judges.append((references(unary, max_ulp)[0], [values], flushed))
     return judges
+
+
+def _outputs(function: UsersFunction, cases: Sequence[Case], numbers: Sequence[Array]) -> list[Array]:
+    """Where an output is one value for a test or for a row, the function gets each of those alone."""
+    outputs = cases[0].vertex.plain.outputs
+    short = next((each for each in outputs if each.extent != "full"), None)
+    if not short:
+        elements = sum(case.elements for case in cases)
+        return function.outputs(numbers, {each.name: (elements // each.per, each.format) for each in outputs})
+    lengths, pieces = elements_per_item(cases, short), []
+    for stop, length in zip(np.cumsum(lengths), lengths, strict=True):
+        wanted = {each.name: (length if each.extent == "full" else 1, each.format) for each in outputs}
+        if length:
+            pieces.append(function.outputs([values[stop - length : stop] for values in numbers], wanted))
+        else:
+            pieces.append([np.zeros(count, bool) for count, _ in wanted.values()])  # Not judged.
+    return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
 
 
 def by_operation(cases: Sequence[Case], inputs: Sequence[Array], max_ulp: float | None) -> Judge:

@@ -56,6 +56,8 @@ class UsersFunction:
                 result = _as_numbers(np.asarray(returned))
         except Exception as error:
             raise UsageError(f"--reference {self.name} returned no array: {error}", "--reference") from None
+        if length == 1 and not result.ndim:
+            result = result.reshape(1)
         if result.shape != (length,) or result.dtype.kind not in ("c" if is_complex else "biuf"):
             hint = ", unless --output-type says otherwise" * ((result.dtype.kind == "c") != is_complex)
             raise UsageError(

@@ -45,6 +45,8 @@ def event_of(record: Any, vertex: Vertex, program: str) -> Event:
     if kind == "misaligned":
         words = f"{f'{8 * detail}-bit' if detail else 'vector'} access at an address not aligned for it"
         words = words if operand >= 0 else f"made a {words}"
+    elif kind == "race" and text and worker >= 0:
+        words = f"has a race: workers {detail} and {worker} both wrote the same 32-bit word of {text.decode()}"
     elif kind == "race" and text:
         words = f"{'has ' if operand < 0 else ''}a race between threads: nothing orders {text.decode()}"
         source += f"\n  and {_source_line(program, int(damage[0][0])) or 'in a system header'}" if source else ""

@@ -1,24 +1,27 @@
 """Which value each field of a vertex gets: as the call says, or as the order of declaration does."""
 
 from codelet_test.devices.native.call import INPUT_NAMES, Call
-from codelet_test.devices.native.poplar.fields import Direction, Field
+from codelet_test.devices.native.poplar import roles
+from codelet_test.devices.native.poplar.buffers import filled_form
+from codelet_test.devices.native.poplar.fields import Declaration, Direction, Field
 from codelet_test.devices.native.poplar.request import Request
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.numerics.formats import Format
 
 # A value in C++ for each field that needs one.
 Binding = dict[Field, str]
 
 
-def bind(request: Request, fields: tuple[Field, ...], arity: int | None, data_type: Format) -> Binding:
-    """`arity` is the number of the operation's inputs, unless the vertex decides it."""
-    binding = _as_called(request, fields) if request.arguments else _edges_in_order(fields, arity)
-    suggestion = _suggested(binding, fields, arity, data_type)
+def bind(request: Request, declaration: Declaration, wanted: roles.Wanted, code: str) -> Binding:
+    """`code` is the source that declares the vertex."""
+    fields = declaration.fields
+    binding = _as_called(request, fields) if request.arguments else roles.edges_in_order(fields, wanted)
+    suggestion = _suggested(binding, declaration, wanted, roles.class_body(code, request.vertex))
     if unbound := [field.name for field in suggestion if field not in binding]:
         call = ", ".join(f"{field.name}={suggestion[field]}" for field in fields if field in suggestion)
         raise UsageError(
             f"the field{'s' * (len(unbound) > 1)} {', '.join(unbound)} of {request.vertex} "
-            f"{'are' if len(unbound) > 1 else 'is'} not bound; write --call '{request.vertex}({call})'",
+            f"{'are' if len(unbound) > 1 else 'is'} not bound; write --call '{request.vertex}({call})'"
+            + _explained([value for field, value in suggestion.items() if field not in binding]),
             "--call" if request.arguments else "--vertex",
         )
     return {field: binding[field] for field in fields if field in binding}
@@ -40,39 +43,36 @@ def _as_called(request: Request, fields: tuple[Field, ...]) -> Binding:
     return binding
 
 
-def _edges_in_order(fields: tuple[Field, ...], arity: int | None) -> Binding:
-    edges = [field for field in fields if field.direction != Direction.STATE]
-    outputs = [field for field in edges if field.direction == Direction.OUTPUT][:1]
-    inputs = [field for field in edges if field.direction != Direction.OUTPUT]
-    # The result replaces `a`, and what is broadcast comes after what is not.
-    inputs.sort(key=lambda field: (-field.rank, bool(outputs) or field.direction != Direction.IN_OUT))
-    return dict(zip(inputs, INPUT_NAMES[:arity], strict=False)) | dict.fromkeys(outputs, "out")
-
-
-def _suggested(binding: Binding, fields: tuple[Field, ...], arity: int | None, data_type: Format) -> Binding:
+def _suggested(binding: Binding, declaration: Declaration, wanted: roles.Wanted, body: str) -> Binding:
     """The binding with a likely value for each field that still needs one."""
-    suggestion = dict(binding)
+    suggestion, fields, arity = dict(binding), declaration.fields, wanted.arity
     unused = [name for name in (*INPUT_NAMES[:arity], "out") if not _uses(binding, name)]
-    for field in _edges_in_order(fields, arity):
+    for field in roles.edges_in_order(fields, wanted):
         fitting = [name for name in unused if (name == "out") == (field.direction == Direction.OUTPUT)]
         if field not in suggestion and fitting:
             suggestion[field] = fitting[0]
             unused.remove(fitting[0])
-    integers = [f for f in fields if f not in suggestion and f.format and f.format.is_integer]
+    unbound = [field for field in fields if field not in suggestion]
+    integers = [f for f in unbound if f.direction < Direction.OUTPUT and f.format and f.format.is_integer]
     # Where no vector has a size, a count is needed even if it has an initialiser.
     is_counted = any(field.has_size for field in suggestion) or not any(field.rank for field in suggestion)
-    counts = [field for field in integers if _sounds_like_a_count(field.name)]
+    counts = [field for field in integers if roles.sounds_like_a_count(field.name)]
     if not is_counted and not _uses(binding, "n") and not _uses(binding, "nbytes"):
         suggestion |= dict.fromkeys((counts or [field for field in integers if not field.initial_bytes])[:1], "n")
     for field in fields:
         if field in suggestion or field.initial_bytes:
             continue
-        if field in counts:
+        if field.direction >= Direction.OUTPUT:
+            is_judged = arity is None and not _uses(suggestion, "out2")
+            suggestion[field] = _for_writable(field, roles.likely_length(field, body, declaration.workers), is_judged)
+        elif field in counts:
             suggestion[field] = "rows" if "row" in field.name.lower() and not field.rank else "n"
-        elif arity and not field.rank and field.format == data_type and unused and unused[0] != "out":
+        elif arity and not field.rank and field.format == wanted.data_type and unused and unused[0] != "out":
             suggestion[field] = f"{unused.pop(0)}[0]"
+        elif "metadata" in field.name.lower() and field.format and field.format.size == 1:
+            suggestion[field] = "metadata"
         else:
-            suggestion[field] = "VALUE" if field.format else "{}"
+            suggestion[field] = filled_form(field) if field.format else "{}"
     return suggestion
 
 
@@ -80,5 +80,19 @@ def _uses(binding: Binding, name: str) -> bool:
     return any(Call(value).uses(name) for value in binding.values())
 
 
-def _sounds_like_a_count(name: str) -> bool:
-    return name.lower() == "n" or any(part in name.lower() for part in ("size", "count", "len", "num", "elem", "rows"))
+def _for_writable(field: Field, length: int | None, can_be_judged: bool) -> str:
+    is_scratch = roles.sounds_like_scratch(field) or not field.format
+    if field.direction == Direction.IN_OUT and not is_scratch:
+        return f"filled({length or 'n'}, 0)" if field.rank else "0"
+    if can_be_judged and not is_scratch and length in (None, 1):
+        return "out2[0]" if length else "out2"
+    return f"scratch({length})" if length else "scratch"
+
+
+def _explained(values: list[str]) -> str:
+    meanings = {
+        "scratch": "scratch is not checked, and has n elements unless you write scratch(LENGTH)",
+        "out2": "out2 is the second of a pair that --reference returns, or write scratch to leave it unchecked",
+        "VALUE": "put a number in place of VALUE",
+    }
+    return "".join(f"; {meaning}" for word, meaning in meanings.items() if any(word in value for value in values))

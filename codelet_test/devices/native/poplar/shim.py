@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from codelet_test.devices.native.build import Remedy
-from codelet_test.devices.native.poplar.fields import Declaration
+from codelet_test.devices.native.poplar.buffers import Buffer, buffer_of
+from codelet_test.devices.native.poplar.fields import Declaration, Field
 from codelet_test.devices.native.poplar.source import Source
 from codelet_test.devices.native.poplar.toolchain import FOLDER
 from codelet_test.devices.native.poplar.wiring import Wiring
-from codelet_test.numerics.formats import Format
+from codelet_test.numerics.formats import QUARTER, Format
 from codelet_test.plan.vertex import Operand
 
 
@@ -39,6 +40,7 @@ def vertex_shim(
             f"[[maybe_unused]] auto *{name} = ({cxx_type(operand.format)} *)ct->ct_rows[{index}];"
             for index, (name, operand) in enumerate(operands.items())
         ),
+        f"poplar::ct_metadata = {_packed_metadata(wiring.quarter)};",
         '#line 1 "--setup"',
         setup,
         # A vertex of scalar edges handles one element.
@@ -71,9 +73,32 @@ def _statements(declaration: Declaration, wiring: Wiring, operands: dict[str, Op
         elif name := wiring.operand_of(field):
             first = ", i" * (wiring.rank == 0 and operands[name].extent == "full")
             yield f"ct_vertex_state.connect({member}, {list(operands).index(name)}{first});"
+        elif buffer := buffer_of(field, value):
+            yield _buffer_statement(field, buffer)
+        elif value == "metadata":
+            yield f'ct_vertex_state.set({member}, "{field.name}", poplar::ct_metadata);'
         elif value == "n" and field.rank:
             yield f"ct_vertex_state.set_row_lengths({member}, sizeof *a);"
         else:
             value = re.sub(r"^([bc])$|\bscalar\s*\(\s*(\w+)\s*\)", r"\1\2[0]", value)
             values = value[1:-1].strip() if value.startswith("{") and value.endswith("}") else value
-            yield f"ct_vertex_state.set({member}{', ' * bool(values)}{values});"
+            arguments = [member, f'"{field.name}"', values]
+            yield f"ct_vertex_state.set({', '.join(filter(None, arguments))});"
+
+
+def _buffer_statement(field: Field, buffer: Buffer) -> str:
+    """Where the field has the rows of `a`, `n` is the length of each."""
+    has_rows_of_a = field.rank == 2 and buffer.rows is None
+    n = "ct->ct_bytes[ct_row * ct->ct_operands] / sizeof *a" if has_rows_of_a else "ct->ct_n"
+    arguments = [
+        f'ct_vertex_state->{field.name}, "{field.name}", ({buffer.rows or "rows"})',
+        f"[&](__SIZE_TYPE__ ct_row) {{ __PTRDIFF_TYPE__ n = {n}; return ({buffer.length}); }}",
+        "nullptr" if buffer.value is None else f"[&](__PTRDIFF_TYPE__ i) {{ return ({buffer.value}); }}",
+    ]
+    return f"ct_vertex_state.set_buffer({', '.join(arguments)});"
+
+
+def _packed_metadata(quarter: Format | None) -> int:
+    """As `MetadataType` in QuarterFloat.hpp."""
+    fmt = quarter or QUARTER
+    return (0x80 if fmt.mantissa_bits == QUARTER.mantissa_bits else 0) | fmt.scale & 0x3F

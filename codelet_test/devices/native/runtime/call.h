@@ -28,6 +28,9 @@ void ct_end(void);
 /* After ct_end(): whether to call the kernel once more, with the same set-up. */
 int ct_again(void);
 
+/* Guarded memory for a field that is no operand: see scratch.h. Each worker's call asks for the same ones, from index 0. */
+void *ct_scratch(__SIZE_TYPE__ ct_index, __SIZE_TYPE__ ct_size, __SIZE_TYPE__ ct_alignment, const char *ct_field, int *ct_is_new);
+
 /* Returns what to call in place of its target, so that the call is checked: see abi.h. Each place in the text of --call has
    a site of its own. A wide function takes or returns a vector of 256 bits or more. */
 enum { CT_SITES = 8 };

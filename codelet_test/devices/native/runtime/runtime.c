@@ -60,6 +60,7 @@ static void end_test_process(void);
 #include "abi.h"
 #include "arena.h"
 #include "fp_flags.h"
+#include "scratch.h"
 #include "stopwatch.h"
 #include "traps.h"
 /* A first run waits for this file to compile, so a part that few programs need is left out of the others. */
@@ -79,6 +80,7 @@ static void check_stretched(struct test *test, struct ct_call call) { give_up("t
 #endif
 
 void ct_begin(void) {
+  if (scratch_count && header->mode == CHECK) remember_scratch();
   if (header->mode == CHECK) begin_abi_checks();
   if (looks_for_leaks) begin_counting_memory();
   if (header->mode == CHECK && header->strict) clear_fp_flags();
@@ -92,6 +94,7 @@ void ct_end(void) {
   if (header->mode == CHECK) report_changed_fp_state();
   else if (header->mode != TIME_MANY_CALLS) end_lap();
   if (looks_for_leaks) end_counting_memory();
+  if (scratch_count && header->mode == CHECK) check_scratch();
 }
 
 static void end_test_process(void) {
@@ -113,6 +116,7 @@ static const struct row *rows_of(const struct test *test) {
 
 static struct ct_call place_operands(const struct test *test, int at_the_end) {
   struct ct_call call = {row_addresses, row_bytes, header->operands, 0, test->n};
+  release_scratch();
   make_room(rows_of(test), test->row_count);
   for (active_count = 0; active_count < test->row_count; active_count++) {
     const struct row *row = rows_of(test) + active_count;

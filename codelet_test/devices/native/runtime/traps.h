@@ -28,6 +28,9 @@ static void poisoned_access(void *address, size_t size, int is_write, void *retu
     return unlock();
   }
   lock();
+  const struct scratch *scratch = scratch_around(address);
+  if (scratch && !is_write && is_allowed_overread(scratch, address, size)) return unlock();
+  if (scratch) report_scratch(scratch, is_write, pc), end_test_process();
   /* A buffer of the kernel's own. The access would damage this process, so it ends here. */
   char name[24] = "";
   void *region;

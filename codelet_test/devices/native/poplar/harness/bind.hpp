@@ -8,6 +8,14 @@
 
 namespace ct_poplar {
 
+// A quarter converts only with its metadata.
+template <class To, class From> To converted(const From &value) {
+  constexpr bool to_quarter = std::is_same<std::remove_cv_t<To>, quarter>::value;
+  if constexpr (to_quarter == std::is_same<From, quarter>::value) return static_cast<To>(value);
+  else if constexpr (to_quarter) return poplar::toQuarter(value, poplar::unpackMetadata(&poplar::ct_metadata));
+  else return static_cast<To>(poplar::toFloat(value, poplar::unpackMetadata(&poplar::ct_metadata)));
+}
+
 // No constructor is called, since Poplar's are often declared and never defined.
 template <class V> class instance {
 public:
@@ -22,14 +30,17 @@ public:
     __builtin_memcpy((void *)&field, bytes, sizeof field);
   }
 
-  template <class F, class... Values> void set(const F &field, Values... values) {
+  template <class F, class... Values> void set(const F &field, const char *name, Values... values) {
     using element = element_of<F>;
     if constexpr (!is_plain<F>) {
-      element *elements = allocate<element>(sizeof...(values), describe<F>::alignment), *next = elements;
-      ((*next++ = static_cast<element>(values)), ...);
-      point(field, elements, sizeof...(values));
+      auto [next, needs_values] = scratch<F>(name, sizeof...(values));
+      point(field, next, sizeof...(values));
+      if (needs_values) ((*next++ = converted<element>(values)), ...);
+    } else if constexpr (sizeof...(values) == 1 && (std::is_same<F, quarter>::value || std::is_same<F, float>::value)) {
+      F value = converted<F>(values...);
+      set_bytes(field, (const char *)&value);
     } else if constexpr (std::is_array<F>::value) {
-      F array = {static_cast<std::remove_all_extents_t<F>>(values)...};
+      F array = {converted<std::remove_all_extents_t<F>>(values)...};
       set_bytes(field, (const char *)&array);
     } else if constexpr (std::is_aggregate<F>::value) {
       F value = {values...};
@@ -37,6 +48,17 @@ public:
     } else {
       F value = F(values...);
       set_bytes(field, (const char *)&value);
+    }
+  }
+
+  // `length_of` takes a row's index, and `value_of` an element's. Without the latter, the elements hold rubbish.
+  template <class F, class Length, class Value>
+  void set_buffer(const F &field, const char *name, std::ptrdiff_t row_count, Length length_of, Value value_of) {
+    if constexpr (describe<F>::rank < 2) {
+      fill(field, name, length_of(0), value_of);
+    } else {
+      auto *rows = allocate_items(field, row_count > 0 ? row_count : 0);
+      for (std::ptrdiff_t row = 0; row < row_count; row++) fill(rows[row], name, length_of(row), value_of);
     }
   }
 
@@ -72,6 +94,32 @@ public:
   }
 
 private:
+  template <class T> struct buffer {
+    T *elements;
+    bool needs_values;
+  };
+
+  // A later worker finds what the earlier ones left.
+  template <class F> buffer<element_of<F>> scratch(const char *name, std::size_t count) {
+    int is_new;
+    unsigned alignment = larger(larger(describe<F>::alignment, alignof(element_of<F>)), 16);
+    void *start = ct_scratch(scratch_count++, count * sizeof(element_of<F>), alignment, name, &is_new);
+    return {static_cast<element_of<F> *>(start), is_new || !is_multi_vertex<V>};
+  }
+
+  template <class F, class Value> void fill(const F &field, const char *name, std::ptrdiff_t length, Value value_of) {
+    if (length < 0) length = 0;
+    auto [elements, needs_values] = scratch<F>(name, length);
+    point(field, elements, length);
+    if (!needs_values) return;
+    if constexpr (std::is_null_pointer<Value>::value) {
+      // Large floats, of either sign.
+      __builtin_memset((void *)elements, call->ct_n % 2 ? 0x7B : 0xFB, length * sizeof *elements);
+    } else {
+      for (std::ptrdiff_t i = 0; i < length; i++) elements[i] = converted<element_of<F>>(value_of(i));
+    }
+  }
+
   auto compute([[maybe_unused]] unsigned worker) {
     if constexpr (is_multi_vertex<V>) return (*this)->compute(worker);
     else return (*this)->compute();
@@ -103,7 +151,7 @@ private:
   const ct_call *call;
   // A field needs two blocks at most, and is then two words long.
   void *blocks[sizeof(V) / sizeof(void *) + 1];
-  unsigned block_count = 0;
+  unsigned block_count = 0, scratch_count = 0;
   // Last, so that an overrun of the vertex's own array leaves the object.
   alignas(V) unsigned char storage[sizeof(V)] = {};
 };

@@ -8,6 +8,7 @@ template <class T> struct ct_scalar {
   T &operator*() const { return *ct_data; }
   T *operator->() const { return ct_data; }
   operator T &() const { return *ct_data; }
+  MetadataType *getMetadata() const { return &ct_metadata; }
 
   T *ct_data;
 };

@@ -34,7 +34,7 @@ public:
   // An edge can be used as a pointer to its vector: x->size(), (*x)[i].
   const Vector *operator->() const { return this; }
   const Vector &operator*() const { return *this; }
-  MetadataType *getMetadata() const { return nullptr; }
+  MetadataType *getMetadata() const { return &ct_metadata; }
 
   T *ct_data;
   unsigned ct_size;
