@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from codelet_test.numerics.formats import Array
+from codelet_test.numerics.formats import Array, Format
 
 Arithmetic = Callable[..., Array]
 
@@ -60,6 +60,35 @@ def _round(x: Array) -> Array:
     return np.trunc(x + np.copysign(np.nextafter(x.dtype.type(0.5), x.dtype.type(0)), x))
 
 
+def _gelu_tanh(x: Array) -> Array:
+    return 0.5 * x * (1 + np.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))
+
+
+def _ieee_remainder(x: Array, y: Array) -> Array:
+    step = np.abs(y)
+    below = np.fmod(np.abs(x), step)
+    above = step - below
+    is_odd = np.fmod(np.abs(x), step + step) >= step
+    return np.where((above < below) | ((above == below) & is_odd), -above, below) * np.copysign(1, x)
+
+
+def _hypot(x: Array, y: Array) -> Array:
+    # Multiplying makes a signalling NaN quiet, so that an infinity wins over it too.
+    return np.hypot(x * 1, y * 1)
+
+
+def next_after(fmt: Format, x: Array, y: Array) -> Array:
+    """The operands may be held in a wider type than `fmt`, so the step is worked out from the exponent."""
+    fraction, exponent = np.frexp(x)
+    shrinks = np.where(x > 0, y < x, y > x)
+    exponent -= shrinks & (np.abs(fraction) == 0.5)  # The gap below a power of two is half as wide.
+    gap = np.maximum(np.ldexp(np.ones_like(x), exponent - 1 - fmt.mantissa_bits), fmt.smallest_subnormal)
+    moved = np.copysign(np.where(shrinks, np.abs(x) - gap, np.abs(x) + gap), x)
+    moved = np.where(np.isinf(x), np.copysign(fmt.highest, x), moved)
+    moved = np.where(x == 0, np.copysign(fmt.smallest_subnormal, y), moved)
+    return np.where(x == y, y, np.where(_is_ordered(x, y), moved, np.nan))
+
+
 def _power(x: Array, y: Array) -> Array:
     # A whole vector of exponents, since NumPy takes short cuts for a single one that get -0 and -inf wrong.
     exponents = np.resize(y, len(x) + 1)
@@ -96,6 +125,10 @@ _ANY_TYPE: dict[str, Arithmetic] = {
     "REMAINDER": np.fmod,
     "MAXIMUM": np.fmax,
     "MINIMUM": np.fmin,
+    "FLOORED_REMAINDER": np.mod,
+    "MAXIMUM_NAN": np.maximum,
+    "MINIMUM_NAN": np.minimum,
+    "SIGNUM_NAN": np.sign,
     "EQUAL": np.equal,
     "NOT_EQUAL": np.not_equal,
     "GREATER_THAN": np.greater,
@@ -155,6 +188,13 @@ ON_FLOATS: dict[str, Arithmetic] = {
     "TGAMMA": _tgamma,
     "IEEE754MAX": _extreme(np.greater, np.bitwise_and),
     "IEEE754MIN": _extreme(np.less, np.bitwise_or),
+    "GELU_TANH": _gelu_tanh,
+    "SILU": lambda x: x / (1 + np.exp(-x)),
+    "SOFTPLUS": lambda x: np.logaddexp(0, x),
+    "COPYSIGN": np.copysign,
+    "FDIM": lambda x, y: np.where((x > y) | ~_is_ordered(x, y), x - y, 0),
+    "HYPOT": _hypot,
+    "IEEE_REMAINDER": _ieee_remainder,
     "CMP_F": lambda x, y: np.zeros(len(x), bool),
     "CMP_NE": lambda x, y: (x < y) | (x > y),
     "CMP_O": _is_ordered,

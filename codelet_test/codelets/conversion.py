@@ -1,10 +1,11 @@
 """How the built-in vertices move values between their stored type and the type in which they compute."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from codelet_test.codelets.arithmetic import ON_FLOATS, ON_INTEGERS, Arithmetic
+from codelet_test.codelets.arithmetic import ON_FLOATS, ON_INTEGERS, Arithmetic, next_after
 from codelet_test.numerics.formats import Array, Format
 
 
@@ -53,4 +54,6 @@ def _rounded(values: Array, fmt: Format) -> Array:
 def arithmetic_of(operation: str, source: Format) -> Arithmetic:
     if operation == "CAST":
         return lambda x: x
+    if operation == "NEXTAFTER":
+        return partial(next_after, source)
     return (ON_FLOATS if source.is_float else ON_INTEGERS)[operation]

@@ -15,6 +15,7 @@ from codelet_test.diagnosis.plausible import is_plausible, only_removes_a_trigge
 from codelet_test.diagnosis.probe import LARGE, Probe
 from codelet_test.diagnosis.reductions import RoundsProbe, row_patterns
 from codelet_test.diagnosis.shrink import shrink
+from codelet_test.diagnosis.siblings import sibling_patterns
 from codelet_test.diagnosis.stretched import first_failing_power
 from codelet_test.diagnosis.trigger import trigger_of
 
@@ -110,7 +111,7 @@ def _findings(smallest: Result, worst: Result, probe: Probe) -> tuple[list[str],
     if refuted and not excuses:
         excuses = [each for each in _completed(*refuted[-1], probe) if not only_removes_a_trigger(each, survey)]
     texts = [each.text for each in patterns if not each.covers or all(map(each.covers, probe.failed))]
-    return texts, excuses
+    return texts + sibling_patterns(smallest, worst, probe), excuses
 
 
 def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:

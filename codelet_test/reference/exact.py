@@ -12,11 +12,11 @@ from codelet_test.numerics.ulp import Exact
 from codelet_test.reference import limits
 
 # float64 rounds these correctly itself, and rounding that again to 25 bits or fewer gives the same as rounding once.
-_ROUNDED_BY_IEEE = ("ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "SQRT", "INVERSE", "SQUARE")
+ROUNDED_BY_IEEE = ("ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "SQRT", "INVERSE", "SQUARE", "FDIM", "FLOORED_REMAINDER")
 # How far off float64 can be, as a share of its result: NumPy's functions by a few ULP, the others by hundreds.
 _FLOAT64_ERROR = 2.0**-48
 _LOOSE_FLOAT64_ERROR = 2.0**-40
-_LOOSE = ("ERF", "ERFC", "GELU_ERF", "INV_STD_DEV_TO_VARIANCE", "LGAMMA", "TGAMMA")
+_LOOSE = ("ERF", "ERFC", "GELU_ERF", "GELU_TANH", "INV_STD_DEV_TO_VARIANCE", "LGAMMA", "TGAMMA")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Evaluator:
     @cached_property
     def _rounds_twice_harmlessly(self) -> bool:
         # Not so for another output type: a float can be a tie of half, and a tiny addend is then lost in float64.
-        return self.operation in _ROUNDED_BY_IEEE and self.target in (self.source, DOUBLE)
+        return self.operation in ROUNDED_BY_IEEE and self.target in (self.source, DOUBLE)
 
     @cached_property
     def _is_inexact(self) -> bool:
@@ -84,7 +84,7 @@ class Evaluator:
             return False
         if not self.source.is_float:
             return self.operation == "CAST" and self.source.size == 8
-        return self.operation in _ROUNDED_BY_IEEE or limits.ulp_limit(self.operation, self.target) is not None
+        return self.operation in ROUNDED_BY_IEEE or limits.ulp_limit(self.operation, self.target) is not None
 
     def _cancels(self, numbers: Sequence[Array], values: Array) -> Array:
         """Where float64 has lost more of its bits than usual."""

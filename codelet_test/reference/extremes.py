@@ -14,12 +14,17 @@ from codelet_test.numerics.formats import Array
 from codelet_test.numerics.operations import CAST
 from codelet_test.reference.interval import Interval
 
-_MONOTONIC = ("ADD", "SUBTRACT", "NEGATE", "MAXIMUM", "MINIMUM", "SELECT", "CLAMP", "EXPONENT", "TANH")
+_CHOOSING = ("MAXIMUM", "MINIMUM", "MAXIMUM_NAN", "MINIMUM_NAN", "SELECT", "CLAMP")
+_MONOTONIC = (*_CHOOSING, "ADD", "SUBTRACT", "NEGATE", "EXPONENT", "TANH")
+# How each remainder rounds the quotient.
+_QUOTIENTS = {"REMAINDER": np.trunc, "FLOORED_REMAINDER": np.floor, "IEEE_REMAINDER": np.rint}
 _GAMMA_MINIMUM = 1.4616321449683623
 # Besides the two zeros: minima, and the ends of domains.
 _TURNS = {
     **dict.fromkeys(("ASIN", "ACOS", "ACOSH", "ATANH", "LOGARITHM_ONE_PLUS", "POWER"), (-1.0, 1.0)),
     "GELU_ERF": (-0.7517915246935645,),
+    "GELU_TANH": (-0.7524614220710163,),
+    "SILU": (-1.2784645427610738,),
     "LGAMMA": (_GAMMA_MINIMUM,),
     "TGAMMA": (_GAMMA_MINIMUM,),
 }
@@ -52,7 +57,7 @@ def with_turns(step: Apply, arguments: Sequence[Interval], result: Interval) -> 
     name, fmt, source = step.operation.name, step.format, step.arguments[0].format
     x, y = arguments[0], arguments[-1]
     if not source.is_float:
-        is_ordered = step.operation.gives_bool or name in ("MAXIMUM", "MINIMUM", "SELECT", "CLAMP")
+        is_ordered = step.operation.gives_bool or name in _CHOOSING
         if is_ordered or (step.operation is CAST and not fmt.is_integer):
             return result
         if step.operation is CAST:
@@ -74,11 +79,26 @@ def with_turns(step: Apply, arguments: Sequence[Interval], result: Interval) -> 
     if name == "POWER":
         # A negative base has a power only for a whole exponent.
         return result.anything(fmt, np.signbit(x.low) & (x.low <= 0) & (y.low < y.high) & (np.ceil(y.low) <= y.high))
-    if name == "REMAINDER":
-        quotients = [np.trunc(n / d * nudge) for n, d, nudge in product(x[:2], y[:2], (1 - 2.0**-50, 1 + 2.0**-50))]
-        is_steady = np.all(np.equal(quotients, quotients[0]), axis=0) & np.isfinite(quotients[0])
-        jumps = (x.is_wide | y.is_wide) & (~is_steady | y.holds(0.0) | y.holds(-0.0))
-        reach = np.minimum(np.maximum(-x.low, x.high), np.maximum(-y.low, y.high))
-        for end in x[:2]:
-            result = result.including(np.copysign(reach, end), jumps).including(np.copysign(0, end), jumps)
+    if name == "COPYSIGN":  # Arithmetic may give a NaN of either sign.
+        return result.including(-result.low, y.may_be_nan).including(-result.high, y.may_be_nan)
+    if name in _QUOTIENTS:
+        return _with_jumps(name, x, y, result)
+    return result
+
+
+def _with_jumps(name: str, x: Interval, y: Interval, result: Interval) -> Interval:
+    """A remainder jumps wherever its rounded quotient changes."""
+    nudges = (1 - 2.0**-50, 1 + 2.0**-50)
+    quotients = [_QUOTIENTS[name](n / d * nudge) for n, d, nudge in product(x[:2], y[:2], nudges)]
+    is_steady = np.all(np.equal(quotients, quotients[0]), axis=0) & np.isfinite(quotients[0])
+    jumps = (x.is_wide | y.is_wide) & (~is_steady | y.holds(0.0) | y.holds(-0.0))
+    dividend, divisor = np.maximum(-x.low, x.high), np.maximum(-y.low, y.high)
+    if name == "FLOORED_REMAINDER":
+        ends = [y.low, y.high, -0.0, 0.0]
+    elif name == "IEEE_REMAINDER":
+        ends = [sign * np.minimum(dividend, divisor / 2) for sign in (-1, 1)]
+    else:
+        ends = [np.copysign(size, end) for end in x[:2] for size in (np.minimum(dividend, divisor), 0)]
+    for end in ends:
+        result = result.including(end, jumps)
     return result

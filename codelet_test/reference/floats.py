@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from codelet_test.numerics.formats import Array
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.rounding import round_to, spacing
 from codelet_test.reference.integers import clamp, select
 
 
@@ -28,6 +30,39 @@ def _gelu(x: Array) -> Array:
 def _sigmoid(x: Array) -> Array:
     small = np.exp(-np.abs(x))
     return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _gated(x: Array, gate: Array) -> Array:
+    return np.where(x == -np.inf, -0.0, x * _sigmoid(gate))
+
+
+def _gelu_tanh(x: Array) -> Array:
+    # (1 + tanh(u)) / 2 is sigmoid(2u), in which nothing cancels.
+    return _gated(x, math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
+
+
+def _ieee_remainder(x: Array, y: Array) -> Array:
+    """Takes away an even multiple of the divisor, and then the divisor up to twice. Each step is exact."""
+    divisor = np.abs(y)
+    rest = np.fmod(np.abs(x), 2 * divisor)
+    once = rest - divisor
+    nearest = np.where(2 * rest > divisor, np.where(2 * once >= divisor, once - divisor, once), rest)
+    return np.where(np.signbit(x), -nearest, nearest)
+
+
+def _floored_remainder(x: Array, y: Array) -> Array:
+    rest = np.fmod(x, y)
+    return np.where(rest == 0, np.copysign(0, y), np.where((rest < 0) == (y < 0), rest, rest + y))
+
+
+def _next_after(fmt: Format, x: Array, y: Array) -> Array:
+    x, y = round_to(fmt, x), round_to(fmt, y)  # In an expression they may have more bits than the format.
+    size = np.abs(x)
+    larger = round_to(fmt, size + spacing(fmt, size))
+    smaller = np.minimum(size - spacing(fmt, np.nextafter(size, 0)), fmt.highest)
+    moved = np.copysign(np.where((y > x) == (x > 0), larger, smaller), x)
+    cases = [np.isnan(x) | np.isnan(y), x == y, x == 0]
+    return np.select(cases, [np.nan, y, np.copysign(fmt.smallest_subnormal, y)], moved)
 
 
 def _ignoring_nan(choose: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
@@ -118,7 +153,24 @@ FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "CMP_O": _comparison("gle"),
     "CMP_T": _comparison("ugle"),
     **{f"CMP_{name.upper()}": _comparison(name) for name in ("u", "ue", "ul", "ule", "ug", "uge")},
+    "GELU_TANH": _gelu_tanh,
+    "SIGNUM_NAN": lambda x: np.where(x > 0, 1.0, np.where(x < 0, -1.0, np.abs(x))),
+    "SILU": lambda x: _gated(x, x),
+    "SOFTPLUS": lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
+    "COPYSIGN": lambda x, y: np.where(np.signbit(y), -np.abs(x), np.abs(x)),
+    "FDIM": lambda x, y: np.where(x <= y, 0.0, x - y),
+    "FLOORED_REMAINDER": _floored_remainder,
+    # C's gives a NaN for an infinity beside a signalling NaN, and here all NaNs are alike.
+    "HYPOT": lambda x, y: np.where(np.isinf(x) | np.isinf(y), np.inf, np.hypot(x, y)),
+    "IEEE_REMAINDER": _ieee_remainder,
+    "MAXIMUM_NAN": _with_nan(np.maximum),
+    "MINIMUM_NAN": _with_nan(np.minimum),
     "SELECT": select,
     "CLAMP": clamp,
     "CAST": lambda x: x,
 }
+
+
+def float_function(operation: str, fmt: Format) -> Callable[..., Array]:
+    """For operands of the format `fmt`."""
+    return partial(_next_after, fmt) if operation == "NEXTAFTER" else FLOAT_FUNCTIONS[operation]

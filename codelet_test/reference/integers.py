@@ -29,6 +29,10 @@ def _each_bit(x: Array) -> Array:
     return _own_bits(x)[:, np.newaxis] >> np.arange(8 * x.itemsize, dtype=np.uint64)
 
 
+def _signum(x: Array) -> Array:
+    return np.where(x > 0, 1, np.where(x < 0, -1, 0))
+
+
 def _root(x: Array) -> Array:
     root = np.zeros(len(x), np.uint64)
     for bit in reversed(range(4 * x.itemsize)):
@@ -49,6 +53,11 @@ def _shift_right_keeping_sign(x: Array, y: Array) -> Array:
     return np.where(x < 0, ~(~_wide(x) >> _wide(y)), _wide(x) >> _wide(y))
 
 
+def _floored_remainder(x: Array, y: Array) -> Array:
+    rest = _magnitude(x) % _magnitude(y)
+    return _with_sign(np.where((rest != 0) & ((x < 0) != (y < 0)), _magnitude(y) - rest, rest), y < 0)
+
+
 def select(x: Array, y: Array, condition: Array) -> Array:
     return np.where(condition != 0, x, y)
 
@@ -62,7 +71,7 @@ def clamp(x: Array, low: Array, high: Array) -> Array:
 def is_undefined(operation: str, numbers: Sequence[Array]) -> Array | bool:
     """Such inputs are never generated, but one step of an expression can hand them to the next."""
     x, y = numbers[0], numbers[-1]
-    if operation in ("DIVIDE", "REMAINDER"):
+    if operation in ("DIVIDE", "REMAINDER", "FLOORED_REMAINDER"):
         return (y == 0) | ((x == np.iinfo(x.dtype).min) & (y < 0) & (y + 1 == 0))
     if operation.startswith("SHIFT"):
         return (y < 0) | (y >= 8 * x.itemsize)
@@ -76,7 +85,7 @@ INTEGER_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "LOGICAL_NOT": lambda x: x == 0,
     "NEGATE": lambda x: ~_wide(x) + 1,
     "POPCOUNT": lambda x: (_each_bit(x) & 1).sum(axis=1),
-    "SIGNUM": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, 0)),
+    "SIGNUM": _signum,
     "SQRT": _root,
     "SQUARE": lambda x: _wide(x) * _wide(x),
     "ADD": lambda x, y: _wide(x) + _wide(y),
@@ -102,6 +111,10 @@ INTEGER_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "SHIFT_RIGHT": lambda x, y: _own_bits(x) >> _wide(y),
     "SHIFT_RIGHT_SIGN_EXTEND": _shift_right_keeping_sign,
     "SUBTRACT": lambda x, y: _wide(x) - _wide(y),
+    "FLOORED_REMAINDER": _floored_remainder,
+    "MAXIMUM_NAN": np.maximum,
+    "MINIMUM_NAN": np.minimum,
+    "SIGNUM_NAN": _signum,
     "SELECT": select,
     "CLAMP": clamp,
     "CAST": lambda x: x,

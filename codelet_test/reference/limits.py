@@ -1,5 +1,6 @@
 """How far from the exact result each operation may be. docs/values.md gives the reasons."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -26,6 +27,7 @@ _ULP_LIMITS: dict[str, tuple[float, float]] = {
     "EXPONENT10": (2, 3),
     "EXPONENT": (2, 3),
     "EXPONENT_MINUS_ONE": (2, 3),
+    "HYPOT": (2, 4),
     "LOGARITHM": (2, 3),
     "LOGARITHM2": (2, 3),
     "LOGARITHM10": (2, 3),
@@ -41,10 +43,15 @@ _ULP_LIMITS: dict[str, tuple[float, float]] = {
     "LGAMMA": (4, 16),
     # Composite operations: the limits of their steps added up, with an allowance below for what cancels.
     "GELU_ERF": (2, 2),
+    "GELU_TANH": (2, 2),
     "INV_STD_DEV_TO_VARIANCE": (1, 1),
     "SIGMOID": (6, 8),
+    "SILU": (7, 9),
+    "SOFTPLUS": (9, 11),
     "VARIANCE_TO_INV_STD_DEV": (2, 3),
 }
+# These multiply x by a function that goes from 0 to 1.
+_GATED = ("GELU_ERF", "GELU_TANH", "SILU")
 
 
 def ulp_limit(operation: str, fmt: Format) -> float | None:
@@ -62,9 +69,22 @@ def _gelu_allowance(fmt: Format, x: Array) -> Array:
     return np.minimum(np.abs(x), 16) / 2 * erf_error
 
 
+def _gelu_tanh_allowance(fmt: Format, x: Array) -> Array:
+    # 1 + tanh cancels likewise. Seven roundings in its argument add up to 3.2 units, and the sum one.
+    tanh_error = ((ulp_limit("TANH", fmt) or 0) + 5) * fmt.epsilon / 2
+    return np.minimum(np.abs(x), 16) / 2 * tanh_error
+
+
 def _overflow_floor(fmt: Format, small: Array) -> Array:
     """A reciprocal of something that overflowed is zero, although the exact value is a subnormal."""
     return np.where(small * fmt.highest <= 1 + 8 * fmt.epsilon, small, 0)
+
+
+def _silu_allowance(fmt: Format, x: Array) -> Array:
+    # Where the sigmoid is subnormal or zero, x multiplies its error. Past `reach` the product only gets smaller.
+    reach = -math.log(fmt.smallest_subnormal)
+    sigmoid_error = (ulp_limit("SIGMOID", fmt) or 0) * fmt.smallest_subnormal + _overflow_floor(fmt, np.exp(x))
+    return np.clip(-x, 0, reach) * sigmoid_error
 
 
 def _variance_allowance(fmt: Format, x: Array, _: Array) -> Array:
@@ -81,16 +101,18 @@ def _lgamma_allowance(fmt: Format, x: Array) -> Array:
 # An absolute error that is allowed on top of the limit, from the format and the inputs.
 ALLOWANCES: dict[str, Callable[..., Array]] = {
     "GELU_ERF": _gelu_allowance,
+    "GELU_TANH": _gelu_tanh_allowance,
     "INV_STD_DEV_TO_VARIANCE": _variance_allowance,
     "LGAMMA": _lgamma_allowance,
     "SIGMOID": lambda fmt, x: _overflow_floor(fmt, np.exp(x)),
+    "SILU": _silu_allowance,
 }
 
 
 def overflowed_result(operation: str, fmt: Format, inputs: Sequence[Array]) -> tuple[Array, Array] | None:
     """Where a step of a composite operation's defining formula overflows, and what the formula then gives."""
     x = inputs[0]
-    if operation == "GELU_ERF":
+    if operation in _GATED:
         return x == -np.inf, np.full_like(x, np.nan)
     if operation == "VARIANCE_TO_INV_STD_DEV":
         return round_to(fmt, x + inputs[1]) == np.inf, np.zeros_like(x)
@@ -101,11 +123,11 @@ def overflowed_result(operation: str, fmt: Format, inputs: Sequence[Array]) -> t
 
 
 def may_give_either_zero(operation: str, inputs: Sequence[Array]) -> Array | bool:
-    if operation in ("MAXIMUM", "MINIMUM"):
+    if operation in ("MAXIMUM", "MINIMUM", "MAXIMUM_NAN", "MINIMUM_NAN"):
         return (inputs[0] == 0) & (inputs[1] == 0) & (np.signbit(inputs[0]) != np.signbit(inputs[1]))
     if operation == "CLAMP":
         zeros = [(x == 0) * (1 + np.signbit(x)) for x in inputs]
         return np.bitwise_or.reduce(zeros) == 3  # Both zeros are among the inputs.
-    if operation in ("RELU", "SIGNUM"):
+    if operation in ("RELU", "SIGNUM", "SIGNUM_NAN"):
         return (inputs[0] == 0) & np.signbit(inputs[0])
-    return operation in ("GELU_ERF", "INV_STD_DEV_TO_VARIANCE")
+    return operation in (*_GATED, "FLOORED_REMAINDER", "INV_STD_DEV_TO_VARIANCE")

@@ -14,7 +14,7 @@ from codelet_test.numerics.ulp import identical, ulp_error
 from codelet_test.plan.vertex import Vertex
 from codelet_test.reference import limits
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.floats import FLOAT_FUNCTIONS
+from codelet_test.reference.floats import float_function
 from codelet_test.reference.integers import INTEGER_FUNCTIONS, is_undefined
 
 # Elements at a time: the float64 temporaries stay in cache, and memory stays flat.
@@ -122,6 +122,9 @@ class Reference:
             return (actual == rounded) | (self.evaluator.source.is_integer and is_undefined(operation, numbers))
         passes = identical(actual, rounded)
         passes |= (actual == 0) & (rounded == 0) & limits.may_give_either_zero(operation, numbers)
+        if operation == "COPYSIGN" and self.evaluator.source.size < 4:
+            # Such operands are usually widened first, and a conversion need not keep the sign of a NaN.
+            passes |= np.isnan(numbers[1]) & identical(actual, -rounded)
         if self.flush_subnormals:
             slack = (self.limit or 0) * fmt.smallest_subnormal
             passes |= (actual == 0) & (values != 0) & (np.abs(values) < fmt.smallest_normal + slack)
@@ -173,7 +176,7 @@ def _ieee_references(vertex: Vertex, max_ulp: float | None) -> list[Reference]:
         # Under no built-in operation's name, whose special cases would apply.
         name, function, limit = "", vertex.operation.function, 1.0 if target.is_float else None
     else:
-        function = (FLOAT_FUNCTIONS if source.is_float else INTEGER_FUNCTIONS)[name]
+        function = float_function(name, source) if source.is_float else INTEGER_FUNCTIONS[name]
         limit = limits.ulp_limit(name, target) if source.is_float else None
     functions = [function, lambda *numbers: ~function(*numbers)][: len(vertex.outputs)]
     return [

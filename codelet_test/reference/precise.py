@@ -22,6 +22,24 @@ def _gelu(x: Any) -> Any:
     return gmpy2.mpfr("-0") if x < -1e6 else x / 2 * gmpy2.erfc(-x / gmpy2.sqrt(2))
 
 
+def _gated(x: Any, gate: Any) -> Any:
+    """This is x * sigmoid(gate)."""
+    if 0 < abs(x) < 1:  # The sum comes last, as in _gelu.
+        return x / 2 + x / 2 * gmpy2.tanh(gate / 2)
+    return gmpy2.mpfr("-0") if x < -1e6 else x / (1 + gmpy2.exp(-gate))
+
+
+def _gelu_tanh(x: Any) -> Any:
+    return _gated(x, gmpy2.sqrt(8 / gmpy2.const_pi()) * (x + gmpy2.mpfr("0.044715") * x**3))
+
+
+def _floored_remainder(x: Any, y: Any) -> Any:
+    rest = gmpy2.fmod(x, y)
+    if rest == 0:
+        return gmpy2.copy_sign(rest, y)
+    return rest if (rest < 0) == (y < 0) else rest + y
+
+
 def _erfc(x: Any) -> Any:
     # MPFR takes milliseconds to find that it underflows every format.
     return gmpy2.mpfr(0) if x > 30 else gmpy2.erfc(x)
@@ -47,7 +65,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "EXPONENT10": gmpy2.exp10,
     "EXPONENT2": gmpy2.exp2,
     "EXPONENT_MINUS_ONE": gmpy2.expm1,
+    "FDIM": lambda x, y: gmpy2.mpfr(0) if x <= y else x - y,
+    "FLOORED_REMAINDER": _floored_remainder,
     "GELU_ERF": _gelu,
+    "GELU_TANH": _gelu_tanh,
+    "HYPOT": gmpy2.hypot,
     "INVERSE": lambda x: 1 / x,
     "INV_STD_DEV_TO_VARIANCE": lambda x, y: 1 / (x * x) - y,
     "LGAMMA": lambda x: gmpy2.lgamma(x)[0],
@@ -59,8 +81,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "POWER": lambda x, y: x**y,
     "RSQRT": lambda x: 1 / gmpy2.sqrt(x),
     "SIGMOID": lambda x: 1 / (1 + gmpy2.exp(-x)),
+    "SILU": lambda x: _gated(x, x),
     "SIN": gmpy2.sin,
     "SINH": gmpy2.sinh,
+    "SOFTPLUS": lambda x: max(x, 0) + gmpy2.log1p(gmpy2.exp(-abs(x))),
     "SQRT": gmpy2.sqrt,
     "SQUARE": lambda x: x * x,
     "SUBTRACT": lambda x, y: x - y,

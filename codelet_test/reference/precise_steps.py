@@ -19,7 +19,10 @@ from codelet_test.reference.steps import holds_all, leaf_value, step_value
 # In ULP: a value that float64 gives no better than this is computed again.
 _DOUBT = 2.0**-16
 # What gives one of its arguments, but for the sign, and so keeps all its bits.
-_PASSING = ("ABSOLUTE", "NEGATE", "RELU", "MAXIMUM", "MINIMUM", "IEEE754MAX", "IEEE754MIN", "CLAMP")
+_PASSING = (
+    "ABSOLUTE", "NEGATE", "COPYSIGN", "RELU", "CLAMP",
+    "MAXIMUM", "MINIMUM", "MAXIMUM_NAN", "MINIMUM_NAN", "IEEE754MAX", "IEEE754MIN",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

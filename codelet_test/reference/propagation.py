@@ -11,12 +11,14 @@ from codelet_test.numerics.formats import DOUBLE, FLOAT, HALF, Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import round_to, spacing
 from codelet_test.reference import limits
+from codelet_test.reference.exact import ROUNDED_BY_IEEE
 from codelet_test.reference.extremes import samples, with_turns
 from codelet_test.reference.interval import Interval, hull
 from codelet_test.reference.steps import holds_all, is_step_undefined, repeated, step_value
 
-_ARITHMETIC = ("ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "SQRT", "INVERSE", "SQUARE")
-_GROWING = ("EXPONENT", "EXPONENT2", "EXPONENT10", "EXPONENT_MINUS_ONE", "SINH", "COSH", "POWER", "TGAMMA", "LGAMMA")
+_GROWING = (
+    "EXPONENT", "EXPONENT2", "EXPONENT10", "EXPONENT_MINUS_ONE", "SINH", "COSH", "POWER", "TGAMMA", "LGAMMA", "HYPOT",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Propagation:
                 result = result.including(end, x.is_wide & (x.low <= end) & (x.high >= end))
             return result
         limit = limits.ulp_limit(name, fmt)
-        if self.max_ulp is not None and (limit or name in _ARITHMETIC):
+        if self.max_ulp is not None and (limit or name in ROUNDED_BY_IEEE):
             limit = self.max_ulp
         rounded = _with_roundings(fmt, result)
         if limit is None:
@@ -95,12 +97,12 @@ def _at(step: Apply, numbers: Sequence[Array]) -> Interval:
     result = Interval.of(values)
     if not fmt.is_float:
         return result.anything(fmt, is_step_undefined(step, numbers))
-    if name in _ARITHMETIC:
+    if name in ROUNDED_BY_IEEE:
         # float64 has rounded it, which a fused multiply-add would not have. A zero that underflowed keeps its sign.
         is_rounded = ~_is_exact(name, numbers, values) & np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
         low = np.where(is_rounded & ((values != 0) | np.signbit(values)), np.nextafter(values, -np.inf), values)
         high = np.where(is_rounded & ((values != 0) | ~np.signbit(values)), np.nextafter(values, np.inf), values)
-        return Interval(low, high, result.may_be_nan)
+        result = Interval(low, high, result.may_be_nan)
     if name in _GROWING:
         # Only float64 has overflowed, and a later step may come back from there, as in log(1 + exp(a)).
         overflows = np.isinf(values) & np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
@@ -112,6 +114,11 @@ def _at(step: Apply, numbers: Sequence[Array]) -> Interval:
 def _is_exact(name: str, numbers: Sequence[Array], result: Array) -> Array:
     """Whether float64 surely holds the result of an arithmetic step."""
     x, y = numbers[0], numbers[-1]
+    if name == "FDIM":
+        return (x <= y) | _is_exact("SUBTRACT", numbers, result)
+    if name == "FLOORED_REMAINDER":
+        rest = np.fmod(x, y)
+        return (result == rest) | _is_exact("ADD", (rest, y), result)
     if name in ("ADD", "SUBTRACT"):
         y = y if name == "ADD" else -y
         return (result - x == y) & (result - y == x)

@@ -10,13 +10,14 @@ from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.floats import FLOAT_FUNCTIONS
+from codelet_test.reference.floats import float_function
 from codelet_test.reference.integers import INTEGER_FUNCTIONS, is_undefined
 
 
 def evaluator_of(step: Apply) -> Evaluator:
     name, source = step.operation.name, step.arguments[0].format
-    return Evaluator(name, (FLOAT_FUNCTIONS if source.is_float else INTEGER_FUNCTIONS)[name], source, step.format)
+    function = float_function(name, source) if source.is_float else INTEGER_FUNCTIONS[name]
+    return Evaluator(name, function, source, step.format)
 
 
 def repeated(value: int | float, fmt: Format, count: int) -> Array:
