@@ -28,7 +28,7 @@ VERTEX relu_rows
   brnzdec $m1, 0b
   exitz $mzero
 
-// correct: --call 'axpy(a, b, ptr128(s), u16(n))' --operation scaled_add --data-type float --size-multiple 2 --offset-operands 65536
+// correct: --call 'axpy(a, b, ptr128(s), u16(n))' --operation scaled_add --data-type float --size-multiple 2 --separate-operands
 VERTEX axpy
   ld32 $m0, $mvertex_base, $mzero, 0
   ld32 $m1, $mvertex_base, $mzero, 1

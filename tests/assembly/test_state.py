@@ -88,7 +88,8 @@ def test_operands_lie_adjacent_and_apart_unless_that_is_fixed(tmp_path):
 
     assert distances("Add", "--size", 8, 40_000) == [0, 64, 78, 96]
     assert distances("Add", "--size", 8, "--offset-operands", 2048) == [2]
-    assert distances("ScaledAdd<true>", "--size", 8) == [64]
+    assert distances("ScaledAdd<true>", "--size", 8) == [0, 64]
+    assert distances("Add", "--size", 8, "--separate-operands") == [64]
 
 
 @pytest.mark.parametrize(("fields", "longest"), [("shortspan(a)", 4095), ("a, u16(n)", 65_535), ("a, u8(n + 1)", 254)])
