@@ -10,12 +10,12 @@ from codelet_test.devices.native.build import Recipe
 from codelet_test.devices.native.call import INPUT_NAMES, OUTPUT_NAMES
 from codelet_test.devices.native.kernel import NativeKernel
 from codelet_test.devices.native.poplar.binding import bind
+from codelet_test.devices.native.poplar.choice import read_source
 from codelet_test.devices.native.poplar.classes import type_named, vertex_classes
 from codelet_test.devices.native.poplar.fields import Declaration, declaration_of
 from codelet_test.devices.native.poplar.request import Request
 from codelet_test.devices.native.poplar.roles import Wanted
 from codelet_test.devices.native.poplar.shim import cxx_type, vertex_shim
-from codelet_test.devices.native.poplar.source import Source
 from codelet_test.devices.native.poplar.wiring import Wiring
 from codelet_test.errors import UsageError
 from codelet_test.numerics.operations import CAST
@@ -24,14 +24,14 @@ from codelet_test.plan.vertex import Vertex
 
 
 def includes_poplar(path: str) -> bool:
-    return bool(re.search(rb'^\s*#\s*include\s*[<"]poplar/', Path(path).read_bytes(), re.MULTILINE))
+    return bool(re.search(rb'^\s*#\s*include\s*([<"]poplar/|<Vertex\.hpp>)', Path(path).read_bytes(), re.MULTILINE))
 
 
 class PoplarFile:
     def __init__(self, sources: Sources, finds_races: bool) -> None:
         assert sources.source
         self._sources, self._finds_races = sources, finds_races
-        self.source = Source(sources.source, sources.includes, sources.cflags, sources.tools)
+        self.source = read_source(sources.source, sources.includes, sources.cflags, sources.tools)
         self.classes = vertex_classes(self.source.code)
 
     def vertices(
@@ -91,7 +91,7 @@ class PoplarFile:
             notes += ("if the workers share words only in code that no IPU runs, give --ignore-races",)
         recipe = Recipe(
             shim=shim, language="c++", source=sources.source, includes=sources.includes, links=sources.linked,
-            flags=self.source.flags, tools=sources.tools, notes=notes + wiring.notes,
+            flags=self.source.flags, tools=self.source.tools, notes=notes + wiring.notes,
         )  # fmt: skip
         name, bracket, _ = request.vertex.partition("<")
         vertex = native_vertex(name.strip(), shape, claim, (1, 1), flags)

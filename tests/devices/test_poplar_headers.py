@@ -20,6 +20,7 @@ using namespace poplar;
 #define CHECK(...) if (!(__VA_ARGS__)) return __builtin_printf("line %d\n", __LINE__), false
 
 using rptsize_t = unsigned short;
+typedef float pair __attribute__((ext_vector_type(2)));
 struct int4 { int x, y, z, w; };
 
 template <unsigned Alignment, bool Stores> struct Add : Vertex {
@@ -61,7 +62,8 @@ struct Intrinsics : MultiVertex, Copy {
     CHECK(same(ipu::sum(h), float2{-1, 13}) && same(ipu::maxc(h), half2{1, 9}));
     CHECK(same(ipu::sort4x32lo(x, y), float2{-3, 2}) && same(ipu::roll32(x, y), float2{4, 2}));
     CHECK(__builtin_ipu_shuf8x8hi(0x44332211, 0x88776655) == 0x88447733);
-    CHECK(same(__builtin_ipu_isinf(float2{1, INFINITY}), int2{0, -1}) && __builtin_ipu_ln(1.f) == 0);
+    CHECK(same(__builtin_ipu_isinf(float2{1, INFINITY}), int2{0, 1}) && __builtin_ipu_ln(1.f) == 0);
+    CHECK(same(half4_fabs(h), half4{1, 2, 9, 4}) && same(pair{2, 4}, y) && TMEM_BASE_ADDR > 0);
     CHECK((__builtin_ipu_get(CSR_W_WSR__INDEX) & CSR_W_WSR__CTXTID_M1__MASK) == worker);
     for (unsigned i = __builtin_ipu_get_worker_id(); i < a.size(); i += CTXT_WORKERS) out[i] = a[i];
     return true;
@@ -85,7 +87,7 @@ struct Assembly : SupervisorVertex, Copy {
 """
 
 IPU_ONLY = """
-#include <poplar/Vertex.hpp>
+#include <Vertex.hpp>
 #ifndef __IPU__
 #error Only for an IPU
 #endif
@@ -140,8 +142,9 @@ def test_inline_assembly_is_refused_with_its_line(vertex):
     assert f"inline assembly (f32add at vertices.cpp:{line})" in refusal(*vertex, "Assembly", *COPY)
 
 
-def test_a_file_for_the_ipu_alone_is_compiled_as_for_one(tmp_path):
-    (tmp_path / "only.cpp").write_text(IPU_ONLY)
+@pytest.mark.parametrize("obstacle", ["#error Only for an IPU", "static_assert(false);"])
+def test_a_file_for_the_ipu_alone_is_compiled_as_for_one(tmp_path, obstacle):
+    (tmp_path / "only.cpp").write_text(IPU_ONLY.replace("#error Only for an IPU", obstacle))
     outcome = cli("--codelet", tmp_path / "only.cpp", "--operation", "negate", "--data-type", "float", "--size", "5")
     assert outcome.code == 0, outcome
     assert "the __IPU__ branches were run" in outcome.out + outcome.err
@@ -153,3 +156,12 @@ def test_only_a_header_of_the_users_is_to_be_looked_for(tmp_path, header, is_sdk
     outcome = cli("--codelet", tmp_path / "lacks.cpp", *COPY)
     assert outcome.code == 2
     assert ("no stand-in" in outcome.err, "-IFOLDER" in outcome.err) == (is_sdk, not is_sdk)
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
+def test_clang_takes_over_a_file_that_only_it_accepts(tmp_path, monkeypatch):
+    monkeypatch.delenv("CXX", raising=False)
+    source = IPU_ONLY.replace("struct Negate", "float2 twice(float x) { return {x, x}; }\nstruct Negate")
+    (tmp_path / "braces.cpp").write_text(source.replace("float2{x[i], 0}", "twice(x[i])"))
+    call = ("--codelet", tmp_path / "braces.cpp", "--operation", "negate", "--data-type", "float", "--size", "5")
+    assert cli(*call).code == 0

@@ -11,11 +11,18 @@ _TOKEN = re.compile(
     r"|(?P<target>\b(?:__)?target(?:__)?\s*\(\s*\"(?:worker|supervisor|both)\"\s*\))"
     r"|(?P<assembly>\b(?:asm|__asm|__asm__)(?:\s+(?:__)?(?:volatile|inline|goto)(?:__)?)*\s*\()|[():]"
 )
+_CLANG_VECTOR = re.compile(
+    r"(?P<head>(?:typedef\s+(?P<first>[\w: ]+?)\s+\w+|using\s+\w+\s*=\s*(?P<second>[\w: ]+?))"
+    r"\s*__attribute__\s*\(\(\s*)ext_vector_type\s*\((?P<lanes>[^()]*)\)"
+)
 _MARKER = re.compile(r'(?m)^# (\d+) "(.*)"')
 
 
-def for_the_host(text: str) -> str:
+def for_the_host(text: str, is_clang: bool) -> str:
     """Assembly becomes a reference that fails the link if a vertex reaches it. Lines keep their numbers."""
+    if not is_clang:
+        # gcc ignores clang's way to declare a vector, and would leave a scalar.
+        text = _CLANG_VECTOR.sub(_as_sized_vector, text)
     pieces, done = [], 0
     for token in _TOKEN.finditer(text):
         if token.start() < done or not (token["target"] or token["assembly"]):
@@ -25,6 +32,10 @@ def for_the_host(text: str) -> str:
         pieces += [text[done : token.start()], replacement, *lines]
         done = end
     return "".join([*pieces, text[done:]])
+
+
+def _as_sized_vector(found: re.Match[str]) -> str:
+    return f"{found['head']}vector_size(({found['lanes']}) * sizeof({found['first'] or found['second']}))"
 
 
 def _statement(text: str, opening: re.Match[str]) -> tuple[int, str]:

@@ -12,8 +12,10 @@ _DECLARATION = (
     r"|\}}\s*{0}\s*;|\b(?:auto|int|unsigned|float|half)\s+{0}\s*[=;(]"
 )
 _INTRINSIC = re.compile(r"\b(?:__builtin_(?:ipu|colossus)_|(?<![\w:])(?:::)?ipu::)\w+(?=\s*[(<])")
+# The C names of the functions in the namespace `ipu`, such as half2_fmax and ipu_half4_load_postinc.
+_C_FUNCTION = re.compile(r"\b((?:half[24]?|float[24])_(\w+)|ipu_[a-z]+[24]?_((?:load|store)_postinc))(?=\s*\()")
 # Describes the tile, and matters only to code that is refused.
-_CONSTANT = re.compile(r"\b(?:CSR_[WSC]_\w+__\w+|CSR_UPPER_MASK|TFPU_[A-Z0-9_]+)\b")
+_CONSTANT = re.compile(r"\b(?:CSR_[WSC]_\w+__\w+|CSR_UPPER_MASK|(?:TFPU|TMEM)_[A-Z0-9_]+)\b")
 # What the intrinsics that are not modelled return, by the end of their names. The first match counts.
 _RESULTS = (
     (r"_tapack", "ct_uint2"),
@@ -32,7 +34,7 @@ _RESULTS = (
 
 
 def declarations(code: str, modelled: Callable[[], set[str]]) -> list[str]:
-    """The lines to put before the source. `modelled` gives the words of the intrinsics' headers."""
+    """The lines to put before the source. `modelled` gives the names that the stand-ins define."""
     lines = list(_types(code))
     intrinsics = sorted({name.lstrip(":") for name in _INTRINSIC.findall(code)})
     intrinsics = [name for name in intrinsics if not _is_users_function(name, code)]
@@ -41,6 +43,9 @@ def declarations(code: str, modelled: Callable[[], set[str]]) -> list[str]:
         known = modelled()
         if others := [name for name in intrinsics if name.removeprefix("ipu::") not in known]:
             lines += [_include("not_run.hpp"), *map(_not_run, others)]
+    for name, maths, access in sorted(set(_C_FUNCTION.findall(code))):
+        if (maths or access) in modelled() and not _is_users_function(name, code):
+            lines += [_include("ipu_intrinsics"), _forwarding(name, maths or access)]
     for name in sorted(set(_CONSTANT.findall(code))):
         if not re.search(rf"\b{name}\s*=(?!=)", code):
             lines += [_include("arch/gc_tile_defines.h"), *_constant(name, modelled())]
@@ -87,6 +92,10 @@ def _not_run(name: str) -> str:
     forms = [f"template <{first}, class... A> {result} {word}{body}" for first in ("auto...", "class")]
     namespace = "inline namespace ct_builtins" if word == name else "namespace ipu"
     return f"{namespace} {{ {' '.join(forms)} }}"
+
+
+def _forwarding(name: str, function: str) -> str:
+    return f"template <class... A> auto {name}(A... values) {{ return ipu::{function}(values...); }}"
 
 
 def _constant(name: str, known: set[str]) -> Iterator[str]:

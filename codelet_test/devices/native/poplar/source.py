@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codelet_test.devices.native import cache
-from codelet_test.devices.native.compiler import CompileError, Tools, compile_object, identity
+from codelet_test.devices.native.compiler import CompileError, Tools, call_compiler, compile_object, identity
+from codelet_test.devices.native.inputs import Inputs
 from codelet_test.devices.native.poplar.ipu_syntax import for_the_host
 from codelet_test.devices.native.poplar.sdk_names import declarations
 from codelet_test.devices.native.poplar.toolchain import FOLDER, IPU_FLAGS, compile_failure, poplar_flags
@@ -23,7 +24,7 @@ _NOT_CODE = re.compile(
 # Preprocessing leaves the macros in these as they are, and drops their definitions.
 _LOOP_PRAGMA = re.compile(r"^[ \t]*#\s*pragma\s+(?:(?:no)?unroll|clang\s+loop|GCC\s+unroll).*", re.MULTILINE)
 _INCLUDE = re.compile(r"^#\s*include.*", re.MULTILINE)
-_MAY_BE_IPU_SYNTAX = re.compile(r"\b(?:__)?(?:asm|target(?=_*\s*\(\s*\)))(?:__)?\b")
+_MAY_BE_IPU_SYNTAX = re.compile(r"\b(?:__)?(?:asm|target(?=_*\s*\(\s*\)))(?:__)?\b|\bext_vector_type\b")
 _VERTEX_BASE = re.compile(r"\b(?:Multi|Supervisor)?Vertex(?:If)?\b")
 
 
@@ -47,20 +48,24 @@ class Source:
         try:
             self._read_for_some_target()
             if _MAY_BE_IPU_SYNTAX.search(self.code):
-                self.lines = [for_the_host(self._own_text())]
-            self.lines = [*declarations(self.code, self._words_of_intrinsics), *self.lines]
+                self.lines = [for_the_host(self._own_text(), self.target.is_clang)]
+            self.lines = [*declarations(self.code, self._modelled_names), *self.lines]
             self._parts = self._preprocessed(self.lines)
         except CompileError as error:
             raise compile_failure(path, error) from None
 
     @cached_property
-    def notes(self) -> tuple[str, ...]:
-        """What a pass on the host says nothing about."""
-        if any("__IPU__" in flag for flag in self.flags):
-            return ("the __IPU__ branches were run, with the host's arithmetic in place of the IPU's",)
+    def files_with_ipu_branches(self) -> list[str]:
         paths = dict.fromkeys(part.path for part in self._parts if part.path in self._own and os.path.isfile(part.path))
         branch = re.compile(rb"^\s*#\s*(?:el)?if.*\b__IPU__\b", re.MULTILINE)
-        names = [os.path.basename(path) for path in paths if branch.search(Path(path).read_bytes())]
+        return [os.path.basename(path) for path in paths if branch.search(Path(path).read_bytes())]
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a pass on the host says nothing about."""
+        if "-D__IPU__" in self.flags and "-U__IPU__" not in self.flags:
+            return ("the __IPU__ branches were run, with the host's arithmetic in place of the IPU's",)
+        names = self.files_with_ipu_branches
         if not names:
             return ()
         shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
@@ -72,6 +77,22 @@ class Source:
             part.marker + (edit(_LOOP_PRAGMA.sub("", part.text)) if part.path in self._own else part.text)
             for part in self._parts
         )
+
+    def is_accepted(self) -> bool:
+        """Whether the compiler finds no error in it."""
+        text = self.edited(lambda text: text)
+        key = cache.key_of("accepted", text, self.flags, identity(self.tools, "c++"))
+        if not (found := cache.find(key)):
+            with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
+                unit, errors = Path(scratch, "unit.ii"), Path(scratch, "errors")
+                unit.write_bytes(os.fsencode(text))
+                errors.touch()
+                try:
+                    call_compiler(self.tools, "c++", [str(unit), *self.flags, "-w", "-fsyntax-only"])
+                except CompileError as error:
+                    errors.write_text(str(error))
+                found = cache.keep(key, errors, Inputs())
+        return not Path(found.path).read_bytes()
 
     def _read_for_some_target(self) -> None:
         """A file that has no code for other targets is read as for an IPU."""
@@ -106,10 +127,12 @@ class Source:
                 last_include = ""
         return "".join(pieces)
 
-    def _words_of_intrinsics(self) -> set[str]:
+    def _modelled_names(self) -> set[str]:
+        """The functions and constants that the stand-ins for the IPU's headers define."""
         parts = self._preprocessed(["#include <ipu_intrinsics>"], "-dD")
-        texts = (part.text for part in parts if re.match("ipu_|gc_tile", os.path.basename(part.path)))
-        return set(re.findall(r"\w+", " ".join(texts)))
+        text = "".join(part.text for part in parts if re.match("ipu_|gc_tile", os.path.basename(part.path)))
+        functions = re.findall(r"\b(\w+) ?\([^()]*\) *\{", re.sub(r"(?m)^#.*", "", text))
+        return {*functions, *re.findall(r"#define (\w+)", text)} - {"if", "for", "constexpr"}
 
     def _preprocessed(self, lines: list[str], *extra_flags: str) -> list[_Part]:
         lines = [*lines, f'#include "{FOLDER / "harness" / "probe.hpp"}"', ""]

@@ -17,6 +17,8 @@ _MOST_LINES = 25
 
 # Fields are often private, `char` is signed on an IPU, and codelets cast pointers freely.
 _FLAGS = (f"-I{FOLDER / 'include'}", "-fno-access-control", "-fsigned-char", "-fno-strict-aliasing", "-Wno-attributes")
+# Some files include the SDK's headers without their folder.
+_LAST_RESORT = ("-idirafter", str(FOLDER / "include" / "poplar"))
 _POPC = ("-include", str(FOLDER / "include" / "popc.hpp"))
 # Poplar's compiler converts freely between half and float, and between vectors of one size.
 _CONVERTING = ("-flax-vector-conversions", "-Wno-narrowing")
@@ -27,7 +29,9 @@ _NATIVE_FP16 = ("-Xclang", "-fnative-half-type", "-Xclang", "-fallow-half-argume
 
 def poplar_flags(tools: Tools) -> tuple[str, ...]:
     macros = dict(re.findall(r"#define (\w+) (.*)", _predefined(tools)))
-    flags = [*_FLAGS, *_CONVERTING, *_POPC, *["-std=gnu++17"] * (macros.get("__cplusplus", "") < "201703")]
+    flags = [*_FLAGS, *_CONVERTING, *_LAST_RESORT, *_POPC]
+    if macros.get("__cplusplus", "") < "201703":
+        flags.append("-std=gnu++17")
     if "__clang__" not in macros:
         # Poplar's compiler is a clang, which accepts more.
         flags.append("-fpermissive")
@@ -47,6 +51,8 @@ def compile_failure(name: str, error: CompileError) -> UsageError:
     shown = shown if any("error" in line for line in shown) else lines[first:][:_MOST_LINES]
     if missing := re.search(r"error: '?([^\s':]+)(?:: No such file|' file not found)", str(error)):
         shown.append(_about_missing(missing[1]))
+    elif re.search(r"__vector\(|designator order", str(error)):
+        shown.append("Poplar's compiler is a clang, which accepts more than gcc does; try --cxx clang++")
     return UsageError("\n".join([f"{name} does not compile:", *shown]))
 
 

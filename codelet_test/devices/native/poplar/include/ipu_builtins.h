@@ -4,24 +4,20 @@
 #include "ipu_vector_math"
 #include "poplar/Vertex.hpp"
 
-namespace ct_ipu {
-using namespace ct_lanes;
-
 // A comparison sets all the bits of a lane, or none.
-template <class T> T mask(bool holds) {
+template <class T> T ct_mask(bool holds) {
   using Bits = std::conditional_t<sizeof(T) == 2, short, int>;
-  return bits_as<T>(static_cast<Bits>(holds ? -1 : 0));
+  return ct_lanes::bits_as<T>(static_cast<Bits>(holds ? -1 : 0));
 }
-inline unsigned bits(float value) { return bits_as<unsigned>(value); }
-inline float from_bits(unsigned value) { return bits_as<float>(value); }
-template <class T, class Bounds> T clamp(T values, Bounds bounds) {
+inline unsigned ct_bits(float value) { return ct_lanes::bits_as<unsigned>(value); }
+inline float ct_from_bits(unsigned value) { return ct_lanes::bits_as<float>(value); }
+template <class T, class Bounds> T ct_clamp(T values, Bounds bounds) {
   auto bounded = [low = float(bounds[0]), high = float(bounds[1])](float x) {
     x = x < low ? low : x;
     return x > high ? high : x;
   };
-  return map<T>(bounded, values);
+  return ct_lanes::map<T>(bounded, values);
 }
-} // namespace ct_ipu
 
 // In the global namespace itself, gcc lets no name that starts with __builtin_ be overloaded.
 #define CT_GLOBAL(...) inline namespace ct_builtins { inline __VA_ARGS__ }
@@ -45,15 +41,15 @@ template <class T, class Bounds> T clamp(T values, Bounds bounds) {
 #define CT_BINARY(name, formula)                                                                                       \
   CT_LANES(float, f32, name, formula) CT_LANES(ct_float2, f32v2, name, formula)                                        \
   CT_WITH_HALVES(CT_LANES(ct_half2, f16v2, name, formula) CT_LANES(ct_half4, f16v4, name, formula))
-#define CT_COMPARISON(name, op) CT_BINARY(name, ct_ipu::mask<decltype(x)>(x op y))
+#define CT_COMPARISON(name, op) CT_BINARY(name, ct_mask<decltype(x)>(x op y))
 CT_BINARY(max, std::fmax(x, y))
 CT_BINARY(min, std::fmin(x, y))
 CT_BINARY(absadd, std::fabs(x) + std::fabs(y))
 CT_BINARY(absmax, std::fmax(std::fabs(x), std::fabs(y)))
 CT_COMPARISON(cmpeq, ==) CT_COMPARISON(cmpne, !=) CT_COMPARISON(cmplt, <)
 CT_COMPARISON(cmple, <=) CT_COMPARISON(cmpgt, >) CT_COMPARISON(cmpge, >=)
-CT_BUILTIN(float, f32clamp, clamp, (float x, ct_float2 bounds), ct_ipu::clamp(x, bounds))
-CT_BUILTIN(ct_float2, f32v2clamp, clamp, (ct_float2 x, ct_float2 bounds), ct_ipu::clamp(x, bounds))
+CT_BUILTIN(float, f32clamp, clamp, (float x, ct_float2 bounds), ct_clamp(x, bounds))
+CT_BUILTIN(ct_float2, f32v2clamp, clamp, (ct_float2 x, ct_float2 bounds), ct_clamp(x, bounds))
 CT_BUILTIN(float, f32sigm, sigm, (float x), ipu::sigmoid(x))
 
 // Functions that ipu_vector_math already has in the namespace.
@@ -67,8 +63,8 @@ template <class T> auto ln(T x) { return log(x); }
 } // namespace ipu
 
 #ifndef CT_HALF_IS_A_CLASS
-CT_BUILTIN(ct_half2, f16v2clamp, clamp, (ct_half2 x, ct_half2 bounds), ct_ipu::clamp(x, bounds))
-CT_BUILTIN(ct_half4, f16v4clamp, clamp, (ct_half4 x, ct_half2 bounds), ct_ipu::clamp(x, bounds))
+CT_BUILTIN(ct_half2, f16v2clamp, clamp, (ct_half2 x, ct_half2 bounds), ct_clamp(x, bounds))
+CT_BUILTIN(ct_half4, f16v4clamp, clamp, (ct_half4 x, ct_half2 bounds), ct_clamp(x, bounds))
 CT_BUILTIN(ct_half2, f16v2sigm, sigm, (ct_half2 x), ipu::sigmoid(x))
 // These combine neighbouring lanes.
 CT_BUILTIN(float, f16v2sum, sum, (ct_half2 x), float(x[0]) + float(x[1]))
@@ -77,10 +73,10 @@ CT_BUILTIN(half, f16v2maxc, maxc, (ct_half2 x), std::fmax(float(x[0]), float(x[1
 CT_BUILTIN(ct_half2, f16v4maxc, maxc, (ct_half4 x), ipu::max(ct_half2{x[0], x[2]}, ct_half2{x[1], x[3]}))
 #endif
 
-// A test of a scalar gives 1 or 0, and of a vector a mask.
+// Unlike a comparison, a test gives 1 or 0 in each lane.
 #define CT_TEST_LANES(Result, T, suffix, name)                                                                         \
   CT_BUILTIN(Result, name##suffix, name, (T values),                                                                   \
-             ct_lanes::map<Result>([](float x) { return std::name(x) ? -1 : 0; }, values))
+             ct_lanes::map<Result>([](float x) { return std::name(x); }, values))
 #define CT_TEST(name)                                                                                                  \
   CT_GLOBAL(int __builtin_ipu_##name(float x) { return std::name(x); })                                                \
   CT_GLOBAL(int __builtin_ipu_##name##_f32(float x) { return std::name(x); })                                          \
@@ -97,12 +93,12 @@ CT_TEST(isnan) CT_TEST(isinf) CT_TEST(isfinite)
   CT_GLOBAL(T name(T x, T y) { return __VA_ARGS__; })
 #define CT_BITWISE(name, op)                                                                                           \
   CT_BITWISE_AS(int, name##_i32, name, x op y)                                                                         \
-  CT_BITWISE_AS(float, name##_f32, name, ct_ipu::from_bits(ct_ipu::bits(x) op ct_ipu::bits(y)))                        \
+  CT_BITWISE_AS(float, name##_f32, name, ct_from_bits(ct_bits(x) op ct_bits(y)))                                       \
   CT_BITWISE_AS(ct_float2, name##_v2f32, name, (ct_float2)((ct_int2)x op (ct_int2)y))                                  \
   CT_GLOBAL(int name(unsigned x, int y) { return x op y; })                                                            \
   CT_GLOBAL(int name(unsigned x, unsigned y) { return x op y; })
 CT_BITWISE(__builtin_ipu_and, &) CT_BITWISE(__builtin_ipu_andc, &~) CT_BITWISE(__builtin_ipu_or, |)
-CT_GLOBAL(float __builtin_ipu_not_f32(float x) { return ct_ipu::from_bits(~ct_ipu::bits(x)); })
+CT_GLOBAL(float __builtin_ipu_not_f32(float x) { return ct_from_bits(~ct_bits(x)); })
 CT_GLOBAL(ct_float2 __builtin_ipu_not_v2f32(ct_float2 x) { return (ct_float2) ~(ct_int2)x; })
 CT_GLOBAL(float __builtin_ipu_not(float x) { return __builtin_ipu_not_f32(x); })
 CT_GLOBAL(ct_float2 __builtin_ipu_not(ct_float2 x) { return __builtin_ipu_not_v2f32(x); })
