@@ -74,6 +74,19 @@ struct Highest : Vertex {
   }
 };
 
+struct RowHighest : Vertex {
+  Vector<Input<Vector<int>>> x;
+  Vector<Output<Vector<int>>> y;
+  Output<Vector<int>> highest, pairs;
+  void compute() {
+    for (unsigned r = 0; r < x.size(); r++)
+      for (unsigned i = 0; i < x[r].size(); i++) {
+        y[r][i] = ~x[r][i], pairs[2 * i + 1] = 0;
+        if (!i || (x[r][i] > highest[r] && r < 3)) highest[r] = x[r][i];
+      }
+  }
+};
+
 struct Swap : Vertex {
   InOut<Vector<int>> x, y;
   void compute() {
@@ -166,6 +179,13 @@ def test_a_second_output_is_judged(folder, vertex, function):
     assert kinds(run(*options, *SOUND)) == set()
     assert kinds(run(*options, "--size", 21)) == {"unwritten"}
     assert kinds(run(*options, "--size", 22)) == {"mismatch"}
+
+
+def test_an_output_of_one_value_for_each_row(folder):
+    options = suggested(folder, "RowHighest", *judged_by(folder, "highest"))
+    assert "highest=out2, pairs=scratch(2*n)" in options[-1]
+    assert kinds(run(*options, "--size", "[9,0,4]")) == set()
+    assert kinds(run(*options, "--size", "7x30")) == {"mismatch"}
 
 
 def test_two_inputs_are_updated(folder):

@@ -80,18 +80,18 @@ def _uses(binding: Binding, name: str) -> bool:
     return any(Call(value).uses(name) for value in binding.values())
 
 
-def _for_writable(field: Field, length: int | None, can_be_judged: bool) -> str:
+def _for_writable(field: Field, length: str, can_be_judged: bool) -> str:
     is_scratch = roles.sounds_like_scratch(field) or not field.format
     if field.direction == Direction.IN_OUT and not is_scratch:
-        return f"filled({length or 'n'}, 0)" if field.rank else "0"
-    if can_be_judged and not is_scratch and length in (None, 1):
-        return "out2[0]" if length else "out2"
-    return f"scratch({length})" if length else "scratch"
+        return f"filled({length}, 0)" if field.rank else "0"
+    if can_be_judged and not is_scratch and length in ("n", "1"):
+        return "out2" if length == "n" else "out2[0]"
+    return "scratch" if length == "n" else f"scratch({length})"
 
 
 def _explained(values: list[str]) -> str:
     meanings = {
-        "scratch": "scratch is not checked, and has n elements unless you write scratch(LENGTH)",
+        "scratch": "scratch is not checked, and has n elements unless you write scratch(LENGTH); lengths are guesses",
         "out2": "out2 is the second of a pair that --reference returns, or write scratch to leave it unchecked",
         "VALUE": "put a number in place of VALUE",
     }

@@ -1,5 +1,6 @@
 """Guesses what a vertex's edges are for, from their declarations, their names and how they are indexed."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -47,15 +48,33 @@ def sounds_like_a_count(name: str) -> bool:
     return name.lower() == "n" or any(part in name.lower() for part in ("size", "count", "len", "num", "elem", "rows"))
 
 
-def likely_length(field: Field, body: str, workers: int) -> int | None:
-    """For a vector that the class's `body` indexes only by numbers, or by the worker."""
-    indices = {index.strip() for index in re.findall(rf"\b{field.name}\s*\[([^]]*)\]", body)}
+def likely_length(field: Field, body: str, workers: int) -> str:
+    """As a C++ expression, from the indices that the class's `body` gives the vector."""
+    indices = {re.sub(r"\s", "", index) for index in re.findall(rf"\b{field.name}\s*\[([^]]*)\]", body)}
     if field.rank != 1 or not indices:
-        return None
+        return "n"
     if all(index.isdecimal() for index in indices):
-        return max(map(int, indices)) + 1
+        return str(max(map(int, indices)) + 1)
     worker = re.search(r"\bcompute\s*\([^()]*?(\w+)\s*\)", body)
-    return workers if workers > 1 and worker and worker[1] in indices else None
+    if workers > 1 and worker and worker[1] in indices:
+        return str(workers)
+    multiple = max(map(_multiple_of_n, indices))
+    if multiple > 1:
+        return f"{multiple}*n"
+    # As in a running sum.
+    return "n+1" if any(re.fullmatch(r"[ij]\+1", index) for index in indices) else "n"
+
+
+def _multiple_of_n(index: str) -> int:
+    """2 for `2*i+1` and for `n+i`, and 3 for `2*n+i`."""
+    if not re.fullmatch(r"(?:[\w.*+]|\(\))+", index):
+        return 1
+    multiple = 0
+    for term in index.split("+"):
+        factors = term.split("*")
+        if not all(map(str.isdecimal, factors)):
+            multiple += math.prod(int(factor) for factor in factors if factor.isdecimal())
+    return multiple
 
 
 def class_body(code: str, vertex: str) -> str:
