@@ -11,6 +11,7 @@ from codelet_test.expr.parse import constant, input_count, parse
 from codelet_test.expr.tree import Apply, Constant, Input, Node
 from codelet_test.numerics.formats import HALF, Format, format_named
 from codelet_test.numerics.operations import CAST, OPERATIONS, operation_named
+from codelet_test.tensor.conversions import destination_type, takes_destination_type
 from codelet_test.tensor.descriptors import Entry, constant_text, parse_entries, parse_shape
 from codelet_test.tensor.mapping import linear, mapped
 from codelet_test.tensor.tensors import Tensor
@@ -29,9 +30,11 @@ def expression_from(options: Options) -> tuple[Node, list[Format]]:
     """With the type of each operand."""
     if bool(options.operation) == bool(options.expr):
         raise UsageError("say what to compute with one of --operation NAME, --expr EXPRESSION and --reduce NAME")
-    if other := options.repeat("--dims", "--output-type"):
-        raise UsageError(f"{other[0].partition('=')[0]} is for a reduction; give --reduce NAME, or leave it out")
+    if options.repeat("--dims"):
+        raise _only_for_reductions("--dims")
     if options.expr:
+        if options.output_type:
+            raise _only_for_reductions("--output-type")
         formats = input_formats(options, max(input_count(options.expr), 1))
         return parse(options.expr, formats), formats
     target = _cast_target(options.operation)
@@ -51,8 +54,14 @@ def expression_from(options: Options) -> tuple[Node, list[Format]]:
         )
     if len(options.data_type) > 1 and formats != first:
         raise UsageError(f"{operation.name} can't mix these types; give one, or cast with --expr", "--data-type")
-    result = options.with_metadata(target) if target else operation.result_format(first[0])
+    if options.output_type and (target or not takes_destination_type(operation)):
+        raise _only_for_reductions("--output-type")
+    result = destination_type(operation, first[0], options.with_metadata(target) if target else options.output_type)
     return Apply(operation, tuple(Input(index, fmt) for index, fmt in enumerate(formats)), result), formats
+
+
+def _only_for_reductions(flag: str) -> UsageError:
+    return UsageError(f"{flag} is for a reduction; give --reduce NAME, or leave it out")
 
 
 def input_formats(options: Options, count: int) -> list[Format]:

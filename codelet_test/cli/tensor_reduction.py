@@ -7,13 +7,10 @@ from codelet_test.cli.command import Options
 from codelet_test.cli.tensor_operands import input_formats, operands_from
 from codelet_test.errors import UsageError, shortened
 from codelet_test.numerics.formats import BOOL
-from codelet_test.numerics.reductions import check_reduction_types, reduction_named
-from codelet_test.plan.limits import MAX_REDUCED
+from codelet_test.numerics.reductions import reduction_named
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.lowering import Program
-from codelet_test.tensor.reduction import lower_reduction
-
-_FLOATS = ("half", "float", "double")
+from codelet_test.tensor.reduction import check_reducible, lower_reduction
 
 
 def reduction_from(options: Options) -> Program:
@@ -23,15 +20,8 @@ def reduction_from(options: Options) -> Program:
     operation = reduction_named(options.reduce)
     (source,) = [BOOL] if operation.types == "bool" and not options.data_type else input_formats(options, 1)
     target = options.output_type or source
-    check_reduction_types(operation, source, target)
-    for fmt in (source, target):
-        if fmt.is_float and fmt.name not in _FLOATS:
-            raise UsageError(f"no built-in vertex reduces {fmt.name}; use {', '.join(_FLOATS)}", "--data-type")
     (tensor,), _, tiles = operands_from(options, [source])
-    if tensor.size > MAX_REDUCED:
-        raise UsageError(
-            f"the shape {shape_text(tensor.shape)} is past the limit of 2^25 ({MAX_REDUCED:,}) elements in a reduction"
-        )
+    check_reducible(operation, tensor, target)
     return lower_reduction(operation, tensor, _dims(options.dims, tensor.shape), target, tiles)
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.syntax import Syntax, operands_of
-from codelet_test.numerics.formats import Format, format_named
+from codelet_test.numerics.formats import HALF, Format, format_named
 from codelet_test.numerics.operations import CAST, OPERATIONS, Operation, operation_named
 
 _OPERATORS: dict[type[ast.AST], str] = {
@@ -31,6 +31,11 @@ def operation_at(syntax: Syntax, place: ast.expr) -> tuple[Operation | None, lis
             raise syntax.error(place, "comparisons can't be chained; write a < b and b < c")
         case ast.IfExp():
             return OPERATIONS["SELECT"], operands, None
+        # PopLibs' Const and ConstHalf. A number needs no wrapping here.
+        case ast.Call(func=ast.Name(id="Const"), args=[_], keywords=[]):
+            return None, operands, None
+        case ast.Call(func=ast.Name(id="ConstHalf"), args=[_], keywords=[]):
+            return CAST, operands, HALF
         case ast.Call(keywords=[]):
             return _call(syntax, place)
     raise syntax.error(place, "this is not an operand, a constant, an operator or a call with plain arguments")

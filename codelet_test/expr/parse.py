@@ -162,7 +162,8 @@ class _Parser:
         fmt: Format,
         target: Format | None = None,
     ) -> Node:
-        if not isinstance(place, ast.Call):
+        # PopLibs' And and Or are the logical ones.
+        if not isinstance(place, ast.Call) or self.syntax.source(place.func).lower() in ("and", "or"):
             operation = OPERATIONS[_BY_KIND.get((operation.name, fmt.kind), operation.name)]
         if not operation.accepts(fmt):
             raise self.syntax.error(

@@ -18,7 +18,9 @@ _NUMBER = re.compile(
     r"|(0x[\da-f]+|0b[01]+|\d+))(?![\w.])",
     re.IGNORECASE,
 )
-_TEMPLATE = re.compile(r"\b((?:cast|\w+_to_\w+) *)<([\w ]+)>(?= *\()", re.IGNORECASE)
+_TEMPLATE = re.compile(
+    r"\b((?:cast|\w+_to_\w+|varianceToInvStdDev|invStdDevToVariance) *)<([\w ]+)>(?= *\()", re.IGNORECASE
+)
 _KEYWORD_AS_FUNCTION = re.compile(r"((?:^|[-+*/%&|^~<>=(,]) *)(and|or)(?= *\()")
 _FOREIGN = {"&&": "and", "||": "or", "!": "not", "?": "x if condition else y", "//": "/, which truncates integers"}
 

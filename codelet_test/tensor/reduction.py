@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
 from codelet_test.numerics.operations import Operation
-from codelet_test.numerics.reductions import REDUCTIONS, SELECTIONS
+from codelet_test.numerics.reductions import REDUCTIONS, SELECTIONS, check_reduction_types
 from codelet_test.plan.case import sized
-from codelet_test.plan.limits import WORD_BYTES, WORKERS, ceil_div, round_up
+from codelet_test.plan.limits import MAX_REDUCED, WORD_BYTES, WORKERS, ceil_div, round_up
 from codelet_test.plan.sizes import Size
+from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.launch import Launch, Step, vertex_named
 from codelet_test.tensor.lowering import Program
 from codelet_test.tensor.mapping import Mapping, linear
@@ -22,6 +24,7 @@ from codelet_test.tensor.tensors import Gather, Tensor
 # A worker with fewer elements than this would spend longer on starting than on them.
 _LEAST_SHARE = 32
 _MOST_RAGGED_ROWS = 32
+_FLOATS = ("half", "float", "double")
 
 
 class Work(NamedTuple):
@@ -31,6 +34,17 @@ class Work(NamedTuple):
     positions: Array
     lengths: Array
     outputs: Array
+
+
+def check_reducible(operation: Operation, source: Tensor, target: Format) -> None:
+    check_reduction_types(operation, source.format, target)
+    for fmt in (source.format, target):
+        if fmt.is_float and fmt.name not in _FLOATS:
+            raise UsageError(f"no built-in vertex reduces {fmt.name}; use {', '.join(_FLOATS)}", "--data-type")
+    if source.size > MAX_REDUCED:
+        raise UsageError(
+            f"the shape {shape_text(source.shape)} is past the limit of 2^25 ({MAX_REDUCED:,}) elements in a reduction"
+        )
 
 
 def lower_reduction(operation: Operation, source: Tensor, dims: Sequence[int], target: Format, tiles: int) -> Program:
