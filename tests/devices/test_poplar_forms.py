@@ -45,10 +45,30 @@ template <class T, class Index> struct Partial {};
 template <class T> struct Partial<T, short> : Vertex { EDGES(T) NEGATE() };
 template struct Partial<int, short>;
 
+struct [[poplar::constraint("elem(*x) != elem(*y)",
+                            "elem(*y) != elem(*x)")]] Attributed : Vertex { EDGES(int) NEGATE() };
+
+// Words that the harness uses too.
+#define quarter 0.25f
+#define element(i) x[i]
+#define rank 2
+
 struct Idle : Vertex { EDGES(int) };
 struct Lonely : MultiVertex { EDGES(int) NEGATE() };
 struct Numbered : Vertex { EDGES(int) NEGATE(unsigned) };
 struct Virtual : Vertex { EDGES(int) virtual NEGATE() };
+"""
+ONLY_FOR_CLANG = """
+#include <poplar/Vertex.hpp>
+struct Line { int slope, offset; };
+template <class T> struct Affine : poplar::Vertex {
+  poplar::InOut<poplar::Vector<T>> x;
+  void compute() {
+    Line line = {.offset = 0, .slope = -1};
+    for (T &value : x) value = value * line.slope + line.offset;
+  }
+};
+template struct Affine<int>;
 """
 NEGATE_INTS = ("--operation", "negate", "--data-type", "int")
 
@@ -65,8 +85,8 @@ def test_a_file_may_rely_on_what_graphcores_compiler_provides(tmp_path):
     assert cli(*flags, "--expr", "a & 3").code == 1
 
 
-@pytest.mark.parametrize("name", ["Constrained", "Specialised", "Partial<int,short>"])
-def test_a_template_is_found_however_it_is_declared(tmp_path, name):
+@pytest.mark.parametrize("name", ["Constrained", "Specialised", "Partial<int,short>", "Attributed"])
+def test_a_class_is_found_however_it_is_declared(tmp_path, name):
     assert cli(*written(tmp_path, CLASSES), "--vertex", name, *NEGATE_INTS).code == 0
 
 
@@ -82,3 +102,12 @@ def test_a_template_is_found_however_it_is_declared(tmp_path, name):
 )
 def test_a_class_that_cannot_run_is_refused_with_the_reason(tmp_path, name, message):
     assert message in refusal(*written(tmp_path, CLASSES), "--vertex", name, *NEGATE_INTS)
+
+
+@pytest.mark.skipif(not all(map(shutil.which, ("g++", "clang++"))), reason="needs g++ and clang++")
+def test_clang_takes_a_file_that_gcc_rejects_unless_a_compiler_is_named(tmp_path, monkeypatch):
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.delenv("CXX", raising=False)
+    flags = (*written(tmp_path, ONLY_FOR_CLANG), *NEGATE_INTS, "--domain=-9:9")
+    assert cli(*flags).code == 0
+    assert "does not compile" in cli(*flags, "--cxx", "g++").err

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from codelet_test.errors import UsageError, unknown_name
 
-_ATTRIBUTES = re.compile(r"\[\[.*?\]\]|\b(?:__attribute__|alignas)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
+_ATTRIBUTES = re.compile(
+    r"\[\s*\[.*?\]\s*\]|\b(?:__attribute__|alignas)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)", re.DOTALL
+)
 _CLASS = re.compile(r"(?:template\s*<(.*)>\s*)?(?:class|struct)\s+(\w+)\s*(<.*>)?\s*(?:final\s*)?:(?!:)(.*)", re.DOTALL)
 _PRIMARY_TEMPLATE = re.compile(r"template\s*<(.+)>\s*(?:class|struct)\s+(\w+)\s*(?::(?!:).*)?", re.DOTALL)
 # As in `enable_if_t<is_integral<T>{}, int>`, where the braces open no scope.

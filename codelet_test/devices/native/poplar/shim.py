@@ -51,8 +51,9 @@ def vertex_shim(
         "}}",
     ]
     lines = [
-        *source.lines,
+        # First, so that the user's macros can't change it.
         f'#include "{FOLDER / "harness" / "bind.hpp"}"',
+        *source.lines,
         *(f"#undef {name}" for name in (*operands, "n", "nbytes", "rows", "i")),
         declaration.type.inside("\n".join(body)),
         f"void ct_invoke(const ct_call *ct) {{ {declaration.type.namespace}::ct_run(ct); }}",

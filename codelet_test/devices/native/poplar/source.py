@@ -135,7 +135,7 @@ class Source:
         return {*functions, *re.findall(r"#define (\w+)", text)} - {"if", "for", "constexpr"}
 
     def _preprocessed(self, lines: list[str], *extra_flags: str) -> list[_Part]:
-        lines = [*lines, f'#include "{FOLDER / "harness" / "probe.hpp"}"', ""]
+        lines = [f'#include "{FOLDER / "harness" / "probe.hpp"}"', *lines, ""]
         flags = [*self.flags, *extra_flags, "-w", "-E"]
         key = cache.key_of("preprocessed", lines, flags, os.getcwd(), identity(self.tools, "c++"))
         if not (found := cache.find(key)):
