@@ -94,7 +94,7 @@ def _with_jumps(name: str, x: Interval, y: Interval, result: Interval) -> Interv
     jumps = (x.is_wide | y.is_wide) & (~is_steady | y.holds(0.0) | y.holds(-0.0))
     dividend, divisor = np.maximum(-x.low, x.high), np.maximum(-y.low, y.high)
     if name == "FLOORED_REMAINDER":
-        ends = [y.low, y.high, -0.0, 0.0]
+        ends: list[Array | float] = [y.low, y.high, -0.0, 0.0]
     elif name == "IEEE_REMAINDER":
         ends = [sign * np.minimum(dividend, divisor / 2) for sign in (-1, 1)]
     else:
