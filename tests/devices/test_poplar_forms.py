@@ -60,12 +60,10 @@ struct Virtual : Vertex { EDGES(int) virtual NEGATE() };
 """
 ONLY_FOR_CLANG = """
 #include <poplar/Vertex.hpp>
-struct Line { int slope, offset; };
 template <class T> struct Affine : poplar::Vertex {
   poplar::InOut<poplar::Vector<T>> x;
   void compute() {
-    Line line = {.offset = 0, .slope = -1};
-    for (T &value : x) value = value * line.slope + line.offset;
+    for (T &value : x) value = -__builtin_bitreverse32(__builtin_bitreverse32(value));
   }
 };
 template struct Affine<int>;

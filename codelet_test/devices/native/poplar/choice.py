@@ -1,7 +1,6 @@
 """Chooses how to compile a Poplar source: with gcc or clang, and as for an IPU or for another target."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,9 +9,6 @@ from dataclasses import replace
 from codelet_test.devices.native.compiler import Tools
 from codelet_test.devices.native.poplar.source import Source
 from codelet_test.errors import UsageError
-
-# Poplar's compiler is a clang, which accepts more uses of vector types and designated initialisers than gcc does.
-_DISPUTED = re.compile(r"\b(?:half|float|u?int|u?short)[248]\b|vector_size|ext_vector_type|\{\s*\.\w+\s*=")
 
 
 def read_source(path: str, includes: tuple[str, ...], cflags: tuple[str, ...], tools: Tools) -> Source:
@@ -35,7 +31,8 @@ def _alternatives(source: Source, cflags: tuple[str, ...]) -> Iterator[tuple[tup
     """Only those that may help, since each costs a trial compilation. The user's own choices stand."""
     compilers = [source.tools]
     is_open = source.tools == Tools() and not os.environ.get("CXX") and not source.target.is_clang
-    if is_open and shutil.which("clang++") and _DISPUTED.search(source.code):
+    # Poplar's compiler is a clang, so a file may use any of clang's extensions.
+    if is_open and shutil.which("clang++"):
         compilers.append(replace(source.tools, cxx="clang++"))
         yield cflags, compilers[-1]
     if source.files_with_ipu_branches and not any("__IPU__" in flag for flag in source.flags):
