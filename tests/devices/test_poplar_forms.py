@@ -10,7 +10,7 @@ pytestmark = pytest.mark.skipif(not any(map(shutil.which, ("c++", "g++", "clang+
 WITH_ITS_HOST_PROGRAM = """
 #ifdef __POPC__
 typedef uint16_t Count;
-#include <poplar/Vertex.hpp>
+#include <Vertex.hpp>
 struct Low : poplar::Vertex {
   poplar::Input<poplar::Vector<int>> from;
   poplar::Output<poplar::Vector<int>> to;
