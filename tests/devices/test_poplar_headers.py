@@ -70,7 +70,15 @@ struct Intrinsics : MultiVertex, Copy {
   }
 };
 
-float noise() { return ipu::f32v2grand()[0] + (__builtin_ipu_novel(1) & 3); }
+int kind(int2) { return 0; }
+int kind(long2 mask) { return sizeof mask; }
+int renamed() asm("another_name");
+
+float noise() {
+  using namespace ipu;
+  register unsigned bits asm("$m0") = urand32();
+  return ipu::f32v2grand()[0] + (__builtin_ipu_novel(bits) & 3);
+}
 struct Random : Vertex, Copy {
   void compute() { out[0] = noise() + __builtin_ipu_get(CSR_W_FP_STS__INDEX); }
 };
@@ -134,7 +142,8 @@ def test_vector_types_and_intrinsics_give_the_ipus_values(vertex):
 
 def test_other_intrinsics_are_refused_by_name(vertex):
     message = refusal(*vertex, "Random", *COPY)
-    assert all(name in message for name in ("ipu::f32v2grand", "__builtin_ipu_novel", "__builtin_ipu_get"))
+    names = ("ipu::f32v2grand", "ipu::urand32", "__builtin_ipu_novel", "__builtin_ipu_get")
+    assert all(name in message for name in names)
 
 
 def test_inline_assembly_is_refused_with_its_line(vertex):

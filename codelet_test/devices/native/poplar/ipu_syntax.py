@@ -49,14 +49,19 @@ def _statement(text: str, opening: re.Match[str]) -> tuple[int, str]:
         if depth == 0:
             end = token.end()
             break
-    is_label = re.fullmatch(r"\w+", template) and re.search(r"\w\s*$", text[opening.start() - 2 : opening.start()])
-    if not template or (is_label and not has_operands and text[opening.start() - 1] != "\n"):
+    if re.fullmatch(r"\$[\w:]+", template):
+        # The register that a variable is to live in.
+        return end, ""
+    before = text[max(opening.start() - 80, 0) : opening.start()]
+    names_a_symbol = re.fullmatch(r"\w+", template) and not has_operands and re.search(r"[\w)](?<!else) *\Z", before)
+    if not template or (names_a_symbol and "volatile" not in opening[0]):
         return end, " ".join(re.sub(r'(?m)^# \d+ ".*', "", text[opening.start() : end]).split("\n"))
     code = re.sub(r"(?s:/\*.*?\*/)|(?:#|//).*", "", template)
     if not code.strip():
         return end, '__asm__("")'
-    instructions = re.findall(r"(?m)(?:^|[{;:])\s*([a-z]\w*)\b(?!:)", code)
-    name = f"inline assembly ({''.join(f'{first} ' for first in instructions[:1])}at {_place(text, opening.start())})"
+    place = f"at {_place(text, opening.start())}"
+    first = re.search(r"(?m)(?:^|[{;]|^\s*[.\w]+:)\s*([a-z]\w*)\b(?!:)", code)
+    name = f"inline assembly ({first[1]} {place})" if first else f"inline assembly ({place})"
     return end, f'__asm__(".long {not_run_symbol(name)}")'
 
 

@@ -12,6 +12,10 @@ _DECLARATION = (
     r"|\}}\s*{0}\s*;|\b(?:auto|int|unsigned|float|half)\s+{0}\s*[=;(]"
 )
 _INTRINSIC = re.compile(r"\b(?:__builtin_(?:ipu|colossus)_|(?<![\w:])(?:::)?ipu::)\w+(?=\s*[(<])")
+# Intrinsics that are not modelled, as a file calls them after `using namespace ipu`.
+_UNQUALIFIED = re.compile(
+    r"(?<![\w:.>])(f(?:16|32)v\d\w+|urand(?:32|64|_f16|_f32)|gina|cmac|rmask|tapack|uput|uget|bitrev8|swap8)(?=\s*\()"
+)
 # The C names of the functions in the namespace `ipu`, such as half2_fmax and ipu_half4_load_postinc.
 _C_FUNCTION = re.compile(r"\b((?:half[24]?|float[24])_(\w+)|ipu_[a-z]+[24]?_((?:load|store)_postinc))(?=\s*\()")
 # Describes the tile, and matters only to code that is refused.
@@ -36,8 +40,10 @@ _RESULTS = (
 def declarations(code: str, modelled: Callable[[], set[str]]) -> list[str]:
     """The lines to put before the source. `modelled` gives the names that the stand-ins define."""
     lines = list(_types(code))
-    intrinsics = sorted({name.lstrip(":") for name in _INTRINSIC.findall(code)})
-    intrinsics = [name for name in intrinsics if not _is_users_function(name, code)]
+    names = {name.lstrip(":") for name in _INTRINSIC.findall(code)}
+    if re.search(r"\busing\s+namespace\s+ipu\b", code):
+        names |= {f"ipu::{name}" for name in _UNQUALIFIED.findall(code)}
+    intrinsics = [name for name in sorted(names) if not _is_users_function(name, code)]
     if intrinsics:
         lines.append(_include("ipu_intrinsics"))
         known = modelled()
@@ -78,7 +84,7 @@ def _outside_classes_and_functions(code: str) -> str:
 def _is_users_function(name: str, code: str) -> bool:
     """Files define intrinsics for the targets that lack them, and some have a namespace `ipu` of their own."""
     word = name.removeprefix("ipu::")
-    if word != name and not re.search(r"\bnamespace\s+ipu\b", code):
+    if word != name and not re.search(r"\bnamespace\s+ipu\s*[{:]", code):
         return False
     declared = rf"(?:[\w>*&]\s+|[*&]){word}\s*\([^=;]*?\)\s*(?:noexcept\s*)?[{{;]|\b(?:struct|class|using)\s+{word}\b"
     return bool(re.search(declared, re.sub(r"=[^;{]*;", ";", _outside_classes_and_functions(code))))

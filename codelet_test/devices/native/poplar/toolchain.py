@@ -20,8 +20,8 @@ _FLAGS = (f"-I{FOLDER / 'include'}", "-fno-access-control", "-fsigned-char", "-f
 # Some files include the SDK's headers without their folder.
 _LAST_RESORT = ("-idirafter", str(FOLDER / "include" / "poplar"))
 _POPC = ("-include", str(FOLDER / "include" / "popc.hpp"))
-# Poplar's compiler converts freely between half and float, and between vectors of one size.
-_CONVERTING = ("-flax-vector-conversions", "-Wno-narrowing")
+# Codelets convert freely between half and float and between vectors of one size, and some say `register`.
+_CONVERTING = ("-flax-vector-conversions", "-Wno-narrowing", "-Wno-register")
 # Those of a Mk2 IPU.
 IPU_FLAGS = ("-D__IPU__", "-D__IPU_ARCH_VERSION__=2", "-D__IPU_REPEAT_COUNT_SIZE__=16")
 _NATIVE_FP16 = ("-Xclang", "-fnative-half-type", "-Xclang", "-fallow-half-arguments-and-returns")

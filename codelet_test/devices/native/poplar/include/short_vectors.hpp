@@ -15,8 +15,8 @@ CT_VECTORS(short, short)
 CT_VECTORS(unsigned short, ushort)
 CT_VECTORS(char, char)
 CT_VECTORS(unsigned char, uchar)
-// An IPU's long has 32 bits.
-CT_VECTORS(int, long)
+// An IPU's long has 32 bits, yet files overload on int2 and long2. wchar_t is the host's only other such signed type.
+CT_VECTORS(wchar_t, long)
 CT_VECTORS(long long, longlong)
 #ifndef CT_HALF_IS_A_CLASS
 CT_VECTORS(half, half)
