@@ -8,19 +8,21 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
-from codelet_test.authoring import Row, Worker, codelet
-from codelet_test.check.fault import Fault
-from codelet_test.check.result import Result
+from codelet_test.backends.tile.authoring import codelet
+from codelet_test.backends.tile.row import Row
+from codelet_test.backends.tile.worker import Worker
 from codelet_test.cli.batch_command import BATCH, plans_of
 from codelet_test.cli.commands import read
-from codelet_test.cli.run import Run
-from codelet_test.cli.session import load_baselines
-from codelet_test.cli.sharing import Sharing
-from codelet_test.codelets.compute import compute
 from codelet_test.errors import UsageError
+from codelet_test.model.fault import Fault
+from codelet_test.model.result import Result
+from codelet_test.poplibs.compute import compute
 from codelet_test.report.closing_notes import closing_notes
 from codelet_test.report.console import Console
 from codelet_test.report.record import Record
+from codelet_test.session.executors import Sharing
+from codelet_test.session.run import Run
+from codelet_test.session.session import load_baselines
 
 __all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "codelet", "compute", "pytest_tests", "run"]
 

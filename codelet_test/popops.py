@@ -16,8 +16,8 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.parse import input_count
 from codelet_test.expr.tree import LETTERS, Apply, Input, Node
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.operations import CAST, OPERATIONS, Operation, check_conversion, operation_named
-from codelet_test.numerics.spellings import POPLIBS_NAMES, camel_case
+from codelet_test.operations.spellings import POPLIBS_NAMES, camel_case
+from codelet_test.operations.table import CAST, OPERATIONS, Operation, check_conversion, operation_named
 from codelet_test.tensor.array_reduction import reduce_array
 from codelet_test.tensor.arrays import CheckError, evaluate
 from codelet_test.tensor.conversions import destination_type, takes_destination_type
@@ -48,7 +48,7 @@ def map_with_output(expression: _Mapped, *operands: ArrayLike, out: Array | None
 
 def fused_source(expression: _Mapped, *operands: ArrayLike, **options: Any) -> str:
     """The codelet that `fuse=True` runs for operands of these types, as a file for `--codelet`."""
-    from codelet_test.codelets import fused
+    from codelet_test.poplibs import fused
 
     node, typed = _typed(_meaning(expression), operands, None)
     simplifies = options_from(options).enable_expression_optimisations

@@ -38,4 +38,4 @@ def _empty_cache():
 @pytest.fixture
 def unforked(monkeypatch):
     """Runs Python codelets in this process. For tests of values alone, where forking pytest takes most of the time."""
-    monkeypatch.delattr("codelet_test.devices.tile.isolated.IsolatedKernel.outcomes")
+    monkeypatch.delattr("codelet_test.backends.tile.isolated.IsolatedKernel.outcomes")

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.check.events import faults_of
-from codelet_test.check.fault import Fault
-from codelet_test.check.poison import poison
-from codelet_test.devices.interface import Job, Kernel
+from codelet_test.engine.events import faults_of
+from codelet_test.engine.poison import poison
+from codelet_test.model.case import sized
+from codelet_test.model.fault import Fault
+from codelet_test.model.kernel import Job, Kernel
+from codelet_test.model.limits import NATIVE_VECTOR_BYTES
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimal_and_hex, decimals
-from codelet_test.plan.case import sized
-from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
-from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.sweep import legal_length, longest_row
-from codelet_test.plan.vertex import Vertex
 
 # Short enough for a 16-bit count and to stay in cache.
 _LONGEST_CALL = 16_384

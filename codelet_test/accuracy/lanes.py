@@ -8,10 +8,10 @@ import numpy as np
 from codelet_test.accuracy.calling import Results, results_for
 from codelet_test.accuracy.score import Vector
 from codelet_test.accuracy.space import Space
+from codelet_test.inputs.draws import Draws
+from codelet_test.model.settings import Settings
 from codelet_test.numerics.formats import Array
-from codelet_test.plan.draws import Draws
-from codelet_test.plan.settings import Settings
-from codelet_test.reference.oracle import Reference
+from codelet_test.reference.elementwise import Reference
 
 # A function of fewer inputs than this has the time to put each beside several strangers.
 _PLENTY = 2**20

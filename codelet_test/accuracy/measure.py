@@ -10,12 +10,12 @@ from codelet_test.accuracy.calling import results_for
 from codelet_test.accuracy.lanes import LaneResults
 from codelet_test.accuracy.score import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
 from codelet_test.accuracy.space import Piece, Space, Vectors
-from codelet_test.check.nans import all_nan
+from codelet_test.engine.nans import all_nan
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, round_to
 from codelet_test.numerics.ulp import identical, is_within
 from codelet_test.plan.selection import Selection
-from codelet_test.reference.oracle import Reference, references
+from codelet_test.reference.elementwise import Reference, references
 
 _NONE = np.empty(0, np.intp)
 

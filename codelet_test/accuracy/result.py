@@ -10,16 +10,16 @@ import numpy as np
 
 from codelet_test.accuracy.score import BIN_EDGES, Finding, Score
 from codelet_test.accuracy.space import COLUMNS, Space
-from codelet_test.check.fault import MOST_LINES, Fault
-from codelet_test.check.result import Result
 from codelet_test.expr.operation import Expression
+from codelet_test.model.case import Case
+from codelet_test.model.fault import MOST_LINES, Fault
+from codelet_test.model.result import Result
+from codelet_test.model.settings import Settings
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.text import decimal_and_hex
-from codelet_test.plan.case import Case
-from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
-from codelet_test.reference.oracle import Reference, references
+from codelet_test.reference.elementwise import Reference, references
 
 
 @dataclass(slots=True, repr=False, kw_only=True)

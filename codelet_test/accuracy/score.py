@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.accuracy.space import COLUMNS
-from codelet_test.check.fault import Fault
+from codelet_test.model.fault import Fault
 from codelet_test.numerics.formats import Array
 
 # The upper ends of the histogram's bins, in ULP.

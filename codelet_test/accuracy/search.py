@@ -7,14 +7,14 @@ from codelet_test.accuracy.measure import measure
 from codelet_test.accuracy.result import Accuracy
 from codelet_test.accuracy.score import MOST_KEPT, Score
 from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space, Vectors
-from codelet_test.check.result import Result
-from codelet_test.dealing import ENDED_ITS_WORKER
 from codelet_test.errors import UsageError
 from codelet_test.executors.interface import Executor
+from codelet_test.model.limits import ceil_div
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import DOUBLE
-from codelet_test.plan.limits import ceil_div
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.shard import WHOLE, Shard
+from codelet_test.session.dispatch import ENDED_ITS_WORKER
 
 MAX_EXHAUSTIVE = 2**32
 _SEARCH_ROUNDS = 4

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.expr.operation import Expression
+from codelet_test.inputs.domain import Domain
+from codelet_test.inputs.draws import Draws
+from codelet_test.inputs.stream import Stream, stream_of
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.ordinals import all_ordinals, ordinals_of, values_at, values_in
 from codelet_test.numerics.rounding import decode, encode
-from codelet_test.plan.domain import Domain
-from codelet_test.plan.draws import Draws
-from codelet_test.plan.stream import Stream, stream_of
-from codelet_test.plan.vertex import Vertex
-from codelet_test.reference.oracle import CHUNK
+from codelet_test.reference.elementwise import CHUNK
 
 # The columns into which the first operand's range is cut, for the plot.
 COLUMNS = 128

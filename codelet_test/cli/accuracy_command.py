@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import ACCURACY_TOPICS
-from codelet_test.cli.notes import idle_words
-from codelet_test.cli.run import Batches, Run, Started
-from codelet_test.cli.selecting import vertices_from
-from codelet_test.cli.sharing import Sharing
+from codelet_test.engine.running import prepare
 from codelet_test.errors import UsageError
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Vertex
 from codelet_test.plan.selection import Selection
-from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Sizes
-from codelet_test.plan.vertex import Vertex
 from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
-from codelet_test.runner import prepare
+from codelet_test.resolve.notes import idle_words
+from codelet_test.resolve.subjects import vertices_from
+from codelet_test.session.executors import Sharing
+from codelet_test.session.run import Batches, Run, Started
 
 
 def _accuracy(options: Options) -> Run:

@@ -9,9 +9,9 @@ from pathlib import Path
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flag import Flag, switch
 from codelet_test.cli.flags import BASELINES, CHECKS, DATA, DEVICE, GENERAL, OUTPUT, REPORT_FILES, SHARING, named
-from codelet_test.cli.run import Plan, Run
-from codelet_test.cli.session import Session
 from codelet_test.errors import UsageError
+from codelet_test.session.run import Plan, Run
+from codelet_test.session.session import Session
 
 MAX_FILES = 10_000
 _MOST_ERRORS = 20

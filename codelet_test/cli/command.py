@@ -8,9 +8,9 @@ import click
 
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
-from codelet_test.cli.run import Plan
+from codelet_test.model.subject import Param
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
-from codelet_test.plan.vertex import Param
+from codelet_test.session.run import Plan
 
 
 class Options(SimpleNamespace):

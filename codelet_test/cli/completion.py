@@ -9,12 +9,12 @@ from click.shell_completion import CompletionItem, ShellComplete, get_completion
 from codelet_test.cli.commands import COMMANDS, command_named
 from codelet_test.cli.flag import Flag
 from codelet_test.errors import UsageError
+from codelet_test.ipu.forms import SHAPES
+from codelet_test.model.settings import DEVICE_TYPES
 from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, QUARTER_LAYOUTS
-from codelet_test.numerics.operations import ALL_OPERATIONS
-from codelet_test.numerics.reductions import REDUCTIONS
-from codelet_test.plan.choice import FAMILIES
-from codelet_test.plan.settings import DEVICE_TYPES
-from codelet_test.plan.shapes import SHAPES
+from codelet_test.operations.reductions import REDUCTIONS
+from codelet_test.operations.table import ALL_OPERATIONS
+from codelet_test.poplibs.choice import FAMILIES
 
 VARIABLE = "_CODELET_TEST_COMPLETE"
 _DEVICES = [device.name for device in DEVICE_TYPES]

@@ -5,12 +5,12 @@ import re
 from functools import partial
 
 from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
+from codelet_test.model.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, MAX_TESTS, MAX_TILES, WORKERS
+from codelet_test.model.settings import DEVICE_TYPES, ESTIMATED, device_named
 from codelet_test.numerics.conversion import ROUNDINGS
 from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, any_format_named, format_named
-from codelet_test.plan.choice import FAMILIES
-from codelet_test.plan.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, MAX_TESTS, MAX_TILES, WORKERS
-from codelet_test.plan.settings import DEVICE_TYPES, ESTIMATED, device_named
 from codelet_test.plan.shard import shard_named
+from codelet_test.poplibs.choice import FAMILIES
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -5,14 +5,14 @@ import sys
 
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
-from codelet_test.cli.notes import idle_words
-from codelet_test.cli.reporting import check_report_path
-from codelet_test.cli.run import Plan
-from codelet_test.cli.selecting import selection_from
 from codelet_test.plan.left_out import left_out_notes
 from codelet_test.report.files import replacing
 from codelet_test.report.json_report import SCHEMA
 from codelet_test.report.listing import listing_entries, listing_text
+from codelet_test.resolve.notes import idle_words
+from codelet_test.resolve.subjects import selection_from
+from codelet_test.session.reporting import check_report_path
+from codelet_test.session.run import Plan
 
 
 def _list(options: Options) -> Plan:

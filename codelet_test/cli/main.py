@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 
 from codelet_test.cli.commands import COMMANDS, read
-from codelet_test.cli.run import Run
-from codelet_test.cli.session import INTERRUPTED, Session
 from codelet_test.errors import UsageError, out_of_memory
+from codelet_test.session.run import Run
+from codelet_test.session.session import INTERRUPTED, Session
 
 _UNUSABLE = 2
 _PIPE_CLOSED = 141

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from codelet_test.cli.command import Command, Options
-from codelet_test.cli.run import Batches, Plan, Run, Started
-from codelet_test.cli.selecting import VERDICT_FLAGS, settings_from
-from codelet_test.cli.sharing import Sharing
 from codelet_test.cli.tensor_flags import TENSOR_TOPICS
 from codelet_test.expr.tree import Constant
 from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
+from codelet_test.resolve.subjects import VERDICT_FLAGS, settings_from
+from codelet_test.session.executors import Sharing
+from codelet_test.session.run import Batches, Plan, Run, Started
 
 _SHAPING_FLAGS = [
     flag.flag for topic in ("What to compute", "Shapes and mappings", "Lowering") for flag in TENSOR_TOPICS[topic]
@@ -20,9 +20,9 @@ _DATA_FLAGS = [flag.flag for flag in TENSOR_TOPICS["Data"]]
 
 def _tensor(options: Options) -> Plan:
     # No other command pays for these imports.
-    from codelet_test.cli.tensor_operands import expression_from, operands_from
-    from codelet_test.cli.tensor_reduction import reduction_from
     from codelet_test.report.tensor_text import TensorTerminal
+    from codelet_test.resolve.tensor_operands import expression_from, operands_from
+    from codelet_test.resolve.tensor_reduction import reduction_from
     from codelet_test.tensor.data import check_constants, draw
     from codelet_test.tensor.execution import Execution
     from codelet_test.tensor.lowering import Strategy, as_lowered, lower
@@ -34,7 +34,7 @@ def _tensor(options: Options) -> Plan:
     else:
         node, formats = expression_from(options)
         if options.print_codelet:
-            from codelet_test.codelets.fused import fused_source
+            from codelet_test.poplibs.fused import fused_source
 
             return partial(_print, fused_source(as_lowered(node, options.enable_expression_optimisations), formats))
         inputs, constants, tiles = operands_from(options, formats)

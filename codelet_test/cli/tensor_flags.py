@@ -2,8 +2,8 @@
 
 from codelet_test.cli.flag import Flag, switch, whole
 from codelet_test.cli.flags import BASELINES, CHECKS, DATA, DEVICE, GENERAL, OUTPUT, SHARING, named
+from codelet_test.model.limits import MAX_TILES
 from codelet_test.numerics.formats import format_named
-from codelet_test.plan.limits import MAX_TILES
 
 # fmt: off
 TENSOR_TOPICS = {

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from codelet_test.check.cycles import LEAST_SWEPT_CYCLES
 from codelet_test.cli.command import Command, Options
 from codelet_test.cli.flags import TEST_TOPICS
-from codelet_test.cli.notes import idle_words, sweep_only_checks
-from codelet_test.cli.run import Batches, Run, Started
-from codelet_test.cli.selecting import selection_from
-from codelet_test.cli.sharing import Sharing
-from codelet_test.dealing import run_selection
+from codelet_test.engine.cycles import LEAST_SWEPT_CYCLES
+from codelet_test.engine.running import prepare
 from codelet_test.plan.left_out import left_out_notes
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.stretched import stretching_notes
 from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally
 from codelet_test.report.terminal import Terminal
-from codelet_test.runner import prepare
+from codelet_test.resolve.notes import idle_words, sweep_only_checks
+from codelet_test.resolve.subjects import selection_from
+from codelet_test.session.dispatch import run_selection
+from codelet_test.session.executors import Sharing
+from codelet_test.session.run import Batches, Run, Started
 
 _NEED_SIZES = ("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only", "--align-each", "--calls")
 
@@ -64,7 +64,7 @@ def _idle_flags(options: Options, selection: Selection) -> Iterator[str]:
     elif len(selection.second_sizes) > len(selection.sizes):
         yield "--size2 has more values than --size, and the rest are not used"
     if options.rounding:
-        from codelet_test.cli.quantising import idle_conversions  # Most runs are spared these imports.
+        from codelet_test.resolve.quantising import idle_conversions  # Most runs are spared these imports.
 
         yield from idle_conversions(selection.vertices, options)
     if options.calls > 1 and not selection.vertices[0].is_native:

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from codelet_test.check.result import Result
-from codelet_test.check.structured import StructuredTrial
-from codelet_test.check.values import Comparison
 from codelet_test.diagnosis.pattern import Pattern
 from codelet_test.diagnosis.probe import Probe
+from codelet_test.engine.structured import StructuredTrial
+from codelet_test.engine.values import Comparison
+from codelet_test.inputs.data import draw_inputs, spread
+from codelet_test.inputs.stream import stream_of
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.ulp import is_equal
-from codelet_test.plan.case import Case
-from codelet_test.plan.data import draw_inputs, spread
-from codelet_test.plan.stream import stream_of
-from codelet_test.reference.oracle import Reference
+from codelet_test.reference.elementwise import Reference
 
 # It holds every kind of data, several times over.
 _LARGE_SIZE = 30_000

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from itertools import product
 
-from codelet_test.check.values import Comparison
 from codelet_test.diagnosis.pattern import Excuse, Pattern
+from codelet_test.engine.values import Comparison
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.conversion import ROUNDINGS
 from codelet_test.numerics.ulp import is_within
-from codelet_test.plan.vertex import Vertex
-from codelet_test.reference.oracle import references
+from codelet_test.reference.elementwise import references
 
 _FARTHEST_EXCUSED = 4
 

@@ -3,9 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from codelet_test.check.result import Result
-from codelet_test.check.severity import Survey
-from codelet_test.diagnosis.excuses import failure_despite
 from codelet_test.diagnosis.history import Reruns, failing_alone, reruns_of
 from codelet_test.diagnosis.inputs import input_patterns
 from codelet_test.diagnosis.lanes import lane_patterns
@@ -17,7 +14,10 @@ from codelet_test.diagnosis.reductions import RoundsProbe, row_patterns
 from codelet_test.diagnosis.shrink import shrink
 from codelet_test.diagnosis.siblings import sibling_patterns
 from codelet_test.diagnosis.stretched import first_failing_power
+from codelet_test.diagnosis.suggested_flags import failure_despite
 from codelet_test.diagnosis.trigger import trigger_of
+from codelet_test.engine.severity import Survey
+from codelet_test.model.result import Result
 
 _MOST_FURTHER_FLAGS = 2
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.probe import LARGE, Probe
+from codelet_test.model.result import Result
 
 _RUNS = 3
 _MANY_CALLS = 5000

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.check.result import Result
-from codelet_test.check.trial import Trial
-from codelet_test.check.values import Comparison
 from codelet_test.diagnosis.conversions import conversion_pattern
 from codelet_test.diagnosis.pattern import Excuse, Pattern
 from codelet_test.diagnosis.probe import LARGE, Probe
+from codelet_test.engine.judge import Trial
+from codelet_test.engine.values import Comparison
+from codelet_test.inputs.data import draw_inputs
+from codelet_test.inputs.stream import stream_of
+from codelet_test.ipu.addresses import fits
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.ulp import is_equal
-from codelet_test.plan.data import draw_inputs
-from codelet_test.plan.layout import fits
-from codelet_test.plan.stream import stream_of
-from codelet_test.reference.call import CallReference
-from codelet_test.reference.oracle import Reference
+from codelet_test.reference.by_kernel import CallReference
+from codelet_test.reference.elementwise import Reference
 
 _LARGE_SIZE = 12_289
 _MOST_WINDOWS = 1200

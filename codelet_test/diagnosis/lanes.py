@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from codelet_test.check.result import Result
-from codelet_test.check.trial import Trial
 from codelet_test.diagnosis.pattern import Pattern
 from codelet_test.diagnosis.probe import Probe
+from codelet_test.engine.judge import Trial
+from codelet_test.inputs.data import draw_inputs
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimals
-from codelet_test.plan.data import draw_inputs
 
 
 def its_vector(failure: Result, probe: Probe) -> Result:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.pattern import Pattern, offsets_of
 from codelet_test.diagnosis.probe import Probe
-from codelet_test.plan.case import Case
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
 
 
 def simplest_offsets(best: Result, probe: Probe) -> Result:

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
 
-from codelet_test.plan.case import Case
+from codelet_test.model.case import Case
 
 # Values by the name of a field of `Contract`, or by "max_ulp".
 Excuse = dict[str, Any]

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.offsets import offset_patterns
 from codelet_test.diagnosis.pattern import Excuse, Pattern
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.plan.case import Case
-from codelet_test.plan.limits import round_up
+from codelet_test.model.case import Case
+from codelet_test.model.limits import round_up
+from codelet_test.model.result import Result
 from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments
 
 _MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)

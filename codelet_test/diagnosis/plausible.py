@@ -1,10 +1,10 @@
 """Whether a flag that clears a fault could be a kernel's contract, or would only bury a bug."""
 
-from codelet_test.check.result import Result
-from codelet_test.check.severity import Grade, Survey
 from codelet_test.diagnosis.pattern import Excuse
 from codelet_test.diagnosis.probe import Probe
-from codelet_test.plan.stream import stream_of
+from codelet_test.engine.severity import Grade, Survey
+from codelet_test.inputs.stream import stream_of
+from codelet_test.model.result import Result
 from codelet_test.plan.sweep import SMALL_SIZES
 
 _MOST_ULP = 128

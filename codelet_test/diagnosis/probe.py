@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from codelet_test.check.fault import Fault
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.pattern import Placement
+from codelet_test.engine.running import results_of, run_group
+from codelet_test.inputs.data import data_starts
+from codelet_test.inputs.stream import stream_of
+from codelet_test.ipu.addresses import fits
+from codelet_test.model.case import Case, sized
+from codelet_test.model.fault import Fault
+from codelet_test.model.result import Result
+from codelet_test.model.settings import Settings
 from codelet_test.numerics.formats import Array
 from codelet_test.plan.batches import batches
-from codelet_test.plan.case import Case, sized
-from codelet_test.plan.data import data_starts
-from codelet_test.plan.layout import fits
-from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size
-from codelet_test.plan.stream import stream_of
 from codelet_test.plan.sweep import SMALL_SIZES, legal_length
-from codelet_test.runner import results_of, run_group
 
 # Assembly is interpreted, so its long tests may have only this many elements in all.
 _MOST_INTERPRETED = 2**19

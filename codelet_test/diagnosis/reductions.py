@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.pattern import Pattern, Placement
 from codelet_test.diagnosis.probe import Probe
-from codelet_test.plan.case import Case
-from codelet_test.plan.rounds import kind_of, round_number
-from codelet_test.plan.row_kinds import KINDS, NOT_FINITE, kinds_for
+from codelet_test.inputs.folds.rounds import kind_of, round_number
+from codelet_test.inputs.folds.row_kinds import KINDS, NOT_FINITE, kinds_for
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.sweep import SMALL_SIZES
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.history import fewest_calls
 from codelet_test.diagnosis.lanes import its_vector
 from codelet_test.diagnosis.offsets import simplest_offsets
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.plan.case import Case
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments, legal_length
 

@@ -3,15 +3,15 @@
 from copy import copy
 from dataclasses import replace
 
-from codelet_test.check.result import Result
-from codelet_test.check.trial import Trial
-from codelet_test.diagnosis.excuses import failure_despite
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.numerics.operations import OPERATIONS
-from codelet_test.plan.case import Case
-from codelet_test.plan.data import draw_inputs
-from codelet_test.plan.layout import fits
-from codelet_test.plan.vertex import Vertex
+from codelet_test.diagnosis.suggested_flags import failure_despite
+from codelet_test.engine.judge import Trial
+from codelet_test.inputs.data import draw_inputs
+from codelet_test.ipu.addresses import fits
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
+from codelet_test.model.subject import Vertex
+from codelet_test.operations.table import OPERATIONS
 
 # From the start of the stream, this many elements hold every edge value or pair.
 _EVERY_EDGE = 12_289

@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
-from codelet_test.check.result import Result
-from codelet_test.plan.case import Case, sized
-from codelet_test.plan.limits import MAX_ELEMENTS
-from codelet_test.plan.settings import Settings
+from codelet_test.engine.running import run_tests
+from codelet_test.model.case import Case, sized
+from codelet_test.model.limits import MAX_ELEMENTS
+from codelet_test.model.result import Result
+from codelet_test.model.settings import Settings
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.stretched import length_past
-from codelet_test.runner import run_tests
 
 
 def first_failing_power(failure: Result, kind: str) -> tuple[Result, tuple[str, ...]]:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.probe import LARGE, Probe
+from codelet_test.inputs.data import draw_inputs
+from codelet_test.inputs.stream import stream_of
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
+from codelet_test.model.subject import Operand
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.text import decimal_and_hex
-from codelet_test.plan.case import Case
-from codelet_test.plan.data import draw_inputs
-from codelet_test.plan.stream import stream_of
-from codelet_test.plan.vertex import Operand
 
 _FILLERS = 4
 

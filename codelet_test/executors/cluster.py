@@ -12,8 +12,8 @@ from typing import Any
 
 from codelet_test.errors import UsageError
 from codelet_test.executors import remote
+from codelet_test.executors.bundle import Parcel, unpickled
 from codelet_test.executors.interface import Elsewhere, Function, Reply, Shared
-from codelet_test.executors.parcel import Parcel, unpickled
 
 _CONNECT_SECONDS = 3
 # How long a cluster may be without workers: at the start, or while lost ones are replaced.

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from codelet_test.errors import UsageError
-from codelet_test.plan.case import Case
-from codelet_test.plan.layout import footprint
-from codelet_test.plan.settings import Settings
+from codelet_test.ipu.addresses import footprint
+from codelet_test.model.case import Case
+from codelet_test.model.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from codelet_test.errors import UsageError
+from codelet_test.model.subject import Vertex
 from codelet_test.plan.sizes import Size, Sizes
 from codelet_test.plan.sweep import legal_length
-from codelet_test.plan.vertex import Vertex
 
 
 def legal_count(vertex: Vertex, part: Size | range) -> int:

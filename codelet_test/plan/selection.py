@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
 from codelet_test.errors import UsageError, unknown_name
+from codelet_test.inputs.stream import stream_of
+from codelet_test.inputs.uniform import check_input_values
+from codelet_test.model.case import Case, InputValues, sized
+from codelet_test.model.limits import MAX_ELEMENTS, MAX_TESTS, TILE_BYTES, round_up
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Vertex
 from codelet_test.plan.batches import checked_footprint
-from codelet_test.plan.case import Case, InputValues, sized
 from codelet_test.plan.left_out import check_something_is_left, contract_text, legal_count
-from codelet_test.plan.limits import MAX_ELEMENTS, MAX_TESTS, TILE_BYTES, round_up
-from codelet_test.plan.settings import Settings
 from codelet_test.plan.sizes import Size, Sizes
-from codelet_test.plan.stream import stream_of
 from codelet_test.plan.stretched import stretching_obstacle
 from codelet_test.plan.sweep import legal_length, sweep
-from codelet_test.plan.uniform import check_input_values
-from codelet_test.plan.vertex import Vertex
 
 
 @dataclass(frozen=True, kw_only=True)

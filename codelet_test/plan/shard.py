@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from codelet_test.plan.limits import MAX_TESTS
+from codelet_test.model.limits import MAX_TESTS
 
 
 class Shard(NamedTuple):

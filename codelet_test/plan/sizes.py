@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
-from codelet_test.plan.limits import MAX_ELEMENTS, MAX_ROWS, MAX_STRETCHED
+from codelet_test.model.limits import MAX_ELEMENTS, MAX_ROWS, MAX_STRETCHED
 
 
 class Size(NamedTuple):

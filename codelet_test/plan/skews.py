@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from random import Random
 
-from codelet_test.plan.limits import NATIVE_VECTOR_BYTES
-from codelet_test.plan.vertex import Operand
+from codelet_test.model.limits import NATIVE_VECTOR_BYTES
+from codelet_test.model.subject import Operand
 
 Offsets = tuple[tuple[str, int], ...]
 # Code tells placements apart by their low bits: those of the narrowest vector, and then those of wider ones.

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
-from codelet_test.plan.case import Case, sized
-from codelet_test.plan.limits import WINDOW, round_up
-from codelet_test.plan.settings import Settings
+from codelet_test.model.case import Case, sized
+from codelet_test.model.limits import WINDOW, round_up
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Vertex
 from codelet_test.plan.sizes import Size
-from codelet_test.plan.vertex import Vertex
 
 # Enough for a whole row of a matrix to start past the power of two, and a tail for any vector loop.
 _BEYOND = 8 * WINDOW + 77

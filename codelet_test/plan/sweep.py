@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from codelet_test.plan.case import Case, sized
-from codelet_test.plan.layout import fits
-from codelet_test.plan.limits import MAX_ELEMENTS, NATIVE_VECTOR_BYTES, VECTOR_BYTES, round_up
-from codelet_test.plan.rounds import swept
-from codelet_test.plan.settings import Settings
+from codelet_test.inputs.folds.rounds import swept
+from codelet_test.inputs.stream import UNIFORM_RUN, stream_of
+from codelet_test.inputs.uniform import edge_value_pairings, extreme_values, undefined_values
+from codelet_test.ipu.addresses import fits
+from codelet_test.model.case import Case, sized
+from codelet_test.model.limits import MAX_ELEMENTS, NATIVE_VECTOR_BYTES, VECTOR_BYTES, round_up
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Operand, Vertex
 from codelet_test.plan.sizes import Size
 from codelet_test.plan.skews import Offsets, skews
-from codelet_test.plan.stream import UNIFORM_RUN, stream_of
 from codelet_test.plan.stretched import stretched_cases
-from codelet_test.plan.uniform import edge_value_pairings, extreme_values, undefined_values
-from codelet_test.plan.vertex import Operand, Vertex
 
 # Past two 64-byte vectors of bytes, and past two rounds of six workers.
 SMALL_SIZES = 136

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import encode, spacing
 from codelet_test.numerics.ulp import identical
-from codelet_test.plan.vertex import Vertex
-from codelet_test.reference.call import CallReference
+from codelet_test.reference.by_kernel import CallReference
+from codelet_test.reference.elementwise import Reference
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.oracle import Reference
 
 # The textbook product is off by at most sqrt(5) times half an epsilon of its norm, and a fused one by less.
 PRODUCT_LIMIT = 2.25

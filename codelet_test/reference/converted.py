@@ -9,15 +9,15 @@ import numpy as np
 
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Apply, Input, Node, nodes_of
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.conversion import Conversion, as_floats
 from codelet_test.numerics.formats import DOUBLE, FLOAT, Array, Format
-from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import decode, round_to
-from codelet_test.plan.vertex import Vertex
+from codelet_test.operations.table import CAST
 from codelet_test.reference import limits
+from codelet_test.reference.elementwise import Reference, chunks
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.interval import Interval
-from codelet_test.reference.oracle import Reference, chunks
 from codelet_test.reference.propagation import Propagation
 from codelet_test.reference.steps import Ideal
 

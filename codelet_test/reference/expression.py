@@ -12,8 +12,8 @@ from codelet_test.numerics.rounding import decode, encode, round_to
 from codelet_test.numerics.text import decimals
 from codelet_test.numerics.ulp import identical
 from codelet_test.reference import limits
+from codelet_test.reference.elementwise import Reference, chunks, flushings
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.oracle import Reference, chunks, flushings
 from codelet_test.reference.propagation import Propagation
 from codelet_test.reference.steps import Ideal, evaluator_of, repeated
 

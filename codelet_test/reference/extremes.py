@@ -11,7 +11,7 @@ import numpy as np
 
 from codelet_test.expr.tree import Apply
 from codelet_test.numerics.formats import Array
-from codelet_test.numerics.operations import CAST
+from codelet_test.operations.table import CAST
 from codelet_test.reference.interval import Interval
 
 _CHOOSING = ("MAXIMUM", "MINIMUM", "MAXIMUM_NAN", "MINIMUM_NAN", "SELECT", "CLAMP")

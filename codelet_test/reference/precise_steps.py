@@ -9,9 +9,9 @@ import numpy as np
 
 from codelet_test.expr.tree import Apply, Node, fold
 from codelet_test.numerics.formats import DOUBLE, Array
-from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import spacing
 from codelet_test.numerics.ulp import Exact, identical
+from codelet_test.operations.table import CAST
 from codelet_test.reference.exact import Evaluator, rounded_to_odd
 from codelet_test.reference.precise import FUNCTIONS, nearest_double
 from codelet_test.reference.steps import holds_all, leaf_value, step_value

@@ -8,8 +8,8 @@ import numpy as np
 
 from codelet_test.expr.tree import Apply, Constant, Input, Node, fold
 from codelet_test.numerics.formats import DOUBLE, FLOAT, HALF, Array, Format
-from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import round_to, spacing
+from codelet_test.operations.table import CAST
 from codelet_test.reference import limits
 from codelet_test.reference.exact import ROUNDED_BY_IEEE
 from codelet_test.reference.extremes import samples, with_turns

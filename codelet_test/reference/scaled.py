@@ -9,13 +9,13 @@ import numpy as np
 
 from codelet_test.expr.parse import parse
 from codelet_test.expr.tree import Apply, Input, Node, fold
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.operations import FILL
 from codelet_test.numerics.rounding import decode, encode, round_to
-from codelet_test.plan.vertex import Vertex
+from codelet_test.operations.table import FILL
+from codelet_test.reference.elementwise import Reference
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.expression import ExpressionReference
-from codelet_test.reference.oracle import Reference
 from codelet_test.reference.steps import Ideal
 
 # PopLibs' default for the relative change up to which a scale is rounded to the data's narrower type.

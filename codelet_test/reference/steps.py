@@ -7,8 +7,8 @@ import numpy as np
 
 from codelet_test.expr.tree import Apply, Constant, Input, Node, fold, nodes_of
 from codelet_test.numerics.formats import DOUBLE, Array, Format
-from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import decode, encode
+from codelet_test.operations.table import CAST
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.floats import float_function
 from codelet_test.reference.integers import INTEGER_FUNCTIONS, is_undefined

@@ -6,15 +6,15 @@ from itertools import product
 
 import numpy as np
 
+from codelet_test.inputs.data import elements_per_item, spread
+from codelet_test.model.case import Case
+from codelet_test.model.subject import Operand, Vertex
 from codelet_test.numerics.formats import COMPLEX_FORMATS, DOUBLE, FORMATS, Array, Format
-from codelet_test.numerics.operations import Operation
 from codelet_test.numerics.rounding import converted, decode
 from codelet_test.numerics.structs import Field, fields_of
-from codelet_test.plan.case import Case
-from codelet_test.plan.data import elements_per_item, spread
-from codelet_test.plan.vertex import Operand, Vertex
-from codelet_test.reference.oracle import Reference, flushings, references
-from codelet_test.reference.users_function import UsersFunction
+from codelet_test.operations.table import Operation
+from codelet_test.reference.by_function import UsersFunction
+from codelet_test.reference.elementwise import Reference, flushings, references
 
 Judge = tuple[Reference, Sequence[Array]]
 _AS_GIVEN = Operation("", 1, "", function=lambda numbers: numbers)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from codelet_test.accuracy.result import Accuracy
 from codelet_test.accuracy.score import BIN_EDGES
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.numerics.text import decimals
 from codelet_test.report.console import Console
 from codelet_test.report.tally import Tally

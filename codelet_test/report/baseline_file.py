@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from codelet_test.check.baseline import entry_name
-from codelet_test.check.result import Result
 from codelet_test.errors import UsageError, shortened
+from codelet_test.model.result import Result
+from codelet_test.report.baseline import entry_name
 from codelet_test.report.files import replacing
 from codelet_test.report.record import Record
 from codelet_test.report.tally import Tally

@@ -1,6 +1,6 @@
 """A comparison with a baseline, as text."""
 
-from codelet_test.check.baseline import Baseline
+from codelet_test.report.baseline import Baseline
 
 _MOST_LISTED = 10
 

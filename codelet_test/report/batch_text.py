@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.report.record import STATUSES, Record
 
 

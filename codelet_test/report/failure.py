@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from codelet_test.check.fault import Fault, MemoryMap
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.diagnose import survey_in
+from codelet_test.inputs.data import draw_inputs
+from codelet_test.model.fault import Fault, MemoryMap
+from codelet_test.model.result import Result
 from codelet_test.numerics.text import decimals
-from codelet_test.plan.data import draw_inputs
 from codelet_test.report.tally import Cause
 
 _MAP_WIDTH = 64

@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.report import failure
 from codelet_test.report.tally import Tally
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from codelet_test.accuracy.result import Accuracy
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.report import failure
 from codelet_test.report.files import replacing
 from codelet_test.report.html_page.functions import Functions

@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
-from codelet_test.check.baseline import Baseline
-from codelet_test.check.result import Result
 from codelet_test.diagnosis.diagnose import survey_in
+from codelet_test.model.result import Result
+from codelet_test.report.baseline import Baseline
 from codelet_test.report.files import Spool, replacing
 from codelet_test.report.record import Record
 from codelet_test.report.tally import Cause, Tally

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from html import escape
 
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.report.failure import faults_text, headline, report_lines
 from codelet_test.report.files import Spool, replacing
 from codelet_test.report.record import Record

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from codelet_test.model.subject import Vertex
 from codelet_test.plan.selection import Selection
-from codelet_test.plan.vertex import Vertex
 
 
 def listing_text(selection: Selection) -> str:

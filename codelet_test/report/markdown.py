@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from codelet_test.accuracy.result import Accuracy
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.report import failure
 from codelet_test.report.baseline_text import baseline_lines
 from codelet_test.report.files import replacing

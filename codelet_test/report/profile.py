@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from codelet_test.devices.assembly.kernel import AssemblyKernel
-from codelet_test.devices.interface import Profile
+from codelet_test.backends.ipu_asm.kernel import AssemblyKernel
 from codelet_test.errors import shortened
+from codelet_test.model.kernel import Profile
 
 
 @dataclass

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from codelet_test.check.baseline import Baseline
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
+from codelet_test.report.baseline import Baseline
 from codelet_test.report.tally import Tally
 
 STATUSES = ("passed", "failed", "unchecked")

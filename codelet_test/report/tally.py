@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from codelet_test.check.baseline import Baseline
-from codelet_test.check.result import Result
-from codelet_test.dealing import ENDED_ITS_WORKER
 from codelet_test.diagnosis.diagnose import Diagnosis, diagnose, rerun, survey_in
 from codelet_test.diagnosis.pattern import Placement
-from codelet_test.plan.case import Case
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
+from codelet_test.model.subject import Vertex
 from codelet_test.plan.shard import WHOLE, Shard
-from codelet_test.plan.vertex import Vertex
+from codelet_test.report.baseline import Baseline
+from codelet_test.session.dispatch import ENDED_ITS_WORKER
 
 _MOST_DIAGNOSED = 25
 # Past those, a cause's test is only run again, and only if that is quick.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimals
 from codelet_test.report.tally import Tally

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Protocol
 
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.text import decimals
-from codelet_test.plan.vertex import Vertex
 from codelet_test.report import failure
 from codelet_test.report.console import Console
 from codelet_test.report.record import ALL_PASSED, Record

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from codelet_test.check.result import Result
-from codelet_test.plan.limits import WORKERS
+from codelet_test.model.limits import WORKERS
+from codelet_test.model.result import Result
 
 
 @dataclass

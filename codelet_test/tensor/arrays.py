@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from codelet_test.check.result import Result
-from codelet_test.devices.tile.row import register_type
+from codelet_test.backends.tile.row import register_type
 from codelet_test.errors import UsageError
 from codelet_test.expr.tree import Apply, Node, nodes_of
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.operations import Operation
+from codelet_test.operations.table import Operation
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.execution import Execution
 from codelet_test.tensor.lowering import Program, Strategy, lower

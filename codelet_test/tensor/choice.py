@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from codelet_test.numerics.operations import CAST, Operation
-from codelet_test.plan.case import sized
-from codelet_test.plan.estimate import estimate
-from codelet_test.plan.limits import VECTOR_BYTES, WORKERS, round_up
+from codelet_test.ipu.estimate import estimate
+from codelet_test.model.case import sized
+from codelet_test.model.limits import VECTOR_BYTES, WORKERS, round_up
+from codelet_test.model.subject import Vertex
+from codelet_test.operations.table import CAST, Operation
 from codelet_test.plan.sizes import Size
-from codelet_test.plan.vertex import Vertex
 from codelet_test.tensor.launch import Launch, vertex_named
 from codelet_test.tensor.regions import cut, piece_count, shared, total
 from codelet_test.tensor.tensors import Axis, Feed, Tensor, axes_of

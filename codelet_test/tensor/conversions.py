@@ -2,7 +2,7 @@
 
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import FLOAT, HALF, Format
-from codelet_test.numerics.operations import CAST, Operation
+from codelet_test.operations.table import CAST, Operation
 
 
 def takes_destination_type(operation: Operation) -> bool:

@@ -7,11 +7,11 @@ import numpy as np
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Constant
+from codelet_test.inputs.data import data_starts
+from codelet_test.inputs.stream import stream_of
+from codelet_test.model.case import sized
 from codelet_test.numerics.formats import Array
-from codelet_test.plan.case import sized
-from codelet_test.plan.data import data_starts
 from codelet_test.plan.sizes import Size
-from codelet_test.plan.stream import stream_of
 from codelet_test.reference.steps import Ideal, may_be_undefined
 from codelet_test.tensor.lowering import Program, stored
 from codelet_test.tensor.reduced import draw_reduced

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
-from codelet_test.plan.limits import MAX_ELEMENTS, MAX_RANK, MAX_TILES
+from codelet_test.model.limits import MAX_ELEMENTS, MAX_RANK, MAX_TILES
 
 _NUMBERS = r"\s*[0-9]{1,20}(\s*,\s*[0-9]{1,20})*\s*"
 _ENTRY = re.compile(rf"([0-9]{{1,20}})\s*:\s*(?:\{{({_NUMBERS}|\s*)\}}|([0-9]{{1,20}})(?!\S))\s*")

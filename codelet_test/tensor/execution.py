@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from codelet_test.engine.running import groups, run_group
+from codelet_test.ipu.addresses import footprint
+from codelet_test.model.limits import WORKERS
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.formats import Array
-from codelet_test.plan.layout import footprint
-from codelet_test.plan.limits import WORKERS
-from codelet_test.plan.settings import Settings
-from codelet_test.plan.vertex import Vertex
-from codelet_test.runner import groups, run_group
 from codelet_test.tensor.gathered import check_coverage, check_values
 from codelet_test.tensor.launch import Step
 from codelet_test.tensor.lowering import Program

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from codelet_test.check.fault import MOST_LINES, Fault
-from codelet_test.check.result import Result
+from codelet_test.model.fault import MOST_LINES, Fault
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimal_and_hex
-from codelet_test.reference.oracle import Reference, references
+from codelet_test.reference.elementwise import Reference, references
 from codelet_test.tensor.launch import Step
 from codelet_test.tensor.lowering import Program
 from codelet_test.tensor.mapping import indices_at

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from codelet_test.codelets import builtin
+from codelet_test.ipu.forms import SHAPES
+from codelet_test.model.case import Case
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.formats import Format
-from codelet_test.numerics.operations import Operation
-from codelet_test.plan.case import Case
-from codelet_test.plan.choice import Candidate
-from codelet_test.plan.shapes import SHAPES
-from codelet_test.plan.vertex import Vertex
+from codelet_test.operations.table import Operation
+from codelet_test.poplibs import builtin
+from codelet_test.poplibs.choice import Candidate
 from codelet_test.tensor.tensors import Feed, Gather, Tensor
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.tree import Apply, Constant, Input, Node
+from codelet_test.model.case import sized
+from codelet_test.model.subject import Vertex
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.rounding import encode
-from codelet_test.plan.case import sized
+from codelet_test.operations.table import CAST
 from codelet_test.plan.sizes import Size
-from codelet_test.plan.vertex import Vertex
 from codelet_test.tensor.choice import Chooser
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.launch import Launch, Step, vertex_named
@@ -69,7 +69,7 @@ def lower(node: Node, inputs: Sequence[Tensor], strategy: Strategy) -> Program:
 def as_lowered(node: Node, simplifies: bool) -> Node:
     if not simplifies or _is_lone_operation(node):
         return node
-    from codelet_test.codelets.simplify import simplify
+    from codelet_test.poplibs.simplify import simplify
 
     return simplify(node)
 
@@ -123,7 +123,7 @@ def _check_in_place(first: Tensor, output: Tensor) -> None:
 
 
 def _fused_step(node: Node, inputs: Sequence[Tensor], output: Tensor) -> Step:
-    from codelet_test.codelets.fused import fused_vertex
+    from codelet_test.poplibs.fused import fused_vertex
 
     vertex = fused_vertex(node, [tensor.format for tensor in inputs])
     launches = [
@@ -138,7 +138,7 @@ def _whole(node: Node, formats: Sequence[Format]) -> Vertex:
     if isinstance(node, Apply) and _is_lone_operation(node) and len(node.arguments) == len(formats):
         name = ("UnaryOp1D", "BinaryOp1D", node.operation.name.title())[node.operation.arity - 1]
         return vertex_named("Cast1D" if node.operation is CAST else name, node.operation, formats[0], node.format)
-    from codelet_test.codelets.fused import fused_vertex
+    from codelet_test.poplibs.fused import fused_vertex
 
     return fused_vertex(node, formats)
 

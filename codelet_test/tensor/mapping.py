@@ -7,8 +7,8 @@ from itertools import groupby
 from operator import itemgetter
 
 from codelet_test.errors import UsageError
+from codelet_test.model.limits import VECTOR_BYTES, ceil_div
 from codelet_test.numerics.formats import Format
-from codelet_test.plan.limits import VECTOR_BYTES, ceil_div
 from codelet_test.tensor.descriptors import Entry, shape_text
 
 # By tile, in rising order: its regions, which are runs of positions in the flattened tensor.

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from codelet_test.errors import UsageError
-from codelet_test.plan.layout import footprint
-from codelet_test.plan.settings import DeviceType
+from codelet_test.ipu.addresses import footprint
+from codelet_test.model.settings import DeviceType
 from codelet_test.tensor.launch import Step
 from codelet_test.tensor.regions import total
 from codelet_test.tensor.tensors import Tensor

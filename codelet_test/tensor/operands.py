@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from codelet_test.devices.tile.row import register_type
+from codelet_test.backends.tile.row import register_type
 from codelet_test.errors import UsageError
 from codelet_test.expr.parse import constant, parse
 from codelet_test.expr.tree import Node
 from codelet_test.numerics.formats import BOOL, Array, Format, format_named
-from codelet_test.numerics.operations import Operation
+from codelet_test.operations.table import Operation
 from codelet_test.tensor.lowering import stored
 from codelet_test.tensor.mapping import linear
 from codelet_test.tensor.tensors import Tensor

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.numerics.spellings import camel_case
-from codelet_test.plan.limits import MAX_TILES
-from codelet_test.plan.settings import Settings, device_named
+from codelet_test.model.limits import MAX_TILES
+from codelet_test.model.settings import Settings, device_named
+from codelet_test.operations.spellings import camel_case
 
 
 @dataclass(frozen=True, kw_only=True)

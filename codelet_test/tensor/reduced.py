@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from codelet_test.check.fault import MOST_LINES, Fault
-from codelet_test.check.result import Result
+from codelet_test.inputs.data import draw_inputs
+from codelet_test.inputs.draws import Draws
+from codelet_test.model.case import Case, sized
+from codelet_test.model.fault import MOST_LINES, Fault
+from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
-from codelet_test.plan.case import Case, sized
-from codelet_test.plan.data import draw_inputs
-from codelet_test.plan.draws import Draws
 from codelet_test.plan.sizes import Size
-from codelet_test.reference.reductions import RowReference
+from codelet_test.reference.fold import RowReference
 from codelet_test.tensor.gathered import by_writer, element_name, fail
 from codelet_test.tensor.lowering import Program
 

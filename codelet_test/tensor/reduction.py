@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.errors import UsageError
+from codelet_test.model.case import sized
+from codelet_test.model.limits import MAX_REDUCED, WORD_BYTES, WORKERS, ceil_div, round_up
 from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
-from codelet_test.numerics.operations import Operation
-from codelet_test.numerics.reductions import REDUCTIONS, SELECTIONS, check_reduction_types
-from codelet_test.plan.case import sized
-from codelet_test.plan.limits import MAX_REDUCED, WORD_BYTES, WORKERS, ceil_div, round_up
+from codelet_test.operations.reductions import REDUCTIONS, SELECTIONS, check_reduction_types
+from codelet_test.operations.table import Operation
 from codelet_test.plan.sizes import Size
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.launch import Launch, Step, vertex_named

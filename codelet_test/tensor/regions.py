@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from codelet_test.plan.limits import WORKERS, ceil_div, round_up
+from codelet_test.model.limits import WORKERS, ceil_div, round_up
 
 
 def total(regions: Sequence[range]) -> int:

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 
 
 @dataclass(slots=True, repr=False, kw_only=True)

@@ -7,8 +7,8 @@ import numpy as np
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.tree import Apply, Node, input_name, nodes_of, text_of
 from codelet_test.numerics.formats import Array
-from codelet_test.numerics.operations import CAST
 from codelet_test.numerics.text import decimals
+from codelet_test.operations.table import CAST
 from codelet_test.reference.steps import Ideal, may_be_undefined
 from codelet_test.tensor.gathered import element_name
 from codelet_test.tensor.tensors import Tensor, broadcast_shape

@@ -7,7 +7,7 @@ import pytest
 from assembling import UNCHECKED, needs_preprocessor, steps, written
 from scipy.special import expit
 
-from codelet_test.devices.assembly.instructions.table import FORMS
+from codelet_test.backends.ipu_asm.instructions.table import FORMS
 
 pytestmark = needs_preprocessor
 X, Y, MINUS_5 = 0x83828180, 0x07060504, 2**32 - 5

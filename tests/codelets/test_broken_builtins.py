@@ -5,8 +5,8 @@ import pytest
 from helpers import ADD_HALF, EVERY_EDGE, kinds
 
 from codelet_test import Worker, run
-from codelet_test.codelets import arithmetic, conversion
-from codelet_test.codelets.kernels import Kernel
+from codelet_test.poplibs import arithmetic, conversion
+from codelet_test.poplibs.kernels import Kernel
 
 
 @pytest.fixture

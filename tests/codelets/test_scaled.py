@@ -10,7 +10,7 @@ from helpers import buffers, cli, kinds, refusal, report, run_codelet, shared_ta
 
 from codelet_test import codelet
 from codelet_test.numerics.formats import format_named
-from codelet_test.numerics.operations import ALL_OPERATIONS, operation_named
+from codelet_test.operations.table import ALL_OPERATIONS, operation_named
 
 pytestmark = pytest.mark.usefixtures("unforked")
 

@@ -29,7 +29,7 @@ def test_a_pool_prints_and_reports_what_one_process_does(words):
 
 
 def test_only_a_long_run_starts_workers(monkeypatch):
-    monkeypatch.setattr("codelet_test.cli.sharing.all_cores", lambda: 2)
+    monkeypatch.setattr("codelet_test.session.executors.all_cores", lambda: 2)
     parents = Log()
     path = negating(lambda n: (parents.append(os.getppid()), time.sleep(0.02)))
     assert cli("--codelet", path, "--size", 1).code == 0

@@ -9,10 +9,10 @@ import pytest
 from gfloat import formats as known
 from helpers import report
 
-from codelet_test.codelets.conversion import narrowed
 from codelet_test.numerics.formats import FORMATS, format_named
 from codelet_test.numerics.ordinals import all_ordinals, ordinals_of, values_at, values_in
 from codelet_test.numerics.rounding import decode, encode
+from codelet_test.poplibs.conversion import narrowed
 
 
 def layout(exponent_bits, mantissa_bits, bias, specials="ieee", is_signed=True):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from helpers import refusal, report
 
-from codelet_test.numerics.operations import ALL_OPERATIONS, OPERATIONS, find_operation
-from codelet_test.numerics.reductions import REDUCTIONS
+from codelet_test.operations.reductions import REDUCTIONS
+from codelet_test.operations.table import ALL_OPERATIONS, OPERATIONS, find_operation
 
 # The operations among which a word is looked up: by `--family`, by the operands of `tensor`, and in an expression.
 PLACES = {

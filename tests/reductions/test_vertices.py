@@ -5,7 +5,7 @@ import pytest
 from helpers import buffers, kinds, refusal, report
 
 from codelet_test import run
-from codelet_test.codelets import reduce
+from codelet_test.poplibs import reduce
 
 NAMES = {"Reduce", "ScaledReduce", "ContinuousReduce", "ScaledContinuousReduce"}
 OPERATIONS = {"ADD", "MUL", "MIN", "MAX", "LOGICAL_AND", "LOGICAL_OR", "SQUARE_ADD", "LOG_ADD"}

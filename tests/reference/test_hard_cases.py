@@ -10,14 +10,14 @@ import pytest
 from mpmath import mp
 
 from codelet_test.accuracy.space import Space
-from codelet_test.codelets.builtin import build
+from codelet_test.ipu.forms import SHAPES
 from codelet_test.numerics.formats import format_named
-from codelet_test.numerics.operations import operation_named
 from codelet_test.numerics.ordinals import values_at
 from codelet_test.numerics.rounding import decode, encode
-from codelet_test.plan.choice import Candidate
-from codelet_test.plan.shapes import SHAPES
-from codelet_test.reference.oracle import references
+from codelet_test.operations.table import operation_named
+from codelet_test.poplibs.builtin import build
+from codelet_test.poplibs.choice import Candidate
+from codelet_test.reference.elementwise import references
 
 LIBM = ctypes.CDLL(ctypes.util.find_library("m"))
 # Mantissa bits, and the highest exponent.

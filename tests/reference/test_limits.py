@@ -7,7 +7,7 @@ import pytest
 from helpers import EVERY_EDGE, elementwise, kinds, messages, run_codelet, shared_table
 
 from codelet_test.numerics.formats import format_named
-from codelet_test.numerics.operations import operation_named
+from codelet_test.operations.table import operation_named
 from codelet_test.reference.limits import ulp_limit
 
 pytestmark = pytest.mark.usefixtures("unforked")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from codelet_test import UsageError, popops
-from codelet_test.numerics.operations import OPERATIONS
+from codelet_test.operations.table import OPERATIONS
 from codelet_test.tensor import choice
 
 GENERATOR = np.random.default_rng(1)

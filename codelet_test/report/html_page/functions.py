@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from codelet_test.accuracy.result import Accuracy
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.report.accuracy_text import bins, figures, ulps
 from codelet_test.report.html_page.text import packed, visible
 from codelet_test.report.tally import Tally

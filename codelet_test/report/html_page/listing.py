@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from codelet_test.check.fault import Fault
-from codelet_test.check.result import Result
+from codelet_test.model.fault import Fault
+from codelet_test.model.result import Result
 from codelet_test.report.failure import details
 from codelet_test.report.html_page.text import clipped, packed, pasteable, visible
 from codelet_test.report.tally import Tally

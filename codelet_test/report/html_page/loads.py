@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from codelet_test.check.result import Result
+from codelet_test.model.result import Result
 from codelet_test.report.html_page.text import packed, visible
 from codelet_test.report.tally import Tally
 from codelet_test.report.tiles import tile_loads

@@ -1,0 +1,124 @@
+"""Gives the files' sections their addresses, and decodes every instruction."""
+
+from collections.abc import Iterable, Sequence
+
+from codelet_test.backends.ipu_asm.assembler.expansion import Expander
+from codelet_test.backends.ipu_asm.assembler.expressions import Undefined, Value, value_of
+from codelet_test.backends.ipu_asm.assembler.preprocessor import Preprocessor
+from codelet_test.backends.ipu_asm.assembler.rules import check_bundle, repeat_flaw
+from codelet_test.backends.ipu_asm.assembler.source import Malformed
+from codelet_test.backends.ipu_asm.assembler.symbols import Label, Section
+from codelet_test.backends.ipu_asm.assembler.unit import Issue, Unit, Written
+from codelet_test.backends.ipu_asm.instructions.form import Operand, Register
+from codelet_test.backends.ipu_asm.instructions.table import FORMS, form_for, mismatch
+from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, FIRST_ADDRESS, MOST_PROGRAM_BYTES
+from codelet_test.backends.ipu_asm.program import NOWHERE, Instruction, Program, Slot
+from codelet_test.backends.native.compiler import Tools
+from codelet_test.errors import UsageError, nearest
+from codelet_test.model.limits import round_up
+
+# Between sections, so that running off the end of one is seen.
+_GAP = 8
+
+
+def assemble(paths: Sequence[str], flags: Sequence[str], tools: Tools) -> Program:
+    preprocessor = Preprocessor(flags, tools)
+    linked: dict[str, Value] = {}
+    units = {path: Unit(linked) for path in paths}
+    for path, unit in units.items():
+        Expander(unit, preprocessor).expand(preprocessor.statements(path))
+        unit.finish()
+    linked.update(_exports(units))
+
+    sections = [section for unit in units.values() for section in unit.sections.values()]
+    code_end = _place((section for section in sections if section.has_code), FIRST_ADDRESS)
+    # Fetching an instruction occupies its memory element, so data gets others.
+    data_start = round_up(code_end, ELEMENT_BYTES)
+    end = _place((section for section in sections if not section.has_code), data_start)
+    if end - FIRST_ADDRESS > MOST_PROGRAM_BYTES:
+        raise UsageError(f"the code and data are past the limit of {MOST_PROGRAM_BYTES // 1024} KiB", "--codelet")
+
+    program = Program(bytearray(end - FIRST_ADDRESS), sorted(preprocessor.files))
+    for unit in units.values():
+        _add_data(program, unit)
+        program.slots.update((issue.at(), _slot(issue)) for issue in unit.issues)
+        for section in unit.sections.values():
+            if section.size and not section.has_code and not section.name.startswith((".rodata", ".text")):
+                program.writable.append(section.addresses)
+        program.readable += [section.addresses for section in unit.sections.values() if section.size]
+    for unit in reversed(units.values()):
+        labels = unit.symbols.values.items()
+        program.labels.update((name, at()) for name, at in labels if isinstance(at, Label) and ":" not in name)
+        for issue in unit.issues:
+            slot = program.slots[issue.at()]
+            if slot.repeats and (flaw := repeat_flaw(program, slot)):
+                raise slot.instructions[0].statement.error(flaw)
+    program.entries.update((name, at()) for name, at in linked.items() if isinstance(at, Label))
+    return program
+
+
+def _exports(units: dict[str, Unit]) -> dict[str, Value]:
+    exports: dict[str, Value] = {}
+    owners: dict[str, str] = {}
+    for path, unit in units.items():
+        for name in sorted(unit.symbols.exported & unit.symbols.values.keys()):
+            if name in unit.symbols.weak:
+                exports.setdefault(name, unit.symbols.values[name])
+            elif owners.setdefault(name, path) == path:
+                exports[name] = unit.symbols.values[name]
+            else:
+                raise UsageError(f"the global symbol {name} is defined both in {owners[name]} and in {path}", path)
+    return exports
+
+
+def _place(sections: Iterable[Section], address: int) -> int:
+    for section in sections:
+        section.address = round_up(address, section.alignment)
+        address = section.address + section.size + _GAP * bool(section.size)
+    return address
+
+
+def _add_data(program: Program, unit: Unit) -> None:
+    for at, value, size, repeats, statement in unit.data:
+        try:
+            number = value_of(value)
+        except Undefined as error:
+            program.undefined_data[at()] = statement.error(error)
+            continue
+        except Malformed as error:
+            raise statement.error(error) from None
+        if not -(2 ** (8 * size - 1)) <= number < 2 ** (8 * size):
+            raise statement.error(f"{number} does not fit {size} byte(s)")
+        start = at() - FIRST_ADDRESS
+        program.image[start : start + size * repeats] = (number % 2 ** (8 * size)).to_bytes(size, "little") * repeats
+        if not isinstance(value, int):
+            program.stored_addresses.setdefault(at.section.addresses, []).append(number)
+
+
+def _slot(issue: Issue) -> Slot:
+    slot = Slot(issue.at(), issue.size, tuple(_decoded(each, issue) for each in issue.instructions))
+    return check_bundle(slot, ".allow_optimizations" in issue.modes) if len(slot.instructions) == 2 else slot
+
+
+def _decoded(written: Written, issue: Issue) -> Instruction:
+    mnemonic, operands, statement = written
+    if ".supervisor" in issue.modes:
+        return Instruction(statement, obstacle="this is supervisor code, and only worker code is run")
+    if operands is None:
+        likely = nearest(mnemonic, FORMS, 0.75)
+        advice = f" (the nearest that is: {likely})" if likely else ""
+        return Instruction(statement, obstacle=f"the instruction {mnemonic} is not supported{advice}")
+    values, obstacle = tuple[Operand, ...](), ""
+    try:
+        for each in operands:
+            values += (each if isinstance(each, Register) else value_of(each),)
+    except Undefined as error:
+        obstacle = f"{error} (is an #include missing, a file from --link, or a -D from --cflags?)"
+        if FORMS[mnemonic][0].kind != "branch" or len(values) < len(operands) - 1:
+            return Instruction(statement, obstacle=obstacle)
+        values += (NOWHERE,)
+    except Malformed as error:
+        raise statement.error(error) from None
+    if not (form := form_for(mnemonic, values)):
+        raise statement.error(mismatch(mnemonic, values))
+    return Instruction(statement, form, values, obstacle)

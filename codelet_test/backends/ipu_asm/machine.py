@@ -1,0 +1,103 @@
+"""A tile with a program loaded, which runs one test at a time."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from codelet_test.backends.ipu_asm.blocks import Blocks
+from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS
+from codelet_test.backends.ipu_asm.instructions.modes import ROUNDING, STOCHASTIC
+from codelet_test.backends.ipu_asm.interpreter import run_workers
+from codelet_test.backends.ipu_asm.memory import Memory
+from codelet_test.backends.ipu_asm.placement import STACK_BYTES, Layout
+from codelet_test.backends.ipu_asm.program import Program
+from codelet_test.backends.ipu_asm.races import first_race, foreign_words, writer
+from codelet_test.backends.ipu_asm.tracing import Trace, profile_of
+from codelet_test.backends.ipu_asm.worker import Worker
+from codelet_test.model.case import Case
+from codelet_test.model.kernel import Event, Profile, Writers
+from codelet_test.model.settings import Settings
+
+# Going slot by slot is slow, and a report shows the smallest test that fails.
+_MOST_SLOTS_STEPPED = 1000
+
+
+class Test(NamedTuple):
+    case: Case
+    layout: Layout
+    # Each operand's bytes.
+    contents: Sequence[bytes]
+    settings: Settings
+    # The most slots for all workers together.
+    budget: int
+
+
+class Outcome(NamedTuple):
+    events: list[Event]
+    # None if the test did not finish.
+    output: bytes | None
+    slots: list[int]
+    writers: Writers
+    profile: Profile
+    trace: list[str]
+
+
+class Machine:
+    def __init__(self, program: Program, entry: int, workers: int, scratch: range) -> None:
+        self._entry, self._scratch = entry, scratch
+        self._memory = Memory(program, scratch)
+        self.workers = [Worker(id) for id in range(workers)]
+        has_flags = bool(program.control_registers(entry) & {CONTROL_REGISTERS["FP_STS"], CONTROL_REGISTERS["FP_CTL"]})
+        self._blocks = {each: Blocks(program, self._memory, has_flags, each) for each in (False, True)}
+
+    def outcome(self, test: Test) -> Outcome:
+        outcome = self._run(test, is_stepwise=test.settings.traces)
+        is_stopped_by_race = any(event.kind == "race" for event in outcome.events)
+        if len(self.workers) == 1 or is_stopped_by_race or not (race := self._race(test, outcome)):
+            return outcome
+        if sum(outcome.slots) <= _MOST_SLOTS_STEPPED:
+            # This gives the values that the tile's order of workers would, and the lines of the stores.
+            outcome = self._run(test, is_stepwise=True)
+            race = first_race(self.workers, self._memory) or race
+        return outcome._replace(events=[*outcome.events, race])
+
+    def _race(self, test: Test, outcome: Outcome) -> Event | None:
+        """A load of what another worker wrote was used if the outcome changes when its bits are flipped."""
+        foreign = foreign_words(self.workers)
+        if foreign is not None and (outcome.output is None or not any(foreign)):
+            return None
+        race = first_race(self.workers, self._memory)
+        is_harmless = foreign and self._run(test, is_stepwise=False, scrambled=foreign).output == outcome.output
+        return None if is_harmless else race
+
+    def _run(self, test: Test, is_stepwise: bool, scrambled: Sequence[set[int]] = ()) -> Outcome:
+        case, layout, contents, settings, budget = test
+        memory, workers = self._memory, self.workers
+        memory.fill(case, layout, contents, settings.trap_padding, watches_all=is_stepwise)
+        memory.scrambled = scrambled
+        for worker, base in zip(workers, self._scratch[STACK_BYTES :: 2 * STACK_BYTES], strict=False):
+            worker.start(layout.state, base, case.elements)
+        trace = Trace(len(workers)) if settings.traces and is_stepwise else None
+        watcher, interruption = trace.add if trace else None, None if is_stepwise else self._shared_store
+        stop = run_workers(workers, self._blocks[is_stepwise], self._entry, budget, watcher, interruption)
+        rows = layout.rows[case.vertex.outputs[0].name]
+        return Outcome(
+            memory.events + ([stop] if stop else self._changed_modes()),
+            None if stop else memory.read(rows),
+            [worker.slots for worker in workers],
+            partial(writer, [worker.stored for worker in workers], rows),
+            profile_of(workers) if settings.profiles else {},
+            trace.lines() if trace else [],
+        )
+
+    def _shared_store(self) -> Event | None:
+        """It ends a long test, whose values would be those of an order of workers that the tile does not have."""
+        is_racing = len(self.workers) > 1 and foreign_words(self.workers) is None
+        return first_race(self.workers, self._memory) if is_racing else None
+
+    def _changed_modes(self) -> list[Event]:
+        for worker in self.workers:
+            if worker.fp_control & (ROUNDING | STOCHASTIC) and (site := worker.fp_control_site):
+                text = f"exited with the rounding mode changed: $FP_CTL is {worker.fp_control:#x}, and was 0"
+                return [Event("fp-state", text, worker=worker.id, source=str(site.statement))]
+        return []

@@ -1,0 +1,231 @@
+"""The tile's bytes during one test, and the judging of the accesses that are not plainly allowed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from codelet_test.backends.ipu_asm.instructions.modes import INVALID
+from codelet_test.backends.ipu_asm.memory_map import END_ADDRESS, FIRST_ADDRESS
+from codelet_test.backends.ipu_asm.placement import MARGIN, Layout
+from codelet_test.backends.ipu_asm.program import Instruction, Program
+from codelet_test.backends.ipu_asm.state import Row
+from codelet_test.backends.ipu_asm.stops import Trap
+from codelet_test.backends.ipu_asm.worker import GARBAGE, Worker
+from codelet_test.backends.tile.memory import store_events
+from codelet_test.backends.tile.padding import guard, guard_pattern, is_nan_padded
+from codelet_test.model.case import Case
+from codelet_test.model.kernel import Event
+from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES, round_up
+from codelet_test.model.subject import Operand
+
+# A pipelined loop loads ahead, by one 64-bit word for each of the six workers.
+ALLOWED_OVERREAD = 48
+# An access that is further than this from any row is not told as an element of one.
+_NEAR = 4096
+# Unlike an output's, or a store of what was computed from them could seem to have changed nothing.
+_INPUT_GUARD = bytes(byte ^ 0xA5 for byte in range(2, 123))
+# For each instruction, so that one which goes wrong at every element is neither slow nor hides the faults of others.
+_MOST_EVENTS = 12
+_WORDS = 2**20 // VECTOR_BYTES
+# By the size of a float: the bits of infinity, and the one that makes a NaN quiet.
+_NAN_BITS = {2: (0x7C00, 0x200), 4: (0x7F800000, 0x400000)}
+
+
+class Memory:
+    def __init__(self, program: Program, scratch: range) -> None:
+        self._program, self._scratch = program, scratch
+        self.bytes = bytearray(np.resize(np.array(GARBAGE, "<u4"), END_ADDRESS // WORD_BYTES).tobytes())
+        self.bytes[FIRST_ADDRESS : FIRST_ADDRESS + len(program.image)] = program.image
+        self._at_start = bytes(self.bytes[FIRST_ADDRESS:])
+        # For each 64-bit word: whether any load from it, or any store to it, needs no further look.
+        self._loadable, self._storable = bytearray(_WORDS), bytearray(_WORDS)
+        view = memoryview(self.bytes)
+        self._views = {1: view, 2: view.cast("H"), 4: view.cast("I"), 8: view.cast("Q")}
+        # What the instructions' meanings use.
+        self.names: dict[str, Any] = {"memory": self, "loadable": self._loadable, "storable": self._storable}
+        self.names |= {f"M{size}": view for size, view in self._views.items()}
+
+    def fill(self, case: Case, layout: Layout, contents: Sequence[bytes], traps: bool, watches_all: bool) -> None:
+        """`contents` has each operand's bytes. If it `watches_all`, the site of every store is kept."""
+        memory, vertex = self.bytes, case.vertex
+        self._views[1][FIRST_ADDRESS:] = self._at_start
+        self._loadable[:] = self._storable[:] = bytes(_WORDS)
+        self.events: list[Event] = []
+        self._counts: Counter[Instruction] = Counter()
+        # The instructions that have had their most events, and are judged no further.
+        self._silenced: set[Instruction] = set()
+        self.store_sites: dict[tuple[int, int], Instruction] = {}
+        # By worker: words that its loads see with every bit flipped. See races.py.
+        self.scrambled: Sequence[set[int]] = ()
+        self._rows = [row for rows in layout.rows.values() for row in rows]
+        self._further = max(ALLOWED_OVERREAD, vertex.contract.allow_overread)
+        self._padding: dict[tuple[int, int], str] = {}
+
+        state = range(layout.state, layout.state + round_up(len(layout.contents[layout.state]), WORD_BYTES))
+        self._writable = [self._scratch, state, *self._program.writable]
+        self._shared = bytearray(_WORDS)
+        readable = [range(address, address + len(data)) for address, data in layout.contents.items()]
+        for area in (*readable, *self._program.readable):
+            self._allow_loads(area.start, area.stop, is_shared=False)
+        for area in (self._scratch, *self._program.writable):
+            self._allow_loads(area.start, area.stop, vertex.shape.workers > 1)
+        for address in self._program.undefined_data:
+            self._loadable[address >> 3] = 0
+        for address, data in layout.contents.items():
+            memory[address : address + len(data)] = data
+
+        for operand, data in zip(vertex.operands, contents, strict=True):
+            pattern, taken = self._guard_pattern(operand, contents, traps), 0
+            before, after = guard(pattern, MARGIN), guard(pattern, MARGIN - ALLOWED_OVERREAD + self._further)
+            for row in layout.rows[operand.name]:
+                start, end = row.address, row.end
+                memory[start - MARGIN : end + len(after)] = before + data[taken : taken + end - start] + after
+                taken += end - start
+                self._allow_loads(start, end, operand.is_output and vertex.shape.workers > 1)
+                if operand.is_output and not watches_all:
+                    _mark(self._storable, round_up(start, VECTOR_BYTES), end)
+            if value := layout.values.get(operand.name):
+                memory[value : value + len(data)] = data
+
+    def load(self, worker: Worker, site: Instruction, address: int, size: int, is_used: bool) -> int:
+        if address & size - 1 or not FIRST_ADDRESS <= address < END_ADDRESS:
+            self.check(site, "load", address, size)
+        value = self._views[size][address // size]
+        if not is_used:
+            return value
+        if not self._shared[address >> 3]:
+            if site not in self._silenced:
+                self._stray_load(worker, site, address, size)
+            return value
+        first, last = address >> 2, address + size - 1 >> 2
+        worker.loaded[first] = worker.loaded[last] = site
+        if self.scrambled:
+            foreign = self.scrambled[worker.id]
+            value ^= (0xFFFFFFFF * (first in foreign) | (0xFFFFFFFF << 32) * (last in foreign)) % 256**size
+        return value
+
+    def store(self, worker: Worker, site: Instruction, address: int, size: int, value: int) -> None:
+        if address & size - 1 or not FIRST_ADDRESS <= address < END_ADDRESS:
+            self.check(site, "store", address, size)
+        old, new = self.bytes[address : address + size], value.to_bytes(size, "little")
+        self.bytes[address : address + size] = new
+        for word in range(address >> 2, address + size >> 2):
+            worker.stored.add(word)
+            self.store_sites[worker.id, word] = site
+        if site in self._silenced or any(address in area and address + size - 1 in area for area in self._writable):
+            return
+        if not (row := self._nearest(address)):
+            return self._report(worker, site, Event("overwrite", f"wrote {self._elsewhere(address, size)}"))
+        own = max(row.end - address, 0)
+        if not (
+            row.operand.is_output and row.address <= address < row.end and size - own < 4 and old[own:] == new[own:]
+        ):
+            arrays = np.frombuffer(old, np.uint8), np.frombuffer(new, np.uint8)
+            for event in store_events(row.operand, row.number, row.address, row.end, address, *arrays):
+                self._report(worker, site, event)
+
+    def check(self, site: Instruction, access: str, address: int, size: int) -> None:
+        """Raises what the tile would."""
+        if not FIRST_ADDRESS <= address < END_ADDRESS:
+            text = f"made a {access} at {address:#x}, which is outside the tile's memory (TEXCPT_INVALID_ADDR)"
+            raise Trap(site, "crash", text)
+        if address % size:
+            text = f"{8 * size}-bit {access} at an address {address % size} bytes past a multiple of {size}"
+            if row := self._nearest(address):
+                raise Trap(site, "misaligned", text, _place(row, address, address + size))
+            raise Trap(site, "misaligned", f"made a {text}, {address:#x}")
+
+    def conflict(self, site: Instruction, first: int, second: int) -> None:
+        places = " and ".join(self._label(address) for address in (first, second))
+        text = f"accessed {places} at once, which lie in one memory element (TEXCPT_CONFLICT)"
+        if self._nearest(first) is not self._nearest(second):
+            text += "; if the vertex is promised separate elements, say so with --separate-operands"
+        raise Trap(site, "crash", text)
+
+    def check_nans(self, worker: Worker, site: Instruction) -> None:
+        """Of an instruction that may have a NaN among its sources."""
+        if site in self._silenced:
+            return
+        for size, index in site.float_lanes:
+            bits = (worker.halves if size == 2 else worker.words)[index] & ~(1 << 8 * size - 1)
+            infinity, quiet = _NAN_BITS[size]
+            if infinity < bits < infinity | quiet:
+                if name := self._padding.get((size, bits)):
+                    text = f"fed the signalling NaNs that pad {name} to {site.statement.text.split()[0]}"
+                    return self._report(worker, site, Event("fp-exception", text))
+                worker.raise_flag(site, INVALID)
+
+    def read(self, rows: Sequence[Row]) -> bytes:
+        return b"".join([self.bytes[row.address : row.end] for row in rows])
+
+    def row_at(self, address: int) -> Row | None:
+        """The row of which the word there is a part."""
+        row = self._nearest(address)
+        return row if row and row.address - WORD_BYTES < address < row.end else None
+
+    def _allow_loads(self, start: int, end: int, is_shared: bool) -> None:
+        """Loads from what workers share are logged."""
+        _mark(self._shared if is_shared else self._loadable, start, round_up(end, VECTOR_BYTES) + ALLOWED_OVERREAD)
+        if is_shared:
+            _mark(self._loadable, start, round_up(end, VECTOR_BYTES), b"\0")
+
+    def _guard_pattern(self, operand: Operand, contents: Sequence[bytes], traps: bool) -> bytes:
+        """For floats, a NaN with a payload that no other operand has, and none of the test's values."""
+        size = operand.format.size
+        if not is_nan_padded(operand):
+            return guard_pattern(operand) if operand.is_output else _INPUT_GUARD
+        if not traps or operand.format.name not in ("half", "float"):
+            return guard_pattern(operand)
+        infinity, _ = _NAN_BITS[size]
+        for bits in range(infinity | 0x2B, infinity | 0x6B):
+            patterns = [(bits | sign).to_bytes(size, "little") for sign in (0, 1 << 8 * size - 1)]
+            if (size, bits) not in self._padding and not any(each in data for each in patterns for data in contents):
+                self._padding[size, bits] = operand.name
+                return patterns[0]
+        return guard_pattern(operand)
+
+    def _stray_load(self, worker: Worker, site: Instruction, address: int, size: int) -> None:
+        for at, error in self._program.undefined_data.items():
+            if address <= at < address + size:
+                raise error
+        if any(address in area for area in self._program.readable):
+            return
+        if not (row := self._nearest(address)):
+            self._report(worker, site, Event("overread", f"read {self._elsewhere(address, size)}"))
+        elif address < row.address or address + size > row.end + self._further:
+            self._report(worker, site, Event("overread", "", *_place(row, address, address + size)))
+
+    def _report(self, worker: Worker, site: Instruction, event: Event) -> None:
+        self.events.append(replace(event, worker=worker.id, source=str(site.statement)))
+        self._counts[site] += 1
+        if self._counts[site] >= _MOST_EVENTS:
+            self._silenced.add(site)
+
+    def _nearest(self, address: int) -> Row | None:
+        def distance(row: Row) -> int:
+            # Code runs past the end of a row far more often than it starts too early.
+            return max(4 * (row.address - address), address - row.end, 0)
+
+        row = min(self._rows, key=distance)
+        reach = _NEAR if row.operand.extent == "full" else MARGIN + self._further
+        return row if distance(row) <= reach else None
+
+    def _label(self, address: int) -> str:
+        if not (row := self._nearest(address)):
+            return f"{address:#x}"
+        return f"{row.operand.name}[{(address - row.address) // row.operand.format.size}] ({address:#x})"
+
+    def _elsewhere(self, address: int, size: int) -> str:
+        return f"{size} bytes at {address:#x}, outside its operands, its state and its scratch area"
+
+
+def _mark(words: bytearray, start: int, end: int, mark: bytes = b"\1") -> None:
+    if (count := (end >> 3) - (start >> 3)) > 0:
+        words[start >> 3 : end >> 3] = mark * count
+
+
+def _place(row: Row, low: int, high: int) -> tuple[str, int, int, int]:
+    return row.operand.name, row.number, low - row.address, high - row.address

@@ -1,0 +1,145 @@
+"""Where a test lies in the tile.
+
+After the program come the workers' scratch areas, the state, broadcast operands and tables. The full operands lie in
+interleaved memory, in the order of the state.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, END_ADDRESS, INTERLEAVED_ADDRESS
+from codelet_test.backends.ipu_asm.state import Field, Row, Unfit, encoded, offsets_of
+from codelet_test.model.case import Case, sized
+from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES, WORKERS, round_up
+from codelet_test.model.subject import Operand, Vertex
+from codelet_test.plan.sizes import Size
+
+# Below $mworker_base for a stack, and as many above it.
+STACK_BYTES = 1024
+# Of guard on each side of a row: more than may be read, so that a read which goes too far meets no other row.
+MARGIN = 64
+_PAIR_BYTES = 2 * ELEMENT_BYTES
+# Vertices take operands to be apart from a little over one pair of elements on.
+_APART = 2 * _PAIR_BYTES
+
+
+class Layout(NamedTuple):
+    rows: dict[str, list[Row]]
+    state: int
+    # The state and the tables, each by its address; and where the state holds an operand's value itself.
+    contents: dict[int, bytes]
+    values: dict[str, int]
+
+
+class Placer:
+    def __init__(
+        self, fields: Sequence[Field], program_end: int, distance: int | None, is_separate: bool, most: int
+    ) -> None:
+        """`distance` is the user's. If it `is_separate`, no two operands may share a memory element.
+
+        `most` is the longest row that the code is known to handle.
+        """
+        self.fields, self._distance, self._is_separate, self._most = fields, distance, is_separate, most
+        first = round_up(program_end, ELEMENT_BYTES)
+        self.scratch = range(first, first + 2 * STACK_BYTES * WORKERS)
+        self._cached = lru_cache(2048)(self._layout)
+
+    def placed(self, case: Case) -> list[Case]:
+        """Adjacent, and far apart too if there is room."""
+        full = [operand for operand in case.vertex.operands if operand.extent == "full"]
+        if self._distance is not None or len(full) == 1:
+            return [case._replace(operand_distance=self._distance)]
+        longest = max(self._rows(case, operand, 0)[1] for operand in full)
+        distances = (0, max(_APART, round_up(longest, _PAIR_BYTES)))[self._is_separate :]
+        cases = [case._replace(operand_distance=distance) for distance in distances]
+        return [cases[0], *filter(self._is_interleaved, cases[1:])]
+
+    def obstacle(self, case: Case) -> str | None:
+        try:
+            self.layout(case)
+        except Unfit as cause:
+            return str(cause)
+        return None
+
+    def longest(self, vertex: Vertex) -> int:
+        """The longest row that a sweep takes: one that the state holds, in interleaved memory."""
+
+        def is_too_long(length: int) -> bool:
+            return not self._is_interleaved(self.placed(sized(vertex, Size((length,))))[0])
+
+        # An odd length is cut into other rows or repeats than its neighbours, so it is tried last.
+        even = 2 * bisect_left(range(2, self._most + 1, 2), True, key=is_too_long)
+        return even + (even < self._most and not is_too_long(even + 1))
+
+    def layout(self, case: Case) -> Layout:
+        return self._cached(case._replace(data_start=None))
+
+    def _is_interleaved(self, case: Case) -> bool:
+        if self.obstacle(case):
+            return False
+        firsts = (rows[0] for rows in self.layout(case).rows.values())
+        return all(row.address >= INTERLEAVED_ADDRESS for row in firsts if row.operand.extent == "full")
+
+    def _layout(self, case: Case) -> Layout:
+        operands = {operand.name: operand for operand in case.vertex.operands}
+        ordered = [operands[name] for name in dict.fromkeys(field.operand for field in self.fields if field.operand)]
+        *offsets, size = offsets_of(self.fields, ordered)
+        state = self.scratch.stop + MARGIN
+        free = round_up(state + size + 2 * MARGIN, VECTOR_BYTES)
+        rows: dict[str, list[Row]] = {}
+        for operand in ordered:
+            if operand.extent != "full":
+                rows[operand.name], free = self._rows(case, operand, free)
+        full = [operand for operand in ordered if operand.extent == "full"]
+        placed, end = self._full_rows(case, full, INTERLEAVED_ADDRESS)
+        start = INTERLEAVED_ADDRESS - round_up(max(end - MARGIN - END_ADDRESS, 0), 4096)
+        rows |= placed if start == INTERLEAVED_ADDRESS else self._full_rows(case, full, start)[0]
+        contents: dict[int, bytes] = {}
+
+        def allocate(table: bytes) -> int:
+            nonlocal free
+            address, free = free, round_up(free + len(table) + 2 * MARGIN, VECTOR_BYTES)
+            if free > start:
+                raise Unfit("has a table that does not fit the tile's memory")
+            contents[address] = table
+            return address
+
+        if free > start:
+            needed = TILE_BYTES + free - start
+            raise Unfit(
+                f"with its code it needs {needed:,} bytes, past the limit of {TILE_BYTES:,} (624 KiB) in a tile"
+            )
+        data, values = bytearray(size), {}
+        for field, offset in zip(self.fields, offsets, strict=True):
+            if field.kind == "value":
+                values[field.operand] = state + offset
+            else:
+                part = encoded(field, case, rows, allocate)
+                data[offset : offset + len(part)] = part
+        return Layout(rows, state, contents | {state: bytes(data)}, values)
+
+    def _full_rows(self, case: Case, operands: list[Operand], start: int) -> tuple[dict[str, list[Row]], int]:
+        rows, free, distance = {}, start, case.operand_distance or 0
+        for index, operand in enumerate(operands):
+            address = start + index * distance if distance else free
+            if address < free:
+                raise Unfit(
+                    f"--offset-operands {distance} is less than the {free - address + distance} "
+                    f"bytes that {operands[index - 1].name} takes with its guards"
+                )
+            rows[operand.name], free = self._rows(case, operand, address)
+        return rows, free
+
+    def _rows(self, case: Case, operand: Operand, free: int) -> tuple[list[Row], int]:
+        """With them, the first address for a row after them."""
+        own = (field for field in self.fields if field.operand == operand.name)
+        scale = max(16 if field.kind == "ptr128" else field.alignment for field in own)
+        alignment = max(operand.alignment, scale, VECTOR_BYTES)
+        offset, rows = case.offset_of(operand) & -max(scale, 1), []
+        gap = 2 * MARGIN + case.vertex.contract.allow_overread
+        for number, length in enumerate(case.rows_of(operand)):
+            rows.append(Row(operand, number, round_up(free, alignment) + offset, length))
+            free = round_up(rows[-1].end + gap, VECTOR_BYTES)
+        return rows, free

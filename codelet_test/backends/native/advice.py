@@ -1,0 +1,113 @@
+"""The flag that may mend a failed build, found by a look at the user's files and those around them."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from shlex import quote
+
+from codelet_test.backends.native.recipe import Recipe
+
+_FOLDERS_UP = 4
+_MOST_HEADERS = 500
+_MISSING_HEADER = r"fatal error: (?:'(.+)' file not found|(.+): No such file)"
+_PROCESSOR_OF_HEADER = {f"arm_{name}.h": "aarch64" for name in ("neon", "sve", "fp16", "acle")} | {
+    f"{name}intrin.h": "x86_64" for name in ("imm", "x86", "xmm", "emm", "smm", "tmm")
+}
+_UNKNOWN_NAME = (
+    r"(?:implicit declaration of function|undeclared (?:function|identifier)|unknown type name) '(\w+)'"
+    r"|'(\w+)' (?:undeclared|was not declared|does not name a type)"
+)
+
+
+def advice(recipe: Recipe, complaint: str) -> Iterator[str]:
+    unknown = ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, complaint)]
+    if missing := re.search(_MISSING_HEADER, complaint):
+        flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], recipe))
+        if processor := _PROCESSOR_OF_HEADER.get(missing[1] or missing[2]):
+            yield f"that header is for {processor}: give CC={processor}-linux-gnu-gcc and --runner qemu-{processor}"
+        else:
+            yield f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
+    elif re.search("file in wrong format|skipping incompatible|is incompatible with", complaint):
+        yield "it is for another processor than the compiler; $CC chooses the compiler, and --runner runs its code"
+    elif re.search("undefined (reference|symbol)", complaint):
+        yield "add the source, object or library that defines it with --link"
+        if recipe.links:
+            yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
+    elif unknown and (conditions := _conditions_around(unknown[0], recipe)):
+        yield f"{unknown[0]} is under {' and '.join(conditions)}; --cflags=-DNAME defines a macro"
+    elif unknown and (header := _header_defining(unknown[0], recipe)):
+        yield f"{unknown[0]} is defined in a header that is not included; add --include {quote(_short(header))}"
+    elif unknown and "--call:" in complaint:
+        yield (
+            "--include adds a header, --cflags=-DNAME turns on code under #ifdef, --setup declares variables, "
+            "and --param NAME=VALUE a constant"
+        )
+    elif re.search(r"ct_(any_)?lanes|with --lanes", complaint):
+        yield "--lanes must be the number of elements in the function's vectors, and --data-type their type"
+    elif "--call:" in complaint and re.search(r"'__m\d+|vector of \d|__vector\(|'\w+\dx\d+_t'", complaint):
+        yield "a function that takes vectors needs --lanes N"
+    elif re.search(r"null character|UTF-16", complaint):
+        yield "save the file as UTF-8"
+
+
+def _folders_for(header: str, recipe: Recipe) -> list[Path]:
+    """The one that holds the header, and those that hold what it includes in turn."""
+    parents = [parent for file in _own_files(recipe) for parent in file.parents[:_FOLDERS_UP]]
+    nearby = [folder for parent in parents for folder in (parent, parent / "include", parent / "src")]
+    folders: list[Path] = []
+    names = [header]
+    for name in names:
+        if folder := next((each for each in (*folders, *nearby) if os.path.isfile(each / name)), None):
+            folders += [folder] * (folder not in folders)
+            included = re.findall(r"""(?m)^\s*#\s*include\s*["<](.+?)[">]""", _text(folder / name))
+            beside = (folder / name).parent
+            names += [each for each in included if each not in names and not os.path.isfile(beside / each)]
+    return folders
+
+
+def _conditions_around(function: str, recipe: Recipe) -> list[str]:
+    """The `#if` lines that its first definition or declaration depends on, but for an include guard."""
+    for file in _own_files(recipe):
+        conditions: list[str] = []
+        for line in _text(file).replace("\\\n", " ").splitlines():
+            directive, rest = match.groups() if (match := re.match(r"\s*#\s*(\w+)(.*)", line)) else ("", "")
+            rest = " ".join(re.split(r"/[/*]", rest)[0].split())
+            if directive.startswith("if"):
+                conditions.append(f"`#{directive} {rest}`")
+            elif directive.startswith("el") and conditions:
+                conditions[-1] = f"`#{directive} {rest}`" if rest else f"the `#else` of {conditions[-1]}"
+            elif directive == "endif":
+                del conditions[-1:]
+            elif directive == "define" and conditions[-1:] == [f"`#ifndef {rest}`"]:
+                conditions[-1] = ""
+            elif re.match(rf"(\w[\w\s*]*[\s*])?{function}\s*\(", line):
+                return list(filter(None, conditions))
+    return []
+
+
+def _header_defining(name: str, recipe: Recipe) -> Path | None:
+    """Of a macro, a type or an inline function, among the user's include folders."""
+    definition = rf"#\s*define\s+{name}\b|(typedef[^;{{]*|\}}\s*)\b{name};|inline[\w\s*]*\b{name}\s*\("
+    folders = re.findall(r"(?m)^-I\n?(.+)", "\n".join(recipe.flags))
+    headers = (header for folder in folders for header in Path(folder).rglob("*.h"))
+    for header in islice(headers, _MOST_HEADERS):
+        if name in (text := _text(header)) and re.search(definition, text):
+            return None if header.absolute() in _own_files(recipe) else header
+    return None
+
+
+def _own_files(recipe: Recipe) -> list[Path]:
+    return [Path(path).absolute() for path in (recipe.source, *recipe.includes, *recipe.linked_sources) if path]
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def _short(path: Path) -> str:
+    return min(str(path), os.path.relpath(path), key=len)

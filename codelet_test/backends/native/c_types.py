@@ -1,0 +1,137 @@
+"""Asks the compiler for the size, alignment and fields of C types. Nothing is run, so it may be a cross compiler."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+from codelet_test.backends.native.build import build
+from codelet_test.backends.native.dwarf import Entry, entries_of
+from codelet_test.backends.native.recipe import Recipe, Remedy
+from codelet_test.backends.native.shim import STANDARD_HEADERS, include_lines, standard_include_lines
+from codelet_test.errors import UsageError
+from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, Format
+from codelet_test.numerics.structs import Field, Struct
+
+_FLAGS = ("-g2", "-gdwarf-4", "-gno-split-dwarf", "-fno-lto", "-Wl,--unresolved-symbols=ignore-all")
+# Without this, clang describes a class only where its constructor is compiled.
+_ALL_TYPES = "-fno-eliminate-unused-debug-types"
+_LARGEST = 2**16
+_RECORDS = ("structure_type", "class_type", "union_type")
+# By DWARF's number for the encoding. The rest are unsigned.
+_KINDS = {2: "bool", 3: "complex", 4: "float", 5: "signed", 6: "signed"}
+# Of two that are stored alike, the first is taken.
+_NUMBERS = (FORMATS["schar"], *(fmt for fmt in FORMATS.values() if fmt.name != "quarter"), *COMPLEX_FORMATS)
+
+
+class _UndescribedError(Exception):
+    """A class is declared, but its members are not given."""
+
+
+@dataclass(frozen=True)
+class _TypesShim:
+    """Each type follows one byte in a struct, so its offset there is its alignment."""
+
+    types: tuple[str, ...]
+    source: str | None
+    includes: tuple[str, ...]
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        return [STANDARD_HEADERS]
+
+    def text(self, applied: frozenset[str]) -> str:
+        lines = [*standard_include_lines(applied), *include_lines(self.includes, self.source), '#include "call.h"']
+        lines.append("void ct_invoke(const struct ct_call *ct) { (void)ct; }")
+        for index, name in enumerate(self.types):
+            lines += ['#line 1 "--call"', f"struct ct_holder_{index} {{ char ct_byte; {name} ct_item; }};"]
+            lines.append(f"__attribute__((used)) struct ct_holder_{index} ct_held_{index}(struct ct_holder_{index} *p)")
+            lines.append("{ (void)p; __builtin_trap(); }")
+        return "\n".join([*lines, ""])
+
+
+def describing_flags(recipe: Recipe) -> tuple[str, ...]:
+    """The user's flags, changed so that the program's debugging information has its types."""
+    return (*(flag for flag in recipe.flags if flag not in ("-s", "-fdebug-types-section")), *_FLAGS)
+
+
+def formats_of_c_types(types: Sequence[str], recipe: Recipe) -> list[Format]:
+    """`recipe` says which files declare them. A type that is one number gives that number's format."""
+    shim = _TypesShim(tuple(types), recipe.source, recipe.includes)
+    flags = describing_flags(recipe)
+    for further in ((), (_ALL_TYPES,)):
+        program = build(replace(recipe, shim=shim, links=(), flags=(*flags, *further), sanitize=False))
+        holders = {entry.name: entry for entry in entries_of(program.path) if entry.children}
+        try:
+            return [_format_of(name, holders[f"ct_holder_{index}"]) for index, name in enumerate(types)]
+        except (KeyError, _UndescribedError):
+            continue
+    raise UsageError(f"the compiler's debugging information does not describe {' and '.join(types)}", "--operand")
+
+
+def _format_of(name: str, holder: Entry) -> Format:
+    item = next(member for member in holder.children if member.name == "ct_item")
+    size, alignment = _size(item.type), item.number("data_member_location")
+    fields = tuple(_fields(item.type, "", 0)) if size <= _LARGEST else ()
+    if not fields:
+        cause = "holds no number" if size <= _LARGEST else f"has {size:,} bytes; the limit is {_LARGEST:,}"
+        raise UsageError(f"the --operand type {name} {cause}", "--operand")
+    if fields == (Field("", fields[0].format),):
+        return fields[0].format
+    return Struct(name, "struct", f"V{size}", name, fields=fields, needed_alignment=alignment)
+
+
+def _size(entry: Entry) -> int:
+    if entry.tag == "array_type":
+        return math.prod(_shape(entry)) * _size(entry.type)
+    if "declaration" in entry.attributes:
+        raise _UndescribedError
+    return entry.number("byte_size", 8)  # clang gives none for a pointer.
+
+
+def _shape(array: Entry) -> tuple[int, ...]:
+    return tuple(each.number("count", each.number("upper_bound", -1) + 1) for each in array.children)
+
+
+def _fields(entry: Entry, path: str, offset: int) -> Iterator[Field]:
+    if entry.tag in _RECORDS:
+        yield from _members(entry, path, offset)
+    elif entry.tag != "array_type":
+        yield _number(entry, path, offset)
+    elif entry.type.tag == "base_type" and not _number(entry.type, path, offset).shape:
+        yield from [_number(entry.type, path, offset)._replace(shape=_shape(entry))] * bool(_size(entry))
+    else:
+        for place, indices in enumerate(product(*map(range, _shape(entry)))):
+            label = "".join(f"[{index}]" for index in indices)
+            yield from _fields(entry.type, path + label, offset + place * _size(entry.type))
+
+
+def _members(record: Entry, path: str, offset: int) -> Iterator[Field]:
+    members = [
+        each
+        for each in record.children
+        if each.tag in ("member", "inheritance") and not {"declaration", "artificial"} & each.attributes.keys()
+    ]
+    if record.tag == "union_type":
+        # Whichever member a kernel writes, it writes these bytes.
+        members = sorted(members, key=lambda member: _size(member.type))[:1]
+    for member in members:
+        name, start = path + f".{member.name}" * bool(member.name), offset + member.number("data_member_location")
+        if width := member.number("bit_size"):
+            # The older attribute counts from the top of the unit that holds the field.
+            from_top = 8 * member.number("byte_size", _size(member.type)) - member.number("bit_offset") - width
+            byte, bit = divmod(8 * start + member.number("data_bit_offset", from_top), 8)
+            yield _number(member.type, name, byte)._replace(bits=(bit, width))
+        elif _size(member.type):
+            yield from _fields(member.type, name, start)
+
+
+def _number(entry: Entry, path: str, offset: int) -> Field:
+    """What no format holds is an array of bytes."""
+    size, kind = _size(entry), _KINDS.get(entry.number("encoding"), "unsigned")
+    if "bf16" in entry.name:
+        return Field(path, FORMATS["bfloat16"], offset)
+    if fmt := next((each for each in _NUMBERS if (each.kind, each.size) == (kind, size)), None):
+        return Field(path, fmt, offset)
+    # On x86 the last six bytes of a long double are padding.
+    return Field(path, FORMATS["uchar"], offset, (10 if entry.name == "long double" else size,))

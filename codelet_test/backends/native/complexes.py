@@ -1,0 +1,37 @@
+"""Complex elements in a call: the language's own type, unless the code takes another of the same size by value."""
+
+from collections.abc import Iterator, Sequence
+
+from codelet_test.backends.native.recipe import Remedy
+from codelet_test.model.subject import Operand
+from codelet_test.numerics.formats import Format
+
+_AKA = r"(?: [{(]aka '[^']*'[})])?"
+_OURS = rf"'(?:const )?ct_complex\d+'{_AKA}"
+_THEIRS = rf"'(?:const )?([^'*&]+?) ?&?'{_AKA}"
+_PREFIX = "complex as "
+
+
+def complex_remedies(operands: Sequence[Operand]) -> Iterator[Remedy]:
+    if any(operand.format.is_complex for operand in operands):
+        for complaint in (
+            rf"expected {_THEIRS} but argument is of type {_OURS}",
+            rf"{_OURS} to (?:parameter of incompatible type )?{_THEIRS}",
+            rf"reference of type {_THEIRS} from expression of type {_OURS}",
+            rf"assigning to (?:type )?{_OURS} from (?:incompatible )?type {_THEIRS}",
+            rf"operand types are {_OURS} and {_THEIRS}",
+        ):
+            yield Remedy(rf"{_PREFIX}\1", complaint, is_guess=True)
+
+
+def complex_declarations(formats: Sequence[Format], applied: frozenset[str]) -> Iterator[str]:
+    """Of `ct_complex64` and `ct_complex128`, where they are used."""
+    theirs = min((name.removeprefix(_PREFIX) for name in applied if name.startswith(_PREFIX)), default="")
+    for fmt in dict.fromkeys(fmt for fmt in formats if fmt.is_complex):
+        if theirs:
+            yield f"typedef {theirs} ct_{fmt.name};"
+            yield f"typedef char a_{fmt.name}_must_have_{fmt.size}_bytes[sizeof(ct_{fmt.name}) == {fmt.size} ? 1 : -1];"
+        else:
+            yield from ("#ifdef __cplusplus", "#include <complex>")
+            yield from (f"typedef std::complex<{fmt.part.name}> ct_{fmt.name};", "#else")
+            yield from (f"typedef {fmt.part.name} _Complex ct_{fmt.name};", "#endif")

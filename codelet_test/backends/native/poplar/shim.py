@@ -1,0 +1,105 @@
+"""The source that includes a user's files, binds a vertex's fields and runs it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from codelet_test.backends.native.poplar.buffers import Buffer, buffer_of
+from codelet_test.backends.native.poplar.fields import Declaration, Field
+from codelet_test.backends.native.poplar.source import Source
+from codelet_test.backends.native.poplar.toolchain import FOLDER
+from codelet_test.backends.native.poplar.wiring import Wiring
+from codelet_test.backends.native.recipe import Remedy
+from codelet_test.model.subject import Operand
+from codelet_test.numerics.formats import QUARTER, Format
+
+
+@dataclass(frozen=True)
+class VertexShim:
+    code: str
+    remedies: Sequence[Remedy] = ()
+
+    def text(self, applied: frozenset[str]) -> str:
+        return self.code
+
+
+def vertex_shim(
+    source: Source,
+    declaration: Declaration,
+    wiring: Wiring,
+    operands: dict[str, Operand],
+    setup: str,
+    is_per_worker: bool,
+) -> VertexShim:
+    """`is_per_worker` says that the runtime calls it for each worker. If not, one call runs them all."""
+    workers = ["ct->ct_worker"] if is_per_worker else map(str, range(declaration.workers))
+    body = [
+        "static void ct_run(const ct_call *ct) {",
+        "[[maybe_unused]] __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[0], rows = ct->ct_row_count, i = 0;",
+        *(
+            f"[[maybe_unused]] auto *{name} = ({cxx_type(operand.format)} *)ct->ct_rows[{index}];"
+            for index, (name, operand) in enumerate(operands.items())
+        ),
+        f"poplar::ct_metadata = {_packed_metadata(wiring.quarter)};",
+        '#line 1 "--setup"',
+        setup,
+        # A vertex of scalar edges handles one element.
+        "; for (; i < n; i++) {" if wiring.rank == 0 else "; {",
+        "ct_poplar::instance<ct_vertex> ct_vertex_state(ct);",
+        *(f'#line 1 "--call"\n{statement}' for statement in _statements(declaration, wiring, operands)),
+        *(f"ct_vertex_state.run({worker});" for worker in workers),
+        "}}",
+    ]
+    lines = [
+        # First, so that the user's macros can't change it.
+        f'#include "{FOLDER / "harness" / "bind.hpp"}"',
+        *source.lines,
+        *(f"#undef {name}" for name in (*operands, "n", "nbytes", "rows", "i")),
+        declaration.type.inside("\n".join(body)),
+        f"void ct_invoke(const ct_call *ct) {{ {declaration.type.namespace}::ct_run(ct); }}",
+    ]
+    return VertexShim("\n".join([*lines, ""]))
+
+
+def cxx_type(fmt: Format) -> str:
+    return "unsigned short" if fmt.name == "bfloat16" else fmt.printed
+
+
+def _statements(declaration: Declaration, wiring: Wiring, operands: dict[str, Operand]) -> Iterator[str]:
+    for field in declaration.fields:
+        member, value = f"ct_vertex_state->{field.name}", wiring.binding.get(field)
+        if value is None:
+            escaped = "".join(f"\\x{byte:02x}" for byte in field.initial_bytes)
+            yield f'ct_vertex_state.set_bytes({member}, "{escaped}");'
+        elif name := wiring.operand_of(field):
+            first = ", i" * (wiring.rank == 0 and operands[name].extent == "full")
+            yield f"ct_vertex_state.connect({member}, {list(operands).index(name)}{first});"
+        elif buffer := buffer_of(field, value):
+            yield _buffer_statement(field, buffer)
+        elif value == "metadata":
+            yield f'ct_vertex_state.set({member}, "{field.name}", poplar::ct_metadata);'
+        elif value == "n" and field.rank:
+            yield f"ct_vertex_state.set_row_lengths({member}, sizeof *a);"
+        else:
+            value = re.sub(r"^([bc])$|\bscalar\s*\(\s*(\w+)\s*\)", r"\1\2[0]", value)
+            values = value[1:-1].strip() if value.startswith("{") and value.endswith("}") else value
+            arguments = [member, f'"{field.name}"', values]
+            yield f"ct_vertex_state.set({', '.join(filter(None, arguments))});"
+
+
+def _buffer_statement(field: Field, buffer: Buffer) -> str:
+    """Where the field has the rows of `a`, `n` is the length of each."""
+    has_rows_of_a = field.rank == 2 and buffer.rows is None
+    n = "ct->ct_bytes[ct_row * ct->ct_operands] / sizeof *a" if has_rows_of_a else "ct->ct_n"
+    arguments = [
+        f'ct_vertex_state->{field.name}, "{field.name}", ({buffer.rows or "rows"})',
+        f"[&](__SIZE_TYPE__ ct_row) {{ __PTRDIFF_TYPE__ n = {n}; return ({buffer.length}); }}",
+        "nullptr" if buffer.value is None else f"[&](__PTRDIFF_TYPE__ i) {{ return ({buffer.value}); }}",
+    ]
+    return f"ct_vertex_state.set_buffer({', '.join(arguments)});"
+
+
+def _packed_metadata(quarter: Format | None) -> int:
+    """As `MetadataType` in QuarterFloat.hpp."""
+    fmt = quarter or QUARTER
+    return (0x80 if fmt.mantissa_bits == QUARTER.mantissa_bits else 0) | fmt.scale & 0x3F

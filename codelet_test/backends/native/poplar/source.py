@@ -1,0 +1,154 @@
+"""A Poplar source after preprocessing, with the user's own parts told from those of the system's headers."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from codelet_test.backends.native import cache
+from codelet_test.backends.native.compiler import CompileError, Tools, call_compiler, compile_object, identity
+from codelet_test.backends.native.inputs import Inputs
+from codelet_test.backends.native.poplar.ipu_syntax import for_the_host
+from codelet_test.backends.native.poplar.sdk_names import declarations
+from codelet_test.backends.native.poplar.toolchain import FOLDER, IPU_FLAGS, compile_failure, poplar_flags
+from codelet_test.backends.native.shim import include_lines
+from codelet_test.backends.native.target import target_of
+
+_MARKER = re.compile(r'^(# \d+ "(.*)"([ \d]*)\n)', re.MULTILINE)
+_NOT_CODE = re.compile(
+    r"""R"(\w*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.[0-9a-fA-F]*|[^'\\\n])'|^#.*""", re.MULTILINE
+)
+# Preprocessing leaves the macros in these as they are, and drops their definitions.
+_LOOP_PRAGMA = re.compile(r"^[ \t]*#\s*pragma\s+(?:(?:no)?unroll|clang\s+loop|GCC\s+unroll).*", re.MULTILINE)
+_INCLUDE = re.compile(r"^#\s*include.*", re.MULTILINE)
+_MAY_BE_IPU_SYNTAX = re.compile(r"\b(?:__)?(?:asm|target(?=_*\s*\(\s*\)))(?:__)?\b|\bext_vector_type\b")
+_VERTEX_BASE = re.compile(r"\b(?:Multi|Supervisor)?Vertex(?:If)?\b")
+
+
+class _Part(NamedTuple):
+    """The text from one line marker to the next."""
+
+    marker: str
+    path: str
+    # 1 enters a file, 2 returns to one, and 3 says that it is the system's.
+    marks: list[str]
+    text: str
+
+
+class Source:
+    def __init__(self, path: str, includes: tuple[str, ...], cflags: tuple[str, ...], tools: Tools) -> None:
+        self.path, self.tools = path, tools
+        self.target = target_of(tools, "c++")
+        self.flags = (*poplar_flags(tools), *cflags)
+        # What brings the user's code into a program.
+        self.lines = include_lines(includes, path)
+        try:
+            self._read_for_some_target()
+            if _MAY_BE_IPU_SYNTAX.search(self.code):
+                self.lines = [for_the_host(self._own_text(), self.target.is_clang)]
+            self.lines = [*declarations(self.code, self._modelled_names), *self.lines]
+            self._parts = self._preprocessed(self.lines)
+        except CompileError as error:
+            raise compile_failure(path, error) from None
+
+    @cached_property
+    def files_with_ipu_branches(self) -> list[str]:
+        paths = dict.fromkeys(part.path for part in self._parts if part.path in self._own and os.path.isfile(part.path))
+        branch = re.compile(rb"^\s*#\s*(?:el)?if.*\b__IPU__\b", re.MULTILINE)
+        return [os.path.basename(path) for path in paths if branch.search(Path(path).read_bytes())]
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a pass on the host says nothing about."""
+        if "-D__IPU__" in self.flags and "-U__IPU__" not in self.flags:
+            return ("the __IPU__ branches were run, with the host's arithmetic in place of the IPU's",)
+        names = self.files_with_ipu_branches
+        if not names:
+            return ()
+        shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        return (f"the __IPU__ branches of {shown} were not run, only the code for other targets",)
+
+    def edited(self, edit: Callable[[str], str]) -> str:
+        """The whole translation unit, with `edit` applied to the user's parts."""
+        return "".join(
+            part.marker + (edit(_LOOP_PRAGMA.sub("", part.text)) if part.path in self._own else part.text)
+            for part in self._parts
+        )
+
+    def is_accepted(self) -> bool:
+        """Whether the compiler finds no error in it."""
+        text = self.edited(lambda text: text)
+        key = cache.key_of("accepted", text, self.flags, identity(self.tools, "c++"))
+        if not (found := cache.find(key)):
+            with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
+                unit, errors = Path(scratch, "unit.ii"), Path(scratch, "errors")
+                unit.write_bytes(os.fsencode(text))
+                errors.touch()
+                try:
+                    call_compiler(self.tools, "c++", [str(unit), *self.flags, "-w", "-fsyntax-only"])
+                except CompileError as error:
+                    errors.write_text(str(error))
+                found = cache.keep(key, errors, Inputs())
+        return not Path(found.path).read_bytes()
+
+    def _read_for_some_target(self) -> None:
+        """A file that has no code for other targets is read as for an IPU."""
+        if not any("__IPU__" in flag for flag in self.flags):
+            try:
+                self._read()
+                if _VERTEX_BASE.search(self.code):
+                    return
+            except CompileError as error:
+                if not re.search(r"#\s*error", str(error)):
+                    raise
+        if "-U__IPU__" not in self.flags:
+            self.flags = (*IPU_FLAGS, *self.flags)
+        self._read()
+
+    def _read(self) -> None:
+        parts = self._preprocessed(self.lines)
+        self._own = {part.path for part in parts if part.marks == ["1"] and not part.path.startswith(str(FOLDER))}
+        # The user's code, without strings and pragmas.
+        self.code = _NOT_CODE.sub(" ", "".join(part.text for part in parts if part.path in self._own))
+
+    def _own_text(self) -> str:
+        """The user's files as one text with its macros expanded, which still includes the other headers."""
+        pieces, last_include = [], ""
+        for part in self._preprocessed(self.lines, "-dI", "-dD"):
+            if part.path in self._own and not part.path.startswith("<"):
+                last_include = [last_include, *_INCLUDE.findall(part.text)][-1]
+                pieces.append(f'# {part.marker.split()[1]} "{_quoted(part.path)}"\n{_INCLUDE.sub("", part.text)}')
+            elif "1" in part.marks or "2" in part.marks:
+                if "1" in part.marks and last_include:
+                    pieces.append(f"{last_include}\n")
+                last_include = ""
+        return "".join(pieces)
+
+    def _modelled_names(self) -> set[str]:
+        """The functions and constants that the stand-ins for the IPU's headers define."""
+        parts = self._preprocessed(["#include <ipu_intrinsics>"], "-dD")
+        text = "".join(part.text for part in parts if re.match("ipu_|gc_tile", os.path.basename(part.path)))
+        functions = re.findall(r"\b(\w+) ?\([^()]*\) *\{", re.sub(r"(?m)^#.*", "", text))
+        return {*functions, *re.findall(r"#define (\w+)", text)} - {"if", "for", "constexpr"}
+
+    def _preprocessed(self, lines: list[str], *extra_flags: str) -> list[_Part]:
+        lines = [f'#include "{FOLDER / "harness" / "probe.hpp"}"', *lines, ""]
+        flags = [*self.flags, *extra_flags, "-w", "-E"]
+        key = cache.key_of("preprocessed", lines, flags, os.getcwd(), identity(self.tools, "c++"))
+        if not (found := cache.find(key)):
+            with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
+                unit, target = Path(scratch, "unit"), Path(scratch, "expanded")
+                unit.write_bytes(os.fsencode("\n".join(lines)))
+                found = cache.keep(key, target, compile_object(self.tools, "c++", str(unit), target, flags))
+        pieces = _MARKER.split(os.fsdecode(Path(found.path).read_bytes()))[1:]
+        return [
+            _Part(marker, re.sub(r"\\(.)", r"\1", path), marks.split(), text)
+            for marker, path, marks, text in zip(*(pieces[start::4] for start in range(4)), strict=True)
+        ]
+
+
+def _quoted(path: str) -> str:
+    return re.sub(r'["\\]', r"\\\g<0>", path)

@@ -1,0 +1,190 @@
+"""What a binding means for a test: its operands, their extents and alignments, and the longest row."""
+
+import re
+from dataclasses import dataclass, replace
+
+from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
+from codelet_test.backends.native.poplar.binding import Binding
+from codelet_test.backends.native.poplar.buffers import buffer_of
+from codelet_test.backends.native.poplar.fields import Direction, Field
+from codelet_test.errors import UsageError
+from codelet_test.ipu.forms import Extent
+from codelet_test.model.subject import LengthLimit, Operand
+from codelet_test.numerics.formats import Format
+
+_SHORT_SPAN_LENGTH = 2**11 - 1
+_OPERAND = re.compile(r"(a|b|c|out2?)|(a|b|c|out2?)\s*\[\s*0\s*\]|scalar\s*\(\s*(a|b|c)\s*\)|inout\s*\(\s*(b|c)\s*\)")
+
+
+@dataclass(frozen=True)
+class Wiring:
+    binding: Binding
+    data_type: Format
+    output_type: Format
+    reduces: bool = False
+    # For a reduction: whether it adds to what its output holds.
+    is_update: bool = False
+    # Whether a user's function gives the expected values. Only that can judge a second output, or a single value.
+    has_reference: bool = False
+
+    def operand_of(self, field: Field) -> str | None:
+        """The operand that the field points at. None if it gets a copy of a value."""
+        found = _OPERAND.fullmatch(self.binding[field])
+        if not found or field.is_plain:
+            return None
+        name = found[1] or found[2] or found[3] or found[4]
+        # A float scale for half data can't point at a half, but can hold its value.
+        is_wider = field.format and field.format.is_float and field.format.size > self.data_type.size
+        is_one_value = name in INPUT_NAMES[1:] and not (found[4] or (found[1] and field.rank))
+        return None if is_one_value and is_wider and self.data_type.name in ("half", "float") else name
+
+    def fields_of(self, name: str) -> list[Field]:
+        return [field for field in self.binding if self.operand_of(field) == name]
+
+    def uses(self, name: str) -> bool:
+        return any(Call(value).uses(name) for value in self.binding.values())
+
+    @property
+    def rank(self) -> int:
+        return max((field.rank for field in self.fields_of("a")), default=0)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The operands that are judged, in the order in which a reference returns them."""
+        updated = [name for name in INPUT_NAMES[1:] if any(map(self._is_updated, self.fields_of(name)))]
+        second = ["out2"] if self.fields_of("out2") else []
+        return ("out" if self.fields_of("out") or self.reduces else "a", *updated, *second)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        writable = [field for field in self.binding if field.direction >= Direction.OUTPUT]
+        names = ", ".join(field.name for field in writable if not self.operand_of(field))
+        return (f"the values that the vertex leaves in {names} were not checked",) if names else ()
+
+    @property
+    def quarter(self) -> Format | None:
+        """The format and the scale of the quarter operands, if there are any."""
+        return next((fmt for fmt in (self.data_type, self.output_type) if fmt.name == "quarter"), None)
+
+    def contents(self, operands: dict[str, Operand]) -> tuple[Operand, ...]:
+        """As `Vertex.contents`."""
+        if len(self.outputs) == 1 and (self.reduces or operands[self.outputs[0]].extent == "full"):
+            return ()
+        inputs = [replace(operand, is_output=False) for operand in operands.values() if operand.is_input]
+        return (*inputs, *(replace(operands[name], is_input=False) for name in self.outputs))
+
+    def operands(self, inputs: tuple[str, ...]) -> dict[str, Operand]:
+        """By their names in the call. Each is called after its field in reports."""
+        self._check_directions()
+        self._check_outputs()
+        operands: dict[str, Operand] = {}
+        for name in (*inputs, *filter(self.fields_of, OUTPUT_NAMES)):
+            fields, fmt = self.fields_of(name), self._format(name)
+            for field in fields:
+                self._check_type(field, name, fmt)
+            label = next((field.name for field, value in self.binding.items() if Call(value).uses(name)), name)
+            label += f".{name}" * any(label == other.name for other in operands.values())
+            alignment = max(fmt.size, 1, *(field.alignment for field in fields))
+            is_input = name in inputs or self.is_update
+            operands[name] = Operand(label, fmt, self._extent(name), is_input, name in self.outputs, alignment)
+        if {"scalar", "per-row"} <= {operand.extent for operand in operands.values()}:
+            raise UsageError("operands must be broadcast alike, not one as a scalar and one by row", "--call")
+        return operands
+
+    @property
+    def length_limit(self) -> LengthLimit | None:
+        limits = []
+        for field, value in self.binding.items():
+            if field.is_short_span and (name := self.operand_of(field)) and self._extent(name) == "full":
+                limits.append(LengthLimit(_SHORT_SPAN_LENGTH, f"the SHORT_SPAN {field.name}"))
+            elif field.format and field.format.is_integer and (most := self._most_counted(value, field.format)):
+                limits.append(LengthLimit(most, f"the {field.format.printed} {field.name}"))
+        return min(limits, default=None)
+
+    def _most_counted(self, value: str, fmt: Format) -> int | None:
+        """For `n` and `nbytes`, perhaps divided or shifted by a number."""
+        if not (found := re.fullmatch(r"(n|nbytes)(?:(/|>>)([1-9][0-9]?)u?)?", re.sub(r"\s", "", value))):
+            return None
+        factor = 1 if not found[2] else int(found[3]) if found[2] == "/" else 2 ** int(found[3])
+        return int(fmt.highest) * factor // (self.data_type.size if found[1] == "nbytes" else 1)
+
+    def _is_updated(self, field: Field) -> bool:
+        return self.binding[field].startswith("inout")
+
+    def _format(self, name: str) -> Format:
+        """A second output has its field's type."""
+        if name != "out2":
+            return self.output_type if name == "out" else self.data_type
+        held = self.fields_of(name)[0].format or self.output_type
+        return self.quarter if self.quarter and held.name == "quarter" else held
+
+    def _extent(self, name: str) -> Extent:
+        fields = self.fields_of(name)
+        ranks = {field.rank if self.binding[field] == name or self._is_updated(field) else -1 for field in fields}
+        if self.reduces and name == "out":
+            if not self.rank or not ranks <= {self.rank - 1, 1}:
+                raise UsageError(
+                    "a reduction's `a` goes to a vector or to rows, and `out` has a value for each", "--call"
+                )
+            return "per-row"
+        if ranks == {self.rank}:
+            return "full"
+        is_judged_whole = name in OUTPUT_NAMES and self.has_reference and self.rank > 0
+        may_be_short = is_judged_whole or (name in INPUT_NAMES[1:] and name not in self.outputs)
+        if may_be_short and ranks <= {-1, 0} and all(field.rank < 2 for field in fields):
+            return "scalar"
+        if may_be_short and ranks == {1} and self.rank == 2:
+            return "per-row"
+        given = ", ".join(f"{field.name}={value}" for field, value in self.binding.items() if Call(value).uses(name))
+        raise UsageError(
+            f"{given} does not fit: `a` and `out` go to vectors of one rank, and only `b` and `c` can be broadcast; "
+            "an output of one value needs --reduce or --reference",
+            "--call",
+        )
+
+    def _check_directions(self) -> None:
+        result = self.outputs[0]
+        for field, value in self.binding.items():
+            name, buffer = self.operand_of(field), buffer_of(field, value)
+            if field.direction == Direction.OUTPUT and name and name not in (result, "out2"):
+                raise UsageError(f"{field.name} is an Output, so it can't be {value}; write {field.name}=out", "--call")
+            if name in OUTPUT_NAMES and field.direction < Direction.OUTPUT:
+                raise UsageError(f"{field.name} is no Output, so it can't be `{name}`; bind it to a, b or c", "--call")
+            if name and self._is_updated(field) and field.direction != Direction.IN_OUT:
+                raise UsageError(f"{field.name} is no InOut, so it can't be {value}; bind it to {name}", "--call")
+            if field.rank == 2 and not (name or buffer):
+                raise UsageError(
+                    f"{field.name} has rows, so it can't be {value}; "
+                    "bind it to a, b, c, out, scratch or filled(n, VALUE)",
+                    "--call",
+                )
+        if not any(field.direction >= Direction.OUTPUT for field in self.fields_of(result)):
+            raise UsageError(
+                "no field takes the result; bind an Output to `out`, or an InOut to `a` to work in place", "--call"
+            )
+
+    def _check_outputs(self) -> None:
+        if len(self.outputs) > 2:
+            raise UsageError("two outputs at most can be judged; bind the others to scratch or filled(n, 0)", "--call")
+        if len(self.outputs) == 2 and not self.has_reference:
+            name = self.fields_of(self.outputs[1])[0].name
+            raise UsageError(
+                f"{name} is a second output, which only --reference FILE.py:FUNCTION can judge, by returning a pair; "
+                f"give that, or leave it unchecked with {name}=scratch",
+                "--call",
+            )
+
+    def _check_type(self, field: Field, name: str, fmt: Format) -> None:
+        held = field.format
+        if held is None:
+            raise UsageError(f"the elements of {field.name} are no numbers, so a Poplar vertex can't be tested on it")
+        # Codelets keep the bits of a type that their Poplar lacks in integers.
+        carries_bits = fmt.name in ("bfloat16", "quarter") and held.is_integer and held.size == fmt.size
+        is_same = (held.kind, held.storage) == (fmt.kind, fmt.storage)
+        if (fmt.name == "quarter" if held.name == "quarter" else is_same) or carries_bits:
+            return
+        if name == "out":
+            advice = f"but the result is {fmt.name}; give --output-type {held.name}, or --cast {held.name} for a cast"
+        else:
+            advice = f"but --data-type is {fmt.name}; give --data-type {held.name}"
+        raise UsageError(f"the field {field.name} holds {held.name}, {advice}", "--data-type")

@@ -1,0 +1,144 @@
+"""Asks the compiler which operands of a `--call` go to `restrict` parameters."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from codelet_test.backends.native.build import build
+from codelet_test.backends.native.c_types import describing_flags
+from codelet_test.backends.native.call import Call, name_pattern
+from codelet_test.backends.native.dwarf import Entry, entries_of
+from codelet_test.backends.native.recipe import Recipe
+from codelet_test.backends.native.shim import CallShim
+from codelet_test.backends.native.target import target_of
+from codelet_test.errors import UsageError
+
+_MARK = "ct-expanded-call:"
+
+
+class _Passed(NamedTuple):
+    """An operand that is used in an argument, and the parameter that gets it."""
+
+    operand: str
+    function: Entry
+    parameter: Entry
+
+
+def restricted_inputs(recipe: Recipe, names: Sequence[str]) -> list[str]:
+    """Those of these inputs that `restrict`, on them or on `out`, keeps apart from `out`. In doubt, there are none."""
+    if not recipe.has_source and not recipe.libraries:
+        return []
+    # Unless they optimise, compilers describe no function that is only declared.
+    recipe = replace(recipe, flags=(*describing_flags(recipe), "-O1"), sanitize=False)
+    if not (passed := _passed(recipe)):
+        return []  # If the kernel does not compile, its own build says why.
+    restricted = {each.operand for each in passed if each.parameter.is_restrict}
+    if "out" not in restricted and _may_hide_restrict(recipe, passed):
+        restricted |= _on_prototypes(recipe, passed, names)
+    return [name for name in names if restricted & {name, "out"}]
+
+
+def _passed(recipe: Recipe) -> list[_Passed] | None:
+    """Where the call's operands go, by a build's debugging information; None if there is no such build."""
+    assert isinstance(recipe.shim, CallShim)
+    try:
+        program = build(_keeping_the_call(recipe)).path
+        call, entries = _expanded_call(program), entries_of(program)
+    except UsageError:
+        return None
+    passed = []
+    for name, arguments in _calls(call):
+        for function in _signatures(entries, name, len(arguments)):
+            for argument, parameter in zip(arguments, _parameters(function), strict=False):
+                used = [operand.name for operand in recipe.shim.operands if argument.uses(operand.name)]
+                passed += [_Passed(operand, function, parameter) for operand in used]
+    return passed
+
+
+def _may_hide_restrict(recipe: Recipe, passed: list[_Passed]) -> bool:
+    """g++ leaves `restrict` out when it describes a prototype."""
+    if not (recipe.source or recipe.includes) or all(_is_definition(each.function) for each in passed):
+        return False
+    is_c = (recipe.source or "").endswith(".c") and recipe.language == "c"
+    return not is_c and not target_of(recipe.tools, recipe.language).is_clang
+
+
+def _on_prototypes(recipe: Recipe, passed: list[_Passed], names: Sequence[str]) -> set[str]:
+    """The keyword is defined as something that g++ does describe: it makes the parameter a reference.
+
+    Not all code compiles so. Then -Wrestrict serves, though it overlooks pointers to const.
+    """
+    flags = (*recipe.flags, "-D__restrict=const&", "-D__restrict__=const&")
+    if marked := _passed(replace(recipe, flags=flags, links=())):
+        return _by_reference(marked) - _by_reference(passed)
+    return {name for name in names if _draws_warning(recipe, name)}
+
+
+def _by_reference(passed: list[_Passed]) -> set[str]:
+    return {each.operand for each in passed if any(kind.tag == "reference_type" for kind in each.parameter.type_chain)}
+
+
+def _keeping_the_call(recipe: Recipe) -> Recipe:
+    """A recipe whose program holds the call as a string, with its macros expanded."""
+    shim = recipe.shim
+    assert isinstance(shim, CallShim)
+    lines = (
+        "#define CT_QUOTED(...) #__VA_ARGS__",
+        "#define CT_EXPANDED(...) CT_QUOTED(__VA_ARGS__)",
+        f'__asm__ volatile("" : : "r"("{_MARK}" CT_EXPANDED({shim.call.text}\n)));',
+    )
+    return replace(recipe, shim=replace(shim, prelude=(*shim.prelude, *lines)))
+
+
+def _expanded_call(program: str) -> Call:
+    text = Path(program).read_bytes().partition(_MARK.encode())[2].partition(b"\0")[0]
+    return Call(text.decode(errors="replace"))
+
+
+def _calls(call: Call) -> Iterator[tuple[str, list[Call]]]:
+    """Each function's name, without its namespace, and its arguments."""
+    while function := call.function:
+        yield function[1].rpartition(":")[2], [Call(call.text[start:stop]) for start, stop in call.arguments()]
+        call = Call(call.text[: function.start()] + call.text[function.end() - 1 :])
+
+
+def _signatures(entries: Sequence[Entry], name: str, count: int) -> list[Entry]:
+    """The functions of this name, or the types of such pointers to functions, that best fit so many arguments."""
+    found = []
+    for entry in entries:
+        if entry.declared_name.partition("<")[0] != name:
+            continue
+        if entry.tag == "subprogram":
+            found.append(entry)
+        elif entry.tag in ("variable", "member"):
+            found += [each for each in entry.type_chain if each.tag == "subroutine_type"][:1]
+    exact = [each for each in found if len(_parameters(each)) == count]
+    return exact or found
+
+
+def _parameters(function: Entry) -> list[Entry]:
+    """Those that a call's arguments go to, which `this` is not."""
+    return [
+        each for each in function.children if each.tag == "formal_parameter" and "artificial" not in each.attributes
+    ]
+
+
+def _is_definition(function: Entry) -> bool:
+    return function.tag == "subprogram" and "declaration" not in function.attributes
+
+
+def _draws_warning(recipe: Recipe, name: str) -> bool:
+    """Whether gcc's -Wrestrict objects to the call with `out` in place of this input."""
+    shim = recipe.shim
+    assert isinstance(shim, CallShim)
+    aliased = shim.call.substituted(name_pattern(name), f"((__typeof__({name}))out)")
+    # In dead code only the call's own arguments are looked at, and not those of a memcpy that is inlined into it.
+    dead = Call(f"if (0) {{{aliased.text}\n;}}")
+    prelude = (*shim.prelude, '#pragma GCC diagnostic error "-Wrestrict"')
+    try:
+        build(replace(recipe, shim=replace(shim, call=dead, prelude=prelude), links=()))
+    except UsageError as error:
+        return bool(re.search(r"restrict.-qualified parameter aliases", str(error)))
+    return False

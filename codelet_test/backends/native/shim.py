@@ -1,0 +1,170 @@
+"""The source that includes a user's files and makes the `--call`."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from codelet_test.backends.native.build import RUNTIME
+from codelet_test.backends.native.call import Call, name_pattern
+from codelet_test.backends.native.complexes import complex_declarations, complex_remedies
+from codelet_test.backends.native.narrow import NarrowElements, is_narrow
+from codelet_test.backends.native.recipe import UNWATCHED, Remedy
+from codelet_test.backends.native.watch import BY_LAMBDA, WatchedCall
+from codelet_test.errors import UsageError
+from codelet_test.model.subject import Operand
+from codelet_test.numerics.formats import Format
+
+_STANDARD_HEADERS = ("math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "string.h")
+_UNDECLARED = (
+    "implicit declaration|implicitly declaring|undeclared|not (been )?declared|unknown type name|does not name a type"
+)
+_NO_MATCH = "(?m)^--call:.*error.*(cannot (convert|initialize)|no matching|invalid conv)"
+_WANTS_POINTER = r"(?m)^--call:.*error.*(incompatible|pointer from integer|cannot convert|no matching|invalid conv)"
+STANDARD_HEADERS = Remedy("standard headers", _UNDECLARED)
+_C_TYPES = {"f4": "float", "f8": "double", "i1": "signed char", "u1": "unsigned char"}
+
+
+class Stride(NamedTuple):
+    """How the loop over `i` steps through vectors, which `lanes.py` has put into the call."""
+
+    elements: int = 1
+    declarations: tuple[str, ...] = ()
+    # The type that a function returns, for one that no header declares.
+    result: str = ""
+
+
+_SINGLE_ELEMENTS = Stride()
+
+
+@dataclass(frozen=True)
+class CallShim:
+    call: Call
+    operands: tuple[Operand, ...]
+    source: str | None = None
+    includes: tuple[str, ...] = ()
+    setup: str = ""
+    has_library: bool = False
+    stride: Stride = _SINGLE_ELEMENTS
+    # Lines that come before the set-up.
+    prelude: tuple[str, ...] = ()
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        remedies = [STANDARD_HEADERS]
+        has_narrow = any(is_narrow(operand.format) for operand in self.operands)
+        if self.has_library and self.call.function:
+            name = self.call.function[1]
+            note = f"no header declares {name}, so its parameters were taken from the call"
+            note += ", with 16-bit floats as integers" * (has_narrow and self.call.is_element_wise)
+            complaint = rf"({_UNDECLARED})[^;\n]*'{name}'|'{name}' was not declared"
+            remedies.append(Remedy("prototype", complaint, f"{note}; --include gives one"))
+        if self._with_scalar_pointers() != self.call:
+            remedies.append(Remedy("scalar pointers", _WANTS_POINTER, is_guess=True))
+        return [
+            *remedies,
+            *self._narrow.remedies(),
+            *complex_remedies(self.operands),
+            # Before any pointer, which would suit each of a set of overloads.
+            *[Remedy("pointers to bits", _NO_MATCH, is_guess=True)] * has_narrow,
+            Remedy("any pointer", _NO_MATCH, is_guess=True),
+            *self._narrow.last_remedies(),
+            BY_LAMBDA,
+        ]
+
+    def text(self, applied: frozenset[str]) -> str:
+        if "scalar pointers" in applied:
+            return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
+        full = [operand.extent for operand in self.operands].index("full")
+        lines = [
+            *standard_include_lines(applied),
+            *include_lines(self.includes, self.source),
+            *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), "n", "i", "nbytes")),
+            *complex_declarations([operand.format for operand in self.operands], applied),
+            f'#include "{RUNTIME / "shim.h"}"',
+            f'#include "{RUNTIME / "watch.h"}"',
+            *self._narrow.declarations(applied),
+            *self.stride.declarations,
+            "#ifndef __cplusplus",
+            '#pragma GCC diagnostic ignored "-Wincompatible-pointer-types"',
+            '#pragma GCC diagnostic ignored "-Wpointer-sign"',
+            '#pragma GCC diagnostic error "-Wimplicit-function-declaration"',
+            '#pragma GCC diagnostic error "-Wint-conversion"',
+            "#endif",
+            "void ct_invoke(const struct ct_call *ct) {",
+            f"  __attribute__((unused)) __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[{full}], i = 0;",
+        ]
+        for index, operand in enumerate(self.operands):
+            element = operand.c_type or c_type(operand.format, "pointers to bits" in applied)
+            lines.append(f"  __attribute__((unused)) {element} *{operand.name} = ({element} *)ct->ct_rows[{index}];")
+        lines += [*self.prelude, '#line 1 "--setup"', self.setup, ";"]
+        call = self._narrow.rewritten(applied)
+        if "prototype" in applied:
+            assert self.call.function
+            lines.append(self._prototype(self.call.function[1]))
+            call = call.substituted(name_pattern(self.call.function[1]), "ct_function")
+        if "any pointer" in applied:
+            call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")
+        per = next(operand.per for operand in self.operands if operand.is_output)
+        loop = f"for (i = 0; i < n / {per}; i += {self.stride.elements}) {{" if self.call.is_element_wise else "{"
+        lines += [*self._narrow.probes(applied), "  do {", "  ct_begin();", loop, *self._call_lines(call, applied)]
+        # A search for a leak repeats the call without its set-up.
+        again = "ct_again()" if self.setup.strip() else "0"
+        return "\n".join([*lines, ";}", "  ct_end();", f"  }} while ({again});", "}", ""])
+
+    def _call_lines(self, call: Call, applied: frozenset[str]) -> list[str]:
+        plain = ['#line 1 "--call"', call.text]
+        widest = self.stride.elements * max(operand.format.size for operand in self.operands)
+        watched = WatchedCall(call, has_wide_lanes=self.stride.elements > 1 and widest >= 32)
+        has_users_code = self.source or self.includes or self.has_library
+        if UNWATCHED.name in applied or not has_users_code or not watched.sites:
+            return plain
+        # The plain call is compiled too, since the complaints about it choose the remedies.
+        return ["if (0) {", *plain, ";} else {", '#line 1 "shim"', *watched.definitions(applied), watched.text, ";}"]
+
+    @property
+    def _narrow(self) -> NarrowElements:
+        return NarrowElements(self.call.with_plain_scalars(), self.operands)
+
+    def _with_scalar_pointers(self) -> Call:
+        """For a function that takes its one value by pointer."""
+        return self.call.substituted(r"(?<=[(,])\s*scalar\s*\(\s*([bcst])\s*\)\s*(?=[,)])", " {1}")
+
+    def _prototype(self, name: str) -> str:
+        """Declares the library's function with the types of the arguments, under a name that clashes with nothing."""
+        call = self.call.with_plain_scalars()
+        narrow = "|".join(operand.name for operand in self.operands if is_narrow(operand.format))
+        parameters = ", ".join(
+            "ct_bits16" if re.fullmatch(rf"\s*({narrow})\s*\[[^]]*\]\s*", text) else f"__typeof__({text})"
+            for text in (call.text[start:stop] for start, stop in call.arguments())
+        )
+        output = next(operand for operand in self.operands if operand.is_output)
+        result = (output.c_type or c_type(output.format, as_bits=True)) if call.assignments(output.name) else "void"
+        return f'extern {self.stride.result or result} ct_function({parameters}) __asm__("{name}");'
+
+
+def standard_include_lines(applied: frozenset[str]) -> list[str]:
+    lines = ["#undef _GNU_SOURCE", "#define _GNU_SOURCE 1", *(f"#include <{name}>" for name in _STANDARD_HEADERS)]
+    return lines * (STANDARD_HEADERS.name in applied)
+
+
+def include_lines(includes: Iterable[str], source: str | None) -> list[str]:
+    """A header that is no file here is looked for on the include path. A `main` of the user's is set aside."""
+    lines = ["#define main ct_users_main"]
+    for name in (*includes, *([source] if source else [])):
+        path = os.path.abspath(name) if os.path.isfile(name) else name.strip("<>")
+        if "\n" in path or ('"' in path and ">" in path):
+            raise UsageError(f"C can't include a file named {name!r}; rename it", name)
+        lines.append(f'#include "{path}"' if os.path.isabs(path) and '"' not in path else f"#include <{path}>")
+    return [*lines, "#undef main"]
+
+
+def c_type(fmt: Format, as_bits: bool = False) -> str:
+    if fmt.is_complex:
+        return f"ct_{fmt.name}"
+    if fmt.name == "half":
+        return "ct_bits16" if as_bits else "ct_half"
+    if fmt.kind == "bool" or fmt.name == "char":
+        return "CT_BOOL" if fmt.kind == "bool" else "CT_CHAR"
+    return _C_TYPES.get(fmt.storage) or f"__{'U' * (fmt.storage[0] == 'u')}INT{8 * fmt.size}_TYPE__"

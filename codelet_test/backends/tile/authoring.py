@@ -1,0 +1,140 @@
+"""What a Python codelet is written with."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Never
+
+from codelet_test.backends.tile.row import Row
+from codelet_test.backends.tile.worker import Worker
+from codelet_test.errors import UsageError
+from codelet_test.expr.operation import expression_named
+from codelet_test.ipu.forms import SCALED_SHAPES, Shape, family_of, fused_shape, reduce_shape, shape_named
+from codelet_test.numerics.formats import Format, format_named
+from codelet_test.operations.input_types import InputTypes, check_mixable, input_types_from
+from codelet_test.operations.reductions import check_reduction_types, reduction_named
+from codelet_test.operations.table import ALL_OPERATIONS, CAST, Operation, check_conversion, operation_named
+
+__all__ = ["Codelet", "Row", "Worker", "codelet"]
+
+Function = Callable[..., object]
+_DEFAULT_SHAPES = {"unary": "UnaryOp1D", "binary": "BinaryOp1D", "cast": "Cast1D"}
+
+
+@dataclass(frozen=True)
+class Codelet:
+    """A function with what it claims to compute. Calling it calls the function."""
+
+    function: Function
+    shape: Shape
+    # Each is an operation, with its input and output type.
+    claims: tuple[tuple[Operation, Format, Format], ...]
+    alignment: int
+    input_types: InputTypes = ()
+
+    def __call__(self, *arguments: object, **state: object) -> object:
+        return self.function(*arguments, **state)
+
+
+def codelet(
+    *misplaced: Never,
+    data_type: str | Sequence[str] = (),
+    operation: str | None = None,
+    cast: str | None = None,
+    expr: str | None = None,
+    reduce: str | None = None,
+    update: bool = False,
+    input_types: Sequence[str] = (),
+    output_type: str | None = None,
+    shape: str | None = None,
+    alignment: int = 8,
+) -> Callable[[Function], Codelet]:
+    """Declares a function as a codelet, which `--codelet FILE.py` then finds and tests.
+
+    Each worker calls it as `function(worker, *inputs, *outputs)`. Give `operation`, `cast`, `expr` or `reduce`.
+    `shape` names the built-in vertex with its operands: by default UnaryOp1D, BinaryOp1D, Cast1D, Select, Clamp,
+    Reduce, Fill, or the Supervisor one of a scaled operation. `update` says that a reduction adds to its output.
+    `input_types` stands for `data_type` where the operands of `expr` or of a scaled operation differ in type.
+    `output_type` is for `expr`, `reduce`, and the 2Types and DualOutput shapes.
+    `alignment` is what its rows need, in bytes.
+    """
+    if misplaced:
+        raise UsageError("write @codelet with named arguments, such as @codelet(operation='add', data_type='half')")
+    if [operation, cast, expr, reduce].count(None) != 3:
+        raise UsageError(
+            "a codelet needs either operation=, such as 'add', or cast=, such as 'half', or expr= or reduce="
+        )
+    if update and reduce is None:
+        raise UsageError("update= is for a reduction; give reduce= too, or use an InPlace shape")
+    if input_types and (data_type or (expr is None and operation is None)):
+        raise UsageError("input_types= goes with expr= or a scaled operation=, in place of data_type=")
+    if alignment not in (1, 2, 4, 8):
+        raise UsageError(f"alignment={alignment!r} must be 1, 2, 4 or 8 bytes")
+    sources = _formats("input_types", input_types) if input_types else _formats("data_type", data_type)
+    performed: Sequence[Operation]
+    mix: InputTypes = ()
+    if reduce is not None:
+        performed, form = [reduction_named(str(reduce))] * len(sources), shape_named(shape or "Reduce")
+        form = reduce_shape(form.name, update) if form.family == "reduce" else form
+    elif expr is None:
+        named = operation_named(operation, ALL_OPERATIONS) if operation else CAST
+        if input_types:
+            mix, sources = input_types_from(sources), sources[:1]
+            check_mixable(named, mix)
+        default = SCALED_SHAPES[named.name][0].name if named.formulas else named.name
+        performed, form = [named] * len(sources), shape_named(shape or _DEFAULT_SHAPES.get(family_of(named), default))
+    else:
+        result = format_named(output_type) if output_type else None
+        performed = [expression_named(str(expr), each, result) for each in ([sources] if input_types else sources)]
+        sources = sources[: len(performed)]
+        form = shape_named(shape) if shape else fused_shape(performed[0])
+    claims = tuple(
+        (each, *_checked_types(form, each, source, cast or output_type))
+        for each, source in zip(performed, sources, strict=True)
+    )
+    for _, source, target in claims if operation else ():
+        check_conversion([str(operation)], source, target)
+
+    def declare(function: Function) -> Codelet:
+        _check_parameters(function, form)
+        return Codelet(function, form, claims, alignment, mix)
+
+    return declare
+
+
+def _formats(argument: str, value: str | Sequence[str]) -> list[Format]:
+    names = list(value) if isinstance(value, list | tuple) else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{argument}={value!r} names no type; give a name, such as 'half', or a list of them")
+    return [format_named(str(name)) for name in names]
+
+
+def _checked_types(shape: Shape, operation: Operation, source: Format, target: str | None) -> tuple[Format, Format]:
+    if shape.family == family_of(operation) == "reduce":
+        result = format_named(target) if target else source
+        check_reduction_types(operation, source, result)
+        return source, result
+    if len(shape.inputs) != operation.arity or shape.family != family_of(operation):
+        raise UsageError(f"the shape {shape.name} does not fit {operation.name}; leave shape= out for one that does")
+    if not operation.accepts(source):
+        raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")
+    if shape.converts and not target:
+        raise UsageError(f"the shape {shape.name} needs output_type=")
+    result = format_named(target) if target else operation.result_format(source)
+    if not shape.converts and result != operation.result_format(source):
+        raise UsageError(f"output_type={target!r} needs a 2Types or DualOutput shape, not {shape.name}")
+    if len(shape.outputs) == 2 and not operation.gives_bool:
+        raise UsageError(f"the shape {shape.name} is for comparisons, not {operation.name}")
+    if shape.in_place and result != source:
+        raise UsageError(f"{operation.name} turns {source.name} into {result.name}, so it can't work in place")
+    return source, result
+
+
+def _check_parameters(function: Function, shape: Shape) -> None:
+    positional = ["worker", *("a" if name == "in" else name for name in shape.inputs), *shape.outputs]
+    state = {} if shape.is_2d else {"outer": {"columns": 0}, "inner": {"slices": 0}}.get(shape.second, {})
+    try:
+        inspect.signature(function).bind(*positional, **state)
+    except TypeError:
+        name = getattr(function, "__name__", "the codelet")
+        raise UsageError(f"as a {shape.name}, {name} must take ({', '.join([*positional, *state])})") from None

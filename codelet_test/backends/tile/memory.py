@@ -1,0 +1,130 @@
+"""One test's part of a tile's memory: its bytes, the log of accesses, and the judging of unusual ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from codelet_test.backends.tile.padding import guard, is_nan_padded, padded, padding_bits
+from codelet_test.backends.tile.row import Row
+from codelet_test.ipu.addresses import GUARD_BYTES, row_addresses
+from codelet_test.model.case import Case
+from codelet_test.model.kernel import Access, Event
+from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
+from codelet_test.model.subject import Operand
+from codelet_test.numerics.formats import Array
+
+MOST_EVENTS = 64
+_MOST_DAMAGE_SHOWN = 64
+_LONGEST_ACCESS = 2**32
+
+
+class Memory:
+    def __init__(self, case: Case, contents: Sequence[memoryview], patterns: Sequence[bytes], traps: bool) -> None:
+        """`contents` starts with this test's bytes of each operand; `patterns` are the operands' guards."""
+        addresses, size = row_addresses(case)
+        self.bytes = memory = bytearray(size)
+        self.rows: list[list[Row]] = []
+        for operand, starts, data, pattern in zip(case.vertex.operands, addresses, contents, patterns, strict=True):
+            rows, taken, offset = [], 0, case.offset_of(operand)
+            if not self.rows:
+                memory[:GUARD_BYTES] = guard(pattern, GUARD_BYTES)
+            for index, length in enumerate(case.rows_of(operand)):
+                row = Row(operand, index, starts[index], length, memory)
+                start, end = row.address, row._end
+                after = GUARD_BYTES + -end % VECTOR_BYTES
+                if offset:
+                    memory[start - offset : start] = guard(pattern, offset)
+                memory[start:end] = data[taken : taken + end - start]
+                memory[end : end + after] = guard(pattern, after)
+                taken += end - start
+                rows.append(row)
+            self.rows.append(rows)
+        self.traps = traps
+        self._allowed_overread = case.vertex.contract.allow_overread
+        self.events: list[Event] = []
+        # Stores are logged as the whole words that they touch, loads only where a store may meet them.
+        self.writes: list[Access] = []
+        self.reads: list[Access] = []
+        # When set, loads see these accesses of other workers with every bit flipped; see races.py.
+        self.scrambled: Sequence[Access] = ()
+
+    def report(self, kind: str, text: str, row: Row, low: int, high: int, worker: int, **more: object) -> None:
+        if len(self.events) < MOST_EVENTS:
+            place = (row.name, row.index, low - row.address, high - row.address)
+            self.events.append(Event(kind, text, *place, worker, **more))  # type: ignore[arg-type]
+
+    def unusual_load(self, row: Row, low: int, wanted: int, high: int, width: int, worker: int) -> Array:
+        """A load of the bytes from `low` to `high`, of which the codelet gets the first `wanted`."""
+        self._check_alignment("load", row, low, high, width, worker)
+        first = row.address - row.address % VECTOR_BYTES if len(row) else row.address
+        if low < first:
+            self.report("overread", "", row, low, min(high, row.address), worker)
+        if high > max(row._read_end, row._end + self._allowed_overread):
+            self.report("overread", "", row, max(low, row._end), high, worker)
+        data = self._window(low, low + wanted)
+        flipped = ~data
+        for start, stop, writer, _ in self.scrambled:
+            if writer != worker:
+                foreign = slice(max(start - low, 0), max(stop - low, 0))
+                data[foreign] = flipped[foreign]
+        values = data.view(row.dtype)
+        if not (self.traps and is_nan_padded(row._operand) and (low < row.address or low + wanted > row._end)):
+            return values
+        span = (low, row.address) if low < row.address else (max(low, row._end), low + wanted)
+        return padded(
+            values,
+            padding_bits(row._operand.format),
+            lambda doing: self.report("fp-exception", doing, row, *span, worker),
+        )
+
+    def unusual_store(self, row: Row, low: int, values: Array, high: int, width: int, worker: int) -> None:
+        """A store of `values` at `low`. Up to `high`, and to whole words, it writes back what it finds."""
+        self._check_alignment("store", row, low, high, width, worker)
+        first, last = low - low % WORD_BYTES, high + -high % WORD_BYTES
+        old = self._window(first, last)
+        new = old.copy()
+        new[low - first : low - first + values.nbytes] = values.view(np.uint8)
+        start, stop = max(first, 0), min(last, len(self.bytes))
+        if start < stop:
+            self.bytes[start:stop] = new[start - first : stop - first].tobytes()
+
+        for event in store_events(row._operand, row.index, row.address, row._end, first, old, new):
+            if len(self.events) < MOST_EVENTS:
+                self.events.append(replace(event, worker=worker))
+
+    def _check_alignment(self, access: str, row: Row, low: int, high: int, width: int, worker: int) -> None:
+        if high - low > _LONGEST_ACCESS:
+            raise ValueError(f"a {access} of {high - low:,} bytes is longer than the address space")
+        if low % width:
+            text = f"{8 * width}-bit {access} at an address {low % width} bytes past a multiple of {width}"
+            self.report("misaligned", text, row, low, low + width, worker)
+
+    def _window(self, low: int, high: int) -> Array:
+        """A copy of these bytes. Outside the test's own memory they read as zero, and stores are dropped."""
+        data = np.zeros(high - low, np.uint8)
+        start, stop = max(low, 0), min(high, len(self.bytes))
+        if start < stop:
+            data[start - low : stop - low] = np.frombuffer(self.bytes, np.uint8, stop - start, start)
+        return data
+
+
+def store_events(operand: Operand, row: int, start: int, end: int, first: int, old: Array, new: Array) -> list[Event]:
+    """Judges a store of whole words at `first`, in or near the row that lies from `start` to `end`."""
+    addresses, changed = np.arange(first, first + len(new)), old != new
+    inside = (addresses >= start) & (addresses < end)
+    own_words = (addresses >= start - start % WORD_BYTES) & (
+        addresses < (end + -end % WORD_BYTES if end > start else end)
+    )
+    if operand.is_output:
+        verdicts = {"overwrite": ~inside & (changed | ~own_words)}
+    else:
+        clobbered = inside & changed
+        verdicts = {"clobber": clobbered, "overwrite": ~own_words | (~inside & changed if clobbered.any() else True)}
+    events = []
+    for kind, is_bad in verdicts.items():
+        if bad := np.flatnonzero(is_bad).tolist():
+            damage = tuple((first + at - start, int(old[at]), int(new[at])) for at in bad[:_MOST_DAMAGE_SHOWN])
+            span = (first + bad[0] - start, first + bad[-1] + 1 - start)
+            events.append(Event(kind, "", operand.name, row, *span, damage=damage, damaged_bytes=len(bad)))
+    return events

@@ -1,0 +1,107 @@
+"""Words a device's events as faults: one fault for each kind."""
+
+import math
+from collections.abc import Sequence
+
+from codelet_test.model.case import Case
+from codelet_test.model.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
+from codelet_test.model.kernel import Event
+from codelet_test.model.limits import ceil_div
+from codelet_test.printable import printable
+
+
+def faults_of(case: Case, events: Sequence[Event], who: str = "the kernel") -> list[Fault]:
+    by_kind: dict[str, list[Event]] = {}
+    for event in dict.fromkeys(events):
+        by_kind.setdefault(event.kind, []).append(event)
+    return [
+        Fault(
+            kind,
+            printable("\n".join(_lines(case, alike, who))),
+            _map(case, alike),
+            reach=_reach(case, alike),
+            by_guard_page=all(event.by_guard_page for event in alike),
+        )
+        for kind, alike in by_kind.items()
+    ]
+
+
+def _reach(case: Case, events: list[Event]) -> int:
+    """The most bytes past the end of a row; 0 if any event is of another sort."""
+    reaches = [event.stop - math.prod(_dimensions(case, event)) if event.operand else 0 for event in events]
+    return max(reaches) if min(reaches) > 0 else 0
+
+
+def _lines(case: Case, events: list[Event], who: str) -> list[str]:
+    kind = events[0].kind
+    lines = [_headline(case, event, who) for event in events[: 1 if kind in ("overwrite", "clobber") else 3]]
+    if events[0].source:
+        lines.insert(1, f"  at {events[0].source}")
+    if events[0].by_guard_page:
+        lines.append("it reached a guard page; at other alignments the same read may go unseen")
+    if events[0].note:
+        lines.append(events[0].note)
+    if kind not in ("overwrite", "clobber") or not events[0].operand:
+        return lines
+    damage = [_damage_line(case, event, *byte) for event in events for byte in event.damage[:MOST_LINES]]
+    count = sum(event.damaged_bytes or event.stop - event.start for event in events)
+    if all(old == new for event in events for _, old, new in event.damage) and damage:
+        lines.append(
+            "the bytes that were already there were written back, which loses what a neighbour writes meanwhile"
+        )
+    lines += damage[:MOST_LINES]
+    if count > MOST_LINES and damage:
+        lines.append(f"... and {count - MOST_LINES} more")
+    return [*lines, f"Failed: {kind} detected on {count} byte(s)"]
+
+
+def _headline(case: Case, event: Event, who: str) -> str:
+    who = who if event.worker is None else f"worker {event.worker}"
+    if event.operand is None:
+        return f"{who} {event.text}"
+    size, length = _dimensions(case, event)
+    place = elements_label(case, event.operand, event.row, event.start // size, ceil_div(event.stop, size))
+    row = f"{row_label(case, event.operand, event.row)}, which has {length} element(s)"
+    if event.start < 0:
+        reach = f"up to {-event.start} byte(s) before the start of {row}"
+    elif event.stop > length * size:
+        reach = f"up to {event.stop - length * size} byte(s) past the end of {row}"
+    else:
+        reach = "which is an input"
+    is_unchanged = event.damage and all(old == new for _, old, new in event.damage)
+    return {
+        "overwrite": f"{who} wrote {place}, {reach}{event.text}",
+        "overread": f"{who} read {place}, {reach}{event.text}",
+        "clobber": f"{who} {'wrote' if is_unchanged else 'changed'} {place}, which is an input",
+        "fp-exception": f"{who} fed {place}, signalling NaNs that pad {row}, to {event.text}",
+        "misaligned": f"{who} made a {event.text}, at {place}",
+    }.get(event.kind, f"{event.text}, at {place}")
+
+
+def _damage_line(case: Case, event: Event, position: int, old: int, new: int) -> str:
+    size, length = _dimensions(case, event)
+    if position < 0:
+        offset = case.offset_of(next(operand for operand in case.vertex.operands if operand.name == event.operand))
+        where = f"overwrite in initial padding, at offset {position + offset if -position <= offset else position}"
+    elif position >= length * size:
+        where = f"overwrite past the end of row {event.row}, at offset {position - length * size}"
+    else:
+        where = f"{event.kind} in row {event.row}, at offset {position}"
+    line = f"{where}: expected:{old} (0x{old:x});  actual:{new} (0x{new:x})"
+    return f"{line}  (written back unchanged)" if old == new else line
+
+
+def _map(case: Case, events: list[Event]) -> MemoryMap | None:
+    first = events[0]
+    if first.operand is None:
+        return None
+    size, length = _dimensions(case, first)
+    same_row = [event for event in events if (event.operand, event.row) == (first.operand, first.row)]
+    marks = tuple((event.start // size, ceil_div(event.stop, size)) for event in same_row)
+    return MemoryMap(row_label(case, first.operand, first.row), length, marks)
+
+
+def _dimensions(case: Case, event: Event) -> tuple[int, int]:
+    """The element size and the length of the event's row."""
+    operand = next(operand for operand in case.vertex.operands if operand.name == event.operand)
+    return operand.format.size, case.rows_of(operand)[event.row]

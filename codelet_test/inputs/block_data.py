@@ -1,0 +1,96 @@
+"""Inputs for kernels that work on blocks: a gallery of kinds, runs that share a scale, and random structs."""
+
+import numpy as np
+
+from codelet_test.inputs.domain import Domain
+from codelet_test.inputs.draws import Draws, KeyedDraws
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.rounding import encode
+from codelet_test.numerics.structs import Struct, bytes_of
+
+# A run is this many blocks long, so most blocks lie inside one, wherever a test starts.
+_BLOCKS_IN_A_RUN = 3
+# The largest codes of common formats. Where one is a block's peak, its scale is a power of two and halves are ties.
+_PEAKS = (1, 3, 7, 8, 15, 16, 31, 32, 127, 127, 127, 128)
+# The gallery has one block of each kind in a round, and as many rounds as fit these limits.
+GALLERY_KINDS = 8
+_MOST_ROUNDS, _MOST_IN_GALLERY = 16, 32_768
+# Its largest values, where the domain is too wide to say what is usual.
+_USUAL_REACH, _WIDEST_REACH = 128, 2**15
+
+
+def gallery_length(block: int) -> int:
+    length = GALLERY_KINDS * block
+    return length * min(max(_MOST_IN_GALLERY // length, 1), _MOST_ROUNDS)
+
+
+def gallery(domain: Domain, block: int, mixed: Array, draws: Draws) -> Array:
+    """Floats, for a test of a few blocks. They fill the domain, so that an absolute limit hides no fault.
+
+    `mixed` holds stored values with edge values among them.
+    """
+    index, place = np.divmod(np.arange(draws.count), block)
+    turn, kind = np.divmod(index, GALLERY_KINDS)
+    unit, sign = 2 * draws.fractions() - 1, np.where(turn % 2, 1, -1)
+    # From round to round, each place holds a peak and each tie has its turn.
+    is_peak, counter = place == (2 * turn + (kind > 0) - 1) % block, turn * block + place
+    sides = [side for side in (-domain.low, domain.high) if side > 0]
+    reach = _USUAL_REACH if min(sides, default=np.inf) > _WIDEST_REACH else min(sides)
+
+    def ties(peak: Array | int) -> Array:
+        codes = np.where(is_peak, sign * peak, counter * 101 % (2 * peak) - peak + 0.5)
+        return codes * 2.0 ** np.floor(np.log2(reach) - np.log2(peak))
+
+    kinds = [
+        ties(127),
+        np.zeros(draws.count),  # The place of `mixed`.
+        -reach * np.abs(unit),
+        reach * np.where(is_peak, -1, unit / 256) * np.where(turn % 4 == 3, -1, 1),
+        np.zeros(draws.count),
+        ties(np.take((8, 7, 8, 16, 8, 15, 8, 32), turn % 8)),
+        reach * np.abs(unit),
+        reach * sign * (1 + np.abs(unit[index])) / 2,
+    ]
+    values = np.choose(kind, kinds)
+    if len(sides) == 1:
+        values = np.copysign(values, domain.low + domain.high)
+    stored = np.where(kind == 1, mixed[counter % len(mixed)], encode(domain.format, values))
+    return domain.confine(stored, draws.fractions())
+
+
+def block_runs(fmt: Format, block: int, draws: Draws) -> Array:
+    """Floats. A quantiser's paths depend on a block as a whole, and independent values make most blocks alike."""
+    positions = np.arange(draws.count)
+    run = positions // (_BLOCKS_IN_A_RUN * block)
+    unit, kind = 2 * draws.fractions() - 1, draws.below(12)[run]
+    sign, peak = np.where(draws.below(2), 1, -1)[run], np.take(_PEAKS, draws.below(len(_PEAKS)))[run]
+    is_peak = positions % block == draws.below(block)[run]
+    ties = np.where(is_peak, sign * peak, np.trunc(2 * peak * unit) / 2) / 2.0 ** np.ceil(np.log2(peak))
+    kinds = [
+        *(ties, ties, ties),
+        np.zeros(draws.count),
+        sign * np.abs(unit),
+        np.where(is_peak, sign, unit / 1024),
+        unit[run],
+        unit[run] + unit / 64,
+    ]
+    values = np.choose(np.minimum(kind, len(kinds)), [*kinds, unit])
+    # Mostly ordinary scales. The rest reach below those that a half can hold.
+    exponents = np.where(draws.below(4), draws.below(12) - 4, draws.below(50) - 30)[run]
+    return encode(fmt, np.clip(np.ldexp(values, exponents), fmt.lowest, fmt.highest))
+
+
+def random_structs(fmt: Struct, positions: Array, seed: int) -> Array:
+    """One for each position in the stream. Floats are moderate, and all other bits random."""
+    words = -(-fmt.size // 8)
+    draws = KeyedDraws(seed, np.repeat(positions, words), np.tile(np.arange(words), len(positions)))
+    raw = draws.bits().view(np.uint8).reshape(len(positions), 8 * words)[:, : fmt.size].copy()
+    for field in fmt.fields:
+        part = field.format.part
+        if not part.is_integer and not field.bits:
+            count = field.length * field.format.size // part.size
+            indices = np.tile(np.arange(count), len(positions)) + words + field.offset
+            values = KeyedDraws(seed, np.repeat(positions, count), indices).moderate(part)
+            size = count * part.size
+            raw[:, field.offset : field.offset + size] = bytes_of(values).reshape(len(positions), size)
+    return raw.ravel().view(fmt.dtype)

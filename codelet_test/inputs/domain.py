@@ -1,0 +1,156 @@
+"""The inputs that a test may use: those for which the operation is defined and that the kernel accepts."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from codelet_test.errors import UsageError
+from codelet_test.expr.operation import Expression
+from codelet_test.expr.tree import Apply, Input
+from codelet_test.model.subject import Param, Vertex
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.parts import joined
+from codelet_test.numerics.rounding import decode, encode, spacing
+from codelet_test.operations.table import CAST, Operation
+
+# Any base but 0, 1 and -1 has overflowed long before this, and a kernel may well loop that many times.
+_EXPONENTS = (-8, 72)
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The values of `format` from `low` to `high`. Both ends are values of the format."""
+
+    format: Format
+    low: int | float
+    high: int | float
+    has_nan: bool = False
+    has_zero: bool = True
+    # A range that starts at 0 is one of positive values.
+    has_negative_zero: bool = True
+
+    def holds(self, stored: Array) -> Array:
+        numbers = decode(self.format, stored)
+        inside = (numbers >= self.low) & (numbers <= self.high)
+        if not self.has_negative_zero:
+            inside &= ~np.signbit(numbers)
+        if self.has_nan:
+            inside |= np.isnan(numbers)
+        return inside if self.has_zero else inside & (numbers != 0)
+
+    def ends(self) -> Array:
+        fmt = self.format
+        return encode(fmt, np.array([self.low, self.high], np.float64 if fmt.is_float else fmt.dtype))
+
+    def confine(self, stored: Array, fractions: Array) -> Array:
+        """`stored`, with each value outside the domain replaced by one that lies that fraction along it."""
+        inside, fmt = self.holds(stored), self.format
+        if inside.all():
+            return stored
+        low, high = max(self.low, fmt.lowest), min(self.high, fmt.highest)
+        if fmt.is_float:
+            spread = encode(fmt, np.clip(low * (1 - fractions) + high * fractions, self.low, self.high))
+        else:
+            steps = np.minimum((fractions * (high - low + 1)).astype(np.uint64), np.uint64(high - low))
+            spread = steps.astype(fmt.dtype) + fmt.dtype.type(low)
+        ends = self.ends()
+        return np.where(inside, stored, np.where(self.holds(spread), spread, ends[self.holds(ends)][0]))
+
+
+@dataclass(frozen=True)
+class ComplexDomain(Domain):
+    """Both parts lie from `low` to `high`."""
+
+    @property
+    def part(self) -> Domain:
+        return Domain(self.format.part, self.low, self.high, self.has_nan, self.has_zero, self.has_negative_zero)
+
+    def holds(self, stored: Array) -> Array:
+        return self.part.holds(stored.real) & self.part.holds(stored.imag)
+
+    def ends(self) -> Array:
+        return joined(self.part.ends(), self.part.ends())
+
+    def confine(self, stored: Array, fractions: Array) -> Array:
+        # A fraction's low bits are as good as a second one.
+        return joined(self.part.confine(stored.real, fractions), self.part.confine(stored.imag, fractions * 2**24 % 1))
+
+
+def domain_of(vertex: Vertex, index: int) -> Domain:
+    """The domain of a vertex's input."""
+    contract = replace(vertex.contract, finite_only=True) if vertex.makes_scaled_integers else vertex.contract
+    vertex = vertex.plain
+    whole = vertex.inputs[index].format
+    fmt = whole.part
+    if param := next((each for each in vertex.params if each.name == vertex.inputs[index].name), None):
+        return _only(whole, param)
+    low, high = contract.domain or (-math.inf, math.inf)
+    starts_positive = fmt.is_float and math.copysign(1, low) > 0
+    has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
+    if contract.finite_only or not fmt.has_infinity:
+        low, high = max(low, fmt.lowest), min(high, fmt.highest)
+    if vertex.output_type.is_integer and (vertex.operation.is_unnamed or contract.rounding or contract.saturate):
+        has_nan = False  # No integer is right for it, and a scalar and a vector conversion seldom give the same.
+    for operation, place, target in _uses(vertex, index):
+        if operation is CAST and fmt.is_float and target.is_integer:
+            has_nan, is_last = False, _is_last_conversion(vertex, index, target)
+            margin = 0.5 if is_last and contract.rounding not in (None, "toward-zero") else 1
+            if not (is_last and contract.saturate):
+                low = max(low, _float_towards_zero(target.lowest - margin))
+                high = min(high, _float_towards_zero(target.highest + margin))
+        rule = operation.integers if fmt.is_integer else "any"
+        if rule == "non-negative":
+            low = max(low, 0)
+        elif place == 1 and rule == "divisor":
+            has_zero = False
+        elif place == 1 and rule == "shift count":
+            low, high = 0, 8 * fmt.size - 1
+        elif place == 1 and rule == "exponent":
+            low, high = max(low, _EXPONENTS[0]), min(high, _EXPONENTS[1])
+    if low <= high:
+        low, high = -_at_most(fmt, -low), _at_most(fmt, high)
+    if low > high or (low == high == 0 and not has_zero):
+        raise UsageError(
+            f"--domain holds no {fmt.name} value for which {vertex.label} is defined; widen it", "--domain"
+        )
+    return (ComplexDomain if whole.is_complex else Domain)(
+        whole, low + 0, high + 0, has_nan, has_zero, not starts_positive
+    )
+
+
+def _only(fmt: Format, param: Param) -> Domain:
+    """A scale that is also a --param has that value alone."""
+    value = decode(fmt, encode(fmt, np.array([param.value]))).item()
+    if not math.isfinite(value) or not (fmt.is_float or value == param.value):
+        raise UsageError(f"--param {param.name}={param.text} is no finite {fmt.name}, as this scale must be", "--param")
+    return Domain(fmt, value, value)
+
+
+def _uses(vertex: Vertex, index: int) -> list[tuple[Operation, int, Format]]:
+    """Each operation that gets this input, with the input's place and the result's type."""
+    if isinstance(vertex.operation, Expression):
+        return [(step.operation, place, step.format) for step, place in vertex.operation.uses(index)]
+    return [(vertex.operation, index, vertex.output_type)]
+
+
+def _is_last_conversion(vertex: Vertex, index: int, target: Format) -> bool:
+    """Whether the cast of this input is the one that --rounding and --saturate are about."""
+    if not isinstance(vertex.operation, Expression):
+        return True
+    return vertex.operation.node == Apply(CAST, (Input(index, vertex.inputs[index].format),), target)
+
+
+def _float_towards_zero(bound: int | float) -> float:
+    """The float64 nearest to `bound` that lies strictly between it and zero."""
+    return math.nextafter(float(bound), 0) if abs(float(bound)) >= abs(bound) else float(bound)
+
+
+def _at_most(fmt: Format, bound: int | float) -> int | float:
+    """The largest value of `fmt` that is no more than `bound`."""
+    if not fmt.is_float:
+        return math.floor(bound)
+    if math.isinf(bound) or abs(bound) > fmt.highest:
+        return bound if math.isinf(bound) else fmt.highest if bound > 0 else -math.inf
+    gap = float(spacing(fmt, np.array([bound], np.float64))[0])
+    return math.floor(bound / gap) * gap

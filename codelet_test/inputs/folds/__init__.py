@@ -1,0 +1,1 @@
+"""The inputs of reductions, which come in rounds."""

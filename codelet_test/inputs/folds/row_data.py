@@ -1,0 +1,125 @@
+"""The rows that a reduction is tested on. docs/reductions.md says why a lost element shows on them."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from codelet_test.inputs.domain import domain_of
+from codelet_test.inputs.draws import KeyedDraws
+from codelet_test.inputs.folds.row_kinds import KINDS, UNIFORM, capacity
+from codelet_test.model.subject import Vertex
+from codelet_test.numerics.formats import Array
+from codelet_test.numerics.rounding import encode
+
+
+class Rows:
+    """Rows of one kind. Each array has an entry for every element."""
+
+    def __init__(self, vertex: Vertex, kind: str, draws: KeyedDraws, counts: Array, live: Array, index: Array) -> None:
+        """`live` marks the elements that count, of which a row has at most `counts`. `index` is for seed 0."""
+        self.vertex, self.kind, self.format = vertex, kind, vertex.data_type
+        self._domain = vertex.contract.domain
+        self.draws, self.counts, self.live, self.index = draws, counts, live, index
+
+    def values(self) -> Array:
+        if self.kind in UNIFORM:
+            return encode(self.format, np.full(len(self.live), UNIFORM[self.kind]))
+        stored = _MAKERS[self.vertex.operation.name](self)
+        return domain_of(self.vertex, 0).confine(stored, self.draws.fractions()) if self._domain else stored
+
+    def _sum(self) -> Array:
+        """Whole numbers of one sign, whose total every legal accumulator holds exactly."""
+        fmt, target, is_square = self.format, self.vertex.output_type, self.vertex.operation.name != "ADD"
+        if self.kind == "random values" and fmt.is_float:
+            numbers = np.ldexp(self._signs() * (1 + self.draws.fractions()), -self.draws.below(4))
+            return encode(fmt, self._fitted(numbers * self.live, 2))
+        if self.kind == "random values" and fmt.kind == "unsigned" and fmt.size == target.size >= 4:
+            return self.draws.wide(fmt)
+        root = np.sqrt if is_square else np.asarray
+        total = capacity(self.vertex)
+        top = np.minimum(root(total // self.counts), fmt.highest if fmt.is_float else max(self._reach, 1))
+        numbers = self._up_to(top.astype(np.int64)) * self.live
+        if self.kind == "negative values":
+            numbers = -numbers
+        elif is_square or self.kind == "random values":
+            numbers *= self._signs()
+        if self.kind == "large values":
+            numbers = numbers * 2.0 ** math.floor(math.log2(root(min(fmt.highest, target.highest) / 8 / total)))
+        if self.kind == "subnormals":
+            numbers = numbers * max(fmt.smallest_subnormal, target.smallest_subnormal)
+        return encode(fmt, self._fitted(numbers, float(root(total))))
+
+    def _product(self) -> Array:
+        """No factor is 1, so each changes the product; and few differ from -1, so none leaves the range."""
+        if self.format.kind == "unsigned":
+            return encode(self.format, 1 + 2 * self._up_to(63))
+        if self.kind == "random values" and self.format.is_float:
+            return encode(self.format, self._signs() * np.where(self.live, 0.5 + 1.5 * self.draws.fractions(), 1))
+        signs = -1 if self.kind == KINDS[0] and self._may_be_negative else self._signs()
+        return encode(self.format, np.where(self.live, 2 if self._reach >= 2 else 0.5, 1) * signs)
+
+    def _log_sum(self) -> Array:
+        """A few terms of about the same weight, among others too small to count."""
+        spread = 16 if self.kind == "random values" else 0.25
+        numbers = np.where(self.live, -np.log(self.counts), -128) - spread * self.draws.fractions()
+        return encode(self.format, numbers + {"large values": 1000, "negative values": -1000}.get(self.kind, 0))
+
+    def _extreme(self) -> Array:
+        """The live element is beyond all others."""
+        fmt, kind, is_max = self.format, self.kind, self.vertex.operation.name == "MAX"
+        if kind == "random values":
+            return self.draws.wide(fmt)
+        if kind == "only the identity":
+            return encode(fmt, np.full(len(self.live), fmt.lowest if is_max else fmt.highest, self._number_type))
+        steps = np.where(self.live, 100 + self._up_to(20), self._up_to(100))
+        steps = (steps if is_max else 121 - steps).astype(self._number_type)
+        if kind == "large values" or (kind == "negative values" and fmt.kind == "unsigned"):
+            return encode(fmt, fmt.highest * (steps / 120) if fmt.is_float else fmt.highest - (120 - steps))
+        if kind != "positive values" and self._may_be_negative:
+            steps -= 121 if kind == "negative values" else 60
+        unit = fmt.smallest_subnormal if kind == "subnormals" else 0.125 if fmt.is_float else 1
+        return encode(fmt, self._fitted(steps * unit, 16))
+
+    def _logical(self) -> Array:
+        if self.kind == "random values":
+            return self.draws.wide(self.format)
+        decides = self.live & (self.kind != "only the identity") | (self.kind == "no identity")
+        return encode(self.format, decides ^ (self.vertex.operation.name == "LOGICAL_AND"))
+
+    def _up_to(self, top: Array | int) -> Array:
+        """Whole numbers from 1."""
+        return 1 + ((self.draws.fractions() * top).astype(np.int64) if self.draws.is_random else self.index % top)
+
+    def _signs(self) -> Array | int:
+        return 1 - 2 * self.draws.below(2) if self._may_be_negative else 1
+
+    def _fitted(self, numbers: Array, peak: float) -> Array:
+        """Scaled into --domain by a power of two, which keeps what was exact so."""
+        if not self.format.is_float or not 0 < self._reach < peak:
+            return numbers
+        return np.ldexp(numbers, math.floor(math.log2(self._reach) - math.log2(peak)))
+
+    @property
+    def _reach(self) -> float:
+        return min(self._domain[1], self.format.highest) if self._domain else self.format.highest
+
+    @property
+    def _may_be_negative(self) -> bool:
+        return self.format.lowest < 0 and not (self._domain and self._domain[0] >= 0)
+
+    @property
+    def _number_type(self) -> np.dtype[np.generic]:
+        return np.dtype(np.float64) if self.format.is_float else self.format.dtype
+
+
+_MAKERS: dict[str, Callable[[Rows], Array]] = {
+    "ADD": Rows._sum,
+    "SQUARE_ADD": Rows._sum,
+    "MUL": Rows._product,
+    "LOG_ADD": Rows._log_sum,
+    "MIN": Rows._extreme,
+    "MAX": Rows._extreme,
+    "LOGICAL_AND": Rows._logical,
+    "LOGICAL_OR": Rows._logical,
+}

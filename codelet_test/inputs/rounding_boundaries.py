@@ -1,0 +1,143 @@
+"""Finds the inputs at which a quantised result steps: its ties, and the points where it starts to clamp.
+
+They are found by bisection on the reference, so they follow any scale and offset, even those of a `--setup`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from codelet_test.engine.helpers import run_side_call
+from codelet_test.inputs.domain import Domain, domain_of
+from codelet_test.inputs.edges import rounding_boundaries
+from codelet_test.inputs.stream import stream_of
+from codelet_test.model.case import sized
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Vertex
+from codelet_test.numerics.conversion import as_floats
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.ordinals import ordinals_of, values_at
+from codelet_test.numerics.rounding import decode, encode, round_to, spacing
+from codelet_test.plan.sizes import Size
+from codelet_test.plan.sweep import legal_length
+from codelet_test.reference.converted import conversion_of, converted_reference
+
+_SAMPLES = 2048
+# Levels across the output's range, besides those at zero and at its ends.
+_SPREAD = 13
+# The result, as float64, for ordinals of the first input.
+_Curve = Callable[[Array], Array]
+
+
+class _ReferenceFailedError(Exception):
+    pass
+
+
+def turning_points(vertex: Vertex, timeout: float | None) -> tuple[bytes, ...]:
+    """The stored values of each input; empty if the result is not quantised."""
+    evaluate = _evaluator(vertex, timeout)
+    if not evaluate:
+        return ()
+    domain, found = domain_of(vertex, 0), []
+    if domain.low == domain.high:
+        return ()
+    try:
+        for others in _other_inputs(vertex):
+            with np.errstate(all="ignore"):
+                first = _points(vertex, domain, partial(_curve, evaluate, domain.format, others))
+            found.append([first, *(np.repeat(value, len(first)) for value in others)])
+    except _ReferenceFailedError:
+        return ()  # The tests will say how.
+    return tuple(np.concatenate(parts).tobytes() for parts in zip(*found, strict=True))
+
+
+def _evaluator(vertex: Vertex, timeout: float | None) -> Callable[[Sequence[Array]], Array] | None:
+    source, target, contract = vertex.data_type, vertex.output_type, vertex.contract
+    are_numbers = all(operand.format.is_float or operand.format.is_integer for operand in vertex.operands)
+    if not are_numbers or vertex.contents or len(vertex.outputs) > 1 or vertex.operation.formulas:
+        return None
+    if conversion := conversion_of(vertex):
+        return converted_reference(vertex, conversion, None).unconverted
+    narrows = target.is_integer and (source.is_float or source.size > target.size)
+    is_only_call = [side.role for side in vertex.side_calls] == ["reference"]
+    return (
+        partial(_by_call, vertex, timeout)
+        if is_only_call and (narrows or contract.rounding or contract.saturate)
+        else None
+    )
+
+
+def _by_call(vertex: Vertex, timeout: float | None, inputs: Sequence[Array]) -> Array:
+    count = len(inputs[0])
+    case = sized(vertex, Size((legal_length(vertex, count),)))
+    padded = [np.resize(values, sum(case.rows_of(each))) for each, values in zip(vertex.inputs, inputs, strict=True)]
+    result = run_side_call(vertex.side_calls[0], [case], padded, Settings(timeout=timeout))
+    if result.unusable:
+        raise _ReferenceFailedError
+    return decode(vertex.output_type, result.outputs[0][:count])
+
+
+def _curve(evaluate: Callable[[Sequence[Array]], Array], fmt: Format, others: Sequence[Array], at: Array) -> Array:
+    return as_floats(evaluate([values_at(fmt, at), *(np.repeat(value, len(at)) for value in others)]))
+
+
+def _other_inputs(vertex: Vertex) -> Iterator[list[Array]]:
+    """One value of each input but the first: ordinary ones, then 1, under which a product or a sum is exact."""
+    yield [values[:1] for values in stream_of(vertex, 1).moderate_run()[1:]]
+    domains = [domain_of(vertex, index) for index in range(1, len(vertex.inputs))]
+    ones = [encode(domain.format, np.ones(1)) for domain in domains]
+    if ones and all(domain.holds(one).all() for domain, one in zip(domains, ones, strict=True)):
+        yield ones
+
+
+def _points(vertex: Vertex, domain: Domain, curve: _Curve) -> Array:
+    """Two values of the first input on either side of each place where the curve passes a level."""
+    fmt = domain.format
+    low, high = ordinals_of(fmt, domain.ends()).tolist()
+    samples = [low + (high - low) * step // _SAMPLES for step in range(_SAMPLES + 1)]
+    if fmt.is_integer:
+        samples += [sign << bit for bit in range(8 * fmt.size - 1) for sign in (1, -1) if low <= sign << bit <= high]
+    at = np.unique(np.array(samples, np.int64))
+    results = curve(at)
+    is_call = bool(vertex.side_calls)
+    levels = _levels(vertex.output_type, results if is_call else None)
+    is_above = results >= levels[:, np.newaxis]
+    is_known = ~np.isnan(results)
+    passes = (is_above[:, 1:] != is_above[:, :-1]) & is_known[1:] & is_known[:-1]
+    # The passage nearest to zero: further out, a result may have wrapped.
+    nearest = np.where(passes, np.abs(at[1:] * 1.0), np.inf).argmin(axis=1)
+    is_passed = passes.any(axis=1)
+    levels, left, right = levels[is_passed], at[nearest[is_passed]], at[nearest[is_passed] + 1]
+    starts_above = is_above[is_passed, nearest[is_passed]]
+    while (right - left > 1).any():
+        middle = left + (right - left) // 2
+        is_left = (curve(middle) >= levels) == starts_above
+        left, right = np.where(is_left, middle, left), np.where(is_left, right, middle)
+    if is_call and len(right) > 1:
+        right = np.concatenate([right, _further_steps(fmt, right)])
+    return values_at(fmt, np.unique(np.clip(right[:, np.newaxis] + np.arange(-2, 2), low, high)))
+
+
+def _levels(target: Format, outputs: Array | None) -> Array:
+    """In order. A call's `outputs` show where it clamps, which may be short of the type's ends."""
+    low, high = float(target.lowest), float(target.highest)
+    if outputs is not None and np.isfinite(outputs).any():
+        low, high = outputs[np.isfinite(outputs)].min(), outputs[np.isfinite(outputs)].max()
+    if target.is_float:
+        values = round_to(target, np.geomspace(target.smallest_normal, target.highest / 2, _SPREAD))
+        sizes = np.array([*rounding_boundaries(target), *(values + spacing(target, values) / 2), high])
+        return np.unique(np.concatenate([sizes, -sizes]))
+    spread = np.floor(np.linspace(low, high, _SPREAD + 2)[1:-1]) + np.arange(_SPREAD) % 2
+    ties = np.concatenate([np.arange(-4, 4), spread, low + np.arange(-2, 2), high + np.arange(-2, 2)]) + 0.5
+    # Where truncation steps, and where a conversion through a wider integer overflows.
+    wholes = [-2, -1, 1, 2, low - 1, low, high, high + 1, *(sign * 2.0**bit for bit in (15, 31) for sign in (1, -1))]
+    return np.unique(ties if outputs is not None else np.concatenate([ties, wholes]))
+
+
+def _further_steps(fmt: Format, steps: Array) -> Array:
+    """A call that clamps shows no step beyond the last, so the two at each end say where the next would be."""
+    numbers = decode(fmt, values_at(fmt, steps)).astype(np.float64)
+    ends, inner = numbers[[0, -1], np.newaxis], numbers[[1, -2], np.newaxis]
+    further = (ends + (ends - inner) * np.array([0.5, 1, 1.25, 1.5, 2])).ravel()
+    return ordinals_of(fmt, encode(fmt, np.clip(np.nan_to_num(further), fmt.lowest, fmt.highest)))

@@ -1,0 +1,1 @@
+"""The IPU as PopLibs sees it."""

@@ -1,0 +1,1 @@
+"""The table of operations: one row holds all the facts of each."""

@@ -1,0 +1,59 @@
+"""The table of reductions: operations that fold a row of any length into one value."""
+
+from codelet_test.errors import UsageError, unknown_name
+from codelet_test.numerics.formats import Format
+from codelet_test.operations.spellings import spelling_of, with_camel_case
+from codelet_test.operations.table import Operation
+
+# In the order of popops::Operation. An arity of 0 tells them from the element-wise operations of the same names.
+REDUCTIONS = {
+    operation.name: operation
+    for operation in (
+        Operation("ADD", 0, "half float int", "sum"),
+        Operation("MUL", 0, "half float int", "multiply prod product"),
+        Operation("MIN", 0, "half float int uint", "minimum fmin amin"),
+        Operation("MAX", 0, "half float int uint", "maximum fmax amax"),
+        Operation("LOGICAL_AND", 0, "bool", "all and"),
+        Operation("LOGICAL_OR", 0, "bool", "any or"),
+        Operation("SQUARE_ADD", 0, "half float int", "squareadd sumsq"),
+        Operation("LOG_ADD", 0, "half float", "logadd logaddexp logsumexp"),
+    )
+}
+SUMS = ("ADD", "SQUARE_ADD")
+# One element decides their result, which is of the input's type.
+SELECTIONS = ("MIN", "MAX", "LOGICAL_AND", "LOGICAL_OR")
+
+_SPELLINGS = {
+    spelling: operation
+    for operation in REDUCTIONS.values()
+    for spelling in (operation.name.lower(), *operation.aliases.split())
+}
+_ANY_CASE_SPELLINGS = with_camel_case(_SPELLINGS)
+
+
+def find_reduction(word: str) -> Operation | None:
+    """The one with exactly this name or alias."""
+    return _ANY_CASE_SPELLINGS.get(spelling_of(word).replace("-", "_"))
+
+
+def reduction_named(word: str) -> Operation:
+    """By name, alias or unique prefix."""
+    if exact := find_reduction(word):
+        return exact
+    matches = [name for name in REDUCTIONS if name.lower().startswith(spelling_of(word))]
+    if len(matches) != 1:
+        raise unknown_name("reduction", word, REDUCTIONS, f"The reductions are {', '.join(REDUCTIONS)}.")
+    return REDUCTIONS[matches[0]]
+
+
+def check_reduction_types(operation: Operation, source: Format, target: Format) -> None:
+    if not operation.accepts(source):
+        raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")
+    for fmt in (source, target):
+        if fmt.is_float and fmt.size == 1:
+            raise UsageError(f"{fmt.name} is too narrow to reduce in; use half")
+    is_alike = source.kind == target.kind or (
+        source.kind == "unsigned" and target.size > source.size and target.is_integer
+    )
+    if not is_alike or (operation.name in SELECTIONS and source != target):
+        raise UsageError(f"{operation.name} does not reduce {source.name} to {target.name}; use {source.name}")

@@ -1,0 +1,198 @@
+"""The few kernels behind all built-in vertices: one for each way of walking the operands."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from codelet_test.backends.tile.row import Row
+from codelet_test.backends.tile.worker import Worker
+from codelet_test.ipu.forms import Shape
+from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
+from codelet_test.numerics.formats import Array, Format
+from codelet_test.poplibs import conversion
+from codelet_test.poplibs.arithmetic import Arithmetic
+
+# A broadcast operand, held in registers: its values for the elements from a start to a stop.
+Held = Callable[[int, int], Array]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    shape: Shape
+    arithmetic: Arithmetic
+    source: Format
+    target: Format
+    # Elements that the loop's body handles at a time, and so the unit in which work is dealt.
+    grain: int
+
+    def __call__(self, worker: Worker, *operands: Row | list[Row], **state: int) -> None:
+        count = len(self.shape.inputs)
+        inputs, outputs = operands[:count], operands[count:] or operands[:1]
+        walk = _WALKS[self.shape.family if count == 3 else self.shape.second, self.shape.is_2d]
+        walk(self, worker, inputs, outputs, **state)
+
+    def plain(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row]) -> None:
+        self.shared_span(worker, inputs, None, outputs, 0, len(outputs[0]))
+
+    def plain_rows(self, worker: Worker, inputs: Sequence[list[Row]], outputs: Sequence[list[Row]]) -> None:
+        for *sources, out in zip(*inputs, *outputs, strict=True):
+            self.span(worker, sources, None, [out], 0, len(out))
+
+    def scalar(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row]) -> None:
+        self.shared_span(worker, inputs[:1], _one_value(worker, inputs[1], 0), outputs, 0, len(outputs[0]))
+
+    def scalar_rows(self, worker: Worker, inputs: tuple[list[Row], Row], outputs: Sequence[list[Row]]) -> None:
+        rows, b = inputs
+        for index, (data, out) in enumerate(zip(rows, outputs[0], strict=True)):
+            self.span(worker, [data], _one_value(worker, b, index % len(b)), [out], 0, len(out))
+
+    def mixed_rows(self, worker: Worker, inputs: Sequence[Row | list[Row]], outputs: Sequence[list[Row]]) -> None:
+        """Any of the inputs may be a single value."""
+        if not any(map(len, outputs[0])):
+            return
+        held = {
+            index: conversion.widened(_one_value(worker, row, 0)(0, 1), self.source)
+            for index, row in enumerate(inputs)
+            if isinstance(row, Row)
+        }
+
+        def arithmetic(*loaded: Array) -> Array:
+            rest = iter(loaded)
+            return self.arithmetic(*(held[index] if index in held else next(rest) for index in range(len(inputs))))
+
+        replace(self, arithmetic=arithmetic).plain_rows(
+            worker, [rows for rows in inputs if isinstance(rows, list)], outputs
+        )
+
+    def inner(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row], slices: int = 1) -> None:
+        data, b = inputs
+        slice_length, period = len(data) // slices, len(b) // slices
+        per_word = max(WORD_BYTES // data.itemsize, 1)
+        if not slice_length:
+            return
+        vector = worker.load(b, 0, len(b), _widest(b, 0, 0))
+
+        def repeated(start: int, stop: int) -> Array:
+            positions = np.arange(start, stop)
+            return vector[positions // slice_length * period + positions % period]
+
+        # Whole repeats of B for each worker, but a word that two would share goes to the first of them.
+        first, last = worker.share(slice_length, period)
+        for base in range(0, len(data), slice_length):
+            start, stop = (min(edge + -edge % per_word, len(data)) for edge in (base + first, base + last))
+            self.span(worker, [data], repeated, outputs, start, stop)
+
+    def inner_rows(self, worker: Worker, inputs: Sequence[list[Row]], outputs: Sequence[list[Row]]) -> None:
+        for data, b, out in zip(*inputs, *outputs, strict=True):
+            self.inner(worker, [data, b], [out])
+
+    def outer(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row], columns: int) -> None:
+        data, b = inputs
+        rows = len(data) // columns if columns else 0
+        if "ByRow" in self.shape.name:
+            # Rows that end inside a word go in pairs, so that the word has one writer.
+            together = 2 if columns * data.itemsize % WORD_BYTES else 1
+            mine, walk = (
+                [row for row in range(rows) if row // together % worker.count == worker.id],
+                self.span,
+            )
+        else:
+            mine, walk = list(range(rows)), self.shared_span
+        for row in mine:
+            walk(
+                worker,
+                [data],
+                _one_value(worker, b, row % len(b)),
+                outputs,
+                row * columns,
+                (row + 1) * columns,
+            )
+
+    def shared_span(
+        self,
+        worker: Worker,
+        inputs: Sequence[Row],
+        held: Held | None,
+        outputs: Sequence[Row],
+        start: int,
+        stop: int,
+    ) -> None:
+        """This worker's part of a span. The last worker takes both ends, whose words it may share with neighbours."""
+        body = min(_next_aligned(outputs[0], start, WORD_BYTES), stop)
+        if body > start and worker.id == worker.count - 1:
+            self.step(worker, inputs, held, outputs, start, body, is_tail=True)
+        first, last = worker.share(stop - body, self.grain)
+        self.span(worker, inputs, held, outputs, body + first, body + last)
+
+    def span(
+        self,
+        worker: Worker,
+        inputs: Sequence[Row],
+        held: Held | None,
+        outputs: Sequence[Row],
+        start: int,
+        stop: int,
+    ) -> None:
+        """A head up to the output's first 64-bit boundary, if the span is long enough to gain; a body; a tail."""
+        body = _next_aligned(outputs[0], start, VECTOR_BYTES)
+        if body > start and stop - start > 8 * self.grain:
+            self.step(worker, inputs, held, outputs, start, body, is_tail=True)
+            start = body
+        tail = stop - (stop - start) % self.grain
+        if start < tail:
+            self.step(worker, inputs, held, outputs, start, tail, is_tail=False)
+        if tail < stop:
+            self.step(worker, inputs, held, outputs, tail, stop, is_tail=True)
+
+    def step(
+        self,
+        worker: Worker,
+        inputs: Sequence[Row],
+        held: Held | None,
+        outputs: Sequence[Row],
+        start: int,
+        stop: int,
+        is_tail: bool,
+    ) -> None:
+        """Loads, computes and stores: a body 64 bits at a time where the addresses allow, a tail by words."""
+        source, count = self.source, None if is_tail else stop - start
+        values = [
+            conversion.widened(worker.load(row, start, stop, _widest(row, start, count)), source) for row in inputs
+        ]
+        if held:
+            values.append(conversion.widened(held(start, stop), source))
+        result = self.arithmetic(*values)
+        for out in outputs:
+            if out is not outputs[0]:
+                result = np.logical_not(result)
+            worker.store(out, start, conversion.narrowed(result, self.target, out.dtype), _widest(out, start, count))
+
+
+_WALKS: dict[tuple[str, bool], Callable[..., None]] = {
+    ("full", False): Kernel.plain,
+    ("full", True): Kernel.plain_rows,
+    ("scalar", False): Kernel.scalar,
+    ("scalar", True): Kernel.scalar_rows,
+    ("per-row", True): Kernel.scalar_rows,
+    ("inner", False): Kernel.inner,
+    ("inner", True): Kernel.inner_rows,
+    ("outer", False): Kernel.outer,
+    ("ternary", True): Kernel.mixed_rows,
+}
+
+
+def _next_aligned(row: Row, start: int, alignment: int) -> int:
+    return start + -(row.address + start * row.itemsize) % alignment // row.itemsize
+
+
+def _widest(row: Row, start: int, count: int | None) -> int:
+    """The widest access that is aligned and fits `count` elements exactly; without a count, a word at most."""
+    size = row.itemsize
+    multiples = (row.address + start * size) | VECTOR_BYTES | (max(WORD_BYTES, size) if count is None else count * size)
+    return multiples & -multiples
+
+
+def _one_value(worker: Worker, row: Row, index: int) -> Held:
+    value = worker.load(row, index, index + 1, row.itemsize)
+    return lambda start, stop: value

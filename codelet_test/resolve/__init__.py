@@ -1,0 +1,1 @@
+"""Turns a request into the subjects that it selects, or refuses it."""

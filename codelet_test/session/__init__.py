@@ -1,0 +1,1 @@
+"""Carries out requests: executors, shards, baselines, diagnosis, and then the reports."""
