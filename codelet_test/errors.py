@@ -42,7 +42,7 @@ def shortened(word: str) -> str:
 
 
 @contextmanager
-def blaming(flag: str) -> Iterator[None]:
+def attributed_to(flag: str) -> Iterator[None]:
     """For another call that is built as that of --call is: its errors name its own flag."""
     try:
         yield

@@ -1,1 +1,1 @@
-"""Turns what a device observed into faults."""
+"""Takes groups of tests through a kernel and judges them: one `observe`, one `compare` and one `judge`."""

@@ -1,60 +1,48 @@
-"""Compares a test's cycles on two devices."""
-
-from typing import NamedTuple
+"""Gives a verdict the cycles of the run's device, and compares them with those of another."""
 
 from codelet_test.model.case import Case
 from codelet_test.model.fault import Fault
+from codelet_test.model.kernel import Metrics
+from codelet_test.model.result import CycleComparison, Verdict
 from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Subject
 
 # Assembly has a set-up of its own, which below this many cycles can differ from the estimate's by the threshold.
 LEAST_SWEPT_CYCLES = 2000
 
 
-class CycleComparison(NamedTuple):
-    first_name: str
-    first: int
-    second_name: str
-    second: int
-    threshold: float
-    # Why a difference says nothing here.
-    excuse: str = ""
-
-    @property
-    def percent(self) -> float:
-        return 100 * (self.second - self.first) / self.first
-
-    @property
-    def fails(self) -> bool:
-        return self._is_apart and not self.excuse
-
-    @property
-    def _is_apart(self) -> bool:
-        return abs(self.percent) >= self.threshold
-
-    def __str__(self) -> str:
-        return (
-            f"{self.first_name}:{self.first:8};  {self.second_name}:{self.second:8};   "
-            f"diff ={self.second - self.first:4}  {self.percent:7.2f}%"
-            + (f"  (not judged: {self.excuse})" if self.excuse and self._is_apart else "")
-        )
-
-    def fault(self) -> Fault:
-        message = (
-            f"{self.first} cycles ({self.first_name}) against {self.second} ({self.second_name}): "
-            f"{abs(self.percent):.2f}% apart, and the threshold is {self.threshold:g}%"
-        )
-        if self.first > 1.5 * self.second:
-            message += "\nlook for accesses narrower than 64 bits, work done twice, or workers left idle"
-        return Fault("cycles", message)
+def with_cycles(verdict: Verdict, subject: Subject, case: Case, metrics: Metrics, settings: Settings) -> Verdict:
+    status, faults, expects_only_nan = verdict[:3]
+    counted, kind = metrics.cycles, settings.device.cycles
+    if counted is None or not kind or not subject.estimate:
+        return verdict._replace(metrics=Metrics(profile=metrics.profile, trace=metrics.trace))
+    estimated = subject.estimate(subject.spec, case)
+    if kind == "estimated":
+        metrics = metrics._replace(cycles=estimated, launch_cycles=None)
+    comparison = _compared(subject, case, settings, counted, estimated) if settings.compare_with else None
+    if comparison and comparison.fails:
+        status, faults = "failed", (*faults, _fault(comparison))
+    return Verdict(status, faults, expects_only_nan, metrics, estimated, comparison)
 
 
-def compared(case: Case, settings: Settings, counted: int, estimated: int) -> CycleComparison | None:
-    if not (other := settings.compare_with):
-        return None
-    first, second = (counted if device.cycles == "counted" else estimated for device in (settings.device, other))
-    excuse = ""
-    if case.vertex.placer and settings.is_sweep and estimated < LEAST_SWEPT_CYCLES:
-        excuse = "mostly set-up"
-    elif case.vertex.placer and case.operand_distance and counted < estimated:
-        excuse = "quicker than the loop for adjacent operands"
-    return CycleComparison(settings.device.name, first, other.name, second, settings.cycle_threshold, excuse)
+def _compared(subject: Subject, case: Case, settings: Settings, counted: int, estimated: int) -> CycleComparison:
+    device, other = settings.device, settings.compare_with
+    assert other
+    first, second = (counted if each.cycles == "counted" else estimated for each in (device, other))
+    reason, counts_instructions = "", "trace" in subject.kernel.traits.measures
+    if counts_instructions and settings.is_sweep and estimated < LEAST_SWEPT_CYCLES:
+        reason = "mostly set-up"
+    elif counts_instructions and case.operand_distance and counted < estimated:
+        reason = "quicker than the loop for adjacent operands"
+    return CycleComparison(device.name, first, other.name, second, settings.cycle_threshold, reason)
+
+
+def _fault(comparison: CycleComparison) -> Fault:
+    first_name, first, second_name, second, threshold, _ = comparison
+    message = (
+        f"{first} cycles ({first_name}) against {second} ({second_name}): "
+        f"{abs(comparison.percent):.2f}% apart, and the threshold is {threshold:g}%"
+    )
+    if first > 1.5 * second:
+        message += "\nlook for accesses narrower than 64 bits, work done twice, or workers left idle"
+    return Fault("cycles", message)

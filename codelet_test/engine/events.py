@@ -1,40 +1,44 @@
-"""Words a device's events as faults: one fault for each kind."""
+"""Words a backend's events as faults: one fault for each kind."""
 
 import math
 from collections.abc import Sequence
 
+from codelet_test.engine.places import elements_label, row_label
 from codelet_test.model.case import Case
-from codelet_test.model.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
+from codelet_test.model.fault import MOST_LINES, Fault, MemoryMap
 from codelet_test.model.kernel import Event
 from codelet_test.model.limits import ceil_div
+from codelet_test.model.signature import Signature
+from codelet_test.model.spec import Spec
 from codelet_test.printable import printable
 
 
-def faults_of(case: Case, events: Sequence[Event], who: str = "the kernel") -> list[Fault]:
+def faults_of(spec: Spec, case: Case, events: Sequence[Event], who: str = "the kernel") -> list[Fault]:
+    signature = spec.signature
     by_kind: dict[str, list[Event]] = {}
     for event in dict.fromkeys(events):
         by_kind.setdefault(event.kind, []).append(event)
     return [
         Fault(
             kind,
-            printable("\n".join(_lines(case, alike, who))),
-            _map(case, alike),
-            reach=_reach(case, alike),
+            printable("\n".join(_lines(signature, case, alike, who))),
+            _map(signature, case, alike),
+            reach=_reach(signature, case, alike),
             by_guard_page=all(event.by_guard_page for event in alike),
         )
         for kind, alike in by_kind.items()
     ]
 
 
-def _reach(case: Case, events: list[Event]) -> int:
-    """The most bytes past the end of a row; 0 if any event is of another sort."""
-    reaches = [event.stop - math.prod(_dimensions(case, event)) if event.operand else 0 for event in events]
+def _reach(signature: Signature, case: Case, events: list[Event]) -> int:
+    """Returns the most bytes past the end of a row; 0 if any event is of another sort."""
+    reaches = [event.stop - math.prod(_dimensions(signature, case, event)) if event.operand else 0 for event in events]
     return max(reaches) if min(reaches) > 0 else 0
 
 
-def _lines(case: Case, events: list[Event], who: str) -> list[str]:
+def _lines(signature: Signature, case: Case, events: list[Event], who: str) -> list[str]:
     kind = events[0].kind
-    lines = [_headline(case, event, who) for event in events[: 1 if kind in ("overwrite", "clobber") else 3]]
+    lines = [_headline(signature, case, event, who) for event in events[: 1 if kind in ("overwrite", "clobber") else 3]]
     if events[0].source:
         lines.insert(1, f"  at {events[0].source}")
     if events[0].by_guard_page:
@@ -43,7 +47,7 @@ def _lines(case: Case, events: list[Event], who: str) -> list[str]:
         lines.append(events[0].note)
     if kind not in ("overwrite", "clobber") or not events[0].operand:
         return lines
-    damage = [_damage_line(case, event, *byte) for event in events for byte in event.damage[:MOST_LINES]]
+    damage = [_damage_line(signature, case, event, *byte) for event in events for byte in event.damage[:MOST_LINES]]
     count = sum(event.damaged_bytes or event.stop - event.start for event in events)
     if all(old == new for event in events for _, old, new in event.damage) and damage:
         lines.append(
@@ -55,13 +59,13 @@ def _lines(case: Case, events: list[Event], who: str) -> list[str]:
     return [*lines, f"Failed: {kind} detected on {count} byte(s)"]
 
 
-def _headline(case: Case, event: Event, who: str) -> str:
+def _headline(signature: Signature, case: Case, event: Event, who: str) -> str:
     who = who if event.worker is None else f"worker {event.worker}"
     if event.operand is None:
         return f"{who} {event.text}"
-    size, length = _dimensions(case, event)
-    place = elements_label(case, event.operand, event.row, event.start // size, ceil_div(event.stop, size))
-    row = f"{row_label(case, event.operand, event.row)}, which has {length} element(s)"
+    size, length = _dimensions(signature, case, event)
+    place = elements_label(signature[event.operand], event.row, event.start // size, ceil_div(event.stop, size))
+    row = f"{row_label(signature[event.operand], event.row)}, which has {length} element(s)"
     if event.start < 0:
         reach = f"up to {-event.start} byte(s) before the start of {row}"
     elif event.stop > length * size:
@@ -78,10 +82,10 @@ def _headline(case: Case, event: Event, who: str) -> str:
     }.get(event.kind, f"{event.text}, at {place}")
 
 
-def _damage_line(case: Case, event: Event, position: int, old: int, new: int) -> str:
-    size, length = _dimensions(case, event)
+def _damage_line(signature: Signature, case: Case, event: Event, position: int, old: int, new: int) -> str:
+    size, length = _dimensions(signature, case, event)
     if position < 0:
-        offset = case.offset_of(next(operand for operand in case.vertex.operands if operand.name == event.operand))
+        offset = case.offset_of(signature[event.operand or ""])
         where = f"overwrite in initial padding, at offset {position + offset if -position <= offset else position}"
     elif position >= length * size:
         where = f"overwrite past the end of row {event.row}, at offset {position - length * size}"
@@ -91,17 +95,17 @@ def _damage_line(case: Case, event: Event, position: int, old: int, new: int) ->
     return f"{line}  (written back unchanged)" if old == new else line
 
 
-def _map(case: Case, events: list[Event]) -> MemoryMap | None:
+def _map(signature: Signature, case: Case, events: list[Event]) -> MemoryMap | None:
     first = events[0]
     if first.operand is None:
         return None
-    size, length = _dimensions(case, first)
+    size, length = _dimensions(signature, case, first)
     same_row = [event for event in events if (event.operand, event.row) == (first.operand, first.row)]
     marks = tuple((event.start // size, ceil_div(event.stop, size)) for event in same_row)
-    return MemoryMap(row_label(case, first.operand, first.row), length, marks)
+    return MemoryMap(row_label(signature[first.operand], first.row), length, marks)
 
 
-def _dimensions(case: Case, event: Event) -> tuple[int, int]:
-    """The element size and the length of the event's row."""
-    operand = next(operand for operand in case.vertex.operands if operand.name == event.operand)
+def _dimensions(signature: Signature, case: Case, event: Event) -> tuple[int, int]:
+    """Returns the element size and the length of the event's row."""
+    operand = signature[event.operand or ""]
     return operand.format.size, case.rows_of(operand)[event.row]

@@ -4,17 +4,25 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from codelet_test.model.case import Layout
 from codelet_test.model.fault import Fault
+from codelet_test.model.reference import Column, Expectation, Inputs
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
 
-Values = Sequence[tuple[Format, Array]]
 
-
-def false_flag_faults(raised: Collection[str], inputs: Values, expected: Values) -> list[Fault]:
-    """`inputs` and `expected` hold the stored values of one test."""
-    false = sorted(set(raised) - _called_for(inputs, expected))
+def false_flag_faults(
+    spec: Spec, layout: Layout, inputs: Inputs, expectation: Expectation, test: int, raised: Collection[str]
+) -> list[Fault]:
+    """Returns the fault of one test of a group, if it has raised such a flag."""
+    given = [(each.format, inputs.values[each.name][layout.part(each, test)]) for each in spec.values.inputs]
+    expected = [
+        (each.field.format, each.stored.reshape(-1, each.field.length)[layout.part(each.operand, test)])
+        for each in expectation.outputs
+    ]
+    false = sorted(set(raised) - _called_for([each for each in given if each[1].dtype == each[0].dtype], expected))
     if not false:
         return []
     flags = f"{' and '.join(false)} flag{'s' if len(false) > 1 else ''}"
@@ -22,8 +30,8 @@ def false_flag_faults(raised: Collection[str], inputs: Values, expected: Values)
     return [Fault("fp-exception", message)]
 
 
-def _called_for(inputs: Values, expected: Values) -> set[str]:
-    """In doubt a flag is allowed: C's comparisons raise invalid for any NaN, for one."""
+def _called_for(inputs: Sequence[Column], expected: Sequence[Column]) -> set[str]:
+    """Returns the flags that these values call for. In doubt one is allowed: C's comparisons raise invalid for any NaN, for one."""
     given = [_numbers(*each) for each in inputs if each[0].part.is_float]
     flags = {"invalid"} if any(np.isnan(numbers).any() for numbers in given) else set()
     has_finite = all(np.isfinite(numbers).any() for numbers in given if numbers.size)

@@ -1,86 +1,127 @@
-"""Makes a further C call on some tests' data, such as that of `--reference-call`, and keeps its faults apart."""
+"""Makes the further calls of a test, those of `--reference-call`, `--encode` and `--decode`, and keeps their faults apart."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from codelet_test.engine.events import faults_of
+from codelet_test.engine.observe import observe
 from codelet_test.engine.places import unsteady_places
-from codelet_test.engine.poison import poison
-from codelet_test.model.case import Case
+from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.fault import Fault
-from codelet_test.model.kernel import Job, Observation
+from codelet_test.model.reference import HelperRun
 from codelet_test.model.settings import Settings
-from codelet_test.model.subject import SideCall
-from codelet_test.numerics.formats import Array
+from codelet_test.model.signature import VALUES
+from codelet_test.model.spec import Spec
+from codelet_test.model.subject import HelperKernel
+
+Faults = dict[int, list[Fault]]
 
 
-class SideResult(NamedTuple):
-    # One flat array for each output of the side call.
-    outputs: Sequence[Array]
-    # By the test's index: faults whose kind is the call's role.
-    faults: dict[int, list[Fault]]
-    # The tests whose outputs mean nothing: those with a fault, and those that were not run after many timeouts.
-    unusable: set[int]
+@dataclass
+class HelperFailures:
+    """The tests whose values mean nothing through no fault of the kernel, and the faults that say why."""
+
+    faults: Faults = field(default_factory=dict)
+    unjudged: set[int] = field(default_factory=set)
+
+    def add(
+        self, faults: Mapping[int, list[Fault]], unusable: Collection[int], blameless: Collection[int] = ()
+    ) -> None:
+        """A test shows only the first call that fails, and none that was given rubbish."""
+        skipped = {*self.unjudged, *blameless}
+        self.faults |= {test: found for test, found in faults.items() if test not in skipped}
+        self.unjudged |= set(unusable) - skipped
+
+    def kept(self, run: HelperRun, blameless: Collection[int] = ()) -> Arrays:
+        """Notes a call's failures, and returns its outputs."""
+        self.add(run.faults, run.unusable, blameless)
+        return run.outputs
+
+    def beside(self, own: Faults) -> Faults:
+        """Returns these faults with the kernel's. Inputs on which a helper dies too are undefined, and no fault of it."""
+        return own | {
+            test: [*faults, *(fault for fault in own.get(test, ()) if not _is_shared_death(fault, faults))]
+            for test, faults in self.faults.items()
+        }
 
 
-def run_side_call(side: SideCall, cases: Sequence[Case], inputs: Sequence[Array], settings: Settings) -> SideResult:
-    """At the sizes and alignments of `cases`, which may be those of the kernel under test."""
-    cases = [case._replace(vertex=side.vertex) for case in cases]
-    settings = replace(settings, judges_later_calls=False)
-    seen, fills = _observe(cases, inputs, settings, swapped=False)
-    faults = {test: faults_of(cases[test], events, f"the {side.role} call") for test, events in seen.events.items()}
-    unusable = {*faults, *seen.unfinished}
+def run_helper(helper: HelperKernel, spec: Spec, layout: Layout, arrays: Arrays, settings: Settings) -> HelperRun:
+    """Runs it at the sizes and alignments of the kernel's own tests. `arrays` may hold more than its inputs."""
+    spec = helper_spec(helper, spec)
+    inputs = {operand.name: arrays[operand.name] for operand in spec.signature.inputs}
+    run, who = observe(helper.kernel, spec, layout, inputs, settings, "helper"), f"the {helper.role} call"
+    faults = {test: faults_of(spec, layout.cases[test], events, who) for test, events in run.seen.events.items()}
+    unusable = {*faults, *run.seen.unfinished}
     # A second run would wait for each timeout again.
-    if fills and not any(fault.kind == "timeout" for found in faults.values() for fault in found):
-        again, other_fills = _observe(cases, inputs, settings, swapped=True)
-        for test, fault in _unsteady(cases, (fills, other_fills), (seen, again)):
-            if test not in unusable:
-                faults.setdefault(test, [fault])
-    blamed = {test: [_blamed(side, fault) for fault in found] for test, found in faults.items()}
-    return SideResult(seen.outputs, blamed, unusable | set(faults))
+    if not (spec.signature.works_in_place or run.has_timed_out):
+        again = observe(helper.kernel, spec, layout, inputs, settings, "helper", swapped=True)
+        for output in spec.signature.outputs:
+            for untouched, differing in unsteady_places(output, run, again):
+                for test, own in untouched.by_test(layout):
+                    if test not in unusable:
+                        faults.setdefault(test, [Fault("unwritten", f"nothing was written to {own.first_label}")])
+                for test, own in differing.by_test(layout):
+                    text = f"differs from one run to the next; if the call reads {output.name}, write it in place"
+                    if test not in unusable:
+                        faults.setdefault(test, [Fault("mismatch", f"{own.first_label} {text}")])
+    attributed = {test: [_attributed_to(helper, fault) for fault in found] for test, found in faults.items()}
+    return HelperRun(run.seen.outputs, attributed, frozenset({*unusable, *faults}))
 
 
-def _observe(
-    cases: Sequence[Case], inputs: Sequence[Array], settings: Settings, swapped: bool
-) -> tuple[Observation, list[Array]]:
-    vertex = cases[0].vertex
-    fills = [
-        poison(operand.format, [sum(case.rows_of(operand)) for case in cases], None, swapped)
-        for operand in vertex.outputs
-        if not operand.is_input
-    ]
-    return vertex.kernel.run(Job(cases, [*inputs, *fills], settings)), fills
+@lru_cache(256)
+def helper_spec(helper: HelperKernel, spec: Spec) -> Spec:
+    """Returns the spec with the helper's operands, under the kernel's contract."""
+    return replace(spec, signature=helper.signature.aligned(spec.contract.alignment), contents=None)
 
 
-def _unsteady(
-    cases: Sequence[Case], fills: Sequence[Sequence[Array]], runs: Sequence[Observation]
-) -> Iterator[tuple[int, Fault]]:
-    """The tests whose outputs differ between two runs that found different things in them."""
-    for index, operand in enumerate(cases[0].vertex.outputs):
-        pairs = unsteady_places(operand, [each[index] for each in fills], [run.outputs[index] for run in runs])
-        for untouched, differing in pairs:
-            for test, _, own in untouched.by_test(cases):
-                yield test, Fault("unwritten", f"nothing was written to {own.label(own.positions[0])}")
-            for test, _, own in differing.by_test(cases):
-                text = f"differs from one run to the next; if the call reads {operand.name}, write it in place"
-                yield test, Fault("mismatch", f"{own.label(own.positions[0])} {text}")
+def encode(helpers: Sequence[HelperKernel], spec: Spec, layout: Layout, drawn: Arrays, settings: Settings) -> HelperRun:
+    """Returns the kernel's inputs, which are the drawn ones unless an encode call makes them."""
+    if not spec.encoded:
+        return HelperRun(drawn)
+    arrays, failures = dict(drawn), HelperFailures()
+    for helper in helpers:
+        if helper.role == "encode":
+            given = arrays | {VALUES: arrays[helper.signature.outputs[0].name]}
+            arrays |= failures.kept(run_helper(helper, spec, layout, given, settings))
+    inputs = {operand.name: arrays[operand.name] for operand in spec.signature.inputs}
+    return HelperRun(inputs, failures.faults, frozenset(failures.unjudged))
 
 
-def with_side_faults(own: dict[int, list[Fault]], blamed: dict[int, list[Fault]]) -> dict[int, list[Fault]]:
-    """Inputs on which a side call dies too are undefined, and so no fault of the kernel."""
-    return own | {
-        test: [*faults, *(fault for fault in own.get(test, ()) if not _is_shared_death(fault, faults))]
-        for test, faults in blamed.items()
-    }
+def decode(
+    helpers: Sequence[HelperKernel], spec: Spec, layout: Layout, arrays: Arrays, settings: Settings
+) -> HelperRun:
+    """Returns the outputs that are compared. `arrays` holds all of the kernel's operands after a call."""
+    values, failures = {}, HelperFailures()
+    for output in spec.values.outputs:
+        decoders = (each for each in helpers if each.role == "decode" and output.name in each.signature)
+        if output.name in spec.decoded:
+            values[output.name] = failures.kept(run_helper(next(decoders), spec, layout, arrays, settings))[VALUES]
+        else:
+            values[output.name] = arrays[output.name]
+    return HelperRun(values, failures.faults, frozenset(failures.unjudged))
 
 
-def _is_shared_death(fault: Fault, blamed: list[Fault]) -> bool:
-    return fault.kind in ("crash", "timeout") and any(each.message.startswith(f"{fault.kind} in ") for each in blamed)
+def reference_outputs(
+    helpers: Sequence[HelperKernel], spec: Spec, layout: Layout, inputs: Arrays, settings: Settings
+) -> HelperRun:
+    """Returns what `--reference-call` gives for the kernel's inputs, decoded as the kernel's own outputs are."""
+    helper, failures = next(each for each in helpers if each.role == "reference"), HelperFailures()
+    outputs = failures.kept(run_helper(helper, spec, layout, inputs, settings))
+    # Either call may work in place where the other does not.
+    names = (operand.name for operand in spec.signature.outputs)
+    stored = dict(zip(names, (outputs[operand.name] for operand in helper.signature.outputs), strict=True))
+    values = failures.kept(decode(helpers, spec, layout, {**inputs, **stored}, settings))
+    return HelperRun(values, failures.faults, frozenset(failures.unjudged))
 
 
-def _blamed(side: SideCall, fault: Fault) -> Fault:
-    lines = [f"{fault.kind} in {side.flag}, not in the kernel", *fault.message.replace("--call", side.flag).split("\n")]
+def _is_shared_death(fault: Fault, attributed: list[Fault]) -> bool:
+    is_death = fault.kind in ("crash", "timeout")
+    return is_death and any(each.message.startswith(f"{fault.kind} in ") for each in attributed)
+
+
+def _attributed_to(helper: HelperKernel, fault: Fault) -> Fault:
+    lines = [f"{fault.kind} in {helper.flag}, not in the kernel", fault.message.replace("--call", helper.flag)]
     if "SIGFPE" in fault.message:
         lines.append("to leave out the inputs for which it is undefined, name its --operation, or give a --domain")
-    return replace(fault, kind=side.role, message="\n".join(lines))
+    return replace(fault, kind=helper.role, message="\n".join(lines))

@@ -1,203 +1,197 @@
-"""Runs tests of one vertex on its device, and judges everything that was observed."""
+"""Judges a group of tests of one subject: draw, expect, observe, compare, confirm, and word what failed."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
+from codelet_test.engine import recurrence, stretched
+from codelet_test.engine.cycles import with_cycles
+from codelet_test.engine.describe import ValueFaults
 from codelet_test.engine.events import faults_of
-from codelet_test.engine.fp_flags import Values, false_flag_faults
-from codelet_test.engine.helpers import with_side_faults
-from codelet_test.engine.nans import all_nan
-from codelet_test.engine.poison import poison
-from codelet_test.engine.recurrence import run_recurrence, without_deaths
-from codelet_test.engine.reference_call import reference_result
-from codelet_test.engine.values import Comparison, value_faults
-from codelet_test.inputs.data import spread
-from codelet_test.inputs.stream import stream_of
+from codelet_test.engine.fp_flags import false_flag_faults
+from codelet_test.engine.helpers import Faults, HelperFailures, encode
+from codelet_test.engine.observe import Run, observe
+from codelet_test.engine.timing import timings
+from codelet_test.engine.values import ValueCheck, WrongValues, avoided_values
 from codelet_test.inputs.uniform import has_undefined_inputs
-from codelet_test.model.case import Case
+from codelet_test.model.case import Arrays, Case, Layout
 from codelet_test.model.fault import Fault
-from codelet_test.model.kernel import Job, Kernel, Observation
+from codelet_test.model.kernel import Mode
+from codelet_test.model.reference import Expectation, Inputs
+from codelet_test.model.result import Verdict
 from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array
-from codelet_test.plan.sweep import SMALL_SIZES
-from codelet_test.reference.elementwise import Reference, references
-from codelet_test.reference.fold import RowReference
+from codelet_test.numerics.rounding import decode
 
-_SHORTEST_REPEATING = 2**19
+# Retries are run in groups of at most this many tests and elements.
+_MOST_RETRIED_TESTS, _MOST_RETRIED_ELEMENTS = 400, 2**18
 
 
-class Trial:
-    def __init__(self, cases: Sequence[Case], inputs: Sequence[Array], settings: Settings) -> None:
-        """`inputs` holds a flat array for each input, as `plan.data.draw_inputs` makes them."""
-        self._cases, self._inputs, self._settings = cases, inputs, settings
-        self._vertex = vertex = cases[0].vertex
-        self._reduces = vertex.shape.family == "reduce"
-        self._lengths = [sum(case.output_rows if self._reduces else case.rows) for case in cases]
-        self._bounds = [0, *accumulate(self._lengths)]
-        # The faults of side calls, and the tests whose values can't be judged because of those.
-        self._side_faults: dict[int, list[Fault]] = {}
-        self._unjudged: set[int] = set()
+class Trial(NamedTuple):
+    """One run of a group, with all that was expected of it and found in it. A test that passed has no `faults`."""
+
+    layout: Layout
+    inputs: Inputs
+    expectation: Expectation
+    run: Run
+    found: WrongValues
+    faults: Faults
+    # The tests whose values were not judged: they did not finish, or a helper failed on them.
+    unjudged: set[int]
+
+
+class Judgement(NamedTuple):
+    verdicts: list[Verdict]
+    trial: Trial
+
+
+def judge(subject: Subject, cases: Sequence[Case], settings: Settings, inputs: Arrays | None = None) -> Judgement:
+    """Without `inputs`, each test gets its own data, or that of its first retry which shows more."""
+    chosen = cases if inputs is not None else _with_retries(subject, cases, settings)
+    layout = Layout(chosen)
+    drawn = subject.data.draw(subject.spec, layout, settings.seed) if inputs is None else inputs
+    trial = _trial(subject, layout, drawn, settings, "watch")
+    if changes := trial.run.seen.changes:
+        first = _trial(subject, layout, drawn, settings, "first call")
+        for test, note in changes.items():
+            trial.faults[test] = _with_later_call(first.faults.get(test, []), trial.faults.get(test, []), note)
+    verdicts = _verdicts(subject, trial, settings)
+    if chosen is not cases:
+        pairs = zip(verdicts, cases, chosen, strict=True)
+        verdicts = [verdict if retry is case else verdict._replace(retry=retry) for verdict, case, retry in pairs]
+    return Judgement(verdicts, trial)
+
+
+def _trial(subject: Subject, layout: Layout, drawn: Arrays, settings: Settings, mode: Mode) -> Trial:
+    spec, cases, failures = subject.spec, layout.cases, HelperFailures()
+    inputs = Inputs(drawn, failures.kept(encode(subject.helpers, spec, layout, drawn, settings)))
+    badly_encoded = set(failures.unjudged)
+    # With --strict, some tests only show whether the kernel survives its inputs.
+    undefined = {test for test, case in enumerate(cases) if case.input_values and has_undefined_inputs(spec, case)}
+
+    run, is_unjudged = None, None
+    if (aliased := spec.signature.aliased) and aliased.lead:
         # Under --alias a+1 the inputs are known only once the kernel has run.
-        self._recurrence = run_recurrence(cases, inputs, settings) if vertex.lead_bytes else None
-        if self._recurrence:
-            self._inputs = self._recurrence.inputs
-        self._references, self._each = self._judges() if settings.check_values else ([], [])
-        self._period = self._period_of_inputs()
-        self._expected = list(map(self._expected_of, self._references))
-        # With --strict, some tests only show whether the kernel survives its inputs.
-        self._undefined = {test for test, case in enumerate(cases) if case.input_values and has_undefined_inputs(case)}
-        self._unjudged -= self._undefined
-        if self._recurrence:
-            self.observation = self._recurrence.observation
-            self.comparisons = self._compared(self.observation, [self._recurrence.initial])
-        else:
-            self.observation, self.comparisons = self._observe(inputs, swapped=False)
-        self.observation.unfinished.update(self._unjudged)
+        run, inputs, is_unjudged = recurrence.run_recurrence(subject, layout, drawn, settings, mode)
+    expectation = subject.reference.expect(spec, layout, inputs, settings) if settings.check_values else Expectation(())
+    helper_faults = recurrence.without_deaths(expectation.faults) if run else expectation.faults
+    failures.add(helper_faults, expectation.unjudged, blameless=undefined)
+    avoid = avoided_values(subject, expectation)
+    run = run or observe(subject.kernel, spec, layout, inputs.operands, settings, mode, avoid=avoid)
 
-    def expects_only_nan(self) -> bool | None:
-        return all_nan((self._vertex.output_type, values) for values in self._expected)
-
-    def suspects(self, comparison: Comparison) -> tuple[Array, Array]:
-        """In the tests that finished: the positions of wrong values, and of those that may be unwritten."""
-        wrong, untouched = comparison.suspects(self._vertex.works_in_place)
-        if self._recurrence:
-            wrong, untouched = (each[~self._recurrence.is_unjudged[each]] for each in (wrong, untouched))
-        if not (skipped := self.observation.unfinished | self._undefined):
-            return wrong, untouched
-        has_finished = np.ones(len(self._cases), bool)
-        has_finished[list(skipped)] = False
-        return wrong[has_finished[self._tests_of(wrong)]], untouched[has_finished[self._tests_of(untouched)]]
-
-    def faults(self) -> dict[int, list[Fault]]:
-        """By the test's index; a test that passed has no entry."""
-        cases, seen = self._cases, self.observation
-        faults = {test: faults_of(cases[test], events) for test, events in seen.events.items()}
-        faults = with_side_faults(
-            faults, {t: each for t, each in self._side_faults.items() if t not in self._undefined}
+    seen, found = run.seen, WrongValues()
+    if cases[0].stretched_to:
+        faults, found = stretched.findings(spec, layout, expectation, run)
+    else:
+        faults = {t: faults_of(spec, cases[t], events) for t, events in seen.events.items() if t not in badly_encoded}
+        if settings.check_values:
+            check = ValueCheck(subject, layout, inputs, expectation, run, settings, mode, is_unjudged)
+            found = check.wrong_values(seen.unfinished | undefined | failures.unjudged, failures)
+    faults = failures.beside(faults)
+    for test in undefined & faults.keys():
+        faults[test] = [_on_undefined_inputs(fault) for fault in faults[test] if fault.kind != "undefined"]
+    unjudged = seen.unfinished | failures.unjudged
+    for test in seen.fp_flags.keys() - unjudged - undefined if expectation.outputs else ():
+        faults.setdefault(test, []).extend(
+            false_flag_faults(spec, layout, inputs, expectation, test, seen.fp_flags[test])
         )
-        for test in self._undefined & faults.keys():
-            faults[test] = [_on_undefined_inputs(fault) for fault in faults[test] if fault.kind != "undefined"]
-        for test in seen.fp_flags.keys() - seen.unfinished - self._undefined if self._expected else ():
-            faults.setdefault(test, []).extend(false_flag_faults(seen.fp_flags[test], *self._values_of(test)))
-        faults = {test: found for test, found in faults.items() if found}
-        for index, comparison in enumerate(self.comparisons):
-            wrong, untouched = self.suspects(comparison)
-            explained = comparison.explained(wrong)
-            for test in np.flatnonzero(np.bincount(self._tests_of(np.concatenate([wrong, untouched])))).tolist():
-                start, stop = self._bounds[test : test + 2]
-                second, again = self._second_run
-                found = value_faults(
-                    cases[test],
-                    explained.part(start, stop),
-                    _within(wrong, start, stop),
-                    _within(untouched, start, stop),
-                    again[index].part(start, stop) if again and test not in second.unfinished else None,
-                    seen.writers.get(test),
-                )
-                if found:
-                    faults.setdefault(test, []).extend(found)
-        return faults
+    for test, fault in ValueFaults(subject, layout, inputs, found, seen.writers, settings.strict):
+        faults.setdefault(test, []).append(fault)
+    return Trial(layout, inputs, expectation, run, found, {t: each for t, each in faults.items() if each}, unjudged)
 
-    def _judges(self) -> tuple[Sequence[Reference | RowReference], list[Array]]:
-        """A reference for each output, and what they take: arrays with a value for each output element."""
-        cases, vertex = self._cases, self._vertex
-        if self._reduces:
-            reference = RowReference(cases, self._inputs, self._settings.max_ulp)
-            return [reference], [reference.row_numbers]
-        each = [spread(cases, operand, values) for operand, values in zip(vertex.inputs, self._inputs, strict=True)]
-        if vertex.side_call("reference"):
-            outputs, self._side_faults, self._unjudged = reference_result(cases, self._inputs, self._settings)
-            each += outputs
-            if self._recurrence:
-                self._side_faults = without_deaths(self._side_faults)
-        return references(vertex, self._settings.max_ulp), each
 
-    def _period_of_inputs(self) -> int:
-        """A long test's inputs repeat, and so must what is expected of them. It is 0 for any other group."""
-        if len(self._cases) > 1 or self._reduces or self._lengths[0] < _SHORTEST_REPEATING:
-            return 0
-        period = stream_of(self._vertex, self._settings.seed).period
-        raw = [values.view(f"u{min(values.itemsize, 8)}").reshape(len(values), -1) for values in self._each]
-        return period if all(np.array_equal(each[period:], each[:-period]) for each in raw) else 0
+def _verdicts(subject: Subject, trial: Trial, settings: Settings) -> list[Verdict]:
+    """Most tests share one verdict, so only those with something of their own cost any time."""
+    seen, cases = trial.run.seen, trial.layout.cases
+    usual = Verdict("passed" if settings.check_values else "unchecked", (), _expects_only_nan(trial.expectation))
+    verdicts = [usual] * len(cases)
+    for test in trial.unjudged:
+        reason = seen.skip_reasons.get(test)
+        note = f"{subject.name_of(cases[test])} was not checked: {reason}" if reason else ""
+        verdicts[test] = usual._replace(status="unchecked", note=note)
+    for test, faults in trial.faults.items():
+        if faults:
+            verdicts[test] = verdicts[test]._replace(status="failed", faults=tuple(_noted(subject, f) for f in faults))
+    for test, metrics in seen.metrics.items():
+        verdicts[test] = with_cycles(verdicts[test], subject, cases[test], metrics, settings)
+    if settings.keep_buffers and seen.outputs:
+        verdicts = [verdict._replace(buffers=_buffers(subject, trial, test)) for test, verdict in enumerate(verdicts)]
+    if settings.measures_time and not cases[0].stretched_to:
+        passed = [test for test, verdict in enumerate(verdicts) if verdict.status == "passed"]
+        for index, timing in timings(subject, [cases[test] for test in passed], settings).items():
+            verdict = verdicts[passed[index]]
+            verdicts[passed[index]] = verdict._replace(metrics=verdict.metrics._replace(timing=timing))
+    return verdicts
 
-    def _expected_of(self, reference: Reference | RowReference) -> Array:
-        if not self._period:
-            return reference.expected(self._each)
-        return np.resize(reference.expected([values[: self._period] for values in self._each]), self._lengths[0])
 
-    def _values_of(self, test: int) -> tuple[Values, Values]:
-        """One test's inputs, and what is expected of it."""
-        vertex, own = self._vertex, slice(*self._bounds[test : test + 2])
-        expected = [(vertex.output_type, values[own]) for values in self._expected]
-        if not self._reduces:
-            return [
-                (each.format, values[own]) for each, values in zip(vertex.inputs, self._each, strict=False)
-            ], expected
-        start = sum(case.elements for case in self._cases[:test])
-        return [(vertex.data_type, self._inputs[0][start : start + self._cases[test].elements])], expected
+def _buffers(subject: Subject, trial: Trial, test: int) -> tuple[Array, ...]:
+    signature, part = subject.spec.signature, trial.layout.part
+    inputs = (trial.inputs.operands[each.name][part(each, test)] for each in signature.inputs)
+    return (*inputs, *(trial.run.seen.outputs[each.name][part(each, test)] for each in signature.outputs))
 
-    def _tests_of(self, positions: Array) -> Array:
-        return np.searchsorted(self._bounds, positions, side="right") - 1
 
-    def _observe(
-        self, inputs: Sequence[Array], swapped: bool, spared: Container[int] = ()
-    ) -> tuple[Observation, list[Comparison]]:
-        vertex, expected = self._vertex, self._expected
-        fills = [
-            poison(vertex.output_type, self._lengths, expected[index] if expected else None, swapped)
-            for index in range(len(vertex.shape.outputs))
-        ]
-        if vertex.alias:
-            fills[0] = inputs[vertex.alias.input].view(vertex.output_type.dtype)
-        kernel: Kernel = vertex.kernel
-        seen = kernel.run(Job(self._cases, [*inputs, *fills], self._settings, spared=spared))
-        return seen, self._compared(seen, fills or (inputs[-1:] if self._reduces else inputs))
+def _expects_only_nan(expectation: Expectation) -> bool | None:
+    """A kernel can give NaN without computing anything. It returns None if no value is expected at all."""
+    outputs = [(each.field.format, each.stored) for each in expectation.outputs if len(each.stored)]
+    # The first few values settle nearly every group.
+    parts = ((fmt, part) for fmt, values in outputs for part in (values[:16], values))
+    return all(fmt.part.is_float and np.isnan(decode(fmt, part)).all() for fmt, part in parts) if outputs else None
 
-    def _compared(self, seen: Observation, initial: Sequence[Array]) -> list[Comparison]:
-        vertex, expected = self._vertex, self._expected
-        outputs = zip(vertex.outputs, self._references, expected, initial, seen.outputs, strict=False)
-        return [
-            Comparison(
-                out.name, reference, self._each, *arrays,
-                max_abs_error=vertex.contract.max_abs_error, max_rel_error=vertex.contract.max_rel_error,
-                no_signed_zeros=vertex.contract.no_signed_zeros, strict=self._settings.strict, period=self._period,
-            )
-            for out, reference, *arrays in outputs
-        ]  # fmt: skip
 
-    @cached_property
-    def _second_run(self) -> tuple[Observation, list[Comparison]]:
-        """With something else in the output at the start: what is untouched both times was not written."""
-        if not self._vertex.works_in_place:
-            return self._observe(self._inputs, swapped=True, spared=self._settled())
-        if self._reduces:
-            return self.observation, []
-        # In place, that is an ordinary value which the operation must change, in every element.
-        # Only a call can tell what --reference-call gives, so there the tests' own values serve.
-        is_by_call = self._vertex.side_call("reference")
-        ordinary = self._each if is_by_call else stream_of(self._vertex, self._settings.seed).moderate_run()
-        bits = self._vertex.output_type.bits
-        changed = np.flatnonzero(
-            ~self._references[0].accepts(
-                ordinary, ordinary[self._vertex.overwritten_input or 0].view(bits).view(self._expected[0].dtype)
-            )
-        )
-        if not len(changed):
-            return self.observation, []
-        inputs = [np.full_like(old, new[changed[0]]) for old, new in zip(self._inputs, ordinary, strict=False)]
-        return self._observe(inputs, swapped=False, spared=self._settled())
+def _with_retries(subject: Subject, cases: Sequence[Case], settings: Settings) -> Sequence[Case]:
+    """Returns each test as it is, or its first retry that shows a kind of fault which the test itself does not."""
+    spec, traits = subject.spec, subject.kernel.traits
+    retries = {test: more for test, case in enumerate(cases) if (more := subject.data.retries(spec, traits, case))}
+    if not (retries and settings.check_values):
+        return cases
+    firsts = _kinds(subject, [cases[test] for test in retries], settings)
+    known = {test: kinds for test, kinds in zip(retries, firsts, strict=True) if not kinds & {"mismatch", "stopped"}}
+    chosen = list(cases)
+    for chunk in _chunks((test, case) for test in list(known) for case in retries[test] if test in known):
+        for (test, case), kinds in zip(chunk, _kinds(subject, [case for _, case in chunk], settings), strict=True):
+            if test in known and kinds - known[test] - {"stopped"}:
+                chosen[test] = case
+                del known[test]
+    return chosen
 
-    def _settled(self) -> set[int]:
-        """The tests that need no second run. For wrong values it only adds a note, and a report shows a small test."""
-        settled = set(range(len(self._cases)))
-        for comparison in self.comparisons:
-            wrong, untouched = (np.unique(self._tests_of(each)).tolist() for each in self.suspects(comparison))
-            settled -= {*untouched, *(test for test in wrong if self._lengths[test] <= SMALL_SIZES)}
-        return settled
+
+def _kinds(subject: Subject, cases: list[Case], settings: Settings) -> list[set[str]]:
+    """Returns the kinds of each test's faults, with "stopped" if it was not judged."""
+    layout = Layout(cases)
+    trial = _trial(subject, layout, subject.data.draw(subject.spec, layout, settings.seed), settings, "watch")
+    kinds = [{fault.kind for fault in trial.faults.get(test, ())} for test in range(len(cases))]
+    for test in trial.unjudged:
+        kinds[test].add("stopped")
+    return kinds
+
+
+def _chunks(retries: Iterable[tuple[int, Case]]) -> Iterator[list[tuple[int, Case]]]:
+    chunk, elements = [], 0
+    for test, case in retries:
+        chunk.append((test, case))
+        elements += case.elements + len(case.folds)
+        if len(chunk) == _MOST_RETRIED_TESTS or elements >= _MOST_RETRIED_ELEMENTS:
+            yield chunk
+            chunk, elements = [], 0
+    if chunk:
+        yield chunk
+
+
+def _with_later_call(first: list[Fault], later: list[Fault], note: str) -> list[Fault]:
+    """Calls that give different results may each be right: threads can sum in any order, for one."""
+    faults = list(first)
+    for fault in later:
+        if any(fault.kind == each.kind for each in first):
+            continue
+        lines = fault.message.split("\n")
+        if fault.kind in ("mismatch", "unwritten"):
+            # The line with the count stays the last.
+            lines.insert(len(lines) - 1 if lines[-1].startswith("Failed:") else len(lines), note)
+        faults.append(replace(fault, message="\n".join(lines)))
+    return faults
 
 
 def _on_undefined_inputs(fault: Fault) -> Fault:
@@ -205,5 +199,8 @@ def _on_undefined_inputs(fault: Fault) -> Fault:
     return replace(fault, message=f"{note}\n{fault.message}")
 
 
-def _within(positions: Array, start: int, stop: int) -> Array:
-    return positions[positions.searchsorted(start) : positions.searchsorted(stop)] - start
+def _noted(subject: Subject, fault: Fault) -> Fault:
+    note, out = subject.fault_note, subject.spec.signature.aliased
+    if not note and out and out.lead and fault.kind == "mismatch":
+        note = f"out is {out.alias_name}, so each {out.same_as}[i] must be read after out[i-{out.lead}] is stored there"
+    return replace(fault, message=f"{fault.message}\n{note}") if note else fault

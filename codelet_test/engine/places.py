@@ -1,25 +1,26 @@
-"""Numbers inside the items of an operand, in a group of tests: which test has them, and what C calls them."""
+"""Numbers inside the items of an operand: which test has them, and what a report calls them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.inputs.data import elements_per_item
-from codelet_test.model.case import Case
+from codelet_test.engine.observe import Run
+from codelet_test.model.case import Case, Layout
 from codelet_test.model.fault import MemoryMap
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.structs import Field, fields_of
 from codelet_test.numerics.ulp import identical
 
-_MOST_MARKS = 64
+MOST_MARKS = 64
 
 
 class Places(NamedTuple):
-    """In one field of one operand. Positions count that field's numbers, item after item."""
+    """Some numbers of one field of one operand. Positions count that field's numbers, item after item."""
 
     operand: Operand
     field: Field
@@ -29,52 +30,87 @@ class Places(NamedTuple):
     def items(self) -> Array:
         return self.positions // self.field.length
 
+    @property
+    def first_label(self) -> str:
+        return self.label(self.positions[0])
+
     def label(self, position: int) -> str:
         item, index = divmod(position, self.field.length)
         return f"{self.operand.name}[{item}]{self.field.label(index)}"
 
-    def by_test(self, cases: Sequence[Case]) -> Iterator[tuple[int, int, "Places"]]:
-        """Each test that has any, the position at which it starts, and its own, counted from there."""
-        if not len(self.positions):
-            return
-        positions = self.positions
-        if self.operand.extent != "full":
-            # A reference may have no value for an empty row, such as its maximum.
-            positions = positions[np.array(elements_per_item(cases, self.operand))[positions] > 0]
-        starts = np.cumsum([0, *(sum(case.rows_of(self.operand)) for case in cases)]) * self.field.length
-        bounds = positions.searchsorted(starts)
-        for test in np.flatnonzero(np.diff(bounds)).tolist():
-            own = positions[bounds[test] : bounds[test + 1]] - starts[test]
-            yield test, int(starts[test]), self._replace(positions=own)
+    def by_test(self, layout: Layout) -> Iterator[tuple[int, "Places"]]:
+        """Yields each test of a group that has any of them, with its own, counted from its start."""
+        starts = layout.starts(self.operand)
+        for test, part in layout.by_test(self.operand, self.items):
+            yield test, self._replace(positions=self.positions[part] - starts[test] * self.field.length)
 
 
-def unsteady_places(
-    operand: Operand, fills: Sequence[Array], outputs: Sequence[Array]
-) -> Iterator[tuple[Places, Places]]:
-    """Of two runs from different fills, field by field: what was left untouched, and what else differs between them."""
-    for field in fields_of(operand.format):
+def unsteady_places(output: Operand, first: Run, second: Run) -> Iterator[tuple[Places, Places]]:
+    """Yields for each field what two runs from different sentinels left untouched, and what else they differ in."""
+    for field in fields_of(output.format):
         fmt = field.format
-        first, second = (field.values_in(items) for items in outputs)
-        at = np.flatnonzero(first.view(fmt.bits) != second.view(fmt.bits))
-        first, second = first[at], second[at]
+        results = [field.values_in(run.seen.outputs[output.name]) for run in (first, second)]
+        at = np.flatnonzero(results[0].view(fmt.bits) != results[1].view(fmt.bits))
         is_kept = np.ones((len(at), 1), bool)
-        for fill, values in zip(fills, (first, second), strict=True) if len(at) else ():
-            was, now = (parts_of(each).view(fmt.part.bits) for each in (field.values_in(fill)[at], values))
-            is_kept = is_kept & (was == now)
+        for run, values in zip((first, second), results, strict=True) if len(at) else ():
+            is_kept = is_kept & same_parts(field.values_in(run.initial[output.name])[at], values[at], field)
         is_untouched = is_kept.any(axis=1)
-        differs = ~is_untouched & ~identical(decode(fmt, first), decode(fmt, second))
-        yield Places(operand, field, at[is_untouched]), Places(operand, field, at[differs])
+        differs = ~is_untouched & ~identical(*(decode(fmt, values[at]) for values in results))
+        yield Places(output, field, at[is_untouched]), Places(output, field, at[differs])
 
 
-def map_of(case: Case, places: Sequence[Places]) -> MemoryMap:
-    """The items of the first one's operand that hold any."""
-    operand = places[0].operand
-    items = np.unique(np.concatenate([each.items for each in places if each.operand == operand]))
-    return MemoryMap(operand.name, sum(case.rows_of(operand)), tuple(runs_in(items)[:_MOST_MARKS]))
+def same_parts(first: Array, second: Array, field: Field) -> Array:
+    """Returns which bits are equal, with a column for each part of a complex number."""
+    bits = field.format.part.bits
+    return parts_of(first).view(bits) == parts_of(second).view(bits)
+
+
+def row_label(operand: Operand, row: int) -> str:
+    return f"{operand.name}[{row}]" if operand.is_ragged else operand.name
+
+
+def elements_label(operand: Operand, row: int, start: int, stop: int) -> str:
+    """Returns `out[5]`, `out[5..7]` with both ends included, or `out[2][5]` for a row of a 2D operand."""
+    return f"{row_label(operand, row)}[{start if stop - start <= 1 else f'{start}..{stop - 1}'}]"
+
+
+def locate(case: Case, operand: Operand, item: int) -> tuple[int, int]:
+    """Returns the row of one of a test's items, and its index there."""
+    for row, length in enumerate(case.rows_of(operand)):
+        if item < length:
+            return row, item
+        item -= length
+    raise IndexError(item)
 
 
 def runs_in(positions: Array) -> list[tuple[int, int]]:
-    """The start and the stop of the first runs of neighbouring positions."""
-    breaks = np.flatnonzero(np.diff(positions) != 1)[:_MOST_MARKS]
-    firsts, lasts = positions[np.append(0, breaks + 1)], positions[np.append(breaks, -1)]
-    return list(zip(firsts.tolist(), (lasts + 1).tolist(), strict=True))[:_MOST_MARKS]
+    """Returns the start and the stop of the first runs of neighbouring positions."""
+    breaks = np.flatnonzero(positions[1:] - positions[:-1] != 1)[:MOST_MARKS].tolist()
+    firsts, lasts = positions[[0, *(each + 1 for each in breaks)]], positions[[*breaks, -1]]
+    return list(zip(firsts.tolist(), (lasts + 1).tolist(), strict=True))[:MOST_MARKS]
+
+
+def runs_by_row(case: Case, operand: Operand, items: Array) -> list[tuple[int, int, int]]:
+    """Returns the first runs of a test's neighbouring items, each as row, start and stop."""
+    if not operand.is_ragged:
+        return [(0, *run) for run in runs_in(items)]
+    row_starts = np.array([0, *accumulate(case.rows_of(operand))])
+    rows = row_starts.searchsorted(items, side="right") - 1
+    # One place between rows makes a run end with its row.
+    spaced_starts = row_starts + np.arange(len(row_starts))
+    runs = runs_in(items + rows)
+    owners = (spaced_starts.searchsorted([start for start, _ in runs], side="right") - 1).tolist()
+    pairs = zip(owners, runs, strict=True)
+    return [(row, start - int(spaced_starts[row]), stop - int(spaced_starts[row])) for row, (start, stop) in pairs]
+
+
+def memory_map(case: Case, places: Sequence[Places]) -> MemoryMap:
+    """Returns the map of the first row in which the first of these lies. They are of one test."""
+    operand = places[0].operand
+    items = places[0].items
+    if len(places) > 1 or places[0].field.length > 1:
+        items = np.unique(np.concatenate([each.items for each in places if each.operand == operand]))
+    runs = runs_by_row(case, operand, items)
+    row = runs[0][0]
+    marks = tuple((start, stop) for each, start, stop in runs if each == row)
+    return MemoryMap(row_label(operand, row), case.rows_of(operand)[row], marks)

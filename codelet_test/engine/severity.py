@@ -1,15 +1,11 @@
 """Sorts wrong values into classes, and finds the one that tells most about the bug."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
-from codelet_test.inputs.folds.rounds import kind_of
-from codelet_test.inputs.folds.row_kinds import NOT_FINITE
-from codelet_test.model.case import Case
+from codelet_test.model.fault import Grade, Survey
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode, spacing
@@ -20,35 +16,8 @@ _FEW_UNITS = 4
 _MODERATE = 2.0**10
 
 
-class Grade(IntEnum):
-    """How bad a wrong value is. A gross error is graded by its inputs: the more ordinary they are, the worse."""
-
-    SIGN_OF_ZERO = 0
-    SLIGHT = 1
-    GROSS_ON_SPECIAL = 2
-    GROSS_ON_EXTREME = 3
-    GROSS_ON_MODERATE = 4
-
-
-class Survey(NamedTuple):
-    """The wrong values of one test: how many there are of each class, and the worst."""
-
-    counts: Counter[str]
-    grade: Grade
-    # It orders the values of one grade.
-    distance: float
-    element: int
-    line: str
-    # The worst one's own inputs, where each element has such; of a complex one, the real part.
-    inputs: tuple[float, ...] = ()
-
-    @property
-    def rank(self) -> tuple[int, float]:
-        return self.grade, self.distance
-
-
 def gross_grades(count: int, inputs: Iterable[tuple[Format, Array]]) -> Array:
-    """The grade of a gross error in each of `count` results. Each input has equally many values for each."""
+    """Returns the grade of a gross error in each of `count` results. Each input has equally many values for each."""
     grades = np.full(count, Grade.GROSS_ON_MODERATE.value)
     with np.errstate(all="ignore"):
         for fmt, stored in inputs:
@@ -62,18 +31,8 @@ def gross_grades(count: int, inputs: Iterable[tuple[Format, Array]]) -> Array:
     return grades
 
 
-def row_grade(case: Case) -> Grade:
-    """The grade of a gross error in a reduction, by the kind of its rows."""
-    kind = kind_of(case)
-    if kind in (*NOT_FINITE, "subnormals"):
-        return Grade.GROSS_ON_SPECIAL
-    return Grade.GROSS_ON_EXTREME if kind == "large values" else Grade.GROSS_ON_MODERATE
-
-
-def survey_of(
-    fmt: Format, expected: Array, actual: Array, gross: Array, describe: Callable[[int], tuple[int, str]]
-) -> Survey:
-    """The arrays hold only wrong values. `describe` gives the element and the line of one of them."""
+def survey_of(fmt: Format, expected: Array, actual: Array, gross: Array) -> Survey:
+    """Returns the survey of these wrong values, with no line, and with the worst one's index as its element."""
     with np.errstate(all="ignore"):
         classes, distances = (_floats if fmt.part.is_float else _integers)(fmt, expected, actual)
     counts, grades, is_left = Counter[str](), gross.copy(), np.ones(len(actual), bool)
@@ -84,11 +43,11 @@ def survey_of(
             if grade is not None:
                 grades[members] = grade
     worst = int(np.where(grades == grades.max(), distances, -1).argmax())
-    return Survey(counts, Grade(int(grades[worst])), float(distances[worst]), *describe(worst))
+    return Survey(counts, Grade(int(grades[worst])), float(distances[worst]), worst, "")
 
 
 def merged(surveys: Iterable[Survey]) -> Survey:
-    """For the fields and outputs of one test."""
+    """Returns one survey for the fields and outputs of a test."""
     each = list(surveys)
     return max(each, key=lambda one: one.rank)._replace(counts=sum((one.counts for one in each), Counter[str]()))
 

@@ -1,283 +1,237 @@
-"""Compares an output with the reference: at once for a whole group, singly only for the tests that fail."""
+"""Finds a group's wrong and unwritten values. A second run, from another start, tells chance from cause."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import accumulate, starmap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.engine.lanes import vector_lines
-from codelet_test.engine.severity import Survey, gross_grades, row_grade, survey_of
-from codelet_test.expr.operation import Expression
-from codelet_test.model.case import Case
-from codelet_test.model.fault import MOST_LINES, Fault, MemoryMap, elements_label, row_label
-from codelet_test.model.kernel import Writers
-from codelet_test.numerics.formats import Array, Format
-from codelet_test.numerics.parts import parts_of
-from codelet_test.numerics.rounding import decode
-from codelet_test.numerics.text import decimals_and_hex
-from codelet_test.numerics.ulp import is_equal, is_within
-from codelet_test.operations.table import CAST
-from codelet_test.reference.elementwise import Reference
-from codelet_test.reference.fold import RowReference
+from codelet_test.engine.compare import compare, passes
+from codelet_test.engine.helpers import HelperFailures, decode, encode
+from codelet_test.engine.observe import Run, observe
+from codelet_test.engine.places import MOST_MARKS, Places, locate, same_parts, unsteady_places
+from codelet_test.model.case import Arrays, Layout
+from codelet_test.model.kernel import Mode
+from codelet_test.model.limits import SMALL_SIZES
+from codelet_test.model.reference import Expectation, Expected, Inputs
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Subject
+from codelet_test.numerics.formats import Array
 
-_MOST_MARKS = 64
-_MOST_AT_ONCE = 2**20
+_SAMPLE_LENGTH = 256
+
+
+class Mismatch(NamedTuple):
+    """The wrong values of one test in one field of one output."""
+
+    test: int
+    expected: Expected
+    # Where they lie in the test; where they lie in `expected`; and what they are.
+    places: Places
+    at: Array
+    actual: Array
+    # A stretched test has more than are listed.
+    total: int
+    depends_on_buffer: bool = False
+
+
+@dataclass
+class WrongValues:
+    """What is wrong with a group's outputs. The places are by test, and counted from its start."""
+
+    mismatches: list[Mismatch] = field(default_factory=list)
+    unwritten: dict[int, list[Places]] = field(default_factory=dict)
+    # What differed between two runs, where no value is known to be the right one.
+    nondeterministic: dict[int, list[Places]] = field(default_factory=dict)
+    # The outputs as they were compared.
+    outputs: Arrays = field(default_factory=dict)
+
+
+class _Suspects(NamedTuple):
+    expected: Expected
+    actual: Array
+    wrong: Array
+    # The values that are as they were at the start.
+    untouched: Array
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """One output of some tests. All arrays have one stored value for each output element."""
+class ValueCheck:
+    subject: Subject
+    layout: Layout
+    inputs: Inputs
+    expectation: Expectation
+    run: Run
+    settings: Settings
+    mode: Mode
+    # The elements that got an input which the kernel need not handle, if there are any.
+    is_unjudged: Array | None = None
 
-    name: str
-    reference: Reference | RowReference
-    inputs: Sequence[Array]
-    expected: Array
-    initial: Array
-    actual: Array
-    # Where each element has a limit of its own: what the reference allows for the wrong ones.
-    allowed: Sequence[Array] = field(default=(), kw_only=True)
-    max_abs_error: float = field(default=0, kw_only=True)
-    max_rel_error: float = field(default=0, kw_only=True)
-    no_signed_zeros: bool = field(default=False, kw_only=True)
-    strict: bool = field(default=False, kw_only=True)
-    # If not 0, the inputs repeat after this many elements.
-    period: int = field(default=0, kw_only=True)
+    def wrong_values(self, skipped: set[int], failures: HelperFailures) -> WrongValues:
+        """`skipped` holds the tests whose values mean nothing. `failures` gains those whose decode call fails."""
+        spec, found = self.subject.spec, WrongValues()
+        self._compare_two_runs(skipped, found)
+        skipped = {*skipped, *found.unwritten, *found.nondeterministic}
+        operands = {**self.inputs.operands, **self.run.seen.outputs}
+        found.outputs = failures.kept(decode(self.subject.helpers, spec, self.layout, operands, self.settings), skipped)
+        skipped |= failures.unjudged
+        suspects = [self._suspects(each, found.outputs, skipped) for each in self.expectation.outputs]
+        if any(len(each.wrong) or len(each.untouched) for each in suspects):
+            second = self._second_run(suspects)
+            for each in suspects:
+                self._sort_out(each, second, found)
+        return found
 
-    def part(self, start: int, stop: int) -> "Comparison":
-        return self.at(slice(start, stop))
+    @cached_property
+    def _outputs_run_twice(self) -> list[str]:
+        """No byte of a struct, or of what will be decoded, is known to be wrong. So only two runs show it unwritten."""
+        spec = self.subject.spec
+        return [out.name for out in spec.signature.outputs if spec.contents and not spec.signature.overwritten_by(out)]
 
-    def at(self, positions: Array | slice) -> "Comparison":
-        arrays = (self.expected, self.initial, self.actual, *self.inputs)
-        expected, initial, actual, *inputs = (values[positions] for values in arrays)
-        allowed = [values[positions] for values in self.allowed]
-        return replace(
-            self, inputs=inputs, expected=expected, initial=initial, actual=actual, allowed=allowed, period=0
-        )
+    def _compare_two_runs(self, skipped: set[int], found: WrongValues) -> None:
+        # A second run would wait for each timeout again.
+        if not self._outputs_run_twice or self.run.has_timed_out:
+            return
+        second = self._observe(self.inputs.operands, swapped=True)
+        for name in self._outputs_run_twice:
+            for pair in unsteady_places(self.subject.spec.signature[name], self.run, second):
+                for by_test, places in zip((found.unwritten, found.nondeterministic), pair, strict=True):
+                    for test, own in places.by_test(self.layout):
+                        if test not in skipped and test not in second.seen.unfinished:
+                            by_test.setdefault(test, []).append(own)
 
-    def explained(self, wrong: Array) -> "Comparison":
-        """With `allowed`, which is much quicker to find for a group than for each of its tests."""
-        if not len(wrong) or isinstance(self.reference, RowReference):
-            return self
-        found = self.reference.allowed([values[wrong] for values in self.inputs])
-        allowed = [np.zeros(len(self.actual), values.dtype) for values in found]
-        for everywhere, values in zip(allowed, found, strict=True):
-            everywhere[wrong] = values
-        return replace(self, allowed=allowed)
+    def _suspects(self, expected: Expected, outputs: Arrays, skipped: set[int]) -> _Suspects:
+        name = expected.operand.name
+        actual = expected.field.values_in(outputs[name])
+        differing, wrong = compare(expected, actual, self.settings.strict)
+        untouched = differing[:0]
+        if len(differing) and name not in self._outputs_run_twice and name not in self.subject.spec.decoded:
+            # In place it may be right to leave a value as it is. Otherwise even a NaN that passes must be written.
+            untouched = wrong if self._is_in_place(expected) else differing
+            untouched = untouched[self._is_untouched(expected, self.run, untouched)]
+        return _Suspects(expected, actual, *(self._judged(expected, each, skipped) for each in (wrong, untouched)))
 
-    def suspects(self, in_place: bool) -> tuple[Array, Array]:
-        """The positions of wrong values, and of those that are as they were at the start."""
-        bits = self.reference.format.bits
-        actual, expected = self.actual.view(bits), self.expected.view(bits)
-        step = self.period or _MOST_AT_ONCE
-        wrong, untouched, is_first_right = [], [], np.ones(self.period, bool)
-        for start in range(0, max(len(actual), 1), step):
-            differing = start + np.flatnonzero(actual[start : start + step] != expected[start : start + step])
-            if self.period and start:
-                # A value that the same inputs gave before has the same verdict.
-                is_right = is_first_right[differing - start]
-                fresh = np.flatnonzero(actual[differing] != actual[differing - start])
-                is_right[fresh] = self._accepts(differing[fresh])
-            else:
-                is_right = self._accepts(differing)
-                if self.period:
-                    is_first_right[differing] = is_right
-            is_untouched = self.is_untouched(differing, in_place)
-            wrong.append(differing[~is_right])
-            untouched.append(differing[is_untouched & ~is_right if in_place else is_untouched])
-        return np.concatenate(wrong), np.concatenate(untouched)
+    def _judged(self, expected: Expected, positions: Array, skipped: set[int]) -> Array:
+        if self.is_unjudged is not None:
+            positions = positions[~self.is_unjudged[positions]]
+        if not (skipped and len(positions)):
+            return positions
+        return positions[~np.isin(self._tests_of(expected, positions), list(skipped))]
 
-    def _accepts(self, positions: Array) -> Array:
-        own, fmt = self.at(positions), self.reference.format
-        is_right = self.reference.accepts(own.inputs, own.actual)
-        if self.max_abs_error or self.max_rel_error:
-            is_right |= is_within(fmt, own.expected, own.actual, self.max_abs_error, self.max_rel_error)
-        if self.no_signed_zeros:
-            return is_right | is_equal(fmt, own.expected, own.actual)
-        return is_right & ~own.has_wrong_zero() if self.strict else is_right
+    def _tests_of(self, expected: Expected, positions: Array) -> Array:
+        return self.layout.tests_of(expected.operand, positions // expected.field.length)
 
-    def has_wrong_zero(self) -> Array:
-        """Where a zero has not the sign of the exact result, which only --strict asks of it."""
-        reference, fmt = self.reference, self.reference.format
-        if not fmt.is_float or isinstance(reference, RowReference):
-            return np.zeros(len(self.actual), bool)
-        got, wanted = decode(fmt, self.actual), decode(fmt, self.expected)
-        is_wrong = (got == 0) & (np.signbit(got) != np.signbit(wanted)) & ~np.isnan(wanted)
-        # The larger of +0 and -0 may be either, and so may what a flushed input gives.
-        for source, stored in zip(reference.input_formats, self.inputs, strict=False):
-            sizes = np.abs(decode(source, stored))
-            is_wrong &= (sizes != 0) | (wanted != 0)
-            if reference.flush_subnormals and source.is_float:
-                is_wrong &= ~(sizes < source.smallest_normal)
-        return is_wrong
+    def _is_in_place(self, expected: Expected) -> bool:
+        signature = self.subject.spec.signature
+        return bool(signature.overwritten_by(signature[expected.operand.name]))
 
-    def is_untouched(self, positions: Array, in_place: bool) -> Array:
+    def _is_untouched(self, expected: Expected, run: Run, at: Array) -> Array:
         """One part of a complex value is enough, but in place it may be right to leave one as it is."""
-        bits = self.reference.format.part.bits
-        is_same = parts_of(self.actual[positions]).view(bits) == parts_of(self.initial[positions]).view(bits)
-        return is_same.all(axis=1) if in_place else is_same.any(axis=1)
+        name, field = expected.operand.name, expected.field
+        is_same = same_parts(field.values_in(run.seen.outputs[name])[at], field.values_in(run.initial[name])[at], field)
+        return is_same.all(axis=1) if self._is_in_place(expected) else is_same.any(axis=1)
+
+    def _second_run(self, suspects: list[_Suspects]) -> tuple[Run, Expectation] | None:
+        """Runs the tests again with something else in the output, and returns that run with what it should give."""
+        subject, spec = self.subject, self.subject.spec
+        # For wrong values it only adds a note, and a report shows a small test.
+        wanted = set[int]()
+        for expected, _, wrong, untouched in suspects:
+            wanted.update(np.unique(self._tests_of(expected, untouched)).tolist())
+            if not (spec.contents or spec.signature.works_in_place):
+                tests = np.unique(self._tests_of(expected, wrong))
+                wanted.update(tests[self.layout.lengths(expected.operand)[tests] <= SMALL_SIZES].tolist())
+        skip = set(range(len(self.layout))) - wanted
+        if not wanted:
+            return None
+        if not spec.signature.works_in_place:
+            return self._observe(self.inputs.operands, swapped=True, skip=skip), self.expectation
+        if not spec.is_elementwise or not (values := self._inputs_that_change()):
+            return None
+        inputs = Inputs(values, encode(subject.helpers, spec, self.layout, values, self.settings).outputs)
+        expectation = subject.reference.expect(spec, self.layout, inputs, self.settings)
+        return self._observe(inputs.operands, skip=skip), expectation
+
+    def _inputs_that_change(self) -> Arrays | None:
+        """Returns inputs that repeat one element or block which the operation must change: an ordinary one, if any is."""
+        spec = self.subject.spec
+        block = spec.signature.block
+        for layout, inputs, expected in self._samples():
+            source = spec.signature.overwritten_by(spec.signature[expected.operand.name])
+            assert source
+            before = expected.field.values_in(inputs.operands[source].view(expected.operand.format.dtype))
+            if not len(changed := compare(expected, before).wrong):
+                continue
+            start = int(changed[0]) // expected.field.length * expected.operand.per // block * block
+            chosen = {}
+            for operand in spec.values.inputs:
+                values, per = inputs.values[operand.name], operand.per
+                if not operand.is_full:
+                    values = layout.broadcast(operand, values)
+                items = values[start // per : (start + block) // per]
+                chosen[operand.name] = np.resize(items, len(self.inputs.values[operand.name]))
+            return chosen
+        return None
+
+    def _samples(self) -> Iterator[tuple[Layout, Inputs, Expected]]:
+        subject, spec, settings = self.subject, self.subject.spec, self.settings
+        layout = Layout([subject.sized(_SAMPLE_LENGTH)])
+        values = subject.data.typical(spec, layout, settings.seed, None)
+        inputs = Inputs(values, encode(subject.helpers, spec, layout, values, settings).outputs)
+        expectation = subject.reference.expect(spec, layout, inputs, settings)
+        for each in expectation.outputs if not expectation.unjudged else ():
+            if self._is_in_place(each):
+                yield layout, inputs, each
+        yield from ((self.layout, self.inputs, each) for each in self.expectation.outputs if self._is_in_place(each))
+
+    def _sort_out(self, suspects: _Suspects, second: tuple[Run, Expectation] | None, found: WrongValues) -> None:
+        """What is untouched both times was not written. The other wrong values are mismatches."""
+        expected, actual, wrong, untouched = suspects
+        untouched = self._confirmed(expected, untouched, second) if second and len(untouched) else untouched[:0]
+        starts = self.layout.starts(expected.operand) * expected.field.length
+        confirmed = []
+        for test, own in Places(expected.operand, expected.field, untouched).by_test(self.layout):
+            if not self._was_stored_again(test, own):
+                found.unwritten.setdefault(test, []).append(own)
+                confirmed.append(own.positions + starts[test])
+        if confirmed:
+            wrong = wrong[~np.isin(wrong, np.concatenate(confirmed))]
+        for test, own in Places(expected.operand, expected.field, wrong).by_test(self.layout):
+            at = own.positions + starts[test]
+            depends = False
+            if second and not self._is_in_place(expected) and test not in second[0].seen.unfinished:
+                again = expected.field.values_in(second[0].seen.outputs[expected.operand.name])
+                depends = not self.subject.spec.contents and not same_parts(again[at], actual[at], expected.field).all()
+            found.mismatches.append(Mismatch(test, expected, own, at, actual[at], len(at), depends))
+
+    def _confirmed(self, expected: Expected, untouched: Array, second: tuple[Run, Expectation]) -> Array:
+        run, expectation = second
+        untouched = self._judged(expected, untouched, {*run.seen.unfinished, *expectation.unjudged})
+        untouched = untouched[self._is_untouched(expected, run, untouched)]
+        if not self._is_in_place(expected):
+            return untouched
+        again = expectation.outputs[self.expectation.outputs.index(expected)]
+        values = again.field.values_in(run.seen.outputs[again.operand.name])
+        return untouched[~passes(again, untouched, values[untouched])]
+
+    def _was_stored_again(self, test: int, places: Places) -> bool:
+        """In place, a value that was stored again as it was is wrong, and not unwritten."""
+        writers, operand, case = self.run.seen.writers.get(test), places.operand, self.layout.cases[test]
+        if not (writers and self.subject.spec.signature.works_in_place):
+            return False
+        spots = (locate(case, operand, item) for item in places.items[:MOST_MARKS].tolist())
+        return all(writers(operand.name, row, index * operand.format.size) is not None for row, index in spots)
+
+    def _observe(self, operands: Arrays, swapped: bool = False, skip: set[int] | None = None) -> Run:
+        subject = self.subject
+        avoid = avoided_values(subject, self.expectation)
+        return observe(
+            subject.kernel, subject.spec, self.layout, operands, self.settings, self.mode,
+            avoid=avoid, swapped=swapped, skip=skip or (),
+        )  # fmt: skip
 
 
-def value_faults(
-    case: Case,
-    first: Comparison,
-    wrong: Array,
-    untouched: Array,
-    again: Comparison | None,
-    writers: Writers | None,
-) -> list[Fault]:
-    """The faults of one test. `again` is its second run, from another start, which tells chance from cause."""
-    bits = first.reference.format.bits
-    depends_on_buffer = False
-    if again:
-        untouched = untouched[again.is_untouched(untouched, case.vertex.works_in_place)]
-        if writers and case.vertex.works_in_place:
-            # A value that was stored again as it was is wrong, not unwritten.
-            is_skipped = any(_writer(case, first, at, writers) is None for at in untouched[:_MOST_MARKS].tolist())
-            untouched = untouched if is_skipped else untouched[:0]
-        wrong = wrong[~np.isin(wrong, untouched)] if len(untouched) else wrong
-        is_different = again.actual[wrong].view(bits) != first.actual[wrong].view(bits)
-        depends_on_buffer = bool(is_different.any()) and not case.vertex.works_in_place
-    else:
-        untouched = untouched[:0]
-    faults = [_unwritten(case, first.name, untouched)] if len(untouched) else []
-    if len(wrong):
-        lines = _mismatch_lines(case, first, wrong, writers)
-        if case.vertex.contract.lanes:
-            lines += _vector_lines(case, first, wrong)
-        if depends_on_buffer:
-            lines.append(f"the result depends on what {first.name} held before the call")
-        lines.append(f"Failed: mismatch on {len(wrong)} value(s)")
-        memory_map, survey = _map(case, first.name, wrong), _survey(case, first, wrong, writers, lines)
-        faults.append(Fault("mismatch", "\n".join(lines), memory_map, int(wrong[0]), survey=survey))
-    return faults
-
-
-def _survey(case: Case, seen: Comparison, wrong: Array, writers: Writers | None, lines: list[str]) -> Survey:
-    """`lines` begins with those of the first wrong values."""
-
-    def describe(at: int) -> tuple[int, str]:
-        line = lines[at] if at < MOST_LINES else _mismatch_lines(case, seen, wrong[at : at + 1], writers)[0]
-        return int(wrong[at]), line
-
-    reference, expected, actual = seen.reference, seen.expected[wrong], seen.actual[wrong]
-    if isinstance(reference, RowReference):
-        return survey_of(reference.format, expected, actual, np.full(len(wrong), row_grade(case).value), describe)
-    inputs = list(zip(reference.input_formats, seen.inputs, strict=False))
-    gross = gross_grades(len(wrong), [(fmt, values[wrong]) for fmt, values in inputs])
-    survey = survey_of(reference.format, expected, actual, gross, describe)
-    own = slice(survey.element, survey.element + 1)
-    return survey._replace(inputs=tuple(decode(fmt, values[own]).real.item() for fmt, values in inputs))
-
-
-def _unwritten(case: Case, name: str, positions: Array) -> Fault:
-    runs = _runs(case, positions)
-    places = ", ".join(elements_label(case, name, *run) for run in runs[:MOST_LINES])
-    more = ", ..." if len(runs) > MOST_LINES else ""
-    message = f"nothing was written to {places}{more}\nFailed: {len(positions)} value(s) left unwritten"
-    return Fault("unwritten", message, _map(case, name, positions))
-
-
-def _mismatch_lines(case: Case, seen: Comparison, wrong: Array, writers: Writers | None) -> list[str]:
-    reference, vertex, shown = seen.reference, case.vertex, wrong[:MOST_LINES]
-    if isinstance(reference, RowReference):
-        rows = [(at, reference.describe(seen.inputs[0][at], seen.actual[at : at + 1])) for at in shown.tolist()]
-        return [f"{seen.name}[{at}] : {text}" for at, text in rows] + _rest(wrong)
-    fmt, own = reference.format, seen.at(shown)
-    columns = [(fmt, own.expected), (fmt, own.actual), *zip(reference.input_formats, own.inputs, strict=False)]
-    texts = zip(*starmap(decimals_and_hex, columns), strict=True)
-    lines = []
-    for at, notes, (expected, actual, *operands) in zip(shown.tolist(), notes_on(own), texts, strict=True):
-        if vertex.operation is CAST:
-            call = f"cast<{fmt.printed}>({operands[0]})"
-        elif isinstance(vertex.operation, Expression):
-            call = vertex.operation.applied_to(operands)
-        elif len(operands) > 2 and vertex.operation.formulas:
-            values = map(" = ".join, zip(vertex.operation.input_names, operands, strict=True))
-            call = f"{vertex.operation.formulas[0]} for {', '.join(values)}"
-        elif len(operands) == 2 and not vertex.operation.is_unnamed:
-            call = f"{operands[0]} {vertex.operation.name} {operands[1]}"
-        else:
-            call = f"{vertex.operation.name}({', '.join(operands)})"
-        if (worker := _writer(case, seen, at, writers)) is not None:
-            notes.append(f"worker {worker}")
-        row, index = locate(case, at)
-        lines.append(
-            f"{elements_label(case, seen.name, row, index, index)} : {call}  =>  expected:{expected};  actual:{actual}"
-            + (f"  ({'; '.join(notes)})" if notes else "")
-        )
-    return lines + _rest(wrong)
-
-
-def _vector_lines(case: Case, seen: Comparison, wrong: Array) -> list[str]:
-    """The whole vector of the first wrong value."""
-    lanes, fmt = case.vertex.contract.lanes, seen.reference.format
-    start = int(wrong[0]) // lanes * lanes
-    vector = seen.part(start, start + lanes)
-    columns = [
-        (each.name, each.format, values) for each, values in zip(case.vertex.inputs, vector.inputs, strict=False)
-    ]
-    columns += [("expected", fmt, vector.expected), ("actual", fmt, vector.actual)]
-    heading = f"the vector of {elements_label(case, seen.name, 0, start, start + lanes)}:"
-    return [heading, *vector_lines(columns, (wrong[:lanes] - start).tolist())]
-
-
-def notes_on(wrong: Comparison) -> Iterator[list[str]]:
-    """For each value: how far off it is, and how far it may be."""
-    reference, fmt = wrong.reference, wrong.reference.format
-    assert isinstance(reference, Reference)
-    errors = reference.errors(wrong.inputs, wrong.actual) if fmt.part.is_float else None
-    for at in range(len(wrong.actual)):
-        demand = reference.demand([values[at : at + 1] for values in wrong.allowed])
-        if (wrong.max_abs_error or wrong.max_rel_error) and reference.limit is None and not wrong.allowed:
-            demand = ""  # It need not be exact.
-        notes = [] if errors is None else [_distance(float(errors[at]), demand, fmt)]
-        notes += reference.remarks([values[at : at + 1] for values in wrong.inputs])
-        if wrong.strict and wrong.part(at, at + 1).has_wrong_zero()[0]:
-            notes.append("under --strict, a zero must have the exact result's sign")
-        if wrong.max_rel_error:
-            notes.append(f"off by more than {wrong.max_rel_error:g} of the expected value")
-        yield notes + [f"off by more than {wrong.max_abs_error:g}"] * bool(wrong.max_abs_error)
-
-
-def _rest(wrong: Array) -> list[str]:
-    return [f"... and {len(wrong) - MOST_LINES} more"] * (len(wrong) > MOST_LINES)
-
-
-def _distance(error: float, demand: str, fmt: Format) -> str:
-    if error == np.inf:
-        return "wrong NaN, infinity or sign of zero: inf ULP"
-    if error == 0 and fmt.is_complex:
-        return "wrong sign of a zero part"
-    return f"{error:.4g} ULP{' of the norm' * fmt.is_complex}{', ' * bool(demand)}{demand}"
-
-
-def _writer(case: Case, seen: Comparison, position: int, writers: Writers | None) -> int | None:
-    row, index = locate(case, position)
-    return writers(seen.name, row, index * seen.reference.format.size) if writers else None
-
-
-def locate(case: Case, position: int) -> tuple[int, int]:
-    """The row and the index in it of an output element."""
-    for row, length in enumerate(case.output_rows):
-        if position < length:
-            return row, position
-        position -= length
-    raise IndexError(position)
-
-
-def _runs(case: Case, positions: Array) -> list[tuple[int, int, int]]:
-    """The first runs of neighbouring positions, each as row, start and stop."""
-    row_starts = np.array([0, *accumulate(case.output_rows)])
-    rows = row_starts.searchsorted(positions, side="right") - 1
-    spaced = positions + rows  # So that a run also ends with its row.
-    lasts = [*(spaced[1:] - spaced[:-1] != 1).nonzero()[0][:_MOST_MARKS].tolist(), len(positions) - 1][:_MOST_MARKS]
-    firsts, indices = [0, *(last + 1 for last in lasts[:-1])], positions - row_starts[rows]
-    return list(zip(rows[firsts].tolist(), indices[firsts].tolist(), (indices[lasts] + 1).tolist(), strict=True))
-
-
-def _map(case: Case, name: str, positions: Array) -> MemoryMap:
-    runs = _runs(case, positions)
-    row = runs[0][0]
-    marks = tuple((start, stop) for each, start, stop in runs if each == row)
-    return MemoryMap(row_label(case, name, row), case.output_rows[row], marks)
+def avoided_values(subject: Subject, expectation: Expectation) -> Arrays:
+    """Returns what each output must not start as, where that is known."""
+    return {} if subject.spec.contents else {each.operand.name: each.stored for each in expectation.outputs}

@@ -1,1 +1,1 @@
-"""The IPU as PopLibs sees it."""
+"""The IPU as PopLibs sees it: the forms of its vertices, their sizes and addresses, and what they cost."""

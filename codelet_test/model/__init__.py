@@ -1,1 +1,1 @@
-"""The records that all layers share."""
+"""The records and protocols that all layers share: what a kernel is, what it must compute, and what came of a test."""

@@ -1,58 +1,69 @@
-"""A test record: one vertex at one size and alignment."""
+"""A test as numbers alone, and where the values of a group of tests lie in flat arrays."""
 
-import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from codelet_test.errors import UsageError
-from codelet_test.model.limits import MAX_ELEMENTS, PERIOD, VECTOR_BYTES, WINDOW, round_up
-from codelet_test.model.subject import Operand, Vertex
-from codelet_test.plan.sizes import Size
+import numpy as np
 
+from codelet_test.model.signature import DimValues, Operand
+from codelet_test.numerics.formats import Array
+
+# By an operand's name: its stored values in one flat array, test after test and row after row.
+Arrays = Mapping[str, Array]
 # By an input's name: a number, "lowest" or "highest".
 InputValues = tuple[tuple[str, str], ...]
+# By an operand's name: how many bytes past an aligned address it starts.
+Offsets = tuple[tuple[str, int], ...]
+
+
+class Size(NamedTuple):
+    """A size as `--size` spells it. `numbers` are row lengths or, for a grid, the row count and the row length."""
+
+    numbers: tuple[int, ...]
+    is_grid: bool = False
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        """The rows that a 2D vertex gets."""
+        return (self.numbers[1],) * self.numbers[0] if self.is_grid else self.numbers
+
+    @property
+    def length(self) -> int:
+        """The length that a 1D vertex gets."""
+        return self.numbers[0] * self.numbers[1] if self.is_grid else self.numbers[0]
+
+    def __str__(self) -> str:
+        if self.is_grid:
+            return "{}x{}".format(*self.numbers)
+        return str(self.numbers[0]) if len(self.numbers) == 1 else f"[{','.join(map(str, self.numbers))}]"
 
 
 class Case(NamedTuple):
-    vertex: Vertex
+    """One test of a kernel. A `Sizing` makes the first three fields; the rest say how it is placed, fed and called."""
+
     size: Size
-    # Row lengths of the full operands, and of a broadcast one or of a reduction's output.
+    dims: DimValues
+    # The lengths in elements of the rows that the kernel walks through, which reports call the test's size.
     rows: tuple[int, ...]
-    broadcast_rows: tuple[int, ...] = ()
+    # Past MAX_ELEMENTS: the length that the kernel sees. `rows` is what is drawn, and the backend repeats it.
+    stretched_to: int = 0
     align: int = 0
-    # Where in the seed's stream of values the data starts, if not at the place that size and alignment give.
-    data_start: int | None = None
-    # VectorOuter: the length of the matrix's rows. VectorInner1D: the number of slices.
-    columns: int = 0
-    slices: int = 1
-    # Bytes from the first operand to the second, if the user chose them.
-    operand_distance: int | None = None
     # The name of the one operand that `align` is for, if the others are aligned.
     align_only: str | None = None
-    # By name: the operands that start at an offset of their own, in place of `align`.
-    offsets: tuple[tuple[str, int], ...] = ()
-    # How often the kernel is called in one process. The last call's result is judged.
-    calls: int = 1
+    # The operands that start at an offset of their own, in place of `align`.
+    offsets: Offsets = ()
+    # The bytes from the first operand to the second, where that is chosen.
+    operand_distance: int | None = None
+    # What --data-start gives. Only the kernel's `DataSource` knows what it means.
+    data_start: int | None = None
     # The inputs whose elements all have one value, in place of drawn ones.
     input_values: InputValues = ()
-    # Past MAX_ELEMENTS: the length that the kernel sees. `rows` is what is drawn, and the device repeats it.
-    stretched_to: int = 0
-
-    def offset_of(self, operand: Operand) -> int:
-        """How far past an aligned address its rows start."""
-        offset = self.align if self.align_only in (None, operand.name) else 0
-        if self.offsets:
-            offset = dict(self.offsets).get(operand.name, offset)
-        return offset - offset % operand.alignment
-
-    def rows_of(self, operand: Operand) -> tuple[int, ...]:
-        """Their lengths in items."""
-        if operand.per > 1:
-            return tuple(length // operand.per for length in self.rows)
-        return self.rows if operand.extent == "full" else (1,) if operand.extent == "scalar" else self.broadcast_rows
+    # How often the kernel is called in one process.
+    calls: int = 1
 
     @property
-    def output_rows(self) -> tuple[int, ...]:
-        return self.rows_of(self.vertex.outputs[0])
+    def elements(self) -> int:
+        return sum(self.rows)
 
     @property
     def folds(self) -> tuple[int, ...]:
@@ -60,146 +71,69 @@ class Case(NamedTuple):
         return self.size.rows
 
     @property
-    def elements(self) -> int:
-        return sum(self.rows)
-
-    @property
     def at_full_length(self) -> "Case":
-        """With the rows that the kernel sees."""
-        return self._replace(rows=(self.stretched_to,), stretched_to=0) if self.stretched_to else self
+        """The same test with the rows that the kernel sees."""
+        if not self.stretched_to:
+            return self
+        return self._replace(dims=(self.stretched_to, *self.dims[1:]), rows=(self.stretched_to,), stretched_to=0)
 
-    @property
-    def is_too_long(self) -> bool:
-        return self.vertex.length_limit is not None and max(self.rows) > self.vertex.length_limit.most
+    def rows_of(self, operand: Operand) -> tuple[int, ...]:
+        """Returns the lengths of the operand's rows, in items."""
+        return operand.rows(self.dims)
 
-    @property
-    def placements(self) -> list["Case"]:
-        return self.vertex.placer.placed(self) if self.vertex.placer else [self]
-
-    @property
-    def obstacle(self) -> str | None:
-        return self.vertex.placer.obstacle(self) if self.vertex.placer else None
-
-    @property
-    def name(self) -> str:
-        """The vertex and its sizes, as PopLibs words them, without the padding between."""
-        return f"{self.vertex.label} {self.description}"
-
-    @property
-    def description(self) -> str:
-        if self.stretched_to:
-            return self.at_full_length.description
-        shape = self.vertex.shape
-        if shape.family == "reduce":
-            text = f"[{self.size}]" if self.size.is_grid else f"[{_joined(self.rows)}]"
-        elif len(shape.inputs) > 1:
-            first, *others = self.vertex.inputs
-            is_grid = shape.second == "outer" or (shape.is_2d and self.size.is_grid and first.extent == "full")
-            lengths = str(self.size) if is_grid else _joined(self.rows_of(first))
-            text = f"{first.name}: [{lengths}]"
-            for other in others:
-                text += f";  {other.name}: [{_joined(self.rows_of(other))}]"
-        else:
-            text = f"[{_joined(self.rows)}]"
-        if self.align:
-            text += f"  offs:{self.align}" + (f" ({self.align_only} only)" if self.align_only else "")
+    def offset_of(self, operand: Operand) -> int:
+        """Returns how far past an aligned address the operand's rows start."""
+        offset = self.align if self.align_only in (None, operand.name) else 0
         if self.offsets:
-            text += "  offs:" + ",".join(f"{name}={offset}" for name, offset in self.offsets)
-        if self.input_values:
-            text += "  all:" + ",".join(map("=".join, self.input_values))
-        if self.calls > 1:
-            text += f"  calls:{self.calls}"
-        if self.vertex.placer and self.operand_distance is not None:
-            text += f"  apart:{self.operand_distance}" if self.operand_distance else "  adjacent"
-        return text if self.data_start is None else f"{text}  start:{self.data_start}"
+            offset = dict(self.offsets).get(operand.name, offset)
+        return offset - offset % operand.alignment
 
-    @property
-    def flags(self) -> list[str]:
-        """The flags that select this test and no other."""
-        flags = [*self.vertex.flags, "--size", str(self.size)]
-        if self.vertex.shape.second in ("inner", "outer"):
-            flags += ["--size2", str(Size(self.broadcast_rows))]
-        if self.offsets:
-            flags += ["--align-each", *(f"{name}={offset}" for name, offset in self.offsets)]
-        if self.input_values:
-            flags += ["--input-value", *map("=".join, self.input_values)]
-        for flag, value, default in (
-            ("--calls", self.calls, 1),
-            ("--b-slices", self.slices, 1),
-            ("--align-start", self.align, 0),
-            ("--align-only", self.align_only, None),
-            ("--data-start", self.data_start, None),
-            ("--offset-operands", self.operand_distance, None),
-        ):
-            if value != default:
-                flags += [flag, str(value)]
-        return flags
+    def sized_as(self, other: "Case") -> "Case":
+        """Returns this test at the size of another."""
+        return self._replace(size=other.size, dims=other.dims, rows=other.rows, stretched_to=other.stretched_to)
 
 
-def _joined(rows: tuple[int, ...]) -> str:
-    return str(rows[0]) if len(rows) == 1 else ",".join(map(str, rows))
+class Layout:
+    """A group of tests of one kernel. It is made once, and says which part of each flat array is whose."""
 
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.cases = cases
+        self._starts: dict[object, Array] = {}
 
-def sized(vertex: Vertex, size: Size, size2: Size | None = None, slices: int = 1) -> Case:
-    """The test of `vertex` at a size, read as PopLibs reads it for that shape."""
-    shape = vertex.shape
-    if size.length > MAX_ELEMENTS and len(size.numbers) == 1:
-        return Case(vertex, size, (PERIOD * WINDOW,), () if shape.second == "full" else (1,), stretched_to=size.length)
-    if shape.second == "outer":
-        return _outer(vertex, size, size2)
-    if size.is_grid and shape.is_continuous:
-        return Case(vertex, size, (size.length,), size.numbers[:1], columns=size.numbers[1])
-    if not shape.is_2d and (len(size.numbers) > 1):
-        size = Size((size.length,))
-    rows = size.rows
-    if shape.second == "full":
-        return Case(vertex, size, rows)
-    if shape.second == "inner":
-        return _inner_2d(vertex, size, size2) if shape.is_2d else _inner_1d(vertex, size, size2, slices)
-    return Case(vertex, size, rows, (len(rows) if shape.second == "per-row" or shape.family == "reduce" else 1,))
+    def __len__(self) -> int:
+        return len(self.cases)
 
+    def starts(self, operand: Operand) -> Array:
+        """Returns the item at which each test starts, and then the number of all items."""
+        if operand.axes not in self._starts:
+            self._starts[operand.axes] = np.cumsum([0, *(sum(operand.rows(case.dims)) for case in self.cases)])
+        return self._starts[operand.axes]
 
-def _default_divisor(length: int) -> int:
-    if length % 2 == 0:
-        return 2
-    return next((d for d in range(3, math.isqrt(length), 2) if length % d == 0), 1)
+    def lengths(self, operand: Operand) -> Array:
+        """Returns the number of items in each test."""
+        return np.diff(self.starts(operand))
 
+    def part(self, operand: Operand, test: int) -> slice:
+        return slice(*self.starts(operand)[test : test + 2].tolist())
 
-def _outer(vertex: Vertex, size: Size, size2: Size | None) -> Case:
-    rows = size.numbers[0] if size.is_grid else _default_divisor(size.length)
-    columns = size.length // rows
-    if not vertex.allow_misaligned:
-        columns = round_up(columns, VECTOR_BYTES // vertex.data_type.size)
-    b_length = size2.numbers[0] if size2 else max(rows - 1, 1)
-    if b_length == 0:
-        raise UsageError(f"--size2 0: {vertex.name} needs at least 1 element in B", "--size2")
-    return Case(vertex, Size((rows, columns), is_grid=True), (rows * columns,), (b_length,), columns=columns)
+    def tests_of(self, operand: Operand, items: Array) -> Array:
+        return self.starts(operand).searchsorted(items, side="right") - 1
 
+    def by_test(self, operand: Operand, items: Array) -> Iterator[tuple[int, slice]]:
+        """Yields each test that has any of these sorted items, with its part of them."""
+        bounds = items.searchsorted(self.starts(operand)).tolist()
+        for test in np.flatnonzero(np.diff(bounds)).tolist():
+            yield test, slice(bounds[test], bounds[test + 1])
 
-def _inner_1d(vertex: Vertex, size: Size, size2: Size | None, slices: int) -> Case:
-    if size.length % slices:
-        raise UsageError(f"--b-slices {slices} must divide the size {size} for {vertex.name}", "--b-slices")
-    b_length = size2.length if size2 else slices * _default_divisor(size.length // slices)
-    _check_divides(vertex, b_length, size.length)
-    if b_length % slices:
-        raise UsageError(f"--b-slices {slices} must divide --size2 {b_length} for {vertex.name}", "--b-slices")
-    return Case(vertex, size, size.rows, (b_length,), slices=slices)
-
-
-def _inner_2d(vertex: Vertex, size: Size, size2: Size | None) -> Case:
-    rows = size.rows
-    b_rows = size2.rows if size2 and len(size2.rows) == len(rows) else tuple(map(_default_divisor, rows))
-    for b_length, length in zip(b_rows, rows, strict=True):
-        _check_divides(vertex, b_length, length)
-    return Case(vertex, size, rows, b_rows)
-
-
-def _check_divides(vertex: Vertex, b_length: int, length: int) -> None:
-    if b_length == 0 or length % b_length:
-        divisors = (d for k in range(1, math.isqrt(length) + 1) if length % k == 0 for d in (k, length // k))
-        nearest = min(divisors, key=lambda d: abs(d - b_length), default=1)
-        raise UsageError(
-            f"--size2 {b_length} must divide the row length {length} for {vertex.name}; "
-            f"the nearest that does is {nearest}",
-            "--size2",
-        )
+    def broadcast(self, operand: Operand, values: Array) -> Array:
+        """Returns an input with one value for each element of the tests' rows."""
+        if operand.is_full:
+            return values if operand.per == 1 else np.repeat(values, operand.per)
+        if not operand.axes:
+            return np.repeat(values, [case.elements for case in self.cases])
+        if gather := operand.axes[-1].dim.gather:
+            starts = self.starts(operand).tolist()
+            return values[
+                np.concatenate([at + gather(case.dims) for at, case in zip(starts, self.cases, strict=False)])
+            ]
+        return np.repeat(values, [length for case in self.cases for length in case.rows])

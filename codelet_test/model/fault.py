@@ -1,12 +1,39 @@
 """A fault, as reports show it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-
-from codelet_test.engine.severity import Survey
-from codelet_test.model.case import Case
+from enum import IntEnum
+from typing import NamedTuple
 
 # How many wrong values or bytes a message lists.
 MOST_LINES = 6
+
+
+class Grade(IntEnum):
+    """How bad a wrong value is. A gross error is graded by its inputs: the more ordinary they are, the worse."""
+
+    SIGN_OF_ZERO = 0
+    SLIGHT = 1
+    GROSS_ON_SPECIAL = 2
+    GROSS_ON_EXTREME = 3
+    GROSS_ON_MODERATE = 4
+
+
+class Survey(NamedTuple):
+    """The wrong values of one test: how many there are of each class, and the worst."""
+
+    counts: Counter[str]
+    grade: Grade
+    # It orders the values of one grade.
+    distance: float
+    element: int
+    line: str
+    # The worst one's own inputs, where each element has such; of a complex one, the real part.
+    inputs: tuple[float, ...] = ()
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        return self.grade, self.distance
 
 
 @dataclass(frozen=True)
@@ -34,12 +61,4 @@ class Fault:
     survey: Survey | None = field(default=None, repr=False, compare=False)
 
 
-def row_label(case: Case, operand: str, row: int) -> str:
-    shape = case.vertex.shape
-    has_rows = shape.is_2d and (shape.family != "reduce" or operand == shape.inputs[0])
-    return f"{operand}[{row}]" if has_rows else operand
-
-
-def elements_label(case: Case, operand: str, row: int, start: int, stop: int) -> str:
-    """`out[5]`, `out[5..7]` with both ends included, or `out[2][5]` for a row of a 2D operand."""
-    return f"{row_label(case, operand, row)}[{start if stop - start <= 1 else f'{start}..{stop - 1}'}]"
+ENDED_ITS_WORKER = Fault("crash", "killed or stopped the worker process that ran it, each time that it was tried")

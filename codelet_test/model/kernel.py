@@ -1,33 +1,59 @@
-"""What every device takes and returns."""
+"""What every backend gives: a kernel that takes a job and returns what it observed."""
 
 import math
-import signal
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
-from codelet_test.model.case import Case
+from codelet_test.model.case import Arrays, Case, Layout
 from codelet_test.model.settings import Settings
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array
+
+# watch: every check. first call: the same, but a test's later calls are not judged. helper: a reference, encode or
+# decode call, which is held to less than the kernel is. values: as quickly as can be. time: measures it.
+Mode = Literal["watch", "first call", "helper", "values", "time"]
+# What a test may ask of a kernel. resolve/limits.py says what the user is told where a backend lacks one.
+Feature = Literal["alias", "lanes", "structs", "complex", "calls", "skews", "long rows", "fp flags"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What the layers above may know of a backend's kernel."""
+
+    # Operands are tested at every offset from a boundary of this many bytes.
+    vector_bytes: int
+    # It decides how many elements the sweep, a reduction's rounds and the diagnosis can afford.
+    speed: Literal["compiled", "simulated", "interpreted"]
+    workers: int = 1
+    # cycles: it runs on a tile, as --device-type says. time: on this machine. trace: instruction by instruction.
+    measures: frozenset[Literal["cycles", "time", "trace"]] = frozenset()
+    supports: frozenset[Feature] = frozenset()
 
 
 @dataclass(frozen=True)
 class Job:
-    """Tests of one vertex. Each operand's values lie in one flat array, test after test and row after row."""
+    """A group of tests. `arrays` holds each input's data, and what each output holds at the start."""
 
-    cases: Sequence[Case]
-    # One array for each of the vertex's operands: an input's data, or what an output holds at the start.
-    contents: Sequence[Array]
+    spec: Spec
+    layout: Layout
+    arrays: Arrays
     settings: Settings
-    # The outputs are needed only until the kernel's next job, so a device may hand out its own memory.
+    mode: Mode = "watch"
+    # Tests, by index, whose outcome nobody will look at. A slow backend may leave them unfinished.
+    skip: Container[int] = ()
+    # The outputs are needed only until the kernel's next job, so a backend may hand out its own memory.
     borrows_outputs: bool = False
-    # Tests, by index, whose outcome nobody will look at. A slow device may leave them unfinished.
-    spared: Container[int] = ()
+
+    @property
+    def cases(self) -> Sequence[Case]:
+        return self.layout.cases
 
 
 @dataclass(frozen=True)
 class Event:
-    """Something that a codelet did and must not do. `kind` is the kind of fault."""
+    """Something that a kernel did and must not do. `kind` is the kind of fault."""
 
     kind: str
     text: str = ""
@@ -48,20 +74,40 @@ class Event:
     note: str = ""
 
 
-class Place(Protocol):
-    """A row of an operand."""
-
-    name: str
-    index: int
-    address: int
-
-
-# The addresses that a worker read or wrote through a row: first, one past the last, worker, row.
-Access = tuple[int, int, int, Place]
-# The worker that last wrote a byte, if any did: by the operand's name, the row, and the offset in that.
+# Returns the worker that last wrote a byte, if any did, from the operand's name, the row, and the offset in that.
 Writers = Callable[[str, int, int], int | None]
 # By the address of an instruction: how often any worker ran it, and the cycles that it took the busiest one.
 Profile = dict[int, tuple[int, int]]
+
+
+class Timing(NamedTuple):
+    """A time on this machine: the median of some samples, and half their interquartile range as a share of it."""
+
+    ns_per_element: float
+    spread: float
+    reference_ns_per_element: float | None = None
+
+    @property
+    def speedup(self) -> float | None:
+        """How many times quicker the kernel is than --reference-call."""
+        return self.reference_ns_per_element and self.reference_ns_per_element / self.ns_per_element
+
+    def __str__(self) -> str:
+        places = max(2 - math.floor(math.log10(self.ns_per_element)), 0)
+        speedup = f"  speed-up:{self.speedup:.2f}x" if self.speedup else ""
+        return f"time:{self.ns_per_element:.{places}f} ns/element ±{self.spread:.0%}{speedup}"
+
+
+class Metrics(NamedTuple):
+    """What a backend measured of one test."""
+
+    cycles: int | None = None
+    worker_cycles: Sequence[float] | None = None
+    # The cost of starting the vertex, which `cycles` leaves out.
+    launch_cycles: int | None = None
+    profile: Profile | None = None
+    trace: Sequence[str] = ()
+    timing: Timing | None = None
 
 
 class Window(NamedTuple):
@@ -74,58 +120,68 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Observation:
-    # One flat array for each of the vertex's outputs.
-    outputs: Sequence[Array]
-    # The rest is by the test's index in the job.
+    """What a backend saw of a job. All but `outputs` and `windows` are by the test's index in it."""
+
+    outputs: Arrays
     events: dict[int, list[Event]] = field(default_factory=dict)
     # Tests that did not finish, or were not started: their outputs mean nothing.
     unfinished: set[int] = field(default_factory=set)
-    cycles: dict[int, int] = field(default_factory=dict)
-    worker_cycles: dict[int, Sequence[float]] = field(default_factory=dict)
+    # Why the backend gave up on some of those, through no fault of the kernel.
+    skip_reasons: dict[int, str] = field(default_factory=dict)
+    metrics: dict[int, Metrics] = field(default_factory=dict)
     writers: dict[int, Writers] = field(default_factory=dict)
     # With --strict: which of "overflow", "invalid" and "divide-by-zero" the call raised, for tests that raised any.
     fp_flags: dict[int, frozenset[str]] = field(default_factory=dict)
     # For tests whose calls gave different results: `outputs` has a later call's, and this sentence says whose.
     changes: dict[int, str] = field(default_factory=dict)
-    # For a stretched test, which is alone in its job: the output; or why the device gave up on it.
+    # For a stretched test, which is alone in its job, these stand for `outputs`.
     windows: Sequence[Window] = ()
-    excuses: dict[int, str] = field(default_factory=dict)
-    # For assembly: what its cycles leave out, and what --report and --trace show.
-    launch_cycles: int | None = None
-    profiles: dict[int, Profile] = field(default_factory=dict)
-    traces: dict[int, list[str]] = field(default_factory=dict)
 
 
-class Timing(NamedTuple):
-    """Measured on this machine: the median of some samples, and half their interquartile range as a share of it."""
+class SourceLine(NamedTuple):
+    """An instruction for `--report`: the address that a profile knows it by, its file and line, and its text."""
 
-    ns_per_element: float
-    spread: float
-    reference_ns_per_element: float | None = None
-
-    @property
-    def speedup(self) -> float | None:
-        """Over --reference-call."""
-        return self.reference_ns_per_element and self.reference_ns_per_element / self.ns_per_element
-
-    def __str__(self) -> str:
-        places = max(2 - math.floor(math.log10(self.ns_per_element)), 0)
-        speedup = f"  speed-up:{self.speedup:.2f}x" if self.speedup else ""
-        return f"time:{self.ns_per_element:.{places}f} ns/element ±{self.spread:.0%}{speedup}"
+    address: int
+    place: str
+    text: str
 
 
-class Kernel(Protocol):
-    """The code under test, bound to the device that runs it."""
+class Kernel(ABC):
+    """The code under test, bound to the backend that runs it."""
 
-    def prepare(self) -> list[str]:
-        """Does what can fail before any test runs, such as compiling. Returns notes on what is not checked."""
+    traits: Traits
 
+    @abstractmethod
     def run(self, job: Job) -> Observation: ...
 
+    def prepare(self, settings: Settings, mode: Mode) -> list[str]:
+        """Does what can fail before any test runs, such as compiling. Returns notes on what is not checked."""
+        return []
 
-def death_of(ending: int) -> str:
-    """How a process ended, from its exit code or minus its signal."""
-    if ending >= 0:
-        return f"called exit({ending})"
-    name = signal.Signals(-ending).name if -ending in set(signal.Signals) else f"signal {-ending}"
-    return f"died on {name} ({signal.strsignal(-ending)})"
+    def files(self) -> Sequence[str]:
+        """Returns the paths of the user's files that went into the prepared kernel, for a cluster's workers."""
+        return ()
+
+    def footprint(self, spec: Spec, case: Case) -> int:
+        """Returns the bytes of memory that a test takes."""
+        return case.elements * spec.signature.bytes_per_element
+
+    def placements(self, spec: Spec, case: Case) -> Sequence[Case]:
+        """Returns the test at each distance between its operands that is to be tried."""
+        return (case,)
+
+    def unfit_reason(self, spec: Spec, case: Case) -> str | None:
+        """Returns why a test can't be run, if it can't."""
+        return "only a C or C++ kernel can take so many elements" if case.stretched_to else None
+
+    def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
+        """Returns the longest row that the kernel is surely meant for. `sized` makes the test of a length."""
+        return spec.longest_row
+
+    def alias_obstacles(self, spec: Spec) -> dict[str, str]:
+        """Returns the inputs that the kernel's own declaration forbids the output to be, each with a note on why."""
+        return {}
+
+    def listing(self) -> Sequence[SourceLine]:
+        """Returns the instructions that a profile is about, if the kernel gives profiles."""
+        return ()

@@ -18,6 +18,8 @@ MAX_TESTS = 10_000_000
 MAX_TILES = 65_536
 MAX_ALIGN_START = 4096
 MAX_LANES = 64
+# Past two 64-byte vectors of bytes, and past two rounds of six workers.
+SMALL_SIZES = 136
 
 
 def ceil_div(count: int, unit: int) -> int:

@@ -2,102 +2,164 @@
 
 import math
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol
 
-from codelet_test.engine.cycles import CycleComparison
 from codelet_test.model.case import Case
 from codelet_test.model.fault import Fault
-from codelet_test.model.kernel import Profile, Timing
+from codelet_test.model.kernel import Metrics
 from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array
 
+Status = Literal["passed", "failed", "unchecked"]
 
-@dataclass(slots=True, repr=False)
+
+class CycleComparison(NamedTuple):
+    """A test's cycles on the two devices of `--compare-cycles`."""
+
+    first_name: str
+    first: int
+    second_name: str
+    second: int
+    threshold: float
+    # Why a difference says nothing here.
+    skip_reason: str = ""
+
+    @property
+    def percent(self) -> float:
+        return 100 * (self.second - self.first) / self.first
+
+    @property
+    def fails(self) -> bool:
+        return self._is_apart and not self.skip_reason
+
+    @property
+    def _is_apart(self) -> bool:
+        return abs(self.percent) >= self.threshold
+
+    def __str__(self) -> str:
+        return (
+            f"{self.first_name}:{self.first:8};  {self.second_name}:{self.second:8};   "
+            f"diff ={self.second - self.first:4}  {self.percent:7.2f}%"
+            + (f"  (not judged: {self.skip_reason})" if self.skip_reason and self._is_apart else "")
+        )
+
+
+class Verdict(NamedTuple):
+    """All that only running a test can tell. It holds no kernel, so it can come from another process."""
+
+    status: Status
+    faults: tuple[Fault, ...] = ()
+    # Whether its whole group expected nothing but NaN; None if that had no value to check.
+    expects_only_nan: bool | None = None
+    # Its cycles are those of the run's device, which may be the estimated ones.
+    metrics: Metrics = Metrics()
+    estimated_cycles: int | None = None
+    comparison: CycleComparison | None = None
+    # The test on the data that this verdict is about, if that is one of its retries.
+    retry: Case | None = None
+    # For --print-buffers: the inputs as they were, then the outputs.
+    buffers: tuple[Array, ...] = ()
+    # Why it was left unchecked.
+    note: str = ""
+
+
+class Detail(Protocol):
+    """What a result of `accuracy` or `tensor` has besides, and the names that it goes by."""
+
+    def name(self, result: "Result") -> str: ...
+
+    def baseline_key(self, result: "Result") -> str: ...
+
+    def words(self) -> tuple[str, ...]:
+        """Returns the command's words that give this result again."""
+
+    def fields(self) -> dict[str, Any]:
+        """Returns its further fields in a JSON report."""
+
+
+@dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Result:
     """`name`, `status`, `faults`, `cycles`, `estimated_cycles`, `repro` and `as_dict()` are public."""
 
+    subject: Subject
     case: Case
     settings: Settings
-    batch: int
-    tile: int
-    memory: int
-    status: str
-    faults: tuple[Fault, ...] = ()
-    cycles: int | None = None
-    estimated_cycles: int | None = None
-    worker_cycles: Sequence[float] | None = None
-    comparison: CycleComparison | None = None
-    # For --print-buffers: the inputs as they were, then the outputs.
-    buffers: tuple[Array, ...] = ()
-    # For a one-worker vertex that runs beside others on its tile: which worker has it.
-    worker: int | None = None
-    # For a native kernel that passed, with --cycles.
-    timing: Timing | None = None
+    verdict: Verdict
+    # Where its memory and its cycles are booked.
+    batch: int = 0
+    tile: int = 0
+    memory: int = 0
     # What --baseline holds for it.
     recorded_cycles: int | None = None
-    # For assembly: the cost of starting it, which `cycles` leaves out; and what --report and --trace show.
-    launch_cycles: int | None = None
-    profile: Profile | None = None
-    trace: Sequence[str] = ()
-    # Why it was left unchecked, where only running it could tell.
-    note: str = ""
-    # Of the whole group that it ran in; None if that had no value to check.
-    expects_only_nan: bool | None = None
+    detail: Detail | None = None
 
     @property
     def name(self) -> str:
-        return self.case.name
+        return self.detail.name(self) if self.detail else self.subject.name_of(self.case)
 
     @property
-    def lasting_name(self) -> str:
-        """One that no other command gives to a different test."""
-        return self.name
+    def baseline_key(self) -> str:
+        """A name that no other command gives to a different test."""
+        return self.detail.baseline_key(self) if self.detail else self.name
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
+
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return self.verdict.faults
+
+    @property
+    def cycles(self) -> int | None:
+        return self.verdict.metrics.cycles
+
+    @property
+    def estimated_cycles(self) -> int | None:
+        return self.verdict.estimated_cycles
 
     @property
     def repro(self) -> str:
         """The command that runs exactly this test again."""
-        return shlex.join(["codelet-test", *self.case.flags, *self.settings.flags])
+        words = self.detail.words() if self.detail else (*self.subject.flags_of(self.case), *self.settings.flags)
+        return shlex.join(["codelet-test", *words])
+
+    def failing(self, fault: Fault) -> "Result":
+        """Returns a copy that has this fault too."""
+        return replace(self, verdict=self.verdict._replace(status="failed", faults=(*self.faults, fault)))
 
     def as_dict(self) -> dict[str, Any]:
-        """The test's entry in a JSON report."""
-        case, vertex = self.case, self.case.vertex
-        return {
+        """Returns the test's entry in a JSON report."""
+        spec, metrics = self.subject.spec, self.verdict.metrics
+        fields: dict[str, Any] = {
             "name": self.name,
-            "vertex": vertex.name,
-            "operation": vertex.operation.name,
-            "data_type": vertex.data_type.name,
-            "output_type": vertex.output_type.name,
-            "size": list(case.at_full_length.rows),
-            "align": case.align,
+            "vertex": self.subject.naming.name,
+            "operation": spec.operation.name,
+            "data_type": spec.data_type.name,
+            "output_type": spec.output_type.name,
+            "size": list(self.case.at_full_length.rows),
+            "align": self.case.align,
             "batch": self.batch,
             "tile": self.tile,
             "status": self.status,
             "faults": [{"kind": fault.kind, "message": fault.message} for fault in self.faults],
             "cycles": self.cycles,
             "estimated_cycles": self.estimated_cycles,
-            **({"launch_cycles": self.launch_cycles} if self.launch_cycles else {}),
-            "repro": self.repro,
-            **self._variant_fields(),
-            **self._timing_fields(),
         }
-
-    def _variant_fields(self) -> dict[str, Any]:
-        vertex, fields = self.case.vertex, dict[str, Any]()
-        if vertex.params:
-            fields["params"] = {p.name: p.value if math.isfinite(p.value) else str(p.value) for p in vertex.params}
-        if vertex.alias:
-            fields["alias"] = vertex.alias.name
-        return fields
-
-    def _timing_fields(self) -> dict[str, float]:
-        if not (timing := self.timing):
-            return {}
-        fields = {"ns_per_element": timing.ns_per_element, "ns_per_element_spread": timing.spread}
-        if timing.reference_ns_per_element and timing.speedup:
-            fields |= {"reference_ns_per_element": timing.reference_ns_per_element, "speedup": timing.speedup}
-        return fields
+        if metrics.launch_cycles:
+            fields["launch_cycles"] = metrics.launch_cycles
+        fields["repro"] = self.repro
+        if spec.params:
+            fields["params"] = {p.name: p.value if math.isfinite(p.value) else str(p.value) for p in spec.params}
+        if out := spec.signature.aliased:
+            fields["alias"] = out.alias_name
+        if timing := metrics.timing:
+            fields |= {"ns_per_element": timing.ns_per_element, "ns_per_element_spread": timing.spread}
+            if timing.reference_ns_per_element and timing.speedup:
+                fields |= {"reference_ns_per_element": timing.reference_ns_per_element, "speedup": timing.speedup}
+        return fields | self.detail.fields() if self.detail else fields
 
     def __repr__(self) -> str:
         return f"<{self.name}: {', '.join(fault.kind for fault in self.faults) or self.status}>"

@@ -43,14 +43,11 @@ class Settings:
     batch_size: int = 400
     tiles: int = 4
     check_values: bool = True
-    max_ulp: float | None = None
     trap_padding: bool = True
     strict: bool = False
     thorough: bool = False
     # Whether the kernel runs under --runner, and so many times more slowly.
     is_emulated: bool = False
-    # If not, a C kernel is held only to the result of its first call in a test.
-    judges_later_calls: bool = True
     keep_buffers: bool = False
     measures_time: bool = False
     profiles: bool = False

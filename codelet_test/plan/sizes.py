@@ -3,31 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.model.limits import MAX_ELEMENTS, MAX_ROWS, MAX_STRETCHED
-
-
-class Size(NamedTuple):
-    # Row lengths; for a grid, the row count and the row length.
-    numbers: tuple[int, ...]
-    is_grid: bool = False
-
-    @property
-    def rows(self) -> tuple[int, ...]:
-        """The rows that a 2D vertex gets."""
-        return (self.numbers[1],) * self.numbers[0] if self.is_grid else self.numbers
-
-    @property
-    def length(self) -> int:
-        """The length that a 1D vertex gets."""
-        return self.numbers[0] * self.numbers[1] if self.is_grid else self.numbers[0]
-
-    def __str__(self) -> str:
-        if self.is_grid:
-            return "{}x{}".format(*self.numbers)
-        return str(self.numbers[0]) if len(self.numbers) == 1 else f"[{','.join(map(str, self.numbers))}]"
 
 
 @dataclass(frozen=True)

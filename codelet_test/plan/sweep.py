@@ -15,8 +15,6 @@ from codelet_test.plan.sizes import Size
 from codelet_test.plan.skews import Offsets, skews
 from codelet_test.plan.stretched import stretched_cases
 
-# Past two 64-byte vectors of bytes, and past two rounds of six workers.
-SMALL_SIZES = 136
 _LARGE_SIZES = [2**power + step for power in range(8, 17) for step in (-1, 0, 1)] + [70_001]
 # Between those, for loops that work in blocks of some other length. No two have the same remainder by 64.
 _MEDIUM_SIZES = [64 * (4 + step * step // 12) + 37 * step % 64 for step in range(1, 31)]

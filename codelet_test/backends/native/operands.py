@@ -12,7 +12,7 @@ from codelet_test.backends.native.load import Sources, inputs_used, recipe_for
 from codelet_test.backends.native.reference_call import sources_for
 from codelet_test.backends.native.structure import Coder, Declaration, Structure
 from codelet_test.cli.command import Options
-from codelet_test.errors import UsageError, blaming, shortened, unknown_name
+from codelet_test.errors import UsageError, attributed_to, shortened, unknown_name
 from codelet_test.model.subject import VALUES, SideCall, Vertex
 from codelet_test.numerics.formats import Format, find_format
 from codelet_test.numerics.structs import Struct
@@ -99,7 +99,7 @@ def _read(text: str) -> _Written:
 def _declarations(written: list[_Written], sources: Sources, call: Call) -> Iterator[Declaration]:
     unknown = list(dict.fromkeys(each.type for each in written if not find_format(each.type)))
     try:
-        with blaming("--operand"):
+        with attributed_to("--operand"):
             formats = formats_of_c_types(unknown, recipe_for(sources, call, ())) if unknown else []
     except UsageError as error:
         heading, _, complaint = str(error).partition("\n")
@@ -114,7 +114,7 @@ def _declarations(written: list[_Written], sources: Sources, call: Call) -> Iter
 
 def _coder(role: str, text: str, structure: Structure, declared: list[str], kernel: Call, setup: str) -> Coder:
     flag = f"--{role}"
-    with blaming(flag):
+    with attributed_to(flag):
         call = Call(text)
     candidates = structure.inputs if role == "encode" else structure.outputs
     named = [name for name in candidates if call.uses(name) and not call.declares(name)]

@@ -8,7 +8,7 @@ from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
 from codelet_test.backends.native.load import Claim, Sources, plain_vertices
 from codelet_test.backends.native.recipe import is_header, is_source
 from codelet_test.cli.command import Options
-from codelet_test.errors import UsageError, blaming
+from codelet_test.errors import UsageError, attributed_to
 from codelet_test.model.subject import SideCall, Vertex
 from codelet_test.operations.table import Operation
 
@@ -31,17 +31,17 @@ def check_reference_call(options: Options) -> None:
 
 
 def unnamed_operation(options: Options, arity: int) -> Operation:
-    with blaming(_FLAG):
+    with attributed_to(_FLAG):
         call = Call(options.reference_call)
     return Operation(call.function[1] if call.function else "reference", arity, "", is_unnamed=True)
 
 
 def with_reference_call(vertex: Vertex, claim: Claim, sources: Sources, text: str) -> Vertex:
-    with blaming(_FLAG):
+    with attributed_to(_FLAG):
         call = Call(text)
     if claim.structure:
         _check_same_operands(vertex, Call(f"{sources.setup}\n;{text}"))
-    with blaming(_FLAG):
+    with attributed_to(_FLAG):
         (side,) = plain_vertices(sources_for(call, sources), call, [replace(claim, prefers_elements=True)], ())
     if side.shape.second != vertex.shape.second:
         raise UsageError(f"b is a single value in only one of --call and {_FLAG}; write it the same in both", _FLAG)

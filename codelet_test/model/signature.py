@@ -1,0 +1,149 @@
+"""A kernel's operands, and the dimensions that give them their sizes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from codelet_test.numerics.formats import Array, Format
+
+# A test's value of each dimension. That of a ragged one is a tuple, with a length for each row.
+DimValues = tuple[int | tuple[int, ...], ...]
+# The name of what an encode call reads and a decode call writes.
+VALUES = "values"
+
+
+@dataclass(frozen=True)
+class Dim:
+    """A size that varies from test to test, such as `n`. `index` is its place in a test's values."""
+
+    name: str
+    index: int
+    # Its rows lie apart in memory and may differ in length, as those of PopLibs' 2D vertices do.
+    is_ragged: bool = False
+    # For a dimension that the output lacks: returns the entry of it that each output element takes.
+    gather: Callable[[DimValues], Array] | None = field(default=None, compare=False)
+
+
+class Axis(NamedTuple):
+    """One index of an operand, which has an item for every `per` elements of the dimension."""
+
+    dim: Dim
+    per: int = 1
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    format: Format
+    # A single value has none. A ragged one comes last.
+    axes: tuple[Axis, ...]
+    role: Literal["in", "out", "inout"]
+    alignment: int = 1
+    # How the user's code spells its items' type, if the format does not say it.
+    c_type: str = ""
+    # The data type, if a named operation or an expression gets this input converted to that.
+    read_as: Format | None = None
+    # Under --alias: the input in which this output lies, and how many elements into it.
+    same_as: str | None = None
+    lead: int = 0
+
+    @cached_property
+    def is_input(self) -> bool:
+        return self.role != "out"
+
+    @cached_property
+    def is_output(self) -> bool:
+        return self.role != "in"
+
+    @cached_property
+    def is_full(self) -> bool:
+        """Whether it grows with the first dimension, which is the one that `--size` gives."""
+        return any(axis.dim.index == 0 for axis in self.axes)
+
+    @cached_property
+    def is_ragged(self) -> bool:
+        return bool(self.axes) and self.axes[-1].dim.is_ragged
+
+    @cached_property
+    def per(self) -> int:
+        """The number of elements that one item stands for."""
+        return math.prod(axis.per for axis in self.axes)
+
+    @property
+    def alias_name(self) -> str:
+        """Where it lies, as `--alias` spells it."""
+        return f"{self.same_as}+{self.lead}" if self.lead else str(self.same_as)
+
+    def rows(self, dims: DimValues) -> tuple[int, ...]:
+        """Returns the length in items of each stretch of memory that it has."""
+        items = 1
+        for dim, per in self.axes:
+            value = dims[dim.index]
+            if isinstance(value, tuple):
+                return value if per == 1 else tuple(length // per for length in value)
+            items *= value // per
+        return (items,)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The operands of a kernel, inputs first. With `lanes`, it takes vectors of so many lanes in registers."""
+
+    operands: tuple[Operand, ...]
+    lanes: int = 0
+
+    def __getitem__(self, name: str) -> Operand:
+        return self._by_name[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
+    @cached_property
+    def _by_name(self) -> dict[str, Operand]:
+        return {operand.name: operand for operand in self.operands}
+
+    @cached_property
+    def inputs(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.operands if operand.is_input)
+
+    @cached_property
+    def outputs(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.operands if operand.is_output)
+
+    @cached_property
+    def full(self) -> tuple[Operand, ...]:
+        """The operands that have the test's size."""
+        return tuple(operand for operand in self.operands if operand.is_full)
+
+    @cached_property
+    def block(self) -> int:
+        """The fewest elements that fill whole items of every operand."""
+        return math.lcm(*(operand.per for operand in self.operands))
+
+    @cached_property
+    def bytes_per_element(self) -> int:
+        return sum(-(-operand.format.size // operand.per) for operand in self.full)
+
+    @cached_property
+    def aliased(self) -> Operand | None:
+        """The output that `--alias` has put into an input, if any."""
+        return next((operand for operand in self.operands if operand.same_as), None)
+
+    def overwritten_by(self, output: Operand) -> str | None:
+        """Returns the name of the input whose values this output holds at the start, if there is one."""
+        return output.name if output.is_input else output.same_as
+
+    @cached_property
+    def works_in_place(self) -> bool:
+        return any(map(self.overwritten_by, self.outputs))
+
+    def changed(self, change: Callable[[Operand], Operand]) -> "Signature":
+        return replace(self, operands=tuple(map(change, self.operands)))
+
+    def aligned(self, alignment: int) -> "Signature":
+        """Returns the same signature, in which no operand needs less than this alignment."""
+        if all(operand.alignment >= alignment for operand in self.operands):
+            return self
+        return self.changed(lambda operand: replace(operand, alignment=max(operand.alignment, alignment)))

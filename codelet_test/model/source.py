@@ -1,0 +1,81 @@
+"""What a backend loads a user's kernel from, and what it makes of that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from codelet_test.model.case import Case
+from codelet_test.model.kernel import Kernel
+from codelet_test.model.spec import Param, Spec
+from codelet_test.model.subject import HelperKernel, Naming
+from codelet_test.numerics.formats import Format
+from codelet_test.operations.operation import Operation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """The user's files, and how they are built and called. Each field but the last holds its flag's value."""
+
+    files: tuple[str, ...] = ()
+    call: str | None = None
+    vertex_names: tuple[str, ...] = ()
+    includes: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    cflags: tuple[str, ...] = ()
+    setup: str = ""
+    params: tuple[Param, ...] = ()
+    cc: str = ""
+    cxx: str = ""
+    runner: tuple[str, ...] = ()
+    lanes: int = 0
+    operands: tuple[str, ...] = ()
+    encode: tuple[str, ...] = ()
+    decode: tuple[str, ...] = ()
+    reference_call: str | None = None
+    ignore_races: bool = False
+    workers: int | None = None
+    operand_distance: int | None = None
+    separate_operands: bool = False
+    alignment: int | None = None
+    allow_misaligned: bool = False
+    # The flags that give all this again, for a command that repeats a test.
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a kernel is said to compute, in which types."""
+
+    operation: Operation
+    data_type: Format
+    output_type: Format
+    # For a reduction: whether it adds to what its output holds.
+    is_update: bool = False
+    # The type of each input, if they are not all the data type.
+    input_types: tuple[Format, ...] = ()
+
+
+class Inferred(NamedTuple):
+    """What a kernel's own operands say, which stands in for what the command line leaves open."""
+
+    arity: int
+    data_type: Format | None = None
+    output_type: Format | None = None
+    # Its output, once decoded, should be its input: so it needs no operation.
+    is_round_trip: bool = False
+
+
+# Returns what the command line says that such a kernel computes: one claim for each operation and type.
+Claims = Callable[[Inferred], list[Claim]]
+
+
+class Loaded(NamedTuple):
+    """A kernel with its operands. `resolve` adds the reference, the data and the contract that make it a subject."""
+
+    spec: Spec
+    kernel: Kernel
+    naming: Naming
+    helpers: tuple[HelperKernel, ...] = ()
+    estimate: Callable[[Spec, Case], int] | None = None
+    # What the rows of a VectorOuter matrix are a multiple of.
+    column_multiple: int = 1
