@@ -1,0 +1,180 @@
+"""What a user asks for, however it was asked: on a command line, in an options file or from Python."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from codelet_test.model.settings import DEVICE_TYPES, DeviceType
+from codelet_test.model.spec import Param
+from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
+from codelet_test.plan.shard import WHOLE, Shard
+
+CommandName = Literal["test", "accuracy", "tensor", "list", "batch"]
+Words = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """A command, and a field for each flag, named as the flag is. `--help` says what each one means.
+
+    A flag that was not given, or that the command does not have, has its default.
+    """
+
+    command: CommandName = "test"
+    # The flags as they were written, each as `--flag=value`. They are for repro lines and messages, never for logic.
+    given: Words = ()
+    options_files: Words = ()
+    # A note for each flag that takes one value, and was given more.
+    repeats: Mapping[str, str] = field(default_factory=dict)
+    # Each file of a batch starts to deal at another shard, or small files would all go to the first.
+    place_in_batch: int = 0
+    # One value of each --param, while its subjects are made.
+    params: tuple[Param, ...] = ()
+
+    # Selecting. The tensor command takes at most one operation, reduction and output type.
+    family: str | None = None
+    vertex: Words = ()
+    vertexre: re.Pattern[str] | None = None
+    operation: Words = ()
+    data_type: tuple[Format, ...] = ()
+    # One entry for each word, since a word may list several types with commas.
+    input_types: tuple[tuple[Format, ...], ...] = ()
+    cast: tuple[Format, ...] = ()
+    output_type: tuple[Format, ...] = ()
+    allow_misaligned: tuple[bool, ...] = ()
+    reduce: Words = ()
+    update: tuple[bool, ...] = ()
+
+    # Sizes and placement.
+    size: Words = ()
+    size2: Words = ()
+    b_slices: int = 1
+    align_start: tuple[int, ...] = ()
+    align_only: str | None = None
+    align_each: tuple[tuple[str, int], ...] = ()
+    calls: int = 1
+    offset_operands: int | None = None
+
+    # Data.
+    random_seed: int = 1
+    data_start: int | None = None
+    input_value: tuple[tuple[str, str], ...] = ()
+    fp8_format: str = "F143"
+    fp8_scale: int = 0
+    exhaustive: bool = False
+
+    # Checks.
+    max_ulp: float | None = None
+    ignore_data: bool = False
+    disable_fp_exceptions: bool = False
+    timeout: float | None = None
+    strict: bool = False
+    thorough: bool = False
+
+    # The user's own kernels.
+    codelet: Words = ()
+    call: str | None = None
+    lanes: int | None = None
+    expr: str | None = None
+    reference: str | None = None
+    reference_call: str | None = None
+    operand: Words = ()
+    encode: Words = ()
+    decode: Words = ()
+    include: Words = ()
+    link: Words = ()
+    cflags: Words = ()
+    cc: str | None = None
+    cxx: str | None = None
+    runner: str | None = None
+    setup: Words = ()
+    param: Words = ()
+    ignore_races: bool = False
+    workers: int | None = None
+    alias: Words = ()
+    alias_only: bool = False
+
+    # Quantised results.
+    rounding: str | None = None
+    saturate: bool = False
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
+
+    # What the kernel does not handle.
+    alignment: int | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    separate_operands: bool = False
+    size_multiple: int | None = None
+    allow_overread: int | None = None
+    domain: tuple[int | float, int | float] | None = None
+    finite_only: bool = False
+    flush_subnormals: bool = False
+    no_signed_zeros: bool = False
+
+    # Device and cycles.
+    device_type: DeviceType = DEVICE_TYPES[0]
+    cycles: bool = False
+    compare_cycles: DeviceType | None = None
+    cycle_threshold: float = 10.0
+    group_tests: int = 400
+    num_tiles: int = 4
+    baseline: str | None = None
+    save_baseline: str | None = None
+
+    # Tensors.
+    dims: Words = ()
+    in_place: bool = False
+    shape: Words = ()
+    shape1: Words = ()
+    shape2: Words = ()
+    shape3: Words = ()
+    map: Words = ()
+    map1: Words = ()
+    map2: Words = ()
+    map3: Words = ()
+    tiles: int = 0
+    enable_optimisations: bool = True
+    enable_expression_optimisations: bool = True
+    fuse: bool = False
+    print_codelet: bool = False
+    popnn_non_linearity: bool = False
+
+    # Batches.
+    path: Words = ()
+    verbose: bool = False
+
+    # Sharing the work.
+    jobs: int | None = None
+    shard: Shard = WHOLE
+    scheduler: str | None = None
+
+    # Output.
+    quiet: bool = False
+    report: bool = False
+    trace: bool = False
+    print: bool = False
+    print_buffers: bool = False
+    json: str | None = None
+    junit: str | None = None
+    markdown: str | None = None
+    html: str | None = None
+
+    @property
+    def constants(self) -> dict[str, int | float]:
+        """The value of each --param, by its name."""
+        return {param.name: param.value for param in self.params}
+
+    def with_metadata(self, fmt: Format) -> Format:
+        """Returns the same type; for quarter, in the format and at the scale that were asked for."""
+        return replace(QUARTER_LAYOUTS[self.fp8_format], scale=self.fp8_scale) if fmt == QUARTER else fmt
+
+    def repro_flags(self, *flags: str) -> Words:
+        """Returns these flags as the user gave them, for a message or for a command that repeats a test."""
+        words: list[str] = []
+        for argument in self.given:
+            flag, _, value = argument.partition("=")
+            if flag in flags:
+                words += [flag] if value == "true" else [argument] if value[:1] in "-@" else [flag, value]
+        return tuple(words)
