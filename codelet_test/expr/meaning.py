@@ -6,7 +6,8 @@ from contextlib import suppress
 from codelet_test.errors import UsageError
 from codelet_test.expr.syntax import Syntax, operands_of
 from codelet_test.numerics.formats import HALF, Format, format_named
-from codelet_test.operations.table import CAST, OPERATIONS, Operation, operation_named
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST, OPERATIONS, operation_named
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "ADD", ast.Sub: "SUBTRACT", ast.Mult: "MULTIPLY", ast.Div: "DIVIDE", ast.Mod: "REMAINDER",

@@ -8,7 +8,8 @@ from types import MappingProxyType
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name, nodes_of, text_of
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.operations.table import CAST, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST
 
 # By the number of inputs, since every combination of edge values is tested.
 _MOST_HARD_INPUTS = {1: 256, 2: 12, 3: 2}

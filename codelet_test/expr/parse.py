@@ -15,7 +15,8 @@ from codelet_test.expr.syntax import MAX_DEPTH, Syntax
 from codelet_test.expr.tree import LETTERS, MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name
 from codelet_test.numerics.formats import BOOL, FLOAT, Format
 from codelet_test.numerics.rounding import round_to
-from codelet_test.operations.table import CAST, OPERATIONS, Operation, check_conversion
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST, OPERATIONS, check_conversion
 
 _NAMED = {"inf": math.inf, "infinity": math.inf, "nan": math.nan, "pi": math.pi}
 # What an operator means for a kind of type, where that is not its usual operation.

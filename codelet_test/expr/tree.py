@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from codelet_test.numerics.formats import BOOL, Format
-from codelet_test.operations.table import CAST, OPERATIONS, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST, OPERATIONS
 
 T = TypeVar("T")
 MAX_INPUTS = 8

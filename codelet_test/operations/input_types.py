@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Format
-from codelet_test.operations.table import FILL, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import FILL
 
 # Those of a, of b and of the scales; empty if all have the data type.
 InputTypes = tuple[Format, ...]

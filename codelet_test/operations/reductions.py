@@ -2,21 +2,21 @@
 
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.numerics.formats import Format
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.spellings import spelling_of, with_camel_case
-from codelet_test.operations.table import Operation
 
-# In the order of popops::Operation. An arity of 0 tells them from the element-wise operations of the same names.
+# In the order of popops::Operation.
 REDUCTIONS = {
     operation.name: operation
     for operation in (
-        Operation("ADD", 0, "half float int", "sum"),
-        Operation("MUL", 0, "half float int", "multiply prod product"),
-        Operation("MIN", 0, "half float int uint", "minimum fmin amin"),
-        Operation("MAX", 0, "half float int uint", "maximum fmax amax"),
-        Operation("LOGICAL_AND", 0, "bool", "all and"),
-        Operation("LOGICAL_OR", 0, "bool", "any or"),
-        Operation("SQUARE_ADD", 0, "half float int", "squareadd sumsq"),
-        Operation("LOG_ADD", 0, "half float", "logadd logaddexp logsumexp"),
+        Operation("ADD", 0, "half float int", "sum", is_fold=True),
+        Operation("MUL", 0, "half float int", "multiply prod product", is_fold=True),
+        Operation("MIN", 0, "half float int uint", "minimum fmin amin", is_fold=True),
+        Operation("MAX", 0, "half float int uint", "maximum fmax amax", is_fold=True),
+        Operation("LOGICAL_AND", 0, "bool", "all and", is_fold=True),
+        Operation("LOGICAL_OR", 0, "bool", "any or", is_fold=True),
+        Operation("SQUARE_ADD", 0, "half float int", "squareadd sumsq", is_fold=True),
+        Operation("LOG_ADD", 0, "half float", "logadd logaddexp logsumexp", is_fold=True),
     )
 }
 SUMS = ("ADD", "SQUARE_ADD")

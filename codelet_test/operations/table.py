@@ -1,75 +1,14 @@
 """The table of operations. What each computes is in `reference/` and, separately, in `codelets/`."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.numerics.formats import BOOL, FORMATS, Array, Format
+from codelet_test.numerics.formats import Format
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.spellings import POPLIBS_NAMES, with_camel_case
 from codelet_test.operations.spellings import spelling_of as spelling_of
-
-
-@dataclass(frozen=True)
-class Operation:
-    name: str
-    arity: int
-    # The types that PopLibs has it for, if it has it. It is defined for every type of the same kind as one of these.
-    types: str
-    aliases: str = ""
-    gives_bool: bool = False
-    # The integers for which it is undefined, which are never generated.
-    integers: Literal["any", "non-negative", "divisor", "shift count", "exponent"] = "any"
-    # Inputs where implementations go wrong, beyond the edge values of the format.
-    hard_inputs: tuple[float, ...] = ()
-    # For an operation that a user defines: its reference, a function of arrays.
-    function: Callable[..., Array] | None = None
-    # For the scaled family: what it computes from the rows a and b and the single values s and t, in each order
-    # of evaluation that is right.
-    formulas: tuple[str, ...] = ()
-    # Whether nothing is known of it but what --reference-call gives.
-    is_unnamed: bool = False
-    # Operations that are taken for one another have the same word here. A report names the first that a kernel matches.
-    siblings: str = ""
-    # The release that brought it. A prefix means an operation of the earliest release that has one.
-    release: int = 1
-
-    @property
-    def is_users(self) -> bool:
-        return bool(self.function) or self.is_unnamed
-
-    @property
-    def input_names(self) -> tuple[str, ...]:
-        """As a call spells them."""
-        return (
-            tuple(name for name in "abst" if name in self.formulas[0])
-            if self.formulas
-            else ("a", "b", "c")[: self.arity]
-        )
-
-    def in_poplibs(self, fmt: Format) -> bool:
-        return fmt.name in self.types.split() and self not in FURTHER_OPERATIONS
-
-    def accepts(self, fmt: Format) -> bool:
-        if fmt.is_complex or self in COMPLEX_OPERATIONS:
-            return fmt.is_complex and (self.name in FOR_COMPLEX or self.is_users)
-        if self in (CAST, FILL) or self.is_users:
-            return True
-        if not fmt.is_signed:  # The 8-bit floats that only hold scales.
-            return False
-        known = [FORMATS[name] for name in self.types.split()]
-        if fmt.is_integer and self.name != "SHIFT_RIGHT_SIGN_EXTEND":
-            return any(each.is_integer for each in known)
-        return any(each.kind == fmt.kind for each in known)
-
-    def input_format(self, fmt: Format, index: int) -> Format:
-        """The type of one of its inputs, when its data has the type `fmt`."""
-        return BOOL if (self.name, index) == ("SELECT", 2) else fmt
-
-    def result_format(self, fmt: Format) -> Format:
-        return BOOL if self.gives_bool else fmt.part if self.name in ("MAGNITUDE", "ABSOLUTE") else fmt
-
 
 _FLOATS = "half float"
 _WORDS = "int uint longlong ulonglong"
@@ -232,6 +171,7 @@ FURTHER_OPERATIONS = (
     Operation("CLAMP", 3, f"{_FLOATS} int", "clip"),
     *(replace(operation, release=2) for operation in _SECOND_RELEASE),
 )
+FURTHER_OPERATIONS = tuple(replace(operation, is_poplibs=False) for operation in FURTHER_OPERATIONS)
 OPERATIONS = {operation.name: operation for operation in (*POPLIBS_OPERATIONS, *FURTHER_OPERATIONS, CAST)}
 
 
