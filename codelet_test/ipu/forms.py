@@ -1,164 +1,172 @@
-"""Vertex shapes: which operands a vertex has, and how the second one is spread over the first."""
+"""The forms of PopLibs' vertices: which operands each has, how they are broadcast, and how its workers share them."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from codelet_test.errors import unknown_name
 from codelet_test.expr.tree import input_name
+from codelet_test.ipu.dims import Extent
 from codelet_test.model.limits import WORKERS
-from codelet_test.operations.table import CAST, FILL, Operation
-
-# full: as many elements as the test's size. scalar: one value. per-row: one for each row.
-# inner: a vector repeated along a row. outer: one value for each row of a flattened matrix.
-Extent = Literal["full", "scalar", "per-row", "inner", "outer"]
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST
 
 
-@dataclass(frozen=True)
-class Shape:
+@dataclass(frozen=True, kw_only=True)
+class VertexForm:
     name: str
     family: str
-    # Field names. A shape with no outputs works in place on its first input.
+    # The names of its fields. A form with no outputs works in place on its first input; a reduction, on its last.
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    second: Extent = "full"
+    # One for each input.
+    extents: tuple[Extent, ...]
     is_2d: bool = False
     workers: int = WORKERS
     # The output's type is not the one that the operation gives by itself.
     converts: bool = False
-    # The inputs that `second` is about, if not all after the first.
-    broadcast: tuple[int, ...] = ()
+    # The name of the one operation that it performs, if it takes none as a template argument.
+    operation: str | None = None
+    # VectorOuter: each worker takes whole rows of the matrix, and not a part of every row.
+    splits_rows: bool = False
+    # A reduction: its rows lie end to end in one operand; and it multiplies each result by the factor `k`.
+    is_continuous: bool = False
+    is_scaled: bool = False
 
-    @property
-    def is_continuous(self) -> bool:
-        """Whether it reduces the rows of a grid, which lie end to end in one operand."""
-        return self.name.endswith("ContinuousReduce")
-
-    @property
-    def is_scaled(self) -> bool:
-        """Whether it is a reduction that takes a factor."""
-        return self.family == "reduce" and self.name.startswith("Scaled")
-
-    def extent_of(self, index: int) -> Extent:
-        """Of an input."""
-        return self.second if index in (self.broadcast or range(1, len(self.inputs))) else "full"
-
-    @property
+    @cached_property
     def in_place(self) -> bool:
         return not self.outputs
 
+    @cached_property
+    def broadcast(self) -> Extent:
+        """The broadest way in which an input is broadcast, or "full" if none is."""
+        kinds: tuple[Extent, ...] = ("outer", "inner", "per-row", "scalar")
+        return next((kind for kind in kinds if kind in self.extents), "full")
 
-def _shape(name: str, family: str, inputs: str, outputs: str, second: Extent = "full", converts: bool = False) -> Shape:
-    is_2d = "2D" in name
-    workers = 1 if is_2d or name.endswith("SingleWorker") else WORKERS
-    return Shape(name, family, tuple(inputs.split()), tuple(outputs.split()), second, is_2d, workers, converts)
+    def overwriting(self, *inputs: str) -> "VertexForm":
+        """Returns the element-wise form that does the same in place, with these names for its inputs."""
+        return replace(self, name=f"{self.name}InPlace", inputs=inputs or self.inputs, outputs=())
+
+    def updating(self) -> "VertexForm":
+        """Returns the reduction that combines its results with what its output holds."""
+        return replace(self, inputs=self.inputs + self.outputs, outputs=(), extents=(*self.extents, "per-row"))
 
 
-# In the order in which PopLibs runs them.
-POPLIBS_SHAPES = (
-    _shape("UnaryOp1D", "unary", "in", "out"),
-    _shape("UnaryOp1DInPlace", "unary", "inOut", ""),
-    _shape("UnaryOp2D", "unary", "in", "out"),
-    _shape("UnaryOp2DInPlace", "unary", "inOut", ""),
-    _shape("BinaryOp1D", "binary", "in1 in2", "out"),
-    _shape("BinaryOp1DInPlace", "binary", "in1Out in2", ""),
-    _shape("BinaryOp2D", "binary", "in1 in2", "out"),
-    _shape("BinaryOp2DInPlace", "binary", "in1Out in2", ""),
-    _shape("BroadcastScalar1D", "binary", "data B", "out", "scalar"),
-    _shape("BroadcastScalar1DInPlace", "binary", "data B", "", "scalar"),
-    _shape("BroadcastScalar2Types1D", "binary", "data B", "out", "scalar", converts=True),
-    _shape("BroadcastScalar2DData", "binary", "data B", "out", "scalar"),
-    _shape("BroadcastScalar2DDataInPlace", "binary", "data B", "", "scalar"),
-    _shape("BroadcastScalar2Types2DData", "binary", "data B", "out", "scalar", converts=True),
-    _shape("BroadcastScalar2D", "binary", "data B", "out", "per-row"),
-    _shape("BroadcastScalar2DInPlace", "binary", "data B", "", "per-row"),
-    _shape("BroadcastScalar1DRelationalOpDualOutput", "binary", "data B", "out outInv", "scalar", converts=True),
-    _shape("BroadcastVectorInner1D", "binary", "data B", "out", "inner"),
-    _shape("BroadcastVectorInner1DInPlace", "binary", "data B", "", "inner"),
-    _shape("BroadcastVectorInner2D", "binary", "data B", "out", "inner"),
-    _shape("BroadcastVectorInner2DInPlace", "binary", "data B", "", "inner"),
-    _shape("BroadcastVectorOuterByRow1D", "binary", "data B", "out", "outer"),
-    _shape("BroadcastVectorOuterByRow1DInPlace", "binary", "data B", "", "outer"),
-    _shape("BroadcastVectorOuterByColumn1D", "binary", "data B", "out", "outer"),
-    _shape("BroadcastVectorOuterByColumn1DInPlace", "binary", "data B", "", "outer"),
-    _shape("Cast1DSingleWorker", "cast", "src", "dst", converts=True),
-    _shape("Cast1D", "cast", "src", "dst", converts=True),
-    _shape("Cast2D", "cast", "src", "dst", converts=True),
+def _rows(form: VertexForm, name: str) -> VertexForm:
+    """Returns the form in which one worker does the same on several rows."""
+    return replace(form, name=name, is_2d=True, workers=1)
+
+
+def _both(form: VertexForm, *inputs: str) -> tuple[VertexForm, VertexForm]:
+    return form, form.overwriting(*inputs)
+
+
+def _broadcast(name: str, extent: Extent) -> VertexForm:
+    return VertexForm(name=name, family="binary", inputs=("data", "B"), outputs=("out",), extents=("full", extent))
+
+
+def _ternary(name: str, operation: str, extents: tuple[Extent, ...] = ("full", "full", "full")) -> VertexForm:
+    inputs = ("in1", "in2", "in3")
+    form = VertexForm(name="", family="ternary", inputs=inputs, outputs=("out",), extents=extents, operation=operation)
+    return _rows(form, name)
+
+
+def _elementwise_forms() -> Iterator[VertexForm]:
+    """Yields them in the order in which PopLibs runs them."""
+    unary = VertexForm(name="UnaryOp1D", family="unary", inputs=("in",), outputs=("out",), extents=("full",))
+    yield from _both(unary, "inOut")
+    yield from _both(_rows(unary, "UnaryOp2D"), "inOut")
+
+    binary = replace(_broadcast("BinaryOp1D", "full"), inputs=("in1", "in2"))
+    yield from _both(binary, "in1Out", "in2")
+    yield from _both(_rows(binary, "BinaryOp2D"), "in1Out", "in2")
+
+    scalar = _broadcast("BroadcastScalar1D", "scalar")
+    two_types = replace(scalar, name="BroadcastScalar2Types1D", converts=True)
+    yield from _both(scalar)
+    yield two_types
+    yield from _both(_rows(scalar, "BroadcastScalar2DData"))
+    yield _rows(two_types, "BroadcastScalar2Types2DData")
+    yield from _both(_rows(_broadcast("", "per-row"), "BroadcastScalar2D"))
+    yield replace(two_types, name="BroadcastScalar1DRelationalOpDualOutput", outputs=("out", "outInv"))
+
+    inner = _broadcast("BroadcastVectorInner1D", "inner")
+    yield from _both(inner)
+    yield from _both(_rows(inner, "BroadcastVectorInner2D"))
+    yield from _both(replace(_broadcast("BroadcastVectorOuterByRow1D", "outer"), splits_rows=True))
+    yield from _both(_broadcast("BroadcastVectorOuterByColumn1D", "outer"))
+
+    cast = replace(unary, name="Cast1D", family="cast", inputs=("src",), outputs=("dst",), converts=True)
+    yield replace(cast, name="Cast1DSingleWorker", workers=1)
+    yield cast
+    yield _rows(cast, "Cast2D")
+
+    in_place = ("in1Out", "in2", "in3")
+    yield from _both(_ternary("Select", "SELECT"), *in_place)
+    yield _ternary("BroadcastSelect", "SELECT", ("scalar", "scalar", "full"))
+    yield from _both(_ternary("BroadcastSelectorSelect", "SELECT", ("full", "full", "scalar")), *in_place)
+    yield from _both(_ternary("Clamp", "CLAMP"), *in_place)
+    yield from _both(_ternary("BroadcastClamp", "CLAMP", ("full", "scalar", "scalar")), *in_place)
+
+
+def _reduce_forms() -> Iterator[VertexForm]:
+    """Yields them without their updates. `out` is one row, with a value for each row that is reduced."""
+    form = VertexForm(
+        name="", family="reduce", inputs=("partials",), outputs=("out",), extents=("full",), converts=True
+    )
+    separate = _rows(form, "Reduce")
+    continuous = replace(form, name="ContinuousReduce", workers=1, is_continuous=True)
+    for each in (separate, continuous):
+        yield each
+        name = f"Scaled{each.name}"
+        yield replace(each, name=name, inputs=("partials", "k"), extents=("full", "scalar"), is_scaled=True)
+
+
+def _scaled_forms(stem: str, operation: str, *scales: str) -> tuple[VertexForm, VertexForm]:
+    extents: tuple[Extent, ...] = ("full", "full", *("scalar" for _ in scales))
+    inputs, name = ("A", "B", *scales), f"{stem}Supervisor"
+    form = VertexForm(name=name, family="scaled", inputs=inputs, outputs=(), extents=extents, operation=operation)
+    return form, _rows(form, f"{stem}2D")
+
+
+_FILL = VertexForm(
+    name="Fill", family="scaled", inputs=("in",), outputs=("out",), extents=("scalar",), workers=1, operation="FILL"
 )
-
-
-def _ternary(name: str, scalars: tuple[int, ...] = ()) -> Shape:
-    inputs, outputs = (("in1Out", "in2", "in3"), ()) if name.endswith("InPlace") else (("in1", "in2", "in3"), ("out",))
-    return Shape(name, "ternary", inputs, outputs, "scalar" if scalars else "full", True, 1, broadcast=scalars)
-
-
-TERNARY_SHAPES = (
-    _ternary("Select"),
-    _ternary("SelectInPlace"),
-    _ternary("BroadcastSelect", scalars=(0, 1)),
-    _ternary("BroadcastSelectorSelect", scalars=(2,)),
-    _ternary("BroadcastSelectorSelectInPlace", scalars=(2,)),
-    _ternary("Clamp"),
-    _ternary("ClampInPlace"),
-    _ternary("BroadcastClamp", scalars=(1, 2)),
-    _ternary("BroadcastClampInPlace", scalars=(1, 2)),
+_SCALED_PAIRS = (
+    _scaled_forms("ScaledAdd", "SCALED_ADD", "scaleB"),
+    _scaled_forms("ScaledSubtract", "SCALED_SUBTRACT", "scaleB"),
+    _scaled_forms("aXPlusbY", "AX_PLUS_BY", "scaleA", "scaleB"),
+    _scaled_forms("aXMinusbY", "AX_MINUS_BY", "scaleA", "scaleB"),
+    _scaled_forms("XMinusaXPlusbY", "X_MINUS_AX_PLUS_BY", "scaleA", "scaleB"),
+    (_FILL, _rows(_FILL, "Fill2d")),
 )
-
-
-def scaled_shape(
-    name: str, inputs: tuple[str, ...], outputs: tuple[str, ...], is_2d: bool = False, workers: int = 1
-) -> Shape:
-    """Its inputs are two rows and one or two scales; or the one value of a fill."""
-    scales = tuple(range(len(inputs)))[2:] or (0,)
-    return Shape(name, "scaled", inputs, outputs, "scalar", is_2d, workers, broadcast=scales)
-
-
-def _scaled_pair(stem: str, *scales: str) -> tuple[Shape, Shape]:
-    inputs = ("A", "B", *scales, "scaleB")
-    return scaled_shape(f"{stem}Supervisor", inputs, (), workers=WORKERS), scaled_shape(f"{stem}2D", inputs, (), True)
-
-
-# By operation: for one row, and for several.
-SCALED_SHAPES = {
-    "SCALED_ADD": _scaled_pair("ScaledAdd"),
-    "SCALED_SUBTRACT": _scaled_pair("ScaledSubtract"),
-    "AX_PLUS_BY": _scaled_pair("aXPlusbY", "scaleA"),
-    "AX_MINUS_BY": _scaled_pair("aXMinusbY", "scaleA"),
-    "X_MINUS_AX_PLUS_BY": _scaled_pair("XMinusaXPlusbY", "scaleA"),
-    FILL.name: (scaled_shape("Fill", ("in",), ("out",)), scaled_shape("Fill2d", ("in",), ("out",), True)),
-}
-
-
-def reduce_shape(name: str, is_update: bool = False) -> Shape:
-    """`out` is one row, with a value for each row that is reduced. An update reads it too."""
-    inputs = ("partials", *("k",) * name.startswith("Scaled"), *("out",) * is_update)
-    return Shape(name, "reduce", inputs, ("out",) * (not is_update), "scalar", "Continuous" not in name, 1, True)
-
-
-def users_reduce_shape(name: str, source: str, target: str, is_update: bool, is_2d: bool = False) -> Shape:
-    """That of a compiled kernel, whose operands have the user's names."""
-    inputs, outputs = ((source, target), ()) if is_update else ((source,), (target,))
-    return Shape(name, "reduce", inputs, outputs, "scalar", is_2d, 1, True)
-
-
-REDUCE_NAMES = ("Reduce", "ScaledReduce", "ContinuousReduce", "ScaledContinuousReduce")
-REDUCE_SHAPES = tuple(reduce_shape(name, is_update) for name in REDUCE_NAMES for is_update in (False, True))
-SHAPES = {shape.name: shape for shape in (*POPLIBS_SHAPES, *TERNARY_SHAPES, *map(reduce_shape, REDUCE_NAMES))}
-SHAPES |= {shape.name: shape for pair in SCALED_SHAPES.values() for shape in pair}
+# By the operation's name: the form for one row, and that for several.
+SCALED_FORMS = {pair[0].operation: pair for pair in _SCALED_PAIRS}
+ELEMENTWISE_FORMS = tuple(_elementwise_forms())
+REDUCE_FORMS = tuple(_reduce_forms())
+FORMS = {form.name: form for forms in (ELEMENTWISE_FORMS, REDUCE_FORMS, *_SCALED_PAIRS) for form in forms}
 
 
 def family_of(operation: Operation) -> str:
-    if operation.formulas:
+    """Returns the word that `--family` has for the operation's vertices."""
+    if operation.is_fold:
+        return "reduce"
+    if operation.is_scaled:
         return "scaled"
-    return "cast" if operation is CAST else ("reduce", "unary", "binary", "ternary")[min(operation.arity, 3)]
+    if operation is CAST:
+        return "cast"
+    return {1: "unary", 2: "binary"}.get(operation.arity, "ternary")
 
 
-def fused_shape(operation: Operation) -> Shape:
-    """That of an expression: six workers, and a full operand for each input."""
-    return Shape("Fused1D", family_of(operation), tuple(map(input_name, range(operation.arity))), ("out",))
+def fused_form(operation: Operation) -> VertexForm:
+    """Returns the form of an expression: six workers, and a full operand for each input."""
+    inputs = tuple(map(input_name, range(operation.arity)))
+    extents: tuple[Extent, ...] = ("full",) * len(inputs)
+    return VertexForm(name="Fused1D", family=family_of(operation), inputs=inputs, outputs=("out",), extents=extents)
 
 
-def shape_named(word: str) -> Shape:
-    for shape in SHAPES.values():
-        if shape.name.lower() == word.lower():
-            return shape
-    raise unknown_name("vertex shape", word, SHAPES)
+def form_named(word: str) -> VertexForm:
+    for form in FORMS.values():
+        if form.name.lower() == word.lower():
+            return form
+    raise unknown_name("vertex shape", word, FORMS)

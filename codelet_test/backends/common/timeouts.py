@@ -11,12 +11,12 @@ _MOST_HANGS = 20
 # A short wait counts CPU time, or a busy machine would make a sound test late. On the clock it is this much longer.
 SLOWEST_CLOCK = 10
 # It names no time, since that depends on which tests the same process ran before.
-LATE = "did not finish in time (see --timeout)"
+TIMEOUT_MESSAGE = "did not finish in time (see --timeout)"
 
 
 @dataclass
-class Patience:
-    """For one job. After `_MOST_HANGS` timeouts its remaining tests are not run, and count as unchecked."""
+class TimeoutPolicy:
+    """The waits of one job. After `_MOST_HANGS` timeouts its remaining tests are not run, and count as unchecked."""
 
     timeout: float | None
     # Added to the waits above, so that size alone never makes a test late.
@@ -30,7 +30,7 @@ class Patience:
         return self.hangs >= _MOST_HANGS
 
     def full_seconds(self, elements: Any) -> Any:
-        """For one element count, or an array of them."""
+        """Returns the wait for a kernel that never hung, for one element count or an array of them."""
         return self.timeout + 0 * elements if self.timeout else _DEFAULT_SECONDS + self.seconds_per_element * elements
 
     def seconds(self, elements: Any) -> Any:
