@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codelet_test.backends.native import cache, threads
-from codelet_test.backends.native.compiler import CompileError, Language, call_compiler, compile_object, identity
+from codelet_test.backends.common.compiler import CompileError, Language, call_compiler, compile_object, identity
 from codelet_test.backends.native.complaints import explained, is_progress
-from codelet_test.backends.native.inputs import Inputs, existing
+from codelet_test.backends.common.build_inputs import BuildInputs, existing
 from codelet_test.backends.native.link import link
 from codelet_test.backends.native.recipe import UNWATCHED, Recipe, Remedy, Shim, is_source, language_of
 from codelet_test.backends.native.target import Target, target_of
@@ -207,7 +207,7 @@ def _checking_undefined(target: Target) -> list[str]:
     return [f"-fsanitize={checks},unreachable,return", f"-fsanitize-recover={checks}"]
 
 
-def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: Path) -> tuple[list[str], Inputs]:
+def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: Path) -> tuple[list[str], BuildInputs]:
     """The shim's object and those of the linked sources, and the files that went into them."""
     flags = [*_FLAGS, *_sanitizing(target) * _is_sanitized(recipe, applied)]
     if recipe.detects_races:
@@ -240,7 +240,7 @@ def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: P
     return list(map(str, objects)), inputs
 
 
-def _linked_object(recipe: Recipe, source: str, target: Path, flags: list[str]) -> Inputs:
+def _linked_object(recipe: Recipe, source: str, target: Path, flags: list[str]) -> BuildInputs:
     """Returns the files that went into it. It is kept, since each side call's program links the same sources."""
     language, started = language_of(source), time.time_ns()
     key = cache.key_of("object", source, flags, os.getcwd(), identity(recipe.tools, language))

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from codelet_test.backends.native.inputs import Inputs
+from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.errors import UsageError
 
 _MOST_FILES = 400
@@ -22,7 +22,7 @@ _MOST_FILES = 400
 class Entry(NamedTuple):
     path: str
     notes: Sequence[str]
-    inputs: Inputs
+    inputs: BuildInputs
     # Whatever else its builder wants to remember of it.
     traits: Sequence[str] = ()
 
@@ -73,7 +73,7 @@ def find(key: str) -> Entry | None:
     """The file kept under `key`, if its inputs are as they were."""
     try:
         entry = json.loads((folder() / f"{key}.json").read_bytes())
-        inputs = Inputs(frozenset(entry["inputs"]), frozenset(entry["watched"]))
+        inputs = BuildInputs(frozenset(entry["inputs"]), frozenset(entry["watched"]))
         path = folder() / _name(key, inputs)
         os.utime(path)
         return Entry(str(path), entry["notes"], inputs, entry["traits"])
@@ -84,7 +84,7 @@ def find(key: str) -> Entry | None:
 def keep(
     key: str,
     built: Path,
-    inputs: Inputs,
+    inputs: BuildInputs,
     notes: Sequence[str] = (),
     started: int | None = None,
     traits: Sequence[str] = (),
@@ -93,7 +93,7 @@ def keep(
 
     `started` is when the build began, in nanoseconds. What was made from a file that was saved since is used once only.
     """
-    inputs = Inputs(inputs.files, inputs.watched - inputs.files)
+    inputs = BuildInputs(inputs.files, inputs.watched - inputs.files)
     try:
         name = _name(key, inputs)
         present = [*inputs.files, *_stamps(inputs)]
@@ -113,12 +113,12 @@ def keep(
     return Entry(str(path), notes, inputs, traits)
 
 
-def _name(key: str, inputs: Inputs) -> str:
+def _name(key: str, inputs: BuildInputs) -> str:
     digests = [hashlib.sha256(Path(name).read_bytes()).digest() for name in sorted(inputs.files)]
     return key_of(key, digests, sorted(_stamps(inputs).items()))
 
 
-def _stamps(inputs: Inputs) -> dict[str, tuple[int, int]]:
+def _stamps(inputs: BuildInputs) -> dict[str, tuple[int, int]]:
     """The size and the time of the last change of each watched path that is a file."""
     stamps = {}
     for path in inputs.watched:

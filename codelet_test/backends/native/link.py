@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codelet_test.backends.native import cache, inputs
-from codelet_test.backends.native.compiler import Language, Tools, call_compiler, find_compiler
-from codelet_test.backends.native.inputs import Inputs, values_of
+from codelet_test.backends.common.compiler import Language, Tools, call_compiler, find_compiler
+from codelet_test.backends.common.build_inputs import BuildInputs, values_of
 from codelet_test.backends.native.recipe import Recipe
 
 _WRAPPED = (
@@ -27,7 +27,7 @@ _SHARED = r"\.so(\.[0-9]+)*$"
 
 class Linked(NamedTuple):
     # The objects and libraries of the user's that went in.
-    inputs: Inputs
+    inputs: BuildInputs
     notes: list[str]
 
 
@@ -59,7 +59,7 @@ def link(recipe: Recipe, language: Language, objects: list[str], flags: list[str
     return Linked(found, _taken_from_the_system(recipe, trace))
 
 
-def _inputs(tools: Tools, language: Language, arguments: list[str], trace: str) -> Inputs:
+def _inputs(tools: Tools, language: Language, arguments: list[str], trace: str) -> BuildInputs:
     """The user's files are known by their contents. The system's are large, and are only watched."""
     words = inputs.expanded([*find_compiler(tools, language)[1:], *arguments])
     folders = [*values_of("-L", words), *values_of("--library-path=", words), *values_of("-B", words)]
@@ -74,7 +74,7 @@ def _inputs(tools: Tools, language: Language, arguments: list[str], trace: str) 
     names = asked.union(*map(_file_names, libraries))
     defaults = re.findall(r"(?m)^libraries: =(.*)", call_compiler(tools, language, ["-print-search-dirs"]))
     places = inputs.looked_up(names, [*folders, *":".join(defaults).split(":"), "/usr/local/lib"])
-    return inputs.behind_link_inputs(own, folders) | places | Inputs(watched=traced)
+    return inputs.behind_link_inputs(own, folders) | places | BuildInputs(watched=traced)
 
 
 def _file_names(library: str) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from codelet_test.backends.native.call import INPUT_NAMES, Call
-from codelet_test.backends.native.compiler import Language, Tools
+from codelet_test.backends.common.compiler import Language, Tools
 from codelet_test.backends.native.kernel import NativeKernel
 from codelet_test.backends.native.lanes import EitherShim, LaneShim
 from codelet_test.backends.native.prelude import constant_lines

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from codelet_test.backends.native.compiler import Language, Tools
+from codelet_test.backends.common.compiler import Language, Tools
 
 _CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".hxx", ".ipp", ".tpp")
 _HEADER_SUFFIXES = (".h", ".inc", ".inl", ".hpp", ".hh", ".hxx", ".ipp", ".tpp")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from codelet_test.backends.native.compiler import CompileError, Language, Tools, call_compiler, find_compiler
+from codelet_test.backends.common.compiler import CompileError, Language, Tools, call_compiler, find_compiler
 from codelet_test.errors import UsageError
 
 # What the C library calls the program, such as in the message of a failed assert.

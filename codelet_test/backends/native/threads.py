@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from codelet_test.backends.native.inputs import expanded, values_of
+from codelet_test.backends.common.build_inputs import expanded, values_of
 from codelet_test.backends.native.recipe import Recipe
 from codelet_test.backends.native.target import target_of
 from codelet_test.model.kernel import Job, Observation

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from codelet_test.backends.native.compiler import Language, Tools, call_compiler
+from codelet_test.backends.common.compiler import Language, Tools, call_compiler
 from codelet_test.backends.native.recipe import Recipe, language_of
 
 

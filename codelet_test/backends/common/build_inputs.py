@@ -15,29 +15,29 @@ _LONGEST_SCRIPT = 2**20
 
 
 @dataclass(frozen=True)
-class Inputs:
+class BuildInputs:
     # Those that were read. Their contents count.
     files: frozenset[str] = frozenset()
     # Paths that a tool may have tried, most of which name no file. It counts if one appears, changes or goes.
     watched: frozenset[str] = frozenset()
 
-    def __or__(self, other: "Inputs") -> "Inputs":
-        return Inputs(self.files | other.files, self.watched | other.watched)
+    def __or__(self, other: "BuildInputs") -> "BuildInputs":
+        return BuildInputs(self.files | other.files, self.watched | other.watched)
 
-    def outside(self, folder: str) -> "Inputs":
+    def outside(self, folder: str) -> "BuildInputs":
         prefix = os.path.join(folder, "")
         files = frozenset(path for path in self.files if not path.startswith(prefix))
-        return Inputs(files, frozenset(path for path in self.watched if not path.startswith(prefix)))
+        return BuildInputs(files, frozenset(path for path in self.watched if not path.startswith(prefix)))
 
 
-def existing(paths: Iterable[str]) -> Inputs:
-    return Inputs(frozenset(_absolute(path) for path in paths if os.path.isfile(path)))
+def existing(paths: Iterable[str]) -> BuildInputs:
+    return BuildInputs(frozenset(_absolute(path) for path in paths if os.path.isfile(path)))
 
 
-def looked_up(names: Iterable[str], folders: Iterable[str]) -> Inputs:
+def looked_up(names: Iterable[str], folders: Iterable[str]) -> BuildInputs:
     """Watches each name in each folder."""
     roots = {os.path.join(os.getcwd(), folder) for folder in folders}
-    return Inputs(watched=frozenset(os.path.join(root, name) for name in names for root in roots))
+    return BuildInputs(watched=frozenset(os.path.join(root, name) for name in names for root in roots))
 
 
 def expanded(words: Iterable[str], opened: tuple[str, ...] = ()) -> list[str]:
@@ -64,13 +64,13 @@ def values_of(flag: str, words: Sequence[str]) -> list[str]:
     return [word.removeprefix(flag) or following for word, following in pairs if word.startswith(flag)]
 
 
-def named_in(words: Sequence[str]) -> Inputs:
+def named_in(words: Sequence[str]) -> BuildInputs:
     """The objects, scripts, response files and other files that expanded words name."""
     read = [word for word in words if not re.match(r"--?(Map|dependency-file)=", word)]
     return existing(re.sub(r"^(@|-T|--?[\w-]+=)", "", word) for word in read)
 
 
-def header_search(files: Iterable[str], folders: Sequence[str], words: Sequence[str]) -> Inputs:
+def header_search(files: Iterable[str], folders: Sequence[str], words: Sequence[str]) -> BuildInputs:
     """Where a header would hide one of these files, or change the answer of a `__has_include`."""
     texts = {path: _contents(path) for path in files}
     # A name that a macro gives is in no #include line, but the path that it led to ends with it.
@@ -87,16 +87,16 @@ def header_search(files: Iterable[str], folders: Sequence[str], words: Sequence[
             names.add(os.fsdecode(name))
             if quote == b'"':
                 beside.add(os.path.join(os.path.dirname(path), os.fsdecode(name)))
-    return found | Inputs(watched=frozenset(beside)) | looked_up(names, [*folders, *by_macro])
+    return found | BuildInputs(watched=frozenset(beside)) | looked_up(names, [*folders, *by_macro])
 
 
 def has_assembly_includes(files: Iterable[str]) -> bool:
     return any(_ASSEMBLY_INCLUDE.search(_contents(path)) for path in files)
 
 
-def assembly_includes(preprocessed: bytes, folders: Sequence[str]) -> Inputs:
+def assembly_includes(preprocessed: bytes, folders: Sequence[str]) -> BuildInputs:
     """What `.include` and `.incbin` take in. A macro may be given the name, so any word that names a file counts."""
-    found, texts = Inputs(), [preprocessed]
+    found, texts = BuildInputs(), [preprocessed]
     while texts:
         # C joins adjacent strings, and a quote within one has a backslash.
         text = os.fsdecode(re.sub(rb'(?<!\\)"\s*"', b"", texts.pop()).replace(b'\\"', b'"'))
@@ -111,7 +111,7 @@ def assembly_includes(preprocessed: bytes, folders: Sequence[str]) -> Inputs:
     return found
 
 
-def behind_link_inputs(files: Iterable[str], folders: Sequence[str]) -> Inputs:
+def behind_link_inputs(files: Iterable[str], folders: Sequence[str]) -> BuildInputs:
     """These files, the members of those that are thin archives, and the files that linker scripts among them name."""
     found, waiting = existing(files), list(files)
     while waiting:

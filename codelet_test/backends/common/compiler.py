@@ -7,13 +7,14 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from codelet_test.backends.native import inputs
-from codelet_test.backends.native.inputs import Inputs
+from codelet_test.backends.common import build_inputs
+from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.errors import UsageError
+from codelet_test.model.source import Source
 
 Language = Literal["c", "c++"]
 _CANDIDATES = {"c": ("CC", "cc", "gcc", "clang"), "c++": ("CXX", "c++", "g++", "clang++")}
@@ -39,6 +40,34 @@ class Tools:
     # Those of the user's flags that choose the processor, which every file needs.
     target_flags: tuple[str, ...] = ()
     runner: tuple[str, ...] = ()
+
+
+def tools_of(source: Source) -> Tools:
+    choosing = re.findall(r"(?m)^(?:--target=|--sysroot[=\n]|-target\n).*", "\n".join(source.cflags))
+    target_flags = tuple(word for flag in choosing for word in flag.split("\n"))
+    return Tools(source.cc, source.cxx, target_flags, source.runner)
+
+
+def compiler_flags(source: Source, is_assembly: bool = False) -> tuple[str, ...]:
+    """Returns $CC and $CXX as flags, so that a command that repeats a test builds the same program in any shell."""
+    tools, flags = Tools(source.cc, source.cxx), list[str]()
+    cc, cxx = os.environ.get("CC", "").strip(), os.environ.get("CXX", "").strip()
+    if cc and not tools.cc and _is_same("c", tools, replace(tools, cc=cc)):
+        flags += ["--cc", cc]
+    files = [path for path in (*source.files, *source.links, *source.includes) if not path.startswith("-")]
+    # Under a runner, a cross compiler in $CXX also chooses the one for C.
+    is_plain_c = bool(files) and all(path.endswith(".c") for path in files) and not source.runner
+    if cxx and not (tools.cxx or is_assembly or is_plain_c) and _is_same("c++", tools, replace(tools, cxx=cxx)):
+        flags += ["--cxx", cxx]
+    return tuple(flags)
+
+
+def _is_same(language: Language, tools: Tools, others: Tools) -> bool:
+    # A cross compiler in --cc brings its sibling for C++, which then overrides $CXX; and the reverse.
+    try:
+        return find_compiler(tools, language) == find_compiler(others, language)
+    except UsageError:
+        return False
 
 
 def _chosen(tools: Tools, language: Language) -> tuple[str, str]:
@@ -112,7 +141,7 @@ def call_compiler(tools: Tools, language: Language, arguments: Sequence[str]) ->
     return printed
 
 
-def compile_object(tools: Tools, language: Language, source: str, target: Path, flags: Sequence[str]) -> Inputs:
+def compile_object(tools: Tools, language: Language, source: str, target: Path, flags: Sequence[str]) -> BuildInputs:
     """Returns what was read and looked for, apart from the files beside the target."""
     kind = [] if source.lower().endswith(".s") else ["-x", language]
     search = _search_report(tools, language, flags)
@@ -122,15 +151,15 @@ def compile_object(tools: Tools, language: Language, source: str, target: Path, 
         asking += ["-Xassembler", "--MD", "-Xassembler", str(assemblers_listing)]
     call_compiler(tools, language, [*flags, *asking, "-c", *kind, source, "-o", str(target)])
 
-    words = inputs.expanded([*find_compiler(tools, language)[1:], *flags])
-    texts = inputs.existing([source, *_prerequisites(listing)])
-    found = texts | inputs.named_in(words) | inputs.header_search(texts.files, _header_folders(search), words)
-    if inputs.has_assembly_includes(texts.files):
+    words = build_inputs.expanded([*find_compiler(tools, language)[1:], *flags])
+    texts = build_inputs.existing([source, *_prerequisites(listing)])
+    found = texts | build_inputs.named_in(words) | build_inputs.header_search(texts.files, _header_folders(search), words)
+    if build_inputs.has_assembly_includes(texts.files):
         whole = Path(source) if source.endswith(".s") else target.with_suffix(".whole")
         if not source.endswith(".s"):
             call_compiler(tools, language, [*flags, "-w", "-E", "-P", *kind, source, "-o", str(whole)])
-        found |= inputs.assembly_includes(whole.read_bytes(), [".", *inputs.values_of("-I", words)])
-        found |= inputs.existing(_prerequisites(assemblers_listing))
+        found |= build_inputs.assembly_includes(whole.read_bytes(), [".", *build_inputs.values_of("-I", words)])
+        found |= build_inputs.existing(_prerequisites(assemblers_listing))
     return found.outside(str(target.parent))
 
 
