@@ -1,29 +1,37 @@
-"""A vertex that ran as part of a tensor operation, as a test."""
+"""What the result of a vertex has besides, if the vertex ran as part of a tensor operation."""
 
-import shlex
 from dataclasses import dataclass
+from typing import Any
 
 from codelet_test.model.result import Result
 
 
-@dataclass(slots=True, repr=False, kw_only=True)
-class Launched(Result):
-    """Its `batch` is its step."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TensorDetail:
+    """Its result's `batch` is its step."""
 
-    # Counts the vertices of its step on its tile.
+    step: int
+    tile: int
+    # It counts the vertices of its step on its tile.
     order: int
+    # For a one-worker vertex, which runs beside others on its tile: the worker that has it.
+    worker: int | None
     # Those of the whole command: a vertex alone would not be handed the same slice.
     flags: tuple[str, ...]
     title: str
 
     @property
-    def name(self) -> str:
-        return f"step {self.batch} tile {self.tile}.{self.order} {self.case.name}"
+    def place(self) -> str:
+        return f"step {self.step} tile {self.tile}.{self.order}"
 
-    @property
-    def lasting_name(self) -> str:
-        return f"tensor {self.title}: {self.name}"
+    def name(self, result: Result) -> str:
+        return f"{self.place} {result.subject.name_of(result.case)}"
 
-    @property
-    def repro(self) -> str:
-        return shlex.join(["codelet-test", "tensor", *self.flags])
+    def baseline_key(self, result: Result) -> str:
+        return f"tensor {self.title}: {self.name(result)}"
+
+    def words(self) -> tuple[str, ...]:
+        return ("tensor", *self.flags)
+
+    def fields(self) -> dict[str, Any]:
+        return {}
