@@ -13,8 +13,7 @@ from codelet_test.errors import UsageError, shortened
 from codelet_test.model.result import Result
 from codelet_test.report.baseline import entry_name
 from codelet_test.report.files import replacing
-from codelet_test.report.record import Record
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary, SessionSummary
 
 VERSION = 1
 _FORMAT = "codelet-test baseline"
@@ -68,7 +67,7 @@ class BaselineWriter:
         self._failed: set[str] = set()
         self._earlier()  # Refuses at once to write over something else.
 
-    def add(self, tally: Tally, results: Sequence[Result]) -> None:
+    def add(self, run: RunSummary, results: Sequence[Result]) -> None:
         for result in results:
             if result.faults:
                 self._failed.add(entry_name(result))
@@ -76,8 +75,8 @@ class BaselineWriter:
                 name = entry_name(result)
                 self._cycles[name] = max(result.cycles, self._cycles.get(name, 0))
 
-    def finish(self, record: Record) -> None:
-        if record.is_interrupted:
+    def finish(self, session: SessionSummary) -> None:
+        if session.is_interrupted:
             return
         # Shards may finish together, and each must add to what the last one wrote.
         folder = os.open(Path(self._path).resolve().parent, os.O_RDONLY)

@@ -5,13 +5,13 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TextIO
 
-import click
-
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 # A run that is over sooner needs no progress bar, and is spared the import of rich.
 _PATIENT_SECONDS = 1.0
+# ANSI's codes.
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
 
 
 class Console:
@@ -24,7 +24,7 @@ class Console:
         self._done = self._total = 0
 
     def paint(self, text: str, colour: str) -> str:
-        return click.style(text, fg=colour, bold=True) if self._has_colour else text
+        return f"\x1b[{_COLOURS[colour]}m\x1b[1m{text}\x1b[0m" if self._has_colour else text
 
     def write(self, lines: Sequence[str]) -> None:
         """Lines go out as they are, never wrapped, so that a command in one can be copied."""

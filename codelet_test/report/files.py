@@ -31,7 +31,7 @@ def check_writable(path: str, flag: str) -> None:
 
 @contextmanager
 def replacing(path: str, flag: str) -> Iterator[IO[str]]:
-    """A stream whose text takes the file's place once all of it is written. `-` is standard output."""
+    """Gives a stream whose text takes the file's place once all of it is written. `-` is standard output."""
     if path == "-":
         yield sys.stdout
         sys.stdout.flush()
@@ -71,13 +71,13 @@ class Spool:
             self._file.flush()
 
     def reading(self) -> IO[str]:
-        """From the start. The caller closes it."""
+        """Returns the file, at its start. The caller closes it."""
         self._file.seek(0)
         return self._file
 
 
 def _is_stream(path: str) -> bool:
-    """A device or a pipe, which must be written to, not replaced."""
+    """Returns whether it is a device or a pipe, which must be written to, not replaced."""
     return (os.path.exists(path) and not os.path.isfile(path)) or path.startswith(("/dev/std", "/dev/fd/"))
 
 

@@ -7,14 +7,17 @@ import pytest
 
 from codelet_test.model.result import Result
 from codelet_test.report import failure
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary
+
+# Runs the further tests that give a run's failures their diagnoses.
+Diagnose = Callable[[RunSummary], None]
 
 
 class _Outcomes:
     """Runs tests in their batches, as far as the one that is asked for, and keeps those that did not pass."""
 
-    def __init__(self, tally: Tally, results: Iterator[Result]) -> None:
-        self._shrinks, self._results = tally.shrinks, results
+    def __init__(self, run: RunSummary, results: Iterator[Result], diagnose: Diagnose) -> None:
+        self._shrinks, self._results, self._diagnose = run.shrinks, results, diagnose
         self._finished = 0
         self._others: dict[int, Result] = {}
         self._error: BaseException | None = None
@@ -43,22 +46,24 @@ class _Outcomes:
 
     def _report(self, result: Result) -> str:
         """The first failure of each cause is also shrunk."""
-        tally = Tally(1, shrinks=self._shrinks)
-        tally.add([result])
+        run = RunSummary(1, shrinks=self._shrinks)
+        run.add([result])
         text = f"FAILED {result.name}\n{failure.faults_text(result)}"
-        if self._shrinks and not self._shrunk.issuperset(tally.causes):
-            self._shrunk.update(tally.causes)
-            tally.diagnose()
-            for causes in tally.failures():
-                text += "\n".join(["\n\nThe smallest test that fails so:", *failure.report_lines(causes)])
+        if self._shrinks and not self._shrunk.issuperset(run.causes):
+            self._shrunk.update(run.causes)
+            self._diagnose(run)
+            for groups in run.failures():
+                text += "\n".join(["\n\nThe smallest test that fails so:", *failure.report_lines(groups)])
         return text
 
 
-def parametrised(runs: Sequence[tuple[Tally, Iterable[str], Iterator[Result]]]) -> Callable[[Any], None]:
+def parametrised(
+    runs: Sequence[tuple[RunSummary, Iterable[str], Iterator[Result]]], diagnose: Diagnose
+) -> Callable[[Any], None]:
     """Each run comes with the names of its tests, and with their results to come."""
     cases = []
-    for tally, names, results in runs:
-        outcomes, prefix = _Outcomes(tally, results), f"{tally.file}: " if tally.file else ""
+    for run, names, results in runs:
+        outcomes, prefix = _Outcomes(run, results, diagnose), f"{run.file}: " if run.file else ""
         cases += [pytest.param((outcomes, index), id=prefix + name) for index, name in enumerate(names)]
 
     @pytest.mark.parametrize("case", cases)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from codelet_test.accuracy.result import Accuracy
+from codelet_test.accuracy.result import AccuracyDetail
 from codelet_test.model.result import Result
 from codelet_test.report import failure
 from codelet_test.report.files import replacing
@@ -12,8 +12,7 @@ from codelet_test.report.html_page.functions import Functions
 from codelet_test.report.html_page.listing import Listing
 from codelet_test.report.html_page.loads import Loads
 from codelet_test.report.html_page.text import clipped, pasteable, visible
-from codelet_test.report.record import Record
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary, SessionSummary
 
 
 class HtmlReport:
@@ -21,19 +20,19 @@ class HtmlReport:
         self._path = path
         self._listing, self._functions, self._loads = Listing(), Functions(), Loads()
 
-    def add(self, tally: Tally, results: Sequence[Result]) -> None:
-        self._listing.add(tally, results)
-        if isinstance(results[0], Accuracy):
-            self._functions.add(tally, results)
-        elif not results[0].case.vertex.is_native:
-            self._loads.add(tally, results)
+    def add(self, run: RunSummary, results: Sequence[Result]) -> None:
+        self._listing.add(run, results)
+        if _is_of_accuracy(results[0]):
+            self._functions.add(run, results)
+        elif "cycles" in results[0].subject.kernel.traits.measures:
+            self._loads.add(run, results)
 
-    def finish(self, record: Record) -> None:
+    def finish(self, session: SessionSummary) -> None:
         data = {"tests": self._listing.data(), "functions": self._functions.data(), "loads": self._loads.data()}
         page = _environment().get_template("page.html")
         text = page.render(
-            record=record,
-            failures=[(tally, causes) for tally in record.tallies for causes in tally.failures()],
+            session=session,
+            failures=[(run, causes) for run in session.tallies for causes in run.failures()],
             listing=self._listing,
             functions=self._functions,
             loads=self._loads,
@@ -42,6 +41,10 @@ class HtmlReport:
         with replacing(self._path, "--html") as stream:
             # Standard output need not be UTF-8.
             stream.write(text.encode("ascii", "xmlcharrefreplace").decode())
+
+
+def _is_of_accuracy(result: Result) -> bool:
+    return isinstance(result.detail, AccuracyDetail)
 
 
 def _environment() -> Environment:
@@ -66,4 +69,5 @@ def _environment() -> Environment:
         "rerun_remarks": failure.rerun_remarks,
         "map_cells": failure.map_cells,
     }
+    environment.tests["of_accuracy"] = _is_of_accuracy
     return environment

@@ -5,12 +5,11 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
-from codelet_test.diagnosis.diagnose import survey_in
+from codelet_test.diagnosis.findings import survey_in
 from codelet_test.model.result import Result
 from codelet_test.report.baseline import Baseline
 from codelet_test.report.files import Spool, replacing
-from codelet_test.report.record import Record
-from codelet_test.report.tally import Cause, Tally
+from codelet_test.report.summary import FailureGroup, RunSummary, SessionSummary
 
 SCHEMA = 1
 _encode = json.JSONEncoder(allow_nan=False).encode
@@ -21,29 +20,29 @@ class JsonReport:
         self._path, self._tests = path, Spool(path, "--json")
         self._separator = "\n  "
 
-    def add(self, tally: Tally, results: Sequence[Result]) -> None:
-        file = _file_field(tally)
+    def add(self, run: RunSummary, results: Sequence[Result]) -> None:
+        file = _file_field(run)
         self._tests.write(self._separator + ",\n  ".join(_encode(result.as_dict() | file) for result in results))
         self._separator = ",\n  "
 
-    def finish(self, record: Record) -> None:
-        first = record.tallies[0]
+    def finish(self, session: SessionSummary) -> None:
+        first = session.tallies[0]
         head: dict[str, Any] = {
             "schema": SCHEMA,
             "seed": first.seed,
-            "interrupted": record.is_interrupted,
-            "summary": record.summary(),
-            "notes": record.notes,
-            "failures": [_failure(c) | _file_field(tally) for tally in record.tallies for c in tally.causes.values()],
+            "interrupted": session.is_interrupted,
+            "summary": session.summary(),
+            "notes": session.notes,
+            "failures": [_failure(c) | _file_field(run) for run in session.tallies for c in run.causes.values()],
         }
         if first.shard.shards > 1:
             head["shard"] = str(first.shard)
-        if record.baselines:
-            head["baselines"] = list(map(_comparison, record.baselines))
-        if record.is_batch:
+        if session.baselines:
+            head["baselines"] = list(map(_comparison, session.baselines))
+        if session.is_batch:
             head["files"] = [
-                {"file": tally.file, "command": tally.command, "seed": tally.seed, "summary": tally.summary()}
-                for tally in record.tallies
+                {"file": run.file, "command": run.command, "seed": run.seed, "summary": run.summary()}
+                for run in session.tallies
             ]
         with self._tests.reading() as tests, replacing(self._path, "--json") as stream:
             stream.write(_encode(head)[:-1] + ',\n "tests": [')
@@ -51,31 +50,31 @@ class JsonReport:
             stream.write("\n]}\n")
 
 
-def _file_field(tally: Tally) -> dict[str, object]:
-    return {"file": tally.file} if tally.file else {}
+def _file_field(run: RunSummary) -> dict[str, object]:
+    return {"file": run.file} if run.file else {}
 
 
-def _failure(cause: Cause) -> dict[str, object]:
-    smallest, diagnosis = cause.smallest, cause.diagnosis
+def _failure(group: FailureGroup) -> dict[str, object]:
+    smallest, diagnosis = group.smallest, group.diagnosis
     return {
-        "vertex": smallest.case.vertex.label,
-        "kind": cause.kind,
-        "tests": cause.count,
+        "vertex": smallest.subject.spec.label,
+        "kind": group.kind,
+        "tests": group.count,
         "size": list(smallest.case.rows),
         "align": smallest.case.align,
         "patterns": diagnosis.patterns if diagnosis else (),
-        "contract_flags": diagnosis.excuses if diagnosis else (),
+        "contract_flags": diagnosis.suggested_flags if diagnosis else (),
         "repro": smallest.repro,
-        **_leads(cause),
+        **_leads(group),
     }
 
 
-def _leads(cause: Cause) -> dict[str, object]:
+def _leads(group: FailureGroup) -> dict[str, object]:
     leads: dict[str, object] = {}
-    if cause.diagnosis:
-        leads["fails_alone"] = cause.diagnosis.reruns.failures > 0
-    if cause.worst and (survey := survey_in(cause.worst)):
-        leads |= {"classes": cause.classes, "worst": {"message": survey.line, "repro": cause.worst.repro}}
+    if group.diagnosis:
+        leads["fails_alone"] = group.diagnosis.reruns.failures > 0
+    if group.worst and (survey := survey_in(group.worst)):
+        leads |= {"classes": group.classes, "worst": {"message": survey.line, "repro": group.worst.repro}}
     return leads
 
 

@@ -8,8 +8,7 @@ from html import escape
 from codelet_test.model.result import Result
 from codelet_test.report.failure import faults_text, headline, report_lines
 from codelet_test.report.files import Spool, replacing
-from codelet_test.report.record import Record
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary, SessionSummary
 
 # XML 1.0 can't hold the first, even as references. A parser would turn the second into something else.
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -20,26 +19,27 @@ _CHUNK = 2**20
 class JunitReport:
     def __init__(self, path: str) -> None:
         self._path, self._cases = path, Spool(path, "--junit")
-        self._lengths: Counter[Tally] = Counter()
+        self._lengths: Counter[RunSummary] = Counter()
 
-    def add(self, tally: Tally, results: Sequence[Result]) -> None:
+    def add(self, run: RunSummary, results: Sequence[Result]) -> None:
         # GitLab keeps one test of each class and name, so a batch's classes name their file.
-        prefix = f"{tally.file}: " if tally.file else ""
-        classes = {vertex: _class_name(prefix + vertex.label) for vertex in {result.case.vertex for result in results}}
-        text = "".join(_case(result, classes[result.case.vertex]) for result in results)
+        prefix = f"{run.file}: " if run.file else ""
+        subjects = {result.subject for result in results}
+        classes = {subject: _class_name(prefix + subject.spec.label) for subject in subjects}
+        text = "".join(_case(result, classes[result.subject]) for result in results)
         self._cases.write(text)
-        self._lengths[tally] += len(text)
+        self._lengths[run] += len(text)
 
-    def finish(self, record: Record) -> None:
-        totals = _counts(record.summary(), sum(tally.seconds for tally in record.tallies))
+    def finish(self, session: SessionSummary) -> None:
+        totals = _counts(session.summary(), sum(run.seconds for run in session.tallies))
         with self._cases.reading() as cases, replacing(self._path, "--junit") as stream:
             stream.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="codelet-test" {totals}>\n')
-            for tally in record.tallies:
-                name, length = _text(tally.file or "codelet-test"), self._lengths[tally]
-                stream.write(f' <testsuite name="{name}" {_counts(tally.summary(), tally.seconds)}>\n')
+            for run in session.tallies:
+                name, length = _text(run.file or "codelet-test"), self._lengths[run]
+                stream.write(f' <testsuite name="{name}" {_counts(run.summary(), run.seconds)}>\n')
                 for start in range(0, length, _CHUNK):
                     stream.write(cases.read(min(_CHUNK, length - start)))
-                if lines := _findings(tally):
+                if lines := _findings(run):
                     stream.write(f"  <system-out>{_lines(chr(10).join(lines))}</system-out>\n")
                 stream.write(" </testsuite>\n")
             stream.write("</testsuites>\n")
@@ -62,9 +62,10 @@ def _case(result: Result, class_name: str) -> str:
     return f"{start}/>\n"
 
 
-def _findings(tally: Tally) -> list[str]:
-    lines = [line for causes in tally.failures() for line in (headline(causes), *report_lines(causes))]
-    return [*lines, *(f"Note: {note}" for note in tally.notes), *["Interrupted"] * tally.is_interrupted]
+def _findings(run: RunSummary) -> list[str]:
+    lines = [line for groups in run.failures() for line in (headline(groups), *report_lines(groups))]
+    lines += [f"Note: {note}" for note in run.notes]
+    return [*lines, "Interrupted"] if run.is_interrupted else lines
 
 
 def _counts(summary: dict[str, int], seconds: float) -> str:
@@ -74,7 +75,7 @@ def _counts(summary: dict[str, int], seconds: float) -> str:
 
 
 def _text(text: str) -> str:
-    """For an attribute."""
+    """Returns the text as an attribute can hold it."""
     if text.isprintable():
         return escape(text)
     return _WHITE_SPACE.sub(lambda match: f"&#{ord(match[0])};", escape(_legal(text)))

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from codelet_test.accuracy.result import Accuracy
+from codelet_test.accuracy.result import AccuracyDetail
 from codelet_test.model.result import Result
 from codelet_test.report import failure
-from codelet_test.report.baseline_text import baseline_lines
+from codelet_test.report.baseline import baseline_lines
 from codelet_test.report.files import replacing
-from codelet_test.report.record import STATUSES, Record
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import STATUSES, RunSummary, SessionSummary
 
 # GitHub shows no summary of more than 1 MiB.
 _MOST_FAILURES = 40
@@ -22,52 +21,53 @@ class MarkdownReport:
         self._path = path
         self._accuracies: list[Sequence[object]] = []
 
-    def add(self, tally: Tally, results: Sequence[Result]) -> None:
-        for result in results if tally.command == "accuracy" else ():
-            assert isinstance(result, Accuracy)
+    def add(self, run: RunSummary, results: Sequence[Result]) -> None:
+        for result in results:
+            if not isinstance(result.detail, AccuracyDetail):
+                continue
             entry = result.as_dict()
-            inputs = f"{'all ' * entry['exhaustive']}{entry['inputs']:,}"
+            inputs = f"all {entry['inputs']:,}" if entry["exhaustive"] else f"{entry['inputs']:,}"
             worst = _cell(", ".join(entry["worst_input"]) or "-")
             self._accuracies.append(
                 (_cell(result.name), result.status, f"{float(entry['max_ulp']):.4f}", worst, inputs)
             )
 
-    def finish(self, record: Record) -> None:
+    def finish(self, session: SessionSummary) -> None:
         with replacing(self._path, "--markdown") as stream:
-            stream.write("\n\n".join(self._paragraphs(record)) + "\n")
+            stream.write("\n\n".join(self._paragraphs(session)) + "\n")
 
-    def _paragraphs(self, record: Record) -> Iterator[str]:
-        summary, shard = record.summary(), record.tallies[0].shard
-        verdict = record.verdict
-        yield f"## codelet-test: {summary['total']} tests run; {verdict}" + f" (shard {shard})" * (shard.shards > 1)
-        if record.is_interrupted:
+    def _paragraphs(self, session: SessionSummary) -> Iterator[str]:
+        summary, shard = session.summary(), session.tallies[0].shard
+        heading = f"## codelet-test: {summary['total']} tests run; {session.verdict}"
+        yield f"{heading} (shard {shard})" if shard.shards > 1 else heading
+        if session.is_interrupted:
             yield "**The run was interrupted.** These are the tests that had finished."
-        if record.is_batch:
-            rows = [(_cell(tally.file), *tally.summary().values()) for tally in record.tallies]
+        if session.is_batch:
+            rows = [(_cell(run.file), *run.summary().values()) for run in session.tallies]
             yield _table([*rows, ("**total**", *summary.values())], ("file", "tests", *STATUSES))
         else:
             yield _table([tuple(summary.values())], ("tests", *STATUSES))
-        failures = [(tally, causes) for tally in record.tallies for causes in tally.failures()]
-        for tally, causes in failures[:_MOST_FAILURES]:
-            title = failure.headline(causes).removeprefix("FAILED ")
-            yield f"### Failed: {_code(title)}" + (f" in {_code(tally.file)}" if tally.file else "")
-            *details, _, repro = failure.report_lines(causes)
+        failures = [(run, groups) for run in session.tallies for groups in run.failures()]
+        for run, groups in failures[:_MOST_FAILURES]:
+            title = failure.headline(groups).removeprefix("FAILED ")
+            yield f"### Failed: {_code(title)}" + (f" in {_code(run.file)}" if run.file else "")
+            *details, _, repro = failure.report_lines(groups)
             yield from (_block([line[2:] for line in details]), "To run it again:", _block([repro.strip()], "sh"))
         if len(failures) > _MOST_FAILURES:
             yield f"... and {len(failures) - _MOST_FAILURES} more failures, which the other reports list."
         if self._accuracies:
             yield "### Accuracy"
             yield _table(self._accuracies, ("function", "status", "largest error (ULP)", "at input", "inputs"))
-        for baseline in record.baselines:
+        for baseline in session.baselines:
             yield from ("### Cycles", _block(baseline_lines(baseline)))
-        if record.notes:
-            yield from ("### Notes", _block(record.notes))
+        if session.notes:
+            yield from ("### Notes", _block(session.notes))
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
     from tabulate import tabulate  # Takes a tenth of a second to import.
 
-    rest = f"\n\n... and {len(rows) - _MOST_ROWS} more rows." * (len(rows) > _MOST_ROWS)
+    rest = f"\n\n... and {len(rows) - _MOST_ROWS} more rows." if len(rows) > _MOST_ROWS else ""
     return tabulate(rows[:_MOST_ROWS], headers, "github", disable_numparse=True) + rest
 
 
@@ -77,7 +77,7 @@ def _fence(text: str, least: int) -> str:
 
 def _code(text: str) -> str:
     text = _visible(text[:500]).replace("\n", "\\n")
-    padding = " " * ("`" in text)
+    padding = " " if "`" in text else ""
     return _fence(text, 1) + padding + text + padding + _fence(text, 1)
 
 
@@ -87,7 +87,8 @@ def _cell(text: str) -> str:
 
 def _block(lines: Sequence[str], language: str = "text") -> str:
     text = _visible("\n".join(lines))
-    text = text[:_LONGEST_BLOCK] + "\n..." * (len(text) > _LONGEST_BLOCK)
+    if len(text) > _LONGEST_BLOCK:
+        text = text[:_LONGEST_BLOCK] + "\n..."
     return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
 
 

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
-from codelet_test.backends.ipu_asm.kernel import AssemblyKernel
 from codelet_test.errors import shortened
-from codelet_test.model.kernel import Profile
+from codelet_test.model.kernel import Profile, SourceLine
+from codelet_test.model.subject import Subject
+
+_ADDRESS = attrgetter("address")
 
 
 @dataclass
 class LineProfile:
-    label: str
-    kernel: AssemblyKernel
+    subject: Subject
     tests: int = 0
     # By the address of a slot.
     runs: Counter[int] = field(default_factory=Counter)
@@ -25,15 +28,17 @@ class LineProfile:
             self.cycles[address] += cycles
 
     def lines(self) -> list[str]:
-        heading = f"{self.label}: cycles per source line, of the busiest worker in each of {self.tests} test(s)"
+        label = self.subject.spec.label
+        heading = f"{label}: cycles per source line, of the busiest worker in each of {self.tests} test(s)"
         return ["", heading, *self._table(), "", *self._unreached(), ""]
 
     def _table(self) -> Iterator[str]:
         """A line of a macro has the sum of its uses."""
         runs, cycles, texts = Counter[str](), Counter[str](), dict[str, str]()
-        for address in sorted(self.runs):
-            slot = self.kernel.program.slots[address]
-            texts.setdefault(place := slot.instructions[0].statement.origin.place, slot.text)
+        for address, lines in groupby(sorted(self._listing(reached=True), key=_ADDRESS), _ADDRESS):
+            slot = list(lines)
+            place = slot[0].place
+            texts.setdefault(place, slot[0].text)
             runs[place] += self.runs[address]
             cycles[place] += self.cycles[address]
         total, width = cycles.total() or 1, max(map(len, texts), default=0)
@@ -42,9 +47,10 @@ class LineProfile:
             yield f"{cycles[place]:12,} {cycles[place] / total:6.1%} {runs[place]:11,}  {place:{width}}  {text}"
 
     def _unreached(self) -> Iterator[str]:
-        # The padding of an .align is not the author's.
-        code = [slot for slot in self.kernel.program.code_of(self.kernel.entry) if not slot.text.startswith(".")]
-        missed = [each.statement for slot in code if slot.address not in self.runs for each in slot.instructions]
-        total = sum(len(slot.instructions) for slot in code)
-        yield f"{len(missed)} of {total} instructions were never reached" + ":" * bool(missed)
-        yield from (f"  {each.origin.place}: {shortened(each.text)}" for each in missed)
+        missed, total = self._listing(reached=False), len(self.subject.kernel.listing())
+        count = f"{len(missed)} of {total} instructions were never reached"
+        yield f"{count}:" if missed else count
+        yield from (f"  {line.place}: {shortened(line.text)}" for line in missed)
+
+    def _listing(self, reached: bool) -> list[SourceLine]:
+        return [line for line in self.subject.kernel.listing() if (line.address in self.runs) == reached]

@@ -1,31 +1,25 @@
-"""The text output: a line for each test, then the failures."""
+"""The text output: a line for each test, then the failures; and the tables of `batch`."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from codelet_test.model.result import Result
-from codelet_test.model.subject import Vertex
+from codelet_test.model.subject import Subject
 from codelet_test.numerics.text import decimals
 from codelet_test.report import failure
 from codelet_test.report.console import Console
-from codelet_test.report.record import ALL_PASSED, Record
-from codelet_test.report.tally import Tally
+from codelet_test.report.profile import LineProfile
+from codelet_test.report.summary import ALL_PASSED, STATUSES, RunSummary, SessionSummary
 from codelet_test.report.tiles import tile_table
-
-if TYPE_CHECKING:
-    from codelet_test.report.profile import LineProfile
-
-# PopLibs' widths for a vertex's name.
-_NAME_WIDTHS = {"unary": 70, "cast": 60}
-_WIDEST = 79
 
 
 class TextReport(Protocol):
     def add(self, results: Sequence[Result]) -> None: ...
 
-    def finish(self, tally: Tally) -> None: ...
+    def finish(self, run: RunSummary) -> None: ...
 
 
 @dataclass
@@ -34,46 +28,50 @@ class Terminal:
     quiet: bool = False
     shows_cycles: bool = False
     shows_tiles: bool = False
-    _profiles: dict[Vertex, "LineProfile"] = field(default_factory=dict)
+    _profiles: dict[Subject, "LineProfile"] = field(default_factory=dict)
 
     def add(self, results: Sequence[Result]) -> None:
         lines = []
         for result in results:
+            subject, metrics = result.subject, result.verdict.metrics
             if not self.quiet:
-                lines.append(self.line(result, _NAME_WIDTHS.get(result.case.vertex.shape.family, _WIDEST)))
-            if result.buffers:
+                lines.append(self.line(result, subject.naming.width))
+            if result.verdict.buffers:
                 lines += _buffer_lines(result)
-            lines += result.trace
-            if result.profile:
-                self._profile_of(result.case.vertex).add(result.profile)
+            lines += metrics.trace
+            if metrics.profile:
+                self._profiles.setdefault(subject, LineProfile(subject)).add(metrics.profile)
         if not results[0].settings.check_values and not self.quiet:
             lines.append("Result not checked for correctness")
         if self.shows_tiles:
             lines += ["", tile_table(results), ""]
         self.console.write(lines)
 
-    def finish(self, tally: Tally) -> None:
+    def finish(self, run: RunSummary) -> None:
         paint, lines = self.console.paint, [line for profile in self._profiles.values() for line in profile.lines()]
-        for causes in tally.failures():
-            *details, repro = failure.report_lines(causes)
-            lines += ["", paint(failure.headline(causes), "red"), *details, paint(repro, "cyan")]
-        if tally.failed:
+        for groups in run.failures():
+            *details, repro = failure.report_lines(groups)
+            lines += ["", paint(failure.headline(groups), "red"), *details, paint(repro, "cyan")]
+        if run.failed:
             lines.append("")
-        lines += note_lines(self.console, tally)
-        if self.quiet and tally.statuses["unchecked"]:
-            lines.append(f"Result not checked for correctness in {tally.statuses['unchecked']} test(s)")
-        if tally.is_interrupted:
-            lines.append(paint(f"Interrupted after {tally.total} of {tally.planned} tests", "yellow"))
+        lines += note_lines(self.console, run)
+        if self.quiet and run.statuses["unchecked"]:
+            lines.append(f"Result not checked for correctness in {run.statuses['unchecked']} test(s)")
+        if run.is_interrupted:
+            lines.append(paint(f"Interrupted after {run.total} of {run.planned} tests", "yellow"))
         self.console.write(lines)
 
     def line(self, result: Result, name_width: int) -> str:
-        line = f"{result.case.vertex.label} ".ljust(name_width) + result.case.description
-        if self.shows_cycles and result.cycles is not None:
-            line += f"  launch:{result.launch_cycles}" * bool(result.launch_cycles) + f"  cycles:{result.cycles}"
-        if result.timing:
-            line += f"  {result.timing}"
-        if result.comparison:
-            line += f"  {result.comparison}"
+        subject, metrics = result.subject, result.verdict.metrics
+        line = f"{subject.spec.label} ".ljust(name_width) + subject.describe(result.case)
+        if self.shows_cycles and metrics.cycles is not None:
+            if metrics.launch_cycles:
+                line += f"  launch:{metrics.launch_cycles}"
+            line += f"  cycles:{metrics.cycles}"
+        if metrics.timing:
+            line += f"  {metrics.timing}"
+        if result.verdict.comparison:
+            line += f"  {result.verdict.comparison}"
         if result.recorded_cycles and result.cycles:
             line += f"  baseline:{result.recorded_cycles} ({result.cycles / result.recorded_cycles - 1:+.2%})"
         if result.faults:
@@ -85,28 +83,43 @@ class Terminal:
             line += self.console.paint("  not run: too many timeouts", "yellow")
         return line
 
-    def _profile_of(self, vertex: Vertex) -> "LineProfile":
-        from codelet_test.report.profile import LineProfile  # Most runs have no assembly.
 
-        return self._profiles.setdefault(vertex, LineProfile(vertex.label, vertex.kernel))
+class FileTable:
+    """The table of one options file, with a row for each kind of vertex."""
+
+    def __init__(self) -> None:
+        self._statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, results: Sequence[Result]) -> None:
+        for result in results:
+            self._statuses[result.subject.naming.name][result.status] += 1
+
+    def lines(self) -> list[str]:
+        rows = [(name, n.total(), *(n[status] for status in STATUSES)) for name, n in self._statuses.items()]
+        return _table(rows, ("vertex", "tests", *STATUSES)) if rows else []
 
 
-def note_lines(console: Console, tally: Tally) -> list[str]:
-    return [console.paint(f"Note: {note}", "yellow") for note in tally.notes]
+def files_table(session: SessionSummary) -> list[str]:
+    rows = [(run.file, run.command, *run.summary().values(), run.seconds) for run in session.tallies]
+    return _table(rows, ("file", "command", "tests", *STATUSES, "seconds"))
 
 
-def summary_line(console: Console, record: Record) -> str:
-    summary = record.summary()
+def note_lines(console: Console, run: RunSummary) -> list[str]:
+    return [console.paint(f"Note: {note}", "yellow") for note in run.notes]
+
+
+def summary_line(console: Console, session: SessionSummary) -> str:
+    summary = session.summary()
     if summary["failed"]:
-        verdict = console.paint(record.verdict, "red")
+        verdict = console.paint(session.verdict, "red")
     else:
-        verdict = console.paint(record.verdict, "green" if record.verdict == ALL_PASSED else "yellow")
+        verdict = console.paint(session.verdict, "green" if session.verdict == ALL_PASSED else "yellow")
     return f"{summary['total']} codelets tests run in total; {verdict}"
 
 
 def _buffer_lines(result: Result) -> Iterator[str]:
-    case = result.case
-    for operand, values in zip((*case.vertex.inputs, *case.vertex.outputs), result.buffers, strict=True):
+    case, signature = result.case, result.subject.spec.signature
+    for operand, values in zip((*signature.inputs, *signature.outputs), result.verdict.buffers, strict=True):
         texts = decimals(operand.format, values)
         bounds = pairwise(accumulate(case.rows_of(operand), initial=0))
         rows = ["{" + ", ".join(texts[start:stop]) + "}" for start, stop in bounds]
@@ -114,3 +127,9 @@ def _buffer_lines(result: Result) -> Iterator[str]:
             yield f"{operand.name}: {rows[0]}"
         else:
             yield from (f"{operand.name}: {{", *(f"{row}," for row in rows), "}")
+
+
+def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> list[str]:
+    from tabulate import tabulate  # Takes a tenth of a second to import.
+
+    return tabulate(rows, headers, floatfmt=".1f", disable_numparse=[0]).split("\n")

@@ -33,11 +33,12 @@ def tile_loads(results: Sequence[Result]) -> dict[int, TileLoad]:
         load = loads.setdefault(result.tile, TileLoad())
         load.tests += 1
         load.memory += result.memory
-        if result.worker is None:
+        first_worker = getattr(result.detail, "worker", None)
+        if first_worker is None:
             load.cycles_in_turn += result.cycles or 0
         else:
-            load.cycles_beside[result.worker] += result.cycles or 0
-        for worker, cycles in enumerate(result.worker_cycles or (), result.worker or 0):
+            load.cycles_beside[first_worker] += result.cycles or 0
+        for worker, cycles in enumerate(result.verdict.metrics.worker_cycles or (), first_worker or 0):
             load.worker_cycles[worker] += cycles
     return loads
 

@@ -7,7 +7,7 @@ from codelet_test.model.fault import Fault
 from codelet_test.model.result import Result
 from codelet_test.report.failure import details
 from codelet_test.report.html_page.text import clipped, packed, pasteable, visible
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary
 
 _CHUNK = 1000
 _LONGEST_LINE = 300
@@ -24,18 +24,19 @@ class Listing:
         self.shortened = 0
         self._has_room = True
         # The number of each vertex that has a listed test, by its run and its label.
-        self.vertices: dict[tuple[Tally, str], int] = {}
+        self.vertices: dict[tuple[RunSummary, str], int] = {}
         self._vertex_data: list[dict[str, object]] = []
         self._chunks: list[dict[str, str]] = []
         self._rows: list[object] = []
         self._details: list[object] = []
 
-    def add(self, tally: Tally, results: Sequence[Result]) -> None:
+    def add(self, run: RunSummary, results: Sequence[Result]) -> None:
         for result in results:
             if self.listed[result.status] < self.MOST_LISTED:
                 self.listed[result.status] += 1
-                self.shortened += bool(result.faults) and not self._has_room
-                self._rows.append(self._row(tally, result))
+                if result.faults and not self._has_room:
+                    self.shortened += 1
+                self._rows.append(self._row(run, result))
                 faults = [(fault.kind, self._message(fault)) for fault in result.faults]
                 self._details.append((faults, pasteable(result.repro)))
                 if len(self._rows) == _CHUNK:
@@ -45,10 +46,11 @@ class Listing:
         self._pack()
         return {"vertices": packed(self._vertex_data), "chunks": self._chunks}
 
-    def _row(self, tally: Tally, result: Result) -> tuple[object, ...]:
-        """In the order that `readTests` in tests.js expects."""
+    def _row(self, run: RunSummary, result: Result) -> tuple[object, ...]:
+        """Returns a test's cells, in the order that `readTests` in tests.js expects."""
+        timing = result.verdict.metrics.timing
         return (
-            self._vertex_number(tally, result),
+            self._vertex_number(run, result),
             visible(clipped(result.name, _LONGEST_LINE)),
             result.status,
             list(dict.fromkeys(fault.kind for fault in result.faults)),
@@ -56,18 +58,17 @@ class Listing:
             result.cycles,
             result.estimated_cycles,
             result.recorded_cycles,
-            result.timing
-            and [float(f"{figure:.3g}") for figure in (result.timing.ns_per_element, result.timing.spread)],
+            timing and [float(f"{figure:.3g}") for figure in (timing.ns_per_element, timing.spread)],
         )
 
-    def _vertex_number(self, tally: Tally, result: Result) -> int:
-        label, device = result.case.vertex.label, result.settings.device
-        if (tally, label) not in self.vertices:
-            self.vertices[tally, label] = len(self.vertices)
+    def _vertex_number(self, run: RunSummary, result: Result) -> int:
+        label, device = result.subject.spec.label, result.settings.device
+        if (run, label) not in self.vertices:
+            self.vertices[run, label] = len(self.vertices)
             self._vertex_data.append(
-                {"label": visible(label), "file": visible(tally.file), "device": device.name, "cycles": device.cycles}
+                {"label": visible(label), "file": visible(run.file), "device": device.name, "cycles": device.cycles}
             )
-        return self.vertices[tally, label]
+        return self.vertices[run, label]
 
     def _message(self, fault: Fault) -> str:
         if self._has_room:

@@ -17,12 +17,12 @@ def visible(text: str) -> str:
 
 
 def clipped(text: str, most: int = _LONGEST_MESSAGE) -> str:
-    """Without its middle, if it is too long."""
+    """Returns the text without its middle, if it is too long."""
     return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
 
 
 def pasteable(command: str) -> str:
-    """The same command, with characters that a page can't carry spelt as bash and zsh read them."""
+    """Returns the same command, with characters that a page can't carry spelt as bash and zsh read them."""
     if command.isprintable():
         return command
     return " ".join(shlex.quote(word) if word.isprintable() else _spelt(word) for word in shlex.split(command))
@@ -34,5 +34,5 @@ def _spelt(word: str) -> str:
 
 
 def packed(data: object) -> str:
-    """What `unpack` in common.js reads. It is small, and has no character that means anything in HTML."""
+    """Returns what `unpack` in common.js reads. It is small, and has no character that means anything in HTML."""
     return base64.b64encode(zlib.compress(json.dumps(data, allow_nan=False, separators=(",", ":")).encode())).decode()

@@ -1,0 +1,209 @@
+"""Counts results and groups failures: for one command, and for all the files of a batch."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from codelet_test.diagnosis.findings import Diagnosis, Placement, survey_in
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
+from codelet_test.model.subject import Subject
+from codelet_test.plan.shard import WHOLE, Shard
+from codelet_test.report.baseline import Baseline
+
+STATUSES = ("passed", "failed", "unchecked")
+ALL_PASSED = "All passed"
+_MOST_SPARES = 6
+
+
+@dataclass
+class FailureGroup:
+    """The tests of one subject that have one kind of fault."""
+
+    kind: str
+    # The smallest of the run's own tests.
+    first: Result
+    count: int = 0
+    placements: set[Placement] = field(default_factory=set)
+    diagnosis: Diagnosis | None = None
+    # Other tests, spread over the run, in case the first passes when it is run alone.
+    spares: list[Result] = field(default_factory=list)
+    # For a mismatch: the run's wrong values by class, and its test with the worst of them.
+    classes: Counter[str] = field(default_factory=Counter)
+    worst_of_run: Result | None = None
+    # The inputs in whose place --strict put `out`, with just the same failures.
+    also_in_place: list[str] = field(default_factory=list)
+
+    def add(self, result: Result) -> None:
+        self.count += 1
+        self.placements.add(Placement.of(result))
+        if _size_key(result) < _size_key(self.first):
+            self.first = result
+        if self.count.bit_count() == 1:
+            self.spares = [*self.spares[1 - _MOST_SPARES :], result]
+        if self.kind == "mismatch" and (survey := survey_in(result)):
+            for fault in result.faults:
+                self.classes.update(fault.survey.counts if fault.survey else ())
+            before = self.worst_of_run and survey_in(self.worst_of_run)
+            if not before or survey.rank > before.rank:
+                self.worst_of_run = result
+
+    @property
+    def candidates(self) -> list[Result]:
+        """The tests that a report could show, the smallest first."""
+        return [self.first, *sorted((each for each in self.spares if each is not self.first), key=_size_key)]
+
+    @property
+    def worst(self) -> Result | None:
+        return (self.diagnosis and self.diagnosis.worst) or self.worst_of_run
+
+    @property
+    def smallest(self) -> Result:
+        return self.diagnosis.smallest if self.diagnosis else self.first
+
+
+@dataclass(eq=False)
+class RunSummary:
+    """What one command came to, or one options file of a batch."""
+
+    planned: int
+    # What was not checked, and why.
+    notes: list[str] = field(default_factory=list)
+    shrinks: bool = True
+    # test, tensor or accuracy; and in a batch, the options file.
+    command: str = "test"
+    file: str = ""
+    seed: int = 1
+    shard: Shard = WHOLE
+    baseline: Baseline | None = None
+    seconds: float = 0
+    is_interrupted: bool = False
+    ignores_data: bool = False
+    # For each subject that has had a value to check: whether all were expected to be NaN.
+    expects_only_nan: dict[Subject, bool] = field(default_factory=dict)
+    statuses: Counter[str] = field(default_factory=Counter)
+    causes: dict[tuple[Subject, str], FailureGroup] = field(default_factory=dict)
+
+    @property
+    def total(self) -> int:
+        return self.statuses.total()
+
+    @property
+    def failed(self) -> int:
+        return self.statuses["failed"]
+
+    def add(self, results: Iterable[Result]) -> None:
+        for result in results:
+            subject, verdict = result.subject, result.verdict
+            self.statuses[verdict.status] += 1
+            if verdict.note:
+                self.notes.append(verdict.note)
+            if verdict.expects_only_nan is not None and self.expects_only_nan.get(subject, True):
+                self.expects_only_nan[subject] = verdict.expects_only_nan
+            for kind in dict.fromkeys(fault.kind for fault in verdict.faults) if verdict.faults else ():
+                self.causes.setdefault((subject, kind), FailureGroup(kind, result)).add(result)
+
+    def merge_repeats_in_place(self) -> None:
+        """Counts a bug once, if it shows alike where --strict repeats the tests in place."""
+        groups = list(self.causes.values())
+        apart = {_likeness(group): group for group in groups if not group.first.subject.spec.signature.aliased}
+        for group in groups:
+            subject = group.first.subject
+            out = subject.spec.signature.aliased
+            if out and subject.fault_note and (original := apart.get(_likeness(group))):
+                original.count += group.count
+                original.also_in_place.append(out.alias_name)
+                del self.causes[subject, group.kind]
+
+    def failures(self) -> list[list[FailureGroup]]:
+        """Returns the groups, with those that one and the same test shows put together."""
+        together: dict[tuple[Subject, Case], list[FailureGroup]] = {}
+        for group in self.causes.values():
+            together.setdefault((group.smallest.subject, group.smallest.case), []).append(group)
+        return list(together.values())
+
+    def summary(self) -> dict[str, int]:
+        return {"total": self.total, **{status: self.statuses[status] for status in STATUSES}}
+
+
+@dataclass
+class SessionSummary:
+    """What all the runs came to: that of one command, or those of all the files of a batch."""
+
+    tallies: Sequence[RunSummary]
+    is_interrupted: bool = False
+
+    @property
+    def is_batch(self) -> bool:
+        return any(run.file for run in self.tallies)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for run in self.tallies for note in run.notes))
+
+    @property
+    def baselines(self) -> list[Baseline]:
+        return list(dict.fromkeys(run.baseline for run in self.tallies if run.baseline))
+
+    @property
+    def verdict(self) -> str:
+        """It is "All passed" only if there were tests, and none was cut off or given up."""
+        summary = self.summary()
+        has_given_up = any(run.statuses["unchecked"] and not run.ignores_data for run in self.tallies)
+        if summary["failed"] or not summary["total"] or self.is_interrupted or has_given_up:
+            return f"{summary['failed']} failed"
+        return ALL_PASSED
+
+    def summary(self) -> dict[str, int]:
+        counts = {status: sum(run.statuses[status] for run in self.tallies) for status in STATUSES}
+        return {"total": sum(counts.values()), **counts}
+
+
+class FileReport(Protocol):
+    """Gets each run's results in turn, and holds no more than a small part of them in memory."""
+
+    def add(self, run: RunSummary, results: Sequence[Result]) -> None: ...
+
+    def finish(self, session: SessionSummary) -> None:
+        """Writes the file. By now the failures are shrunk."""
+
+
+def closing_notes(run: RunSummary, everyone: Sequence[RunSummary]) -> Iterator[str]:
+    """Yields the notes that only a finished run can have. `everyone` is its batch, which may share a baseline."""
+    if run.is_interrupted:
+        return
+    # One tiny test of a built-in vertex may well be of a NaN, which says nothing about a run of many.
+    is_whole_run = all(run.expects_only_nan.values())
+    labels = [
+        subject.spec.label
+        for subject, is_so in run.expects_only_nan.items()
+        if is_so and (is_whole_run or {"--codelet", "--call"} & set(subject.naming.flags))
+    ]
+    if labels:
+        whose = labels[0] if len(labels) == 1 else f"{labels[0]} and {len(labels) - 1} more"
+        yield (
+            f"every expected value is NaN for {whose}, so no arithmetic was checked; "
+            "choose inputs that have a result, as with --domain"
+        )
+    baseline = run.baseline
+    is_last = baseline and run is [each for each in everyone if each.baseline is baseline][-1]
+    if baseline and is_last and baseline.found and baseline.recorded.keys().isdisjoint(baseline.found):
+        yield (
+            f"the baseline {baseline.path} matches no test of this run, so no cycles were compared; "
+            "record these tests with --save-baseline"
+        )
+    if run is everyone[-1] and run.shard.shards > 1 and not any(each.planned for each in everyone):
+        yield f"shard {run.shard} has no test, so nothing was checked"
+
+
+def _likeness(group: FailureGroup) -> tuple[object, ...]:
+    """Returns what two groups share if they are one bug, with `out` apart and in place."""
+    subject = group.first.subject
+    label, test = subject.spec.label.partition(" out=")[0], subject.describe(group.first.case)
+    return label, subject.spec.params, group.kind, group.count, test, frozenset(group.classes.items())
+
+
+def _size_key(result: Result) -> tuple[int, ...]:
+    case = result.case
+    return case.at_full_length.elements, case.calls, len(case.offsets), case.align
