@@ -31,7 +31,7 @@ _INCIDENTAL = {"--options-file", *(flag.flag for flag in (*OUTPUT, *SHARING))}
 
 @dataclass
 class Level:
-    """The command line or one options file: its flags, each with the words after it, and the files it names."""
+    """The command line or one options file. It holds flags, each with the words after it, and the files it names."""
 
     clauses: list[tuple[Word, list[Word]]] = field(default_factory=list)
     included: list["Level"] = field(default_factory=list)
@@ -42,6 +42,8 @@ class Level:
 
 
 class Arguments:
+    """The words of a call, with those of the options files that it names."""
+
     def __init__(self, words: Sequence[str], commands: Sequence[str] = ()) -> None:
         self.files: list[str] = []
         # A note for each flag that takes one value, and was given more.
@@ -60,7 +62,7 @@ class Arguments:
         return named[0].text.lower() if named else None
 
     def for_click(self, flags: Sequence[Flag]) -> list[str]:
-        """One `--flag=value` for each value that counts."""
+        """Returns one `--flag=value` for each value that counts."""
         tools = self._tools()
         arguments = []
         values = self._values(self._top, flags, tools)
@@ -88,7 +90,7 @@ class Arguments:
             raise UsageError(origin + str(error)) from None
 
     def _files_are_empty(self, flags: Sequence[Flag], tools: str) -> bool:
-        """Whether they do no more than name each other."""
+        """Returns whether the options files do no more than name each other."""
         levels = self._top.all_levels()[1:]
         named = {_flag_named(name, flags, tools).flag for level in levels for name, _ in level.clauses}
         return named <= {"--options-file"} and not any(level.command for level in levels)
@@ -151,7 +153,7 @@ class Arguments:
         return UsageError(f"{word.origin}stray word {shortened(word.text)!r}: {advice}")
 
     def _tools(self) -> str:
-        """The initials of the PopLibs tools whose flags a prefix is tried against first."""
+        """Returns the initials of the PopLibs tools whose flags a prefix is tried against first."""
         for level in self._top.all_levels():
             for name, values in level.clauses:
                 if len(name.text) > len("--f") and "--family".startswith(name.text) and values:
@@ -229,7 +231,7 @@ def _path_or_name(word: Word) -> str:
 
 
 def _with_paths_resolved(words: list[Word]) -> list[Word]:
-    """Compiler flags, with each path that -I and its like name in an options file taken from that file."""
+    """Returns compiler flags, with each path that -I and its like name in an options file taken from that file."""
     first = words[0]
     # Each word may hold several flags, but a folder's name may hold spaces too.
     texts = [shlex.quote(word.text) if _names_a_folder(word) else word.text for word in words]

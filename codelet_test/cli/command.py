@@ -1,79 +1,51 @@
-"""A click command that is read by `Arguments`, and whose help is grouped by topic."""
+"""A click command that makes a `Request` of words, and whose help is grouped by topic."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from types import SimpleNamespace
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import click
 
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
-from codelet_test.model.subject import Param
-from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
-from codelet_test.session.run import Plan
+from codelet_test.resolve.request import CommandName, Request
 
 
-class Options(SimpleNamespace):
-    """A value for each flag, by its name with underscores; `given` holds the flags as they were written."""
+class Query(NamedTuple):
+    """What the words ask about the program itself. If they ask anything, no test runs."""
 
-    command_name: str
-    given: list[str]
-    options_files: list[str]
-    # A note for each flag that takes one value, and was given more.
-    repeats: dict[str, str]
-    # Each file of a batch starts to deal at another shard, or small files would all go to the first.
-    place_in_batch: int = 0
-    # One value of each --param, while its vertices are made.
-    params: tuple[Param, ...] = ()
-
-    @property
-    def constants(self) -> dict[str, int | float]:
-        return {param.name: param.value for param in self.params}
-
-    def with_metadata(self, fmt: Format) -> Format:
-        """The same type; for quarter, in the format and at the scale that the options give."""
-        return replace(QUARTER_LAYOUTS[self.fp8_format], scale=self.fp8_scale) if fmt == QUARTER else fmt
-
-    def repeat(self, *flags: str) -> tuple[str, ...]:
-        """These flags as the user gave them, for a command that repeats a test."""
-        words: list[str] = []
-        for argument in self.given:
-            flag, _, value = argument.partition("=")
-            if flag in flags:
-                words += [flag] if value == "true" else [argument] if value[:1] in "-@" else [flag, value]
-        return tuple(words)
+    help: bool
+    version: bool
+    completion: str | None
 
 
 class Command(click.Command):
     def __init__(
         self,
-        name: str,
-        plan: Callable[[Options], Plan],
+        word: CommandName,
         topics: Mapping[str, Sequence[Flag]],
         help: str,
         examples: str,
         usage: str = "[OPTIONS] [@FILE...]",
     ) -> None:
-        self.plan, self.topics, self.examples = plan, topics, examples
+        self.word, self.topics, self.examples = word, topics, examples
         self.flags = [flag for flags in topics.values() for flag in flags]
-        super().__init__(
-            name,
-            params=list(self.flags),
-            help=help,
-            add_help_option=False,
-            options_metavar=usage,
-        )
+        name = "codelet-test" if word == "test" else f"codelet-test {word}"
+        super().__init__(name, params=list(self.flags), help=help, add_help_option=False, options_metavar=usage)
 
-    def options(self, arguments: Arguments) -> Options:
-        options = self.parsed(arguments.for_click(self.flags), arguments.files)
-        options.repeats = arguments.repeats
-        return options
-
-    def parsed(self, given: Sequence[str], files: Sequence[str] = ()) -> Options:
-        """From words of the form `--flag=value`."""
+    def read(self, arguments: Arguments) -> tuple[Request, Query]:
+        given = arguments.for_click(self.flags)
         values = self.make_context(self.name, list(given)).params
-        name = str(self.name).partition(" ")[2] or "test"
-        return Options(**values, command_name=name, given=list(given), options_files=list(files), repeats={})
+        query = Query(*map(values.pop, Query._fields))
+        del values["options_file"]
+        for flag in self.flags:
+            # In one command, a flag may take only one of the values that it takes many of in another.
+            if not flag.multiple and getattr(Request, flag.field, None) == ():
+                values[flag.field] = () if values[flag.field] is None else (values[flag.field],)
+        files = tuple(arguments.files)
+        request = Request(
+            command=self.word, given=tuple(given), options_files=files, repeats=arguments.repeats, **values
+        )
+        return request, query
 
     def help_text(self) -> str:
         return self.get_help(click.Context(self, info_name=self.name, max_content_width=110))

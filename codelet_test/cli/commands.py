@@ -1,22 +1,88 @@
-"""The commands, by the word that names them."""
+"""The commands, by the word that names them. What each one does is in `session/`."""
 
-from collections.abc import Sequence
-
-from codelet_test.cli.accuracy_command import ACCURACY
-from codelet_test.cli.arguments import Arguments
-from codelet_test.cli.batch_command import BATCH
 from codelet_test.cli.command import Command
-from codelet_test.cli.list_command import LIST
-from codelet_test.cli.tensor_command import TENSOR
-from codelet_test.cli.test_command import TEST
+from codelet_test.cli.flags import ACCURACY_TOPICS, BATCH_TOPICS, TENSOR_TOPICS, TEST_TOPICS
+
+TEST = Command(
+    "test",
+    TEST_TOPICS,
+    help="""Tests element-wise kernels for wrong values, stray reads and writes, races and lost cycles.
+
+    \b
+    Other commands, each with its own --help:
+      codelet-test list      what a selection holds, without running it
+      codelet-test tensor    an operation or expression on whole tensors, mapped over tiles
+      codelet-test accuracy  the largest error in ULP, and the input that causes it
+      codelet-test batch     many options files as one run, with one report
+
+    Exit code 0: nothing failed. 1: a test failed. 2: the call or an input is unusable.
+    """,
+    examples="""
+    codelet-test --vertex Add --data-type half --size 7x5
+    codelet-test --vertex Add --data-type half --size 4096 --compare-cycles
+    codelet-test --family cast --data-type char --size 1..9 --align-start 0 1 2 3
+    codelet-test --codelet examples/faulty.py --quiet
+    codelet-test --codelet add.c --call 'add_f32(a, b, out, n)' --operation add --data-type float
+    codelet-test @configs/smoke.opts --json results.json
+    """,
+)
+
+LIST = Command(
+    "list",
+    TEST_TOPICS,
+    help="Shows the vertices, operations, types and number of tests of a selection, without running it.",
+    examples="""
+    codelet-test list --family unary --data-type half
+    codelet-test list @configs/smoke.opts
+    """,
+)
+
+TENSOR = Command(
+    "tensor",
+    TENSOR_TOPICS,
+    help="""Lowers an operation on whole tensors to vertices on tiles, and checks each vertex and the result.
+
+    Exit code 0: nothing failed. 1: a vertex or the whole tensor is wrong. 2: the call is unusable.
+    """,
+    examples="""
+    codelet-test tensor --operation add --shape1 {3,4} --shape2 {4} --map1 0:{} 2:{1} --map2 0:{}
+    codelet-test tensor --shape1 {64,64} --shape2 {64} --tiles 4 --expr 'select(tanh(a) * 2, clamp(b, -1, 1), a > b)'
+    codelet-test tensor --operation 'cast<float>' --shape 1000 --tiles 4 --report
+    codelet-test tensor --reduce add --shape {64,100} --dims 0 --tiles 4
+    """,
+)
+
+ACCURACY = Command(
+    "accuracy",
+    ACCURACY_TOPICS,
+    help="""Measures a function's largest error in ULP, and finds the input that causes it.
+
+    It samples every binade and the hard cases, then searches around the worst; --exhaustive takes every input.
+    Exit code 0: within the limit. 1: past it. 2: the call or an input is unusable.
+    """,
+    examples="""
+    codelet-test accuracy --operation exp tanh --data-type half float
+    codelet-test accuracy --call 'out[i] = logf(a[i])' --operation log --data-type float --exhaustive --domain 1:2
+    """,
+)
+
+BATCH = Command(
+    "batch",
+    BATCH_TOPICS,
+    help="""Runs options files of any command as one run, with one report and one exit code.
+
+    All files are checked before any runs. Exit code 0: nothing failed. 1: a test failed. 2: a file is unusable.
+    """,
+    examples="""
+    codelet-test batch configs/ --junit results.xml --html report.html
+    codelet-test batch configs/smoke.opts configs/cycles.opts --shard 1/2
+    """,
+    usage="PATH... [OPTIONS]",
+)
 
 COMMANDS = {"list": LIST, "tensor": TENSOR, "accuracy": ACCURACY, "batch": BATCH}
 
 
 def command_named(word: str | None) -> Command:
+    """Returns the command of that name, or else the one that tests."""
     return COMMANDS.get(word or "", TEST)
-
-
-def read(words: Sequence[str]) -> tuple[Command, Arguments]:
-    arguments = Arguments(words, list(COMMANDS))
-    return command_named(arguments.command), arguments

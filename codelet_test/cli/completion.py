@@ -9,7 +9,7 @@ from click.shell_completion import CompletionItem, ShellComplete, get_completion
 from codelet_test.cli.commands import COMMANDS, command_named
 from codelet_test.cli.flag import Flag
 from codelet_test.errors import UsageError
-from codelet_test.ipu.forms import SHAPES
+from codelet_test.ipu.forms import FORMS
 from codelet_test.model.settings import DEVICE_TYPES
 from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, QUARTER_LAYOUTS
 from codelet_test.operations.reductions import REDUCTIONS
@@ -20,7 +20,7 @@ VARIABLE = "_CODELET_TEST_COMPLETE"
 _DEVICES = [device.name for device in DEVICE_TYPES]
 _VALUES: dict[str, Iterable[str]] = {
     "--family": FAMILIES,
-    "--vertex": SHAPES,
+    "--vertex": FORMS,
     "--operation": [operation.name.lower() for operation in ALL_OPERATIONS],
     "--reduce": [name.lower() for name in REDUCTIONS],
     "--device-type": _DEVICES,
@@ -30,7 +30,7 @@ _VALUES: dict[str, Iterable[str]] = {
 
 
 def completion(instruction: str) -> str:
-    """For `bash_source`, the script that the shell loads; for `bash_complete`, the answer to that script."""
+    """Returns the script that the shell loads, for `bash_source`; or the answer to it, for `bash_complete`."""
     shell, _, job = instruction.partition("_")
     if not (protocol := get_completion_class(shell)) or job not in ("source", "complete"):
         raise UsageError(f"${VARIABLE} is {instruction!r}; unset it, or use --completion bash, zsh or fish")
@@ -47,7 +47,7 @@ def _items(before: Sequence[str], start: str) -> list[CompletionItem]:
         start = f"@{start}"
     if start.startswith("@"):
         found = Path(os.path.dirname(start[1:])).glob("*")
-        return _matching((f"@{path}{'/' * path.is_dir()}" for path in found), start)
+        return _matching((f"@{path}/" if path.is_dir() else f"@{path}" for path in found), start)
     last = next((place for place in reversed(range(len(before))) if before[place].startswith("--")), None)
     flag = None if last is None else flags.get(before[last])
     if not start.startswith("-"):

@@ -42,7 +42,9 @@ class Flag(click.Option):
         release: int = 1,
         holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes", "braces"] = "text",
     ) -> None:
-        super().__init__([name, name[2:].replace("-", "_").lower()], help=help, metavar=metavar, multiple=many)
+        # The name of its value in a `Request`.
+        self.field = name[2:].replace("-", "_").lower()
+        super().__init__([name, self.field], help=help, metavar=metavar, multiple=many)
         self.flag, self.read, self.bare, self.tools, self.holds = name, read, bare, tools, holds
         self.default_text, self.shortest, self.release = default, shortest, release
 
@@ -59,7 +61,9 @@ class Flag(click.Option):
         return None if text is None else self.value_of(text)
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
-        usage = f"{self.flag} {self.metavar}".strip() + "..." * self.multiple
+        usage = f"{self.flag} {self.metavar}".strip()
+        if self.multiple:
+            usage += "..."
         shows_default = self.default_text is not None and self.read is not boolean
         return usage, f"{self.help}  [default: {self.default_text}]" if shows_default else str(self.help)
 
@@ -92,7 +96,7 @@ def whole(low: int, high: int, multiple: int = 1) -> Callable[[str], int]:
 
 
 def amount(text: str) -> float:
-    """A finite number that is not negative."""
+    """Reads a finite number that is not negative."""
     try:
         value = float(text)
     except ValueError:

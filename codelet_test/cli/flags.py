@@ -1,4 +1,4 @@
-"""Every flag, by topic."""
+"""Every flag of every command, by topic. Each has a field of the same name in `Request`."""
 
 import math
 import re
@@ -20,8 +20,8 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise ValueError(f"is not a regular expression: {error}") from None
 
 
-def number(text: str) -> int | float:
-    """Integers stay exact, since a 64-bit bound need not fit a float."""
+def _number(text: str) -> int | float:
+    """Reads a decimal or hex number. Integers stay exact, since a 64-bit bound need not fit a float."""
     if re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", text) and int(text):
         return int(text)
     return float.fromhex(text) if "0x" in text.lower() else float(text)
@@ -29,7 +29,7 @@ def number(text: str) -> int | float:
 
 def _domain(text: str) -> tuple[int | float, int | float]:
     try:
-        low, high = map(number, text.split(":"))
+        low, high = map(_number, text.split(":"))
     except (ValueError, OverflowError):
         low = high = math.nan
     if math.isnan(low) or math.isnan(high):
@@ -39,8 +39,8 @@ def _domain(text: str) -> tuple[int | float, int | float]:
     return low, high
 
 
-def _types(text: str) -> list[Format]:
-    return [format_named(word) for word in text.strip(", ").split(",")]
+def _types(text: str) -> tuple[Format, ...]:
+    return tuple(format_named(word) for word in text.strip(", ").split(","))
 
 
 def _power_of_two(text: str, most: int = MAX_ALIGN_START) -> int:
@@ -266,9 +266,73 @@ ACCURACY_TOPICS = {
     "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],
     "General": GENERAL,
 }
-# Those that only a C or C++ kernel can have.
-NATIVE_FLAGS = (
-    "--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races",
-    "--reference-call",
-    "--cc", "--cxx", "--runner", "--operand", "--encode", "--decode",
-)  # fmt: skip
+_FOR_EVERY_FILE = [
+    *named(DATA, "--random-seed"),
+    *named(CHECKS, "--timeout --ignore-data"),
+    *named(DEVICE, "--device-type --cycle-threshold"),
+]
+# What a batch hands on to each of its files.
+BATCH_WIDE = [*_FOR_EVERY_FILE, *BASELINES, *SHARING, *REPORT_FILES]
+# fmt: off
+TENSOR_TOPICS = {
+    "What to compute": [
+        Flag("--operation", "NAME", "An operation, or cast<TYPE>, or just the type.", tools="UB"),
+        Flag("--expr", "EXPRESSION", "An expression in a, b and c, such as 'tanh(a) * 2 + b'."),
+        Flag("--reduce", "NAME", "A reduction of one operand, such as ADD, MAX or SQUARE_ADD."),
+        Flag("--dims", "DIM", "The dimensions that it reduces, counted from 0. Default: all.", many=True,
+             holds="braces"),
+        Flag("--output-type", "TYPE", "The type that it or a variance conversion gives.", format_named),
+        Flag("--data-type", "TYPE", "The operands' type, or one for each. Default: half.", format_named, many=True,
+             tools="UB"),
+        switch("--in-place", "Leave the result in the first operand.", tools="UB"),
+    ],
+    "Shapes and mappings": [
+        Flag("--shape", "SHAPE", "The shape of a lone operand, {d1,d2,...} or one number.", many=True, tools="U",
+             holds="braces"),
+        Flag("--map", "ENTRY", "Its mapping. T:{i,j} puts that slice on tile T, and T:{} all of it; later entries "
+             "override earlier ones. c or c:VALUE makes it a constant.", many=True, tools="U", holds="braces"),
+        *(
+            Flag(f"--{name}{index}", metavar, f"As --{name}, for the {place} operand.", many=True,
+                 tools=tools, holds="braces")
+            for index, place, tools in ((1, "first", "B"), (2, "second", "B"), (3, "third", ""))
+            for name, metavar in (("shape", "SHAPE"), ("map", "ENTRY"))
+        ),
+        Flag("--tiles", "N", "Spread each operand over N tiles before its mapping applies; with 0, the mappings "
+             "say how many there are.", whole(0, MAX_TILES), default="0", tools="UB"),
+    ],
+    "Lowering": [
+        switch("--enable-optimisations", "Use the scalar, inner and outer broadcast vertices. Default: true.",
+               default="true", tools="UB"),
+        switch("--enable-expression-optimisations", "Fold constants, and simplify where that is exact. Default: true.",
+               default="true"),
+        switch("--fuse", "Compute everything in one generated codelet."),
+        switch("--print-codelet", "Print that codelet as a file for --codelet, and run nothing."),
+        switch("--popnn-non-linearity", "Changes nothing: popnn runs the same vertices as popops.", tools="U"),
+    ],
+    "Data": named(DATA, "--random-seed --fp8-format --fp8-scale"),
+    "Checks": CHECKS,
+    "Device and cycles": named(DEVICE, "--device-type --cycles --compare-cycles --cycle-threshold"),
+    "Cycle baselines": BASELINES,
+    "Sharing the work (one process of one shard does all of a tensor operation)": SHARING,
+    "Output": [
+        switch("--print", "Show the operands and the result.", tools="UB"),
+        *(flag for flag in OUTPUT if flag.flag != "--print-buffers"),
+    ],
+    "General": GENERAL,
+}
+BATCH_TOPICS = {
+    "What to run": [
+        Flag("--path", "PATH", "Options files, and folders to search for *.opts. The flag itself may be left out.",
+             many=True, holds="paths"),
+    ],
+    "For every file, in place of its own": _FOR_EVERY_FILE,
+    "Cycle baselines": BASELINES,
+    "Sharing the work": SHARING,
+    "Output": [
+        *named(OUTPUT, "--quiet"),
+        switch("--verbose", "Show what each file would show alone, such as a line for each test."),
+        *REPORT_FILES,
+    ],
+    "General": GENERAL,
+}
+# fmt: on

@@ -5,10 +5,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-from codelet_test.cli.commands import COMMANDS, read
+from codelet_test.cli.commands import COMMANDS
+from codelet_test.cli.parse import parse, plans_of
 from codelet_test.errors import UsageError, out_of_memory
-from codelet_test.session.run import Run
-from codelet_test.session.session import INTERRUPTED, Session
+from codelet_test.session.session import INTERRUPTED, run_plans
 
 _UNUSABLE = 2
 _PIPE_CLOSED = 141
@@ -47,25 +47,23 @@ def _dispatch(words: Sequence[str]) -> int:
     if not words or words[-1] in ("--help", "-h"):
         # Someone who stops halfway to ask for help gets it, whatever is wrong with the words so far.
         words = [*(word for word in words[:1] if word.lower() in COMMANDS), "--help"]
-    command, arguments = read(words)
-    with arguments.locating_errors():
-        options = command.options(arguments)
-        if options.help:
-            print(command.help_text())
-            return 0
-        if options.completion:
-            return _complete(f"{options.completion}_source")
-        if options.version:
-            from importlib.metadata import version
+    command, request, query, arguments = parse(words)
+    if query.help:
+        print(command.help_text())
+        return 0
+    if query.completion:
+        return _complete(f"{query.completion}_source")
+    if query.version:
+        from importlib.metadata import version
 
-            print("codelet-test", version("codelet-test"))
-            return 0
-        plan = command.plan(options)
-        return Session([plan], options).carry_out() if isinstance(plan, Run) else plan()
+        print("codelet-test", version("codelet-test"))
+        return 0
+    with arguments.locating_errors():
+        return run_plans(plans_of(request), request.quiet)
 
 
 def _complete(instruction: str) -> int:
-    from codelet_test.cli.completion import completion
+    from codelet_test.cli.completion import completion  # A run is spared its imports.
 
     print(completion(instruction))
     return 0

@@ -31,14 +31,14 @@ class Word(NamedTuple):
         return f"{self.file}:{self.line}: " if self.file else ""
 
     def path(self, text: str | None = None) -> str:
-        """The word, or a part of it, as a path: a relative one starts from the file that holds it."""
+        """Returns the word, or a part of it, as a path. A relative one starts from the file that holds it."""
         # A shell leaves the tilde of `@~/x` and `--json=~/x` alone.
         text = os.path.expanduser(self.text if text is None else text)
         return str(Path(self.file).parent / text) if self.file and text != "-" else text
 
 
 def read_words(path: str, origin: str) -> list[Word]:
-    """`origin` is the place that named the file."""
+    """Returns the file's words. `origin` is the place that named the file."""
     try:
         with open(path, "rb") as stream:
             data = stream.read(MAX_BYTES + 1)

@@ -12,8 +12,8 @@ from typing import Any
 
 from codelet_test.errors import UsageError
 from codelet_test.executors import remote
-from codelet_test.executors.bundle import Parcel, unpickled
-from codelet_test.executors.interface import Elsewhere, Function, Reply, Shared
+from codelet_test.executors.interface import Function, RemoteExecutor, Reply, Shared
+from codelet_test.executors.payload import Payload, unpickled
 
 _CONNECT_SECONDS = 3
 # How long a cluster may be without workers: at the start, or while lost ones are replaced.
@@ -57,7 +57,7 @@ class Cluster:
             raise self.error(f"has had no worker for {_SECONDS_WITHOUT_WORKERS} s; {advice}")
 
     def _check_versions(self, workers: list[str]) -> None:
-        """One that does not answer is still checked with each task that it takes."""
+        """Refuses workers of another version. One that does not answer is still checked with each task."""
         if not workers:
             return
         self._known.update(workers)
@@ -114,15 +114,15 @@ class _Ticket:
         self.future.release()
 
 
-class ClusterExecutor(Elsewhere[Shared]):
+class ClusterExecutor(RemoteExecutor[Shared]):
     bundle_seconds = 0.4
 
-    def __init__(self, cluster: Cluster, parcel: Parcel) -> None:
+    def __init__(self, cluster: Cluster, payload: Payload) -> None:
         self._cluster, self._run = cluster, uuid.uuid4().hex
         cluster.watch()
         with cluster.explaining():
             # A task's result, unlike scattered data, is made again when the worker that held it is lost.
-            self._parcel = cluster.client.submit(remote.accept, remote.own_version(), pickle.dumps(parcel))
+            self._payload = cluster.client.submit(remote.accept, remote.own_version(), pickle.dumps(payload))
 
     @property
     def workers(self) -> int:
@@ -132,7 +132,7 @@ class ClusterExecutor(Elsewhere[Shared]):
         request = pickle.dumps((function, tasks))
         with self._cluster.explaining():
             future = self._cluster.client.submit(
-                remote.answer, self._run, self._parcel, request, remote.own_version(), pure=False
+                remote.answer, self._run, self._payload, request, remote.own_version(), pure=False
             )
         return _Ticket(self._cluster, future)
 

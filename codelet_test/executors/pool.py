@@ -8,14 +8,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from codelet_test.executors.interface import Answer, Elsewhere, Function, Reply, Shared, Task
+from codelet_test.executors.interface import Answer, Function, IsHeavy, RemoteExecutor, Reply, Shared, Task, never
 from codelet_test.executors.resources import kills_for_memory
 from codelet_test.executors.signals import fork
 
 if TYPE_CHECKING:
-    from codelet_test.executors.worker import Worker
+    from codelet_test.executors.worker import WorkerProcess
 
 # A run that takes less would gain nothing from workers.
 _SECONDS_ALONE = 0.15
@@ -38,30 +39,35 @@ class _Ticket:
         self.pool.withdraw(self)
 
 
-class ProcessPool(Elsewhere[Shared]):
+class ProcessPool(RemoteExecutor[Shared]):
     bundle_seconds = 0.05
 
     def __init__(self, shared: Shared, jobs: int, starts_at_once: bool = False) -> None:
         self._shared, self._jobs = shared, jobs
         self._seconds_alone = 0 if starts_at_once else _SECONDS_ALONE
         self._waiting: deque[_Ticket] = deque()
-        self._tickets: dict[Worker, _Ticket | None] = {}
+        self._tickets: dict[WorkerProcess, _Ticket | None] = {}
 
     @property
     def workers(self) -> int:
         return self._jobs
 
-    def map(self, function: Callable[[Shared, Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer | None]:
-        """Works in this process until the run has proved to be long."""
+    def map(
+        self, function: Callable[[Shared, Task], Answer], tasks: Iterable[Task], is_heavy: IsHeavy = never
+    ) -> Iterator[Answer | None]:
+        """Works in this process until the run has proved to be long, or a heavy task says that it will be."""
         remaining = iter(tasks)
         for task in remaining if self._seconds_alone > 0 else ():
+            if is_heavy(task):
+                self._seconds_alone, remaining = 0, chain([task], remaining)
+                break
             started = time.perf_counter()
             answer = function(self._shared, task)
             self._seconds_alone -= time.perf_counter() - started
             yield answer
             if self._seconds_alone <= 0:
                 break
-        yield from super().map(function, remaining)
+        yield from super().map(function, remaining, is_heavy)
 
     def submit(self, function: Function, tasks: Sequence[Any]) -> _Ticket:
         self._waiting.append(ticket := _Ticket(self, pickle.dumps((function, tasks))))
@@ -79,7 +85,7 @@ class ProcessPool(Elsewhere[Shared]):
         from codelet_test.executors.worker import WATCH_SECONDS
 
         busy = {worker: ticket for worker, ticket in self._tickets.items() if ticket}
-        ready = wait([worker.connection for worker in busy], WATCH_SECONDS * waits)
+        ready = wait([worker.connection for worker in busy], WATCH_SECONDS if waits else 0)
         for worker, ticket in busy.items():
             if worker.connection in ready or (waits and not ready and worker.has_news):
                 ticket.received, ticket.is_done = worker.receive(), True
@@ -101,10 +107,10 @@ class ProcessPool(Elsewhere[Shared]):
             raise MemoryError("the system killed a worker process")
         return answers
 
-    def _idle_worker(self) -> "Worker | None":
+    def _idle_worker(self) -> "WorkerProcess | None":
         from multiprocessing.connection import Pipe
 
-        from codelet_test.executors.worker import Worker, serve
+        from codelet_test.executors.worker import WorkerProcess, serve
 
         idle = next((worker for worker, ticket in self._tickets.items() if not ticket), None)
         if idle or len(self._tickets) == self._jobs:
@@ -117,4 +123,4 @@ class ProcessPool(Elsewhere[Shared]):
             serve(theirs, self._shared)
 
         with theirs:
-            return Worker(fork(work), ours)
+            return WorkerProcess(fork(work), ours)

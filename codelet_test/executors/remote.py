@@ -17,14 +17,14 @@ from multiprocessing.connection import Connection, Pipe
 from codelet_test.errors import UsageError
 from codelet_test.executors.interface import Reply
 from codelet_test.executors.signals import end_with
-from codelet_test.executors.worker import Worker, portable, serve
+from codelet_test.executors.worker import WorkerProcess, portable, serve
 
 # A run that is killed can't dismiss its children, so they go after this long without work.
 _IDLE_SECONDS = 3
 
 
-class _Child(Worker):
-    def __init__(self, run: str, parcel: bytes) -> None:
+class _Child(WorkerProcess):
+    def __init__(self, run: str, payload: bytes) -> None:
         from distributed import get_worker
 
         self.run = run
@@ -35,7 +35,7 @@ class _Child(Worker):
         with theirs:
             as_input = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)]
             super().__init__(os.posix_spawn(sys.executable, command, environment, file_actions=as_input), ours)
-        self.send(parcel)
+        self.send(payload)
 
     def close(self) -> None:
         super().close()
@@ -58,15 +58,15 @@ def check_version(worker: str, workers_version: str, clients_version: str) -> No
         )
 
 
-def accept(clients_version: str, parcel: bytes) -> bytes:
+def accept(clients_version: str, payload: bytes) -> bytes:
     check_version("a worker", own_version(), clients_version)
-    return parcel
+    return payload
 
 
-def answer(run: str, parcel: bytes, request: bytes, clients_version: str) -> tuple[bytes | None, str]:
-    """The pickled reply, or None if the child was lost; and the folder that stood for `/`."""
+def answer(run: str, payload: bytes, request: bytes, clients_version: str) -> tuple[bytes | None, str]:
+    """Returns the pickled reply, or None if the child was lost; and the folder that stood for `/`."""
     check_version("a worker", own_version(), clients_version)  # It may have joined a moment ago.
-    child = next((child for child in list(_idle) if child.run == run and _take(child)), None) or _Child(run, parcel)
+    child = next((child for child in list(_idle) if child.run == run and _take(child)), None) or _Child(run, payload)
     child.send(request)
     if reply := child.receive():
         _idle[child] = timer = threading.Timer(_IDLE_SECONDS, _retire, [child])

@@ -10,7 +10,7 @@ _PROC = Path("/proc")
 
 
 def all_cores() -> int:
-    """Those that this process may run on, or fewer if a container's CPU quota pays for fewer."""
+    """Returns how many cores this process may run on, or fewer if a container's CPU quota pays for fewer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):
         for folder in _cgroups():
@@ -20,7 +20,7 @@ def all_cores() -> int:
 
 
 def kills_for_memory() -> int:
-    """How many processes Linux has killed for want of memory since it started."""
+    """Returns how many processes Linux has killed for want of memory since it started."""
     with suppress(OSError):
         for line in (_PROC / "vmstat").read_text().splitlines():
             if line.startswith("oom_kill "):
@@ -29,7 +29,7 @@ def kills_for_memory() -> int:
 
 
 def _cgroups() -> Iterator[Path]:
-    """The folders of this process's control groups and of their parents, whose quotas hold too."""
+    """Yields the folders of this process's control groups and of their parents, whose quotas hold too."""
     own = {}
     for line in (_PROC / "self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
@@ -47,7 +47,7 @@ def _cgroups() -> Iterator[Path]:
 
 
 def _quota(folder: Path) -> float | None:
-    """In cores. Version 2 keeps the quota and its period in one file, and version 1 in two."""
+    """Returns the quota in cores. Version 2 keeps it and its period in one file, and version 1 in two."""
     for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         with suppress(OSError):
             quota, period = " ".join((folder / name).read_text() for name in names).split()

@@ -39,14 +39,14 @@ def _work(shared: object, function: Function, tasks: Sequence[Any]) -> Reply:
 
 
 def portable(error: Exception) -> Exception:
-    """One that can be pickled. A defect of our own keeps its traceback."""
+    """Returns an error that can be pickled. A defect of our own keeps its traceback."""
     if isinstance(error, MemoryError):
         return MemoryError(str(error))
     is_plain = isinstance(error, UsageError | OSError)
     return error if is_plain else RuntimeError("".join(traceback.format_exception(error)))
 
 
-class Worker:
+class WorkerProcess:
     def __init__(self, pid: int, connection: Connection) -> None:
         self._pid, self.connection = pid, connection
 
@@ -66,7 +66,7 @@ class Worker:
         return not self._pid
 
     def receive(self) -> bytes | None:
-        """Waits for its pickled reply. None if it is lost."""
+        """Waits for its pickled reply. Returns None if it is lost."""
         while not self.has_news:
             self.connection.poll(WATCH_SECONDS)
         with suppress(EOFError, OSError):

@@ -27,7 +27,8 @@ class Request:
     options_files: Words = ()
     # A note for each flag that takes one value, and was given more.
     repeats: Mapping[str, str] = field(default_factory=dict)
-    # Each file of a batch starts to deal at another shard, or small files would all go to the first.
+    # In a batch: the options file that this request stands for, and its place among the others.
+    batch_file: str = ""
     place_in_batch: int = 0
     # One value of each --param, while its subjects are made.
     params: tuple[Param, ...] = ()
@@ -165,6 +166,17 @@ class Request:
     def constants(self) -> dict[str, int | float]:
         """The value of each --param, by its name."""
         return {param.name: param.value for param in self.params}
+
+    @property
+    def own_shard(self) -> Shard:
+        """Each file of a batch starts to deal at another shard, or small files would all go to the first."""
+        return self.shard.after(self.place_in_batch)
+
+    @property
+    def source_files(self) -> Words:
+        """The user's code that the flags name. A header or a library may be a mere name, and not a path."""
+        reference_file = (self.reference or "").rpartition(":")[0]
+        return tuple(path for path in (*self.codelet, *self.include, *self.link, reference_file) if path)
 
     def with_metadata(self, fmt: Format) -> Format:
         """Returns the same type; for quarter, in the format and at the scale that were asked for."""

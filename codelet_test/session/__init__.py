@@ -1,1 +1,1 @@
-"""Carries out requests: executors, shards, baselines, diagnosis, and then the reports."""
+"""Runs requests: it shares out their tests, judges baselines, has failures diagnosed, and feeds the reports."""

@@ -1,56 +1,59 @@
-"""Deals a selection's tests to an executor, and puts their results back in order."""
+"""Sends a selection's tests to an executor, and makes their results, in order, from the verdicts that come back."""
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import fields
-from operator import attrgetter
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
-from codelet_test.engine.running import groups, run_tests
+from codelet_test.engine.judge import judge
+from codelet_test.engine.running import groups
 from codelet_test.executors.interface import Executor
 from codelet_test.model.case import Case
-from codelet_test.model.fault import Fault
-from codelet_test.model.result import Result
+from codelet_test.model.fault import ENDED_ITS_WORKER
+from codelet_test.model.result import Result, Verdict
+from codelet_test.model.subject import Subject
 from codelet_test.plan.batches import batches
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.shard import WHOLE, Shard
 
-# A vertex's place in the selection, and its tests without it: a kernel can't be pickled, and tuples pickle quickly.
-_Task = tuple[int, list[tuple[Any, ...]]]
-# Where its data started, and the fields of its result that only running it can fill in.
-_Outcome = tuple[Any, ...]
-_NAMES = [field.name for field in fields(Result)]
-_outcome_of = attrgetter("case.data_start", *_NAMES[_NAMES.index("status") :])
+# A test that walks through this many elements takes longer than a whole bundle of ordinary tasks should.
+_HEAVY_ELEMENTS = 2**20
 
-ENDED_ITS_WORKER = Fault("crash", "killed or stopped the worker process that ran it, each time that it was tried")
+# A subject's index in the selection, since a kernel can't be pickled, and a group of its tests.
+_Task = tuple[int, Sequence[Case]]
+
+
+class _Group(NamedTuple):
+    """A task, with what its results need besides their verdicts."""
+
+    task: _Task
+    batch: int
+    # Each test's place in the batch, and the bytes that it takes.
+    places: range
+    memory: Sequence[int]
+    ends_batch: bool
 
 
 def run_selection(selection: Selection, executor: Executor[Selection], shard: Shard = WHOLE) -> Iterator[list[Result]]:
-    """The results of each batch in turn. On Ctrl-C, those of the unfinished batch come before the exception."""
+    """Yields the results of each batch in turn. On Ctrl-C, those of the unfinished batch come before the exception."""
     settings = selection.settings
-    places = {vertex: place for place, vertex in enumerate(selection.vertices)}
-    sent: deque[tuple[_Task, int, list[tuple[Case, int, int]], bool]] = deque()
+    sent: deque[_Group] = deque()
 
     def tasks() -> Iterator[_Task]:
-        dealt = 0
-        for batch in batches(selection, settings):
-            own = shard.after(dealt).of(len(batch.cases))
-            dealt += len(batch.cases)
-            cases, memory = batch.cases[own.start :: own.step], batch.memory[own.start :: own.step]
-            for part in groups(cases, memory) if cases else ():
-                task = (places[cases[part.start].vertex], [case[1:] for case in cases[part]])
-                tests = list(zip(cases[part], own[part], memory[part], strict=True))
-                sent.append((task, batch.index, tests, part.stop == len(cases)))
-                yield task
+        for group in _groups(selection, shard):
+            sent.append(group)
+            yield group.task
 
     results: list[Result] = []
     try:
-        for outcomes in executor.map(_run, tasks()):
-            task, batch, tests, ends_batch = sent.popleft()
-            for (case, index, memory), outcome in zip(tests, outcomes or _singly(task, executor), strict=True):
-                if outcome[0] not in (None, case.data_start):
-                    case = case._replace(data_start=outcome[0])
-                results.append(Result(case, settings, batch, index % settings.tiles, memory, *outcome[1:]))
+        for verdicts in executor.map(_judge, tasks(), _is_heavy):
+            task, batch, places, memory, ends_batch = sent.popleft()
+            subject, cases = selection.subjects[task[0]], task[1]
+            tests = zip(cases, verdicts or _judge_singly(task, executor), places, memory, strict=True)
+            results += [
+                Result(subject, verdict.retry or case, settings, verdict, batch, place % settings.tiles, needed)
+                for case, verdict, place, needed in tests
+            ]
             if ends_batch:
                 finished, results = results, []
                 yield finished
@@ -60,14 +63,42 @@ def run_selection(selection: Selection, executor: Executor[Selection], shard: Sh
         raise
 
 
-def _run(selection: Selection, task: _Task) -> list[_Outcome]:
-    vertex, settings = selection.vertices[task[0]], selection.settings
-    results = [Result(Case(vertex, *rest), settings, 0, 0, 0, "") for rest in task[1]]
-    run_tests(results)
-    return list(map(_outcome_of, results))
+def _groups(selection: Selection, shard: Shard) -> Iterator[_Group]:
+    """Yields the shard's tests of each batch, in the groups that are judged together."""
+    indices = {subject: index for index, subject in enumerate(selection.subjects)}
+    dealt = 0
+    for batch in batches(selection, selection.settings):
+        places = shard.after(dealt).of(len(batch.cases))
+        dealt += len(batch.cases)
+        own = slice(places.start, None, places.step)
+        cases, memory = batch.cases[own], batch.memory[own]
+        for subject, part in _parts(batch.subjects[own], memory):
+            task = (indices[subject], cases[part])
+            yield _Group(task, batch.index, places[part], memory[part], part.stop == len(cases))
 
 
-def _singly(task: _Task, executor: Executor[Selection]) -> list[_Outcome]:
+def _parts(subjects: Sequence[Subject], memory: Sequence[int]) -> Iterator[tuple[Subject, slice]]:
+    start = 0
+    for subject, same in groupby(subjects):
+        stop = start + len(list(same))
+        for part in groups(memory[start:stop]):
+            yield subject, slice(start + part.start, start + part.stop)
+        start = stop
+
+
+def _is_heavy(task: _Task) -> bool:
+    """A long row fills a group by itself, so the first test tells."""
+    first = task[1][0]
+    return first.at_full_length.elements * first.calls >= _HEAVY_ELEMENTS
+
+
+def _judge(selection: Selection, task: _Task) -> list[Verdict]:
+    index, cases = task
+    return judge(selection.subjects[index], cases, selection.settings).verdicts
+
+
+def _judge_singly(task: _Task, executor: Executor[Selection]) -> list[Verdict]:
     """Finds the tests that end their worker, so that the others still count."""
-    answers = executor.map(_run, ((task[0], [test]) for test in task[1]))
-    return [outcomes[0] if outcomes else (None, "failed", (ENDED_ITS_WORKER,)) for outcomes in answers]
+    index, cases = task
+    answers = executor.map(_judge, ((index, [case]) for case in cases))
+    return [verdicts[0] if verdicts else Verdict("failed", (ENDED_ITS_WORKER,)) for verdicts in answers]

@@ -1,17 +1,14 @@
-"""A command that has been checked, and is ready to run."""
+"""A request that has been checked, and is ready to run."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from codelet_test.model.result import Result
 from codelet_test.report.console import Console
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary
 from codelet_test.report.terminal import TextReport
-
-if TYPE_CHECKING:
-    from codelet_test.cli.command import Options
-    from codelet_test.session.executors import Sharing
+from codelet_test.resolve.request import Request
+from codelet_test.session.executors import ExecutorFactory
 
 Batches = Generator[Sequence[Result], None, None]
 Started = tuple[Batches, TextReport]
@@ -19,21 +16,36 @@ Started = tuple[Batches, TextReport]
 
 @dataclass(eq=False)
 class Run:
-    options: "Options"
-    tally: Tally
-    # Gives the results, which are computed as they are asked for, and what shows them.
-    start: Callable[[Console, "Sharing"], Started]
-    # Of the results, in their order, without running anything.
+    request: Request
+    summary: RunSummary
+    # Returns the results, which are computed as they are asked for, and what shows them.
+    start: Callable[[Console, ExecutorFactory], Started]
+    # Returns the names of the results, in their order, without running anything.
     names: Callable[[], Iterable[str]]
     has_cycles: bool = False
     warnings: Sequence[str] = ()
 
-    def __post_init__(self) -> None:
-        options, tally = self.options, self.tally
-        tally.command, tally.seed, tally.shard = options.command_name, options.random_seed, options.shard
-        tally.ignores_data = getattr(options, "ignore_data", False)  # `accuracy` has no such flag.
-        tally.notes += options.repeats.values()
+    def record(self, results: Sequence[Result]) -> Sequence[Result]:
+        """Counts results, and returns them as the baseline, if there is one, has judged them."""
+        if self.summary.baseline:
+            results = self.summary.baseline.judge(results)
+        self.summary.add(results)
+        return results
 
 
-# What runs no test itself is a function that does the rest, and returns the exit code.
-Plan = Run | Callable[[], int]
+# What runs no test is a function that prints its answer.
+Plan = Run | Callable[[], None]
+
+
+def summary_for(request: Request, planned: int, notes: Iterable[str] = (), *, shrinks: bool = False) -> RunSummary:
+    """Returns the summary of a run that has not started."""
+    return RunSummary(
+        planned,
+        [*notes, *request.repeats.values()],
+        shrinks=shrinks,
+        command=request.command,
+        file=request.batch_file,
+        seed=request.random_seed,
+        shard=request.shard,
+        ignores_data=request.ignore_data,
+    )

@@ -1,123 +1,117 @@
-"""Carries out runs as one: their results go to the terminal and to the report files, and give one exit code."""
+"""Runs plans as one session: their results go to the terminal and to the report files, and give one exit code."""
 
-import os
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 
-from codelet_test.cli.command import Options
-from codelet_test.errors import UsageError
 from codelet_test.executors.signals import uninterrupted
-from codelet_test.report.baseline import Baseline
 from codelet_test.report.baseline_text import baseline_lines
 from codelet_test.report.batch_text import FileTable, files_table
-from codelet_test.report.closing_notes import closing_notes
 from codelet_test.report.console import Console
-from codelet_test.report.record import Record
+from codelet_test.report.summary import SessionSummary, closing_notes
 from codelet_test.report.terminal import summary_line
-from codelet_test.session.executors import Sharing
-from codelet_test.session.reporting import REPORTS, path_of, reports_of, warn
-from codelet_test.session.run import Run
+from codelet_test.session.diagnosing import diagnose_failures
+from codelet_test.session.executors import ExecutorFactory
+from codelet_test.session.reporting import REPORTS, load_baselines, path_of, reports_of
+from codelet_test.session.run import Plan, Run
 
 INTERRUPTED = 130
 
 
+def run_plans(plans: Sequence[Plan], is_quiet: bool) -> int:
+    """Prints what runs no test, then runs the rest. Returns the exit code."""
+    runs = [plan for plan in plans if isinstance(plan, Run)]
+    session = Session(runs, is_quiet) if runs else None
+    with redirect_stdout(session.console.stream if session else sys.stdout):
+        for plan in plans:
+            if not isinstance(plan, Run):
+                plan()
+    return session.run() if session else 0
+
+
 class Session:
-    def __init__(self, runs: Sequence[Run], options: Options) -> None:
-        """Checks all that the runs have in common. `options` are those of the command line."""
-        self._runs, self._is_quiet = runs, options.quiet
+    def __init__(self, runs: Sequence[Run], is_quiet: bool) -> None:
+        """Checks all that the runs have in common."""
+        self._runs, self._is_quiet = runs, is_quiet
+        self._summaries = [run.summary for run in runs]
         load_baselines(runs)
         self._reports = reports_of(runs)
-        takes_output = any(path_of(run.options, flag) == "-" for run in runs for flag in REPORTS)
+        takes_output = any(path_of(run.request, flag) == "-" for run in runs for flag in REPORTS)
         self.console = Console(sys.stderr if takes_output else sys.stdout)
 
-    def carry_out(self) -> int:
+    def run(self) -> int:
         """Returns the exit code."""
-        record = Record([run.tally for run in self._runs])
         try:
             self._run_all()
-            record.is_interrupted = any(tally.is_interrupted for tally in record.tallies)
+            is_interrupted = any(summary.is_interrupted for summary in self._summaries)
         except KeyboardInterrupt:  # Between two runs, or while a cluster is being reached.
-            record.is_interrupted = True
+            is_interrupted = True
         with uninterrupted():
-            self._finish(record)
-        return INTERRUPTED if record.is_interrupted else int(record.summary()["failed"] > 0)
+            self._finish(SessionSummary(self._summaries, is_interrupted))
+        if is_interrupted:
+            return INTERRUPTED
+        return 1 if any(summary.failed for summary in self._summaries) else 0
 
     def _run_all(self) -> None:
-        with Sharing() as sharing:
+        with ExecutorFactory() as executors:
             for run in self._runs:
-                if run.options.scheduler:
-                    sharing.connect(run.options.scheduler)
+                if run.request.scheduler:
+                    executors.connect(run.request.scheduler)
                 for warning in run.warnings:
-                    warn(f"{run.tally.file}: {warning}".removeprefix(": "))
+                    _warn(f"{run.summary.file}: {warning}" if run.summary.file else warning)
             for run in self._runs:
-                self._run(run, sharing)
-                if run.tally.is_interrupted:
+                self._run_one(run, executors)
+                if run.summary.is_interrupted:
                     return
 
-    def _run(self, run: Run, sharing: Sharing) -> None:
-        tally, started, terminal = run.tally, time.monotonic(), None
+    def _run_one(self, run: Run, executors: ExecutorFactory) -> None:
+        summary, started, terminal = run.summary, time.monotonic(), None
         reports = [report for report, runs in self._reports.items() if run in runs]
-        table = FileTable() if tally.file and not self._is_quiet else None
+        table = FileTable() if summary.file and not self._is_quiet else None
+        heading = [self.console.paint(f"== {summary.file}", "blue")]
         try:
             if table:
-                self.console.write([self.console.paint(f"== {tally.file}", "blue")])
-            batches, terminal = run.start(self.console, sharing)
+                self.console.write(heading)
+            batches, terminal = run.start(self.console, executors)
             with closing(batches):
-                for results in batches:
+                for batch in batches:
                     with uninterrupted():  # So that every report has the same tests.
-                        if tally.baseline:
-                            tally.baseline.judge(results)
-                        tally.add(results)
+                        results = run.record(batch)
                         terminal.add(results)
                         for report in reports:
-                            report.add(tally, results)
+                            report.add(summary, results)
                         if table:
                             table.add(results)
-            tally.diagnose()
+            diagnose_failures(summary)
         except KeyboardInterrupt:
-            tally.is_interrupted = True
+            summary.is_interrupted = True
         finally:
             self.console.hide_progress()
-        tally.seconds = time.monotonic() - started
-        tally.notes += closing_notes(tally, [each.tally for each in self._runs])
+        summary.seconds = time.monotonic() - started
+        summary.notes += closing_notes(summary, self._summaries)
         if table:
             self.console.write(table.lines())
-        elif tally.file and (tally.failed or tally.notes):
-            self.console.write([self.console.paint(f"== {tally.file}", "blue")])
+        elif summary.file and (summary.failed or summary.notes):
+            self.console.write(heading)
         if terminal:
-            terminal.finish(tally)
-        if table and not tally.failed:
+            terminal.finish(summary)
+        if table and not summary.failed:
             self.console.write([""])
 
-    def _finish(self, record: Record) -> None:
-        for baseline in record.baselines:
-            baseline.is_complete &= not record.is_interrupted
+    def _finish(self, whole: SessionSummary) -> None:
+        for baseline in whole.baselines:
+            baseline.is_complete &= not whole.is_interrupted
             self.console.write(baseline_lines(baseline))
-        if record.is_batch:
-            self.console.write([*files_table(record), ""])
-        if (shard := record.tallies[0].shard).shards > 1 and not any(tally.planned for tally in record.tallies):
-            warn(f"shard {shard} has no test, since the run has fewer than there are shards")
-        self.console.write([summary_line(self.console, record)])
+        if whole.is_batch:
+            self.console.write([*files_table(whole), ""])
+        shard = self._summaries[0].shard
+        if shard.shards > 1 and not any(summary.planned for summary in self._summaries):
+            _warn(f"shard {shard} has no test, since the run has fewer than there are shards")
+        self.console.write([summary_line(self.console, whole)])
         for report, runs in self._reports.items():
-            report.finish(Record([run.tally for run in runs], record.is_interrupted))
+            report.finish(SessionSummary([run.summary for run in runs], whole.is_interrupted))
 
 
-def load_baselines(runs: Sequence[Run]) -> None:
-    """Runs that name the same file share one comparison."""
-    for flag in ("--baseline", "--save-baseline"):
-        asking = [run for run in runs if path_of(run.options, flag) is not None]
-        if asking and not any(run.has_cycles for run in asking):
-            raise UsageError(
-                f"{flag} needs tile cycles, and there are none on Cpu or for a C or C++ kernel; use Sim2", flag
-            )
-    loaded: dict[str, Baseline] = {}
-    for run in runs:
-        if (path := path_of(run.options, "--baseline")) is not None:
-            from codelet_test.report.baseline_file import read_baseline
-
-            if (place := os.path.realpath(path)) not in loaded:
-                loaded[place] = Baseline(path, read_baseline(path, "--baseline"))
-            run.tally.baseline = loaded[place]
-            loaded[place].is_complete &= run.tally.shard.shards == 1
+def _warn(message: str) -> None:
+    print(f"codelet-test: warning: {message}", file=sys.stderr)

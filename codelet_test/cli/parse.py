@@ -1,0 +1,103 @@
+"""Makes requests of words: one for a call, and one for each file of a batch."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from codelet_test.cli.arguments import Arguments
+from codelet_test.cli.command import Command, Query
+from codelet_test.cli.commands import BATCH, COMMANDS, LIST, command_named
+from codelet_test.cli.flags import BATCH_WIDE
+from codelet_test.errors import UsageError
+from codelet_test.resolve.request import Request
+from codelet_test.session.commands import plan_of
+from codelet_test.session.run import Plan
+
+MAX_FILES = 10_000
+_MOST_ERRORS = 20
+
+
+class Parsed(NamedTuple):
+    command: Command
+    request: Request
+    query: Query
+    # They know the file and line of each word, for errors that come up later.
+    arguments: Arguments
+
+
+def parse(words: Sequence[str]) -> Parsed:
+    arguments = Arguments(words, list(COMMANDS))
+    command = command_named(arguments.command)
+    with arguments.locating_errors():
+        return Parsed(command, *command.read(arguments), arguments)
+
+
+def plans_of(request: Request) -> list[Plan]:
+    """Returns the plan of a request, or that of each file of a batch. The error tells of every unusable file."""
+    if request.command != "batch":
+        return [plan_of(request)]
+    plans, errors = [], []
+    for place, path in enumerate(_options_files(request.path)):
+        try:
+            member = parse([f"@{path}"])
+            with member.arguments.locating_errors():
+                plans.append(plan_of(_within(request, member, path, place)))
+        except UsageError as error:
+            errors.append(str(error) if str(error).startswith(f"{path}:") else f"{path}: {error}")
+    if len(errors) > 1:
+        shown = errors if len(errors) <= _MOST_ERRORS else [*errors[:_MOST_ERRORS], "..."]
+        raise UsageError("\n  ".join([f"{len(errors)} options files are unusable, so none was run:", *shown]))
+    if errors:
+        raise UsageError(errors[0])
+    return plans
+
+
+def _within(batch: Request, member: Parsed, path: str, place: int) -> Request:
+    """Returns a file's request as a part of the batch. As beside any options file, the command line wins."""
+    if member.command is BATCH:
+        raise UsageError("a batch can't hold another; name that one's files or folders")
+    # A listing is no part of the batch's reports.
+    shared = [] if member.command is LIST else [flag for flag in BATCH_WIDE if flag in member.command.flags]
+    replaced = {flag.flag: flag.field for flag in shared if batch.repro_flags(flag.flag)}
+    own = member.request
+    kept = [word for word in own.given if word.partition("=")[0] not in replaced]
+    handed_on = [word for word in batch.given if word.partition("=")[0] in replaced]
+    repeats = {flag: note for flag, note in own.repeats.items() if flag not in replaced}
+    if place == 0:
+        repeats.update(batch.repeats)
+    return replace(
+        own,
+        given=(*kept, *handed_on),
+        options_files=(*own.options_files, *batch.options_files),
+        repeats=repeats,
+        batch_file=path,
+        place_in_batch=place,
+        quiet=own.quiet or not batch.verbose,
+        **{field: getattr(batch, field) for field in replaced.values()},
+    )
+
+
+def _options_files(paths: Sequence[str]) -> list[str]:
+    """Returns each file once: in the order given, and within a folder by name."""
+    if not paths:
+        raise UsageError("batch needs options files or folders of them, such as `codelet-test batch configs/`")
+    found: dict[str, str] = {}
+    for path in paths:
+        if not os.path.exists(path):
+            raise UsageError(f"{path!r} does not exist; give an options file, or a folder of *.opts files", path)
+        files = _files_under(path) if os.path.isdir(path) else [path]
+        if not files:
+            raise UsageError(f"the folder {path!r} holds no *.opts file", path)
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+        if len(found) > MAX_FILES:
+            raise UsageError(f"{path!r} takes the batch past the limit of {MAX_FILES:,} options files", path)
+    return list(found.values())
+
+
+def _files_under(folder: str) -> list[str]:
+    """Returns the options files, but for hidden ones and those in hidden folders, such as editors leave."""
+    files = sorted(file for file in Path(folder).rglob("*.[oO][pP][tT][sS]") if not file.is_dir())
+    return [str(file) for file in files if not any(part[0] == "." for part in file.relative_to(folder).parts)]
