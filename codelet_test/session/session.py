@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from contextlib import closing, redirect_stdout
 
 from codelet_test.executors.signals import uninterrupted
-from codelet_test.report.baseline_text import baseline_lines
-from codelet_test.report.batch_text import FileTable, files_table
+from codelet_test.report.baseline import baseline_lines
 from codelet_test.report.console import Console
 from codelet_test.report.summary import SessionSummary, closing_notes
-from codelet_test.report.terminal import summary_line
+from codelet_test.report.terminal import FileTable, files_table, summary_line
 from codelet_test.session.diagnosing import diagnose_failures
 from codelet_test.session.executors import ExecutorFactory
 from codelet_test.session.reporting import REPORTS, load_baselines, path_of, reports_of

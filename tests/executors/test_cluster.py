@@ -67,7 +67,7 @@ def test_a_c_kernel_travels_with_its_headers(cluster, tmp_path, monkeypatch):
     alone = report("@configs/k.opts", "--jobs", 1, cwd=tmp_path)
     assert alone["summary"]["failed"] == 1
 
-    # Once the parcel is packed, the originals go, so that a worker on this machine can't read them.
+    # Once the payload is packed, the originals go, so that a worker on this machine can't read them.
     from codelet_test.executors.cluster import ClusterExecutor
 
     start = ClusterExecutor.__init__

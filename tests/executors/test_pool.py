@@ -38,6 +38,17 @@ def test_only_a_long_run_starts_workers(monkeypatch):
     assert len(set(parents.entries())) == 3
 
 
+def test_two_long_rows_run_side_by_side_even_after_many_quick_tests(tmp_path):
+    def meet(n):
+        if n >= 2**20:
+            (tmp_path / str(n)).touch()
+            until(lambda: len(list(tmp_path.iterdir())) == 2)
+
+    # Each long row waits for the other, so one worker that got both would fail.
+    words = ("--codelet", negating(meet), "--device-type", "Cpu", "--size", "1..60", 2**20, 2**20 + 1)
+    assert report(*words, "--group-tests", 1, "--timeout", 100, "--jobs", 2)["summary"]["passed"] == 62
+
+
 def test_work_that_is_lost_with_a_worker_runs_again(tmp_path):
     def kill_once(n):
         if n == 5 and not (tmp_path / "killed").exists():
