@@ -46,6 +46,14 @@ def passes(expected: Expected, at: Array, actual: Array, strict: bool = False) -
     """Returns which of these values pass at these positions, under all of the tolerance."""
     if not len(at):
         return np.zeros(0, bool)
+    is_right = _passes_as_read(expected, at, actual, strict)
+    if expected.tolerance.flush_subnormals and len(left := np.flatnonzero(~is_right)):
+        for other, positions in expected.flushed(at[left]):
+            is_right[left] |= _passes_as_read(other, positions, actual[left], strict)
+    return is_right
+
+
+def _passes_as_read(expected: Expected, at: Array, actual: Array, strict: bool) -> Array:
     fmt, tolerance = expected.field.format, expected.tolerance
     is_right = expected.accepts(at, actual)
     if tolerance.max_abs_error or tolerance.max_rel_error:

@@ -33,7 +33,7 @@ class Expression(Operation):
     def result_format(self, fmt: Format) -> Format:
         return self.node.format
 
-    def applied_to(self, values: Sequence[str]) -> str:
+    def applied_to(self, values: Sequence[str], target: Format | None = None) -> str:
         return f"{shortened(self.name)} for " + ", ".join(f"{input_name(i)} = {text}" for i, text in enumerate(values))
 
     def uses(self, index: int) -> Iterator[tuple[Apply, int]]:

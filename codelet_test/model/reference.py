@@ -1,6 +1,6 @@
 """What every reference gives: the expected value of each output element, and which others also pass."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
@@ -58,6 +58,9 @@ class Expected(Protocol):
     def accepts(self, at: Array, actual: Array) -> Array:
         """Returns where a value is within the operation's limit. `engine/compare.py` adds the other tolerances."""
 
+    def flushed(self, at: Array) -> Iterable[tuple["Expected", Array]]:
+        """Yields what is expected for each way of reading subnormal inputs as zero, with these positions in it."""
+
     def errors(self, at: Array, actual: Array) -> Array:
         """Returns each value's distance from the exact result: in ULP or, for integers, in units."""
 
@@ -65,7 +68,10 @@ class Expected(Protocol):
         """Returns where the exact result is known to lie halfway between two values of the output."""
 
     def inputs_at(self, at: Array | slice) -> Sequence[Column]:
-        """Returns each input's value at these positions, or nothing if a result depends on more than one of each."""
+        """Returns each input's value at these positions, or nothing if a result depends on more than one of each.
+
+        For a spec with `contents`, what a function or a reference call gave stands in for the inputs.
+        """
 
     def explain(self, at: Array, actual: Array) -> list[Explanation]: ...
 

@@ -49,6 +49,11 @@ def ulp_error(fmt: Format, exact: Exact, actual: Array) -> Array:
     return error
 
 
+def integer_error(fmt: Format, expected: Array, actual: Array) -> Array:
+    """Returns the distance between stored integers, which may be more than their type holds."""
+    return (np.maximum(actual, expected) - np.minimum(actual, expected)).view(fmt.bits).astype(np.float64)
+
+
 def _are_one_right_special(fmt: Format, exact: Array, actual: Array) -> bool:
     """Most of a sweep over all floats can lie outside a function's domain, or far past overflow."""
     if not len(actual) or math.isfinite(first := float(actual[0])):

@@ -1,6 +1,6 @@
 """What is known of one operation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,6 +53,17 @@ class Operation:
             if self.formulas
             else ("a", "b", "c")[: self.arity]
         )
+
+    def applied_to(self, values: Sequence[str], target: Format) -> str:
+        """Returns it as a report writes it, for these values of its inputs and a result of the format `target`."""
+        if self.name == "CAST":
+            return f"cast<{target.printed}>({values[0]})"
+        if self.is_scaled and len(values) > 2:
+            given = map(" = ".join, zip(self.input_names, values, strict=True))
+            return f"{self.formulas[0]} for {', '.join(given)}"
+        if len(values) == 2 and not self.is_unnamed:
+            return f"{values[0]} {self.name} {values[1]}"
+        return f"{self.name}({', '.join(values)})"
 
     def in_poplibs(self, fmt: Format) -> bool:
         return fmt.name in self.types.split() and self.is_poplibs

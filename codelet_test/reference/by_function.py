@@ -5,14 +5,91 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from codelet_test.errors import UsageError
-from codelet_test.numerics.formats import Array, Format
+from codelet_test.model.case import Arrays, Layout
+from codelet_test.model.reference import Expectation, Inputs
+from codelet_test.model.settings import Settings
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
+from codelet_test.numerics.formats import COMPLEX_FORMATS, DOUBLE, FORMATS, Array, Format
+from codelet_test.numerics.rounding import decode
+from codelet_test.numerics.structs import Field
+from codelet_test.operations.operation import Operation
+from codelet_test.reference.elementwise import Elementwise
+from codelet_test.reference.expected import ByResults, is_scale
+from codelet_test.reference.flushing import flushed_arrays
+from codelet_test.reference.rules import rule_for
+
+# A result that is rounded and judged as a user's function's is.
+_AS_GIVEN = Operation("", 1, "", function=np.asarray)
+
+
+class ByFunction:
+    def expect(self, spec: Spec, layout: Layout, inputs: Inputs, settings: Settings) -> Expectation:
+        """Where an output may depend on a whole block or row, the function gets whole operands."""
+        if spec.is_elementwise and not spec.contents:
+            return Elementwise().expect(spec, layout, inputs, settings)
+
+        @cache
+        def flushed_outputs() -> list[list[Array]]:
+            return [_outputs(spec, layout, reading) for reading in flushed_arrays(spec.values.inputs, inputs.values)]
+
+        def flushed_results(index: int) -> list[Array]:
+            return [outputs[index] for outputs in flushed_outputs()]
+
+        outputs = []
+        for index, results in enumerate(_outputs(spec, layout, inputs.values)):
+            operand = spec.values.outputs[index]
+            field, tolerance = Field("", operand.format), spec.tolerance
+            if is_scale(spec, operand, field):
+                tolerance = replace(tolerance, max_abs_error=0)
+            source = {"f": DOUBLE, "c": COMPLEX_FORMATS[-1]}.get(results.dtype.kind, FORMATS["longlong"])
+            expected = ByResults(
+                operation=spec.operation,
+                operand=operand,
+                field=field,
+                rule=rule_for(_AS_GIVEN, (source,), operand.format, tolerance),
+                arguments=[results],
+                flushed_results=partial(flushed_results, index),
+                inputs=[(source, results)] if spec.contents else [],
+                is_free=None if operand.is_full else np.array(_elements_per_item(layout, operand)) == 0,
+            )
+            outputs.append(expected)
+        return Expectation(outputs)
+
+
+def _outputs(spec: Spec, layout: Layout, inputs: Arrays) -> list[Array]:
+    """Where an output is one value for a test or for a row, the function gets each of those alone."""
+    function, outputs = spec.operation.function, spec.values.outputs
+    assert isinstance(function, UsersFunction)
+    numbers = [
+        decode(each.format, inputs[each.name] if each.is_full else layout.broadcast(each, inputs[each.name]))
+        for each in spec.values.inputs
+    ]
+    short = next((each for each in outputs if not each.is_full), None)
+    if not short:
+        return function.outputs(numbers, {each.name: (int(layout.starts(each)[-1]), each.format) for each in outputs})
+    lengths, pieces = _elements_per_item(layout, short), []
+    for stop, length in zip(np.cumsum(lengths), lengths, strict=True):
+        wanted = {each.name: (length if each.is_full else 1, each.format) for each in outputs}
+        if length:
+            pieces.append(function.outputs([values[stop - length : stop] for values in numbers], wanted))
+        else:  # A function such as `max` has no result for an empty row.
+            pieces.append([np.zeros(count, bool) for count, _ in wanted.values()])
+    return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
+
+
+def _elements_per_item(layout: Layout, operand: Operand) -> list[int]:
+    """Returns the length of each test or each row, for an operand that has one value for each of those."""
+    if not operand.axes:
+        return [case.elements for case in layout.cases]
+    return [length for case in layout.cases for length in case.rows]
 
 
 @dataclass(frozen=True)
@@ -29,7 +106,7 @@ class UsersFunction:
         return self._checked(self._returned(numbers), len(numbers[0]), self.gives_complex, "")
 
     def outputs(self, numbers: Sequence[Array], wanted: dict[str, tuple[int, Format]]) -> list[Array]:
-        """An array for each output, whose length and format `wanted` gives by name."""
+        """Returns an array for each output, whose length and format `wanted` gives by name."""
         if not any(length for length, _ in wanted.values()):
             return [np.empty(0, np.complex128 if fmt.is_complex else float) for _, fmt in wanted.values()]
         result = self._returned(numbers)
@@ -59,7 +136,7 @@ class UsersFunction:
         if length == 1 and not result.ndim:
             result = result.reshape(1)
         if result.shape != (length,) or result.dtype.kind not in ("c" if is_complex else "biuf"):
-            hint = ", unless --output-type says otherwise" * ((result.dtype.kind == "c") != is_complex)
+            hint = ", unless --output-type says otherwise" if (result.dtype.kind == "c") != is_complex else ""
             raise UsageError(
                 f"--reference {self.name} returned {result.dtype} of shape {result.shape} for {length} "
                 f"elements{whose}; it must return one {'complex' if is_complex else 'real'} number for each{hint}",
@@ -74,16 +151,17 @@ class UsersFunction:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         place = f" at line {lines[-1]}" if lines else ""
         is_for_scalars = any(words in str(error) for words in ("truth value of an array", "to Python scalars"))
+        advice = ", so use NumPy's functions, or mark it with @numpy.vectorize" if is_for_scalars else ""
         return (
             f"--reference {self.name} raised {type(error).__name__}{place}: {error}; "
-            f"it is called with {len(numbers)} NumPy array(s) of {numbers[0].dtype}"
-            + ", so use NumPy's functions, or mark it with @numpy.vectorize"
-            * is_for_scalars
+            f"it is called with {len(numbers)} NumPy array(s) of {numbers[0].dtype}{advice}"
         )
 
 
-def knowing(function: Callable[..., object], arity: int, constants: dict[str, int | float]) -> Callable[..., object]:
-    """The function, given each --param as a global name, and as an argument if it has a parameter for it."""
+def with_constants(
+    function: Callable[..., object], arity: int, constants: dict[str, int | float]
+) -> Callable[..., object]:
+    """Returns the function, given each --param as a global name, and as an argument if it has a parameter for it."""
     if not constants:
         return function
     getattr(inspect.unwrap(function), "__globals__", {}).update(constants)
@@ -97,7 +175,7 @@ def knowing(function: Callable[..., object], arity: int, constants: dict[str, in
 
 
 def _as_numbers(result: Array) -> Array:
-    """Python's integers, mpmath's numbers and the types of ml_dtypes, in a type of NumPy's own if there is one."""
+    """Returns Python's integers, mpmath's numbers and the types of ml_dtypes in a type of NumPy's own, if it has one."""
     if result.dtype.kind not in "OV" or any(value is None for value in result.flat):
         return result
     if all(isinstance(value, int) for value in result.flat):

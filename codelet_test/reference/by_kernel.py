@@ -1,23 +1,71 @@
-"""`--reference-call`: the reference that is another C call's output."""
+"""`--reference-call`: another kernel's output as the reference."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
-from codelet_test.model.subject import Vertex
+from codelet_test.model.case import Arrays, Layout
+from codelet_test.model.reference import Column, Expectation, HelperRun, Inputs
+from codelet_test.model.settings import Settings
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array
-from codelet_test.numerics.rounding import decode
-from codelet_test.reference.elementwise import Reference
+from codelet_test.numerics.structs import Field, fields_of
+from codelet_test.reference.complexes import ComplexRule
 from codelet_test.reference.exact import Evaluator
+from codelet_test.reference.expected import ByResults, is_scale
+from codelet_test.reference.flushing import flushed_arrays
+from codelet_test.reference.rule import Rule, limit_for
+
+# In ULP, for a scale beside codes that may be off: amax / 127, amax * (1 / 127) and 1 / (127 / amax) all pass.
+SCALE_LIMIT = 4.0
 
 
 @dataclass(frozen=True)
-class CallReference(Reference):
-    """After the inputs, its methods take the call's output, then any outputs for inputs with subnormals flushed."""
+class ByKernel:
+    """It serves outputs of any shape, since it asks nothing of how they follow from the inputs."""
+
+    run: Callable[[Spec, Layout, Arrays, Settings], HelperRun]
+
+    def expect(self, spec: Spec, layout: Layout, inputs: Inputs, settings: Settings) -> Expectation:
+        first = self.run(spec, layout, inputs.operands, settings)
+
+        @cache
+        def flushed_runs() -> list[HelperRun]:
+            readings = flushed_arrays(spec.signature.inputs, inputs.operands)
+            return [self.run(spec, layout, reading, settings) for reading in readings]
+
+        def flushed_results(name: str, field: Field) -> list[Array]:
+            return [field.values_in(run.outputs[name]) for run in flushed_runs()]
+
+        is_plain = spec.is_elementwise and not spec.contents
+        given = _broadcast_inputs(spec, layout, inputs) if is_plain else []
+        outputs = []
+        for operand in spec.values.outputs:
+            for field in fields_of(operand.format):
+                results = field.values_in(first.outputs[operand.name])
+                expected = ByResults(
+                    operation=spec.operation,
+                    operand=operand,
+                    field=field,
+                    rule=_rule(spec, operand, field),
+                    arguments=[results],
+                    may_repeat=is_plain and len(layout) == 1,
+                    flushed_results=partial(flushed_results, operand.name, field),
+                    inputs=[(field.format, results)] if spec.contents else given,
+                )
+                outputs.append(expected)
+        return Expectation(outputs, first.faults, first.unusable)
+
+
+@dataclass(frozen=True)
+class _CallRule(Rule):
+    """Its one input is the other kernel's output."""
 
     def expected(self, inputs: Sequence[Array]) -> Array:
-        return inputs[len(self.input_formats)]
+        return inputs[0]
 
     def demand(self, allowed: Sequence[Array] = ()) -> str:
         return "must be the reference call's bits" if self.limit is None else super().demand()
@@ -25,24 +73,20 @@ class CallReference(Reference):
     def is_tie(self, inputs: Sequence[Array]) -> Array:
         return np.zeros(len(inputs[0]), bool)  # The exact result is unknown.
 
-    def _numbers(self, inputs: Sequence[Array], part: slice = slice(None)) -> list[Array]:
-        return [decode(self.format, values[part]) for values in inputs[len(self.input_formats) :]]
 
-    def _readings(self, numbers: list[Array]) -> Iterator[Sequence[Array]]:
-        return ([values] for values in numbers[: None if self.flush_subnormals else 1])
+@dataclass(frozen=True)
+class _ComplexCallRule(_CallRule, ComplexRule):
+    """The same, for a complex output."""
 
 
-def call_reference(vertex: Vertex, max_ulp: float | None) -> Reference:
-    fmt = vertex.output_type
-    kind = CallReference
-    if fmt.is_complex:
-        from codelet_test.reference.complexes import ComplexCallReference  # It builds on this file.
+def _rule(spec: Spec, operand: Operand, field: Field) -> Rule:
+    fmt, tolerance, own_limit = field.format, spec.tolerance, None
+    if is_scale(spec, operand, field):
+        tolerance, own_limit = replace(tolerance, max_abs_error=0), SCALE_LIMIT
+    kind = _ComplexCallRule if fmt.is_complex else _CallRule
+    evaluator, limit = Evaluator("", np.asarray, fmt, fmt), limit_for(fmt, own_limit, tolerance)
+    return kind(evaluator, (fmt,), limit, tolerance, half_overflows=spec.half_overflows)
 
-        kind = ComplexCallReference
-    return kind(
-        Evaluator("", lambda *outputs: outputs[0], fmt, fmt),
-        tuple(operand.format for operand in vertex.inputs),
-        max_ulp if fmt.part.is_float else None,
-        max_ulp is not None,
-        vertex.contract.flush_subnormals,
-    )
+
+def _broadcast_inputs(spec: Spec, layout: Layout, inputs: Inputs) -> list[Column]:
+    return [(each.format, layout.broadcast(each, inputs.operands[each.name])) for each in spec.signature.inputs]

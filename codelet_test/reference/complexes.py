@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codelet_test.model.subject import Vertex
+from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import encode, spacing
 from codelet_test.numerics.ulp import identical
-from codelet_test.reference.by_kernel import CallReference
-from codelet_test.reference.elementwise import Reference
+from codelet_test.operations.operation import Operation
 from codelet_test.reference.exact import Evaluator
+from codelet_test.reference.rule import Rule, limit_for
 
 # The textbook product is off by at most sqrt(5) times half an epsilon of its norm, and a fused one by less.
 PRODUCT_LIMIT = 2.25
@@ -25,12 +25,12 @@ def _widened(numbers: Array, source: Format) -> Array:
     return numbers.astype(np.clongdouble) if source.part == DOUBLE else numbers
 
 
-def complex_reference(vertex: Vertex, max_ulp: float | None) -> Reference:
-    operation, source, target = vertex.operation, vertex.data_type, vertex.output_type
-    name = "" if operation.function else operation.name
+def complex_rule(operation: Operation, formats: tuple[Format, ...], target: Format, tolerance: Tolerance) -> Rule:
+    """Returns the rule for an operation on complex numbers, or for a user's function that gives them."""
+    source, name = formats[0], "" if operation.function else operation.name
     rules: dict[str, tuple[Callable[..., Array] | None, float | None]] = {
         # In float64, a user's function makes the same errors as a kernel of complex128.
-        "": (operation.function, PRODUCT_LIMIT * (1 + (target.part == DOUBLE))),
+        "": (operation.function, 2 * PRODUCT_LIMIT if target.part == DOUBLE else PRODUCT_LIMIT),
         "ADD": (np.add, None),
         "SUBTRACT": (np.subtract, None),
         "CONJUGATE": (np.conjugate, None),
@@ -38,17 +38,12 @@ def complex_reference(vertex: Vertex, max_ulp: float | None) -> Reference:
     }
     function, limit = rules.get(name, (lambda a: np.abs(_widened(a, source)), _MAGNITUDE_LIMIT))
     assert function
-    return (ComplexReference if target.is_complex else MagnitudeReference)(
-        Evaluator(name, function, source, target),
-        tuple(operand.format for operand in vertex.inputs),
-        limit if max_ulp is None else max_ulp,
-        max_ulp is not None,
-        vertex.contract.flush_subnormals,
-    )
+    kind = ComplexRule if target.is_complex else MagnitudeRule
+    return kind(Evaluator(name, function, source, target), formats, limit_for(target, limit, tolerance), tolerance)
 
 
 @dataclass(frozen=True)
-class _ByNorm(Reference):
+class _ByNorm(Rule):
     def errors(self, inputs: Sequence[Array], actual: Array, settles_ties: bool = True) -> Array:
         with np.errstate(all="ignore"):
             exact = self.evaluator.quickly(self._numbers(inputs))
@@ -70,7 +65,7 @@ class _ByNorm(Reference):
 
 
 @dataclass(frozen=True)
-class ComplexReference(_ByNorm):
+class ComplexRule(_ByNorm):
     """For a complex result."""
 
     def demand(self, allowed: Sequence[Array] = ()) -> str:
@@ -100,12 +95,7 @@ class ComplexReference(_ByNorm):
 
 
 @dataclass(frozen=True)
-class ComplexCallReference(CallReference, ComplexReference):
-    """For the complex output of --reference-call."""
-
-
-@dataclass(frozen=True)
-class MagnitudeReference(_ByNorm):
+class MagnitudeRule(_ByNorm):
     """Both hypot and the root of the sum of the squares pass, though that sum may overflow or underflow."""
 
     def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:

@@ -9,17 +9,18 @@ import numpy as np
 
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Apply, Input, Node, nodes_of
-from codelet_test.model.subject import Vertex
+from codelet_test.model.spec import Spec, Tolerance
 from codelet_test.numerics.conversion import Conversion, as_floats
 from codelet_test.numerics.formats import DOUBLE, FLOAT, Array, Format
 from codelet_test.numerics.rounding import decode, round_to
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST
 from codelet_test.reference import limits
-from codelet_test.reference.elementwise import Reference, chunks
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.interval import Interval
 from codelet_test.reference.propagation import Propagation
-from codelet_test.reference.steps import Ideal
+from codelet_test.reference.rule import Rule, chunks, input_formats_of, limit_for
+from codelet_test.reference.steps import UnroundedValue
 
 # The integer steps that can overflow, for Python's integers.
 _UNBOUNDED: dict[str, Callable[..., Array]] = {
@@ -35,7 +36,7 @@ _UNBOUNDED: dict[str, Callable[..., Array]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvertedReference(Reference):
+class ConvertedRule(Rule):
     conversion: Conversion
     # Both take the inputs' numbers: the result before it is converted, and what a right kernel can have there.
     ideal: Callable[..., Array]
@@ -74,54 +75,61 @@ class ConvertedReference(Reference):
         return [f"converted from {value:.12g}" if isinstance(value, float) else f"converted from {value}"]
 
 
-def conversion_of(vertex: Vertex) -> Conversion | None:
-    """None if the flags change nothing about the result."""
-    contract, operation, target = vertex.contract, vertex.operation, vertex.output_type
-    conversion = Conversion(target, contract.rounding, contract.saturate)
-    if vertex.side_call("reference") or not (contract.rounding or contract.saturate):
+def conversion_of(spec: Spec) -> Conversion | None:
+    """Returns the conversion that `--rounding` and `--saturate` ask for, or None if they change no result."""
+    if spec.operation.is_unnamed or spec.operation.is_fold:
         return None
-    if contract.saturate or operation.function:
+    return conversion_for(spec.operation, input_formats_of(spec), spec.output_type, spec.tolerance)
+
+
+def unconverted_node(spec: Spec) -> Node:
+    """Returns what the kernel computes, up to its last conversion."""
+    return _unconverted(spec.operation, input_formats_of(spec), spec.output_type, spec.tolerance)
+
+
+def conversion_for(
+    operation: Operation, formats: tuple[Format, ...], target: Format, tolerance: Tolerance
+) -> Conversion | None:
+    if not (tolerance.rounding or tolerance.saturate):
+        return None
+    conversion = Conversion(target, tolerance.rounding, tolerance.saturate)
+    if tolerance.saturate or operation.function:
         return conversion
-    has_effect = conversion.is_directed if target.is_float else unconverted_node(vertex).format.is_float
-    return conversion if has_effect else None
+    if target.is_float:
+        return conversion if conversion.is_directed else None
+    return conversion if _unconverted(operation, formats, target, tolerance).format.is_float else None
 
 
-def converted_reference(vertex: Vertex, conversion: Conversion, max_ulp: float | None) -> ConvertedReference:
-    formats, target = tuple(operand.format for operand in vertex.inputs), vertex.output_type
-    flushes, limit = vertex.contract.flush_subnormals, max_ulp
+def converted_rule(
+    operation: Operation, formats: tuple[Format, ...], conversion: Conversion, tolerance: Tolerance
+) -> ConvertedRule:
+    target, own_limit = conversion.target, None
     ideal: Callable[..., Array]
     interval: Callable[[Sequence[Array]], Interval]
-    if function := vertex.operation.function:
-        ideal = partial(_on_wide_integers, function)
+    if operation.function:
+        ideal = partial(_on_wide_integers, operation.function)
         is_in_float = all(fmt.is_float and fmt != DOUBLE for fmt in formats) and target != FLOAT
         interval = partial(_interval_of, ideal, is_in_float)
         # A user's function has 1 ULP, which would hide the rounding that was asked for.
-        limit = 1.0 if limit is None and not conversion.rounding else limit
-    elif _has_floats(node := unconverted_node(vertex)):
-        ideal, interval = Ideal(node, formats), Propagation(node, max_ulp, flushes).interval
+        own_limit = None if conversion.rounding else 1.0
+    elif _has_floats(node := _unconverted(operation, formats, target, tolerance)):
+        ideal = UnroundedValue(node, formats)
+        interval = Propagation(node, tolerance.max_ulp, tolerance.flush_subnormals).interval
     else:
         ideal = partial(_without_overflow, node, formats)
         interval = partial(_interval_of, ideal, False)
-    return ConvertedReference(
-        Evaluator("", lambda *numbers: conversion.for_measuring(ideal(*numbers)), DOUBLE, target),
-        formats,
-        limit if target.is_float else None,
-        max_ulp is not None,
-        flushes,
-        conversion=conversion,
-        ideal=ideal,
-        interval=interval,
-    )
+    evaluator = Evaluator("", lambda *numbers: conversion.for_measuring(ideal(*numbers)), DOUBLE, target)
+    limit = limit_for(target, own_limit, tolerance)
+    return ConvertedRule(evaluator, formats, limit, tolerance, conversion=conversion, ideal=ideal, interval=interval)
 
 
-def unconverted_node(vertex: Vertex) -> Node:
-    """What the kernel computes, up to its last conversion."""
-    operation, source, target = vertex.operation, vertex.data_type, vertex.output_type
+def _unconverted(operation: Operation, formats: tuple[Format, ...], target: Format, tolerance: Tolerance) -> Node:
+    source = formats[0]
     if isinstance(operation, Expression):
         node = operation.node
     else:
-        leaves: tuple[Node, ...] = tuple(Input(index, each.format) for index, each in enumerate(vertex.inputs))
-        if operation.name == "DIVIDE" and source.is_integer and source.size < 8 and vertex.contract.rounding:
+        leaves: tuple[Node, ...] = tuple(Input(index, fmt) for index, fmt in enumerate(formats))
+        if operation.name == "DIVIDE" and source.is_integer and source.size < 8 and tolerance.rounding:
             return Apply(operation, tuple(Apply(CAST, (leaf,), DOUBLE) for leaf in leaves), DOUBLE)
         is_of_floats = source.is_float and target.is_float and not operation.gives_bool
         node = Apply(operation, leaves, target if is_of_floats else operation.result_format(source))
@@ -159,6 +167,6 @@ def _without_overflow(root: Node, formats: tuple[Format, ...], *numbers: Array) 
     def value(node: Node) -> Array:
         if isinstance(node, Apply) and (function := _UNBOUNDED.get(node.operation.name)):
             return function(*map(value, node.arguments))
-        return Ideal(node, formats)(*numbers).astype(np.int64 if is_short else object)
+        return UnroundedValue(node, formats)(*numbers).astype(np.int64 if is_short else object)
 
     return value(root)

@@ -1,28 +1,32 @@
 """The reference for an expression."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
-from codelet_test.expr.tree import Apply, Input, Node
+from codelet_test.expr.tree import Apply, Constant, Input, Node
+from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, encode, round_to
 from codelet_test.numerics.text import decimals
 from codelet_test.numerics.ulp import identical
 from codelet_test.reference import limits
-from codelet_test.reference.elementwise import Reference, chunks, flushings
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.propagation import Propagation
-from codelet_test.reference.steps import Ideal, evaluator_of, repeated
+from codelet_test.reference.rule import Rule, chunks, limit_for
+from codelet_test.reference.steps import UnroundedValue, evaluator_of, repeated
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExpressionReference(Reference):
+class ExpressionRule(Rule):
     """Each element has its own interval. `limit` is the user's, if any: each step may use it, and so may the whole."""
 
     node: Node
+
+    @property
+    def covers_flushed_inputs(self) -> bool:
+        return self.limit is None  # Its intervals hold the zeros already.
 
     def accepts(self, inputs: Sequence[Array], actual: Array) -> Array:
         fmt, result = self.format, np.zeros(len(actual), bool)
@@ -56,7 +60,7 @@ class ExpressionReference(Reference):
             text += " or nan"
         return text if self.limit is None else f"{super().demand()}; {text}"
 
-    def for_accuracy(self) -> Reference:
+    def for_accuracy(self) -> Rule:
         from codelet_test.reference.precise_steps import PreciseEvaluator  # Importing gmpy2 takes a tenth of a second.
 
         widest = max(self.input_formats, key=lambda fmt: fmt.size)
@@ -69,7 +73,7 @@ class ExpressionReference(Reference):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _LoneStep(Reference):
+class _LoneStep(Rule):
     """One operation's own reference, with the inputs and constants in the places that the expression gives them."""
 
     step: Apply
@@ -82,24 +86,19 @@ class _LoneStep(Reference):
             if not isinstance(leaf, Apply)
         ]
 
-    def _readings(self, numbers: list[Array]) -> Iterator[Sequence[Array]]:
-        if not self.flush_subnormals:
-            return iter([numbers])
-        return product(*map(flushings, (leaf.format for leaf in self.step.arguments), numbers))
 
-
-def expression_reference(
-    node: Node, input_formats: Sequence[Format], max_ulp: float | None = None, flush_subnormals: bool = False
-) -> Reference:
-    formats, fmt = tuple(input_formats), node.format
-    if isinstance(node, Apply) and all(map(_is_plain, node.arguments)):
+def expression_rule(node: Node, formats: tuple[Format, ...], tolerance: Tolerance) -> Rule:
+    fmt = node.format
+    if isinstance(node, Apply) and all(_is_plain(argument, tolerance) for argument in node.arguments):
         own = limits.ulp_limit(node.operation.name, fmt) if node.arguments[0].format.is_float else None
-        limit = own if max_ulp is None or not fmt.is_float else max_ulp
-        return _LoneStep(evaluator_of(node), formats, limit, max_ulp is not None, flush_subnormals, step=node)
-    evaluator = Evaluator("", Ideal(node, formats), fmt, fmt)
-    return ExpressionReference(evaluator, formats, max_ulp, max_ulp is not None, flush_subnormals, node=node)
+        return _LoneStep(evaluator_of(node), formats, limit_for(fmt, own, tolerance), tolerance, step=node)
+    evaluator = Evaluator("", UnroundedValue(node, formats), fmt, fmt)
+    return ExpressionRule(evaluator, formats, tolerance.max_ulp, tolerance, node=node)
 
 
-def _is_plain(node: Node) -> bool:
-    """Rounding a constant is a step of its own."""
-    return isinstance(node, Input) or (not isinstance(node, Apply) and node.written is None)
+def _is_plain(node: Node, tolerance: Tolerance) -> bool:
+    """Rounding a constant is a step of its own, and so is flushing one."""
+    if not isinstance(node, Constant):
+        return isinstance(node, Input)
+    is_subnormal = node.format.is_float and 0 < abs(node.value) < node.format.smallest_normal
+    return node.written is None and not (is_subnormal and tolerance.flush_subnormals)

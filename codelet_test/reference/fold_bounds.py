@@ -17,7 +17,7 @@ class Folded(NamedTuple):
     values: Array
     lengths: Array
     scales: Array | None
-    olds: Array | None
+    initial_values: Array | None
 
     def each(self, function: np.ufunc, values: Array, identity: object) -> Array:
         """`function` over each row's part of `values`."""
@@ -43,7 +43,7 @@ class Bounds(NamedTuple):
     may_be_either_zero: Array | bool = True
 
 
-class Working(NamedTuple):
+class Accumulator(NamedTuple):
     """The worst that any of the types which a kernel may compute in can be."""
 
     bits: int
@@ -51,9 +51,9 @@ class Working(NamedTuple):
     tiny: float
 
     @staticmethod
-    def of(*formats: Format) -> "Working":
+    def of(*formats: Format) -> "Accumulator":
         bits, highest = min(fmt.mantissa_bits for fmt in formats) + 1, min(fmt.highest for fmt in formats)
-        return Working(bits, highest, max(fmt.smallest_subnormal for fmt in formats))
+        return Accumulator(bits, highest, max(fmt.smallest_subnormal for fmt in formats))
 
     @property
     def unit(self) -> float:
@@ -64,25 +64,25 @@ class Working(NamedTuple):
         return np.expm1(steps * math.log1p(self.unit))
 
 
-def sum_bounds(rows: Folded, working: Working, squares: bool) -> Bounds:
+def sum_bounds(rows: Folded, accumulator: Accumulator, squares: bool) -> Bounds:
     rows = rows.only(rows.values != 0)
     scales = np.ones(len(rows.lengths)) if rows.scales is None else rows.scales
-    olds = np.zeros(len(rows.lengths)) if rows.olds is None else rows.olds
+    initial_values = np.zeros(len(rows.lengths)) if rows.initial_values is None else rows.initial_values
     terms = (rows.values**2 if squares else rows.values) * np.repeat(scales, rows.lengths)
-    exact = rows.each(np.add, terms, 0) + olds
-    above = rows.each(np.add, np.maximum(terms, 0), 0) + np.maximum(olds, 0)
-    below = rows.each(np.add, np.maximum(-terms, 0), 0) + np.maximum(-olds, 0)
+    exact = rows.each(np.add, terms, 0) + initial_values
+    above = rows.each(np.add, np.maximum(terms, 0), 0) + np.maximum(initial_values, 0)
+    below = rows.each(np.add, np.maximum(-terms, 0), 0) + np.maximum(-initial_values, 0)
     # Every partial sum is a multiple of the quantum, and no larger than the peak.
     quantum = rows.each(np.minimum, _lowest_bit(rows.values), np.inf) ** (1 + squares) * _lowest_bit(scales)
-    quantum, peak = np.minimum(quantum, _lowest_bit(olds)), np.maximum(above, below)
-    is_exact = (peak <= quantum * 2.0**working.bits) & (quantum >= working.tiny * np.maximum(np.abs(scales), 1))
-    steps = rows.lengths + (olds != 0) + squares + (scales != 1)
-    underflow = steps * working.tiny * np.maximum(np.abs(scales), 1)
-    error = np.where(is_exact, 0, working.growth(steps) * (above + below) + underflow)
-    return _around(exact, error, (peak + error) / np.minimum(np.abs(scales), 1) > working.highest)
+    quantum, peak = np.minimum(quantum, _lowest_bit(initial_values)), np.maximum(above, below)
+    is_exact = (peak <= quantum * 2.0**accumulator.bits) & (quantum >= accumulator.tiny * np.maximum(np.abs(scales), 1))
+    steps = rows.lengths + (initial_values != 0) + squares + (scales != 1)
+    underflow = steps * accumulator.tiny * np.maximum(np.abs(scales), 1)
+    error = np.where(is_exact, 0, accumulator.growth(steps) * (above + below) + underflow)
+    return _around(exact, error, (peak + error) / np.minimum(np.abs(scales), 1) > accumulator.highest)
 
 
-def product_bounds(rows: Folded, working: Working) -> Bounds:
+def product_bounds(rows: Folded, accumulator: Accumulator) -> Bounds:
     scales = np.ones(len(rows.lengths)) if rows.scales is None else rows.scales
     exact = rows.each(np.multiply, rows.values, 1) * scales
     sizes = np.where(np.isfinite(rows.values) & (rows.values != 0), np.abs(rows.values), 1)
@@ -90,29 +90,29 @@ def product_bounds(rows: Folded, working: Working) -> Bounds:
     largest = rows.each(np.multiply, np.maximum(sizes, 1), 1) * np.maximum(np.abs(scales), 1)
     smallest = rows.each(np.multiply, np.minimum(sizes, 1), 1) * np.minimum(np.abs(scales), 1)
     steps = rows.how_many(sizes != _lowest_bit(sizes)) + (np.abs(scales) != _lowest_bit(scales))
-    may_underflow = smallest < working.tiny * 2.0 ** (working.bits - 1) * (1 + working.growth(steps))
-    error = working.growth(steps) * np.abs(exact) + may_underflow * (rows.lengths + 1) * working.tiny * largest
-    may_overflow = largest * (1 + working.growth(steps)) > working.highest
+    may_underflow = smallest < accumulator.tiny * 2.0 ** (accumulator.bits - 1) * (1 + accumulator.growth(steps))
+    error = accumulator.growth(steps) * np.abs(exact) + may_underflow * (rows.lengths + 1) * accumulator.tiny * largest
+    may_overflow = largest * (1 + accumulator.growth(steps)) > accumulator.highest
     bounds = _around(exact, error, may_overflow)._replace(may_be_either_zero=may_overflow)
-    return bounds if rows.olds is None else _updated(bounds, rows.olds)
+    return bounds if rows.initial_values is None else _updated(bounds, rows.initial_values)
 
 
-def log_sum_bounds(rows: Folded, working: Working) -> Bounds:
+def log_sum_bounds(rows: Folded, accumulator: Accumulator) -> Bounds:
     scales = np.zeros(len(rows.lengths)) if rows.scales is None else rows.scales
     largest = rows.each(np.maximum, rows.values, -np.inf)
     shift = np.where(np.isfinite(largest), largest, 0)
     below = rows.values - np.repeat(shift, rows.lengths)
     exact = np.log(rows.each(np.add, np.exp(below), 0)) + shift + scales
     steps = rows.how_many(below > -_NEGLIGIBLE)
-    if rows.olds is not None:
-        exact, steps = np.logaddexp(exact, rows.olds), steps + 1
-    error = working.unit * ((steps + 5) * (np.abs(exact) + np.abs(scales) + 1) + 8 * steps)
+    if rows.initial_values is not None:
+        exact, steps = np.logaddexp(exact, rows.initial_values), steps + 1
+    error = accumulator.unit * ((steps + 5) * (np.abs(exact) + np.abs(scales) + 1) + 8 * steps)
     bounds = _around(exact, error, np.zeros(len(exact), bool))
     # PopLibs' "probability zero" is the lowest finite value.
-    return bounds._replace(high=np.where((rows.lengths == 0) & (exact == -np.inf), -working.highest, bounds.high))
+    return bounds._replace(high=np.where((rows.lengths == 0) & (exact == -np.inf), -accumulator.highest, bounds.high))
 
 
-def extreme_bounds(rows: Folded, working: Working, is_max: bool) -> Bounds:
+def extreme_bounds(rows: Folded, accumulator: Accumulator, is_max: bool) -> Bounds:
     sign, values = (1, rows.values) if is_max else (-1, -rows.values)
     best = rows.each(np.fmax, values, np.nan)
     is_zero = values == 0
@@ -121,11 +121,11 @@ def extreme_bounds(rows: Folded, working: Working, is_max: bool) -> Bounds:
     # With no number in the row, a kernel gives what it starts from.
     is_blank = np.isnan(best)
     factors = sign * (1.0 if rows.scales is None else rows.scales)
-    ends = [np.where(is_blank, start, best) * factors for start in (-np.inf, -working.highest)]
+    ends = [np.where(is_blank, start, best) * factors for start in (-np.inf, -accumulator.highest)]
     exact = np.where(rows.lengths == 0, -np.inf, best) * factors
     has_both_zeros = (negative_zeros > 0) & (negative_zeros < zeros)
     bounds = Bounds(exact, np.minimum(*ends), np.maximum(*ends), np.isnan(exact), has_both_zeros)
-    return bounds if rows.olds is None else _updated(bounds, rows.olds)
+    return bounds if rows.initial_values is None else _updated(bounds, rows.initial_values)
 
 
 def _around(exact: Array, error: Array, may_overflow: Array) -> Bounds:
@@ -136,8 +136,10 @@ def _around(exact: Array, error: Array, may_overflow: Array) -> Bounds:
     return Bounds(exact, low, high, is_free | np.isnan(exact))
 
 
-def _updated(bounds: Bounds, olds: Array) -> Bounds:
-    return Bounds(bounds.exact + olds, bounds.low + olds, bounds.high + olds, bounds.may_be_nan)
+def _updated(bounds: Bounds, initial_values: Array) -> Bounds:
+    return Bounds(
+        bounds.exact + initial_values, bounds.low + initial_values, bounds.high + initial_values, bounds.may_be_nan
+    )
 
 
 def _lowest_bit(values: Array) -> Array:

@@ -9,21 +9,22 @@ import numpy as np
 
 from codelet_test.expr.parse import parse
 from codelet_test.expr.tree import Apply, Input, Node, fold
-from codelet_test.model.subject import Vertex
+from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, encode, round_to
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import FILL
-from codelet_test.reference.elementwise import Reference
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.expression import ExpressionReference
-from codelet_test.reference.steps import Ideal
+from codelet_test.reference.expression import ExpressionRule
+from codelet_test.reference.rule import Rule
+from codelet_test.reference.steps import UnroundedValue
 
 # PopLibs' default for the relative change up to which a scale is rounded to the data's narrower type.
 _SCALE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ScaledReference(ExpressionReference):
+class _ScaledRule(ExpressionRule):
     # One for each order of evaluation.
     nodes: tuple[Node, ...]
 
@@ -33,7 +34,7 @@ class _ScaledReference(ExpressionReference):
         for node, scales in product(self.nodes, product(*readings)):
             if len(left := np.flatnonzero(~result)):
                 reading = [values[left] for values in (*inputs[:2], *scales)]
-                result[left] = ExpressionReference.accepts(replace(self, node=node), reading, actual[left])
+                result[left] = ExpressionRule.accepts(replace(self, node=node), reading, actual[left])
         return result
 
     def _scale_readings(self, fmt: Format, stored: Array) -> list[Array]:
@@ -48,7 +49,7 @@ class _ScaledReference(ExpressionReference):
         return [stored] if np.array_equal(other.view(fmt.bits), stored.view(fmt.bits)) else [stored, other]
 
 
-class _FillReference(Reference):
+class _FillRule(Rule):
     """A copy, so even a NaN keeps its bits."""
 
     def expected(self, inputs: Sequence[Array]) -> Array:
@@ -63,14 +64,12 @@ class _FillReference(Reference):
         return "must be the same bits"
 
 
-def scaled_reference(vertex: Vertex, max_ulp: float | None) -> Reference:
-    formats, fmt = tuple(operand.format for operand in vertex.inputs), vertex.output_type
-    flushes = vertex.contract.flush_subnormals
-    if vertex.operation is FILL:
-        return _FillReference(Evaluator("", np.copy, fmt, fmt), formats, None, False, flushes)
-    nodes = tuple(_tree(formula, formats) for formula in vertex.operation.formulas)
-    evaluator = Evaluator("", Ideal(nodes[0], formats), fmt, fmt)
-    return _ScaledReference(evaluator, formats, max_ulp, max_ulp is not None, flushes, node=nodes[0], nodes=nodes)
+def scaled_rule(operation: Operation, formats: tuple[Format, ...], fmt: Format, tolerance: Tolerance) -> Rule:
+    if operation is FILL:
+        return _FillRule(Evaluator("", np.copy, fmt, fmt), formats, None, tolerance)
+    nodes = tuple(_tree(formula, formats) for formula in operation.formulas)
+    evaluator = Evaluator("", UnroundedValue(nodes[0], formats), fmt, fmt)
+    return _ScaledRule(evaluator, formats, tolerance.max_ulp, tolerance, node=nodes[0], nodes=nodes)
 
 
 @lru_cache(256)

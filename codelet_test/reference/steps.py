@@ -55,7 +55,7 @@ def may_be_undefined(root: Node) -> bool:
 
 
 @dataclass(frozen=True)
-class Ideal:
+class UnroundedValue:
     root: Node
     input_formats: tuple[Format, ...]
 
