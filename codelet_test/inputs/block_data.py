@@ -1,4 +1,4 @@
-"""Inputs for kernels that work on blocks: a gallery of kinds, runs that share a scale, and random structs."""
+"""Inputs for kernels that work on blocks: sample blocks of each kind, runs that share a scale, and random structs."""
 
 import numpy as np
 
@@ -12,28 +12,28 @@ from codelet_test.numerics.structs import Struct, bytes_of
 _BLOCKS_IN_A_RUN = 3
 # The largest codes of common formats. Where one is a block's peak, its scale is a power of two and halves are ties.
 _PEAKS = (1, 3, 7, 8, 15, 16, 31, 32, 127, 127, 127, 128)
-# The gallery has one block of each kind in a round, and as many rounds as fit these limits.
-GALLERY_KINDS = 8
-_MOST_ROUNDS, _MOST_IN_GALLERY = 16, 32_768
-# Its largest values, where the domain is too wide to say what is usual.
+# A round has one sample block of each kind. There are as many rounds as fit these limits.
+SAMPLE_KINDS = 8
+_MOST_ROUNDS, _MOST_SAMPLE_ELEMENTS = 16, 32_768
+# Their largest values, where the domain is too wide to say what is usual.
 _USUAL_REACH, _WIDEST_REACH = 128, 2**15
 
 
-def gallery_length(block: int) -> int:
-    length = GALLERY_KINDS * block
-    return length * min(max(_MOST_IN_GALLERY // length, 1), _MOST_ROUNDS)
+def sample_length(block: int) -> int:
+    length = SAMPLE_KINDS * block
+    return length * min(max(_MOST_SAMPLE_ELEMENTS // length, 1), _MOST_ROUNDS)
 
 
-def gallery(domain: Domain, block: int, mixed: Array, draws: Draws) -> Array:
-    """Floats, for a test of a few blocks. They fill the domain, so that an absolute limit hides no fault.
+def sample_blocks(domain: Domain, block: int, mixed: Array, draws: Draws) -> Array:
+    """Returns floats for a test of a few blocks. They fill the domain, so that an absolute limit hides no fault.
 
     `mixed` holds stored values with edge values among them.
     """
     index, place = np.divmod(np.arange(draws.count), block)
-    turn, kind = np.divmod(index, GALLERY_KINDS)
+    turn, kind = np.divmod(index, SAMPLE_KINDS)
     unit, sign = 2 * draws.fractions() - 1, np.where(turn % 2, 1, -1)
     # From round to round, each place holds a peak and each tie has its turn.
-    is_peak, counter = place == (2 * turn + (kind > 0) - 1) % block, turn * block + place
+    is_peak, counter = place == (2 * turn - np.where(kind == 0, 1, 0)) % block, turn * block + place
     sides = [side for side in (-domain.low, domain.high) if side > 0]
     reach = _USUAL_REACH if min(sides, default=np.inf) > _WIDEST_REACH else min(sides)
 
@@ -59,7 +59,7 @@ def gallery(domain: Domain, block: int, mixed: Array, draws: Draws) -> Array:
 
 
 def block_runs(fmt: Format, block: int, draws: Draws) -> Array:
-    """Floats. A quantiser's paths depend on a block as a whole, and independent values make most blocks alike."""
+    """Returns floats. A quantiser's paths depend on a whole block, and independent values make most blocks alike."""
     positions = np.arange(draws.count)
     run = positions // (_BLOCKS_IN_A_RUN * block)
     unit, kind = 2 * draws.fractions() - 1, draws.below(12)[run]
@@ -81,7 +81,7 @@ def block_runs(fmt: Format, block: int, draws: Draws) -> Array:
 
 
 def random_structs(fmt: Struct, positions: Array, seed: int) -> Array:
-    """One for each position in the stream. Floats are moderate, and all other bits random."""
+    """Returns a struct for each position in the stream. Floats are moderate, and all other bits random."""
     words = -(-fmt.size // 8)
     draws = KeyedDraws(seed, np.repeat(positions, words), np.tile(np.arange(words), len(positions)))
     raw = draws.bits().view(np.uint8).reshape(len(positions), 8 * words)[:, : fmt.size].copy()

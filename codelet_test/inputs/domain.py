@@ -1,17 +1,19 @@
 """The inputs that a test may use: those for which the operation is defined and that the kernel accepts."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Apply, Input
-from codelet_test.model.subject import Param, Vertex
+from codelet_test.model.case import Arrays
+from codelet_test.model.spec import Contract, Param, Spec
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.parts import joined
-from codelet_test.numerics.rounding import decode, encode, spacing
+from codelet_test.numerics.rounding import converted, decode, encode, spacing
 from codelet_test.operations.table import CAST, Operation
 
 # Any base but 0, 1 and -1 has overflowed long before this, and a kernel may well loop that many times.
@@ -20,7 +22,7 @@ _EXPONENTS = (-8, 72)
 
 @dataclass(frozen=True)
 class Domain:
-    """The values of `format` from `low` to `high`. Both ends are values of the format."""
+    """It holds the values of `format` from `low` to `high`. Both ends are values of the format."""
 
     format: Format
     low: int | float
@@ -44,7 +46,7 @@ class Domain:
         return encode(fmt, np.array([self.low, self.high], np.float64 if fmt.is_float else fmt.dtype))
 
     def confine(self, stored: Array, fractions: Array) -> Array:
-        """`stored`, with each value outside the domain replaced by one that lies that fraction along it."""
+        """Returns `stored`, with each value outside the domain replaced by one that lies that fraction along it."""
         inside, fmt = self.holds(stored), self.format
         if inside.all():
             return stored
@@ -77,26 +79,96 @@ class ComplexDomain(Domain):
         return joined(self.part.confine(stored.real, fractions), self.part.confine(stored.imag, fractions * 2**24 % 1))
 
 
-def domain_of(vertex: Vertex, index: int) -> Domain:
-    """The domain of a vertex's input."""
-    contract = replace(vertex.contract, finite_only=True) if vertex.makes_scaled_integers else vertex.contract
-    vertex = vertex.plain
-    whole = vertex.inputs[index].format
+def domain_of(spec: Spec, index: int) -> Domain:
+    """Returns the values that one input may have, whatever the others are."""
+    return _domain(spec, index, spec.contract)
+
+
+def is_allowed(spec: Spec, arrays: Arrays) -> Array:
+    """Returns where equally long inputs are inside the kernel's contract, and the operation is defined for them."""
+    return _holds(spec, arrays, spec.contract)
+
+
+def is_defined(spec: Spec, arrays: Arrays) -> Array:
+    """Returns where the operation is defined for equally long inputs, whatever the kernel's contract says."""
+    return _holds(spec, arrays, Contract())
+
+
+def may_be_disallowed(spec: Spec, name: str) -> bool:
+    """Returns whether some value of this input's type is not allowed."""
+    index = [operand.name for operand in spec.values.inputs].index(name)
+    domain = domain_of(spec, index)
+    fmt = domain.format.part
+    if _has_undefined_steps(spec.operation) or (has_ordered_bounds(spec) and index > 0):
+        return True
+    if fmt.is_float:
+        return not domain.has_nan or (fmt.has_infinity and (domain.low, domain.high) != (-math.inf, math.inf))
+    return spec.operation.integers == "divisor" or (domain.low, domain.high) != (fmt.lowest, fmt.highest)
+
+
+def has_ordered_bounds(spec: Spec) -> bool:
+    return spec.orders_bounds and spec.operation.name == "CLAMP"
+
+
+def has_overflowing_quotient(spec: Spec) -> bool:
+    return spec.operation.integers == "divisor" and spec.data_type.kind == "signed"
+
+
+def needs_matching_inputs(spec: Spec) -> bool:
+    """Returns whether the values that one input may have depend on those of the others."""
+    return has_ordered_bounds(spec) or has_overflowing_quotient(spec) or _has_undefined_steps(spec.operation)
+
+
+def go_together(spec: Spec, arrays: Arrays) -> Array:
+    """Returns where the operation is defined for equally long inputs, given that each is in its own domain."""
+    formats = [operand.format for operand in spec.values.inputs]
+    inputs = [arrays[operand.name] for operand in spec.values.inputs]
+    with np.errstate(all="ignore"):
+        holds = steps_are_defined(spec.operation, formats, inputs)
+        if has_overflowing_quotient(spec):
+            holds = holds & ((inputs[0] != spec.data_type.lowest) | (inputs[1] != -1))
+        if has_ordered_bounds(spec):
+            holds = holds & ~(decode(formats[1], inputs[1]) > decode(formats[2], inputs[2]))
+    return holds
+
+
+def steps_are_defined(operation: Operation, formats: Sequence[Format], inputs: Sequence[Array]) -> Array:
+    """Returns where no step of an expression is undefined, as `a / (b - c)` is for integers if `b == c`."""
+    if isinstance(operation, Expression) and operation.is_defined:
+        return operation.is_defined(list(map(converted, formats, operation.input_formats, inputs)))
+    return np.ones(len(inputs[0]), bool)
+
+
+def _has_undefined_steps(operation: Operation) -> bool:
+    return isinstance(operation, Expression) and operation.is_defined is not None
+
+
+def _holds(spec: Spec, arrays: Arrays, contract: Contract) -> Array:
+    holds = go_together(spec, arrays)
+    with np.errstate(all="ignore"):
+        for index, operand in enumerate(spec.values.inputs):
+            holds = holds & _domain(spec, index, contract).holds(arrays[operand.name])
+    return holds
+
+
+def _domain(spec: Spec, index: int, contract: Contract) -> Domain:
+    is_finite, tolerance = contract.finite_only or spec.makes_scaled_integers, spec.tolerance
+    whole = spec.values.inputs[index].format
     fmt = whole.part
-    if param := next((each for each in vertex.params if each.name == vertex.inputs[index].name), None):
+    if param := next((each for each in spec.params if each.name == spec.values.inputs[index].name), None):
         return _only(whole, param)
     low, high = contract.domain or (-math.inf, math.inf)
     starts_positive = fmt.is_float and math.copysign(1, low) > 0
-    has_nan, has_zero = fmt.is_float and not contract.domain and not contract.finite_only, True
-    if contract.finite_only or not fmt.has_infinity:
+    has_nan, has_zero = fmt.is_float and not contract.domain and not is_finite, True
+    if is_finite or not fmt.has_infinity:
         low, high = max(low, fmt.lowest), min(high, fmt.highest)
-    if vertex.output_type.is_integer and (vertex.operation.is_unnamed or contract.rounding or contract.saturate):
+    if spec.output_type.is_integer and (spec.operation.is_unnamed or tolerance.rounding or tolerance.saturate):
         has_nan = False  # No integer is right for it, and a scalar and a vector conversion seldom give the same.
-    for operation, place, target in _uses(vertex, index):
+    for operation, place, target in _uses(spec, index):
         if operation is CAST and fmt.is_float and target.is_integer:
-            has_nan, is_last = False, _is_last_conversion(vertex, index, target)
-            margin = 0.5 if is_last and contract.rounding not in (None, "toward-zero") else 1
-            if not (is_last and contract.saturate):
+            has_nan, is_last = False, _is_last_conversion(spec, index, target)
+            margin = 0.5 if is_last and tolerance.rounding not in (None, "toward-zero") else 1
+            if not (is_last and tolerance.saturate):
                 low = max(low, _float_towards_zero(target.lowest - margin))
                 high = min(high, _float_towards_zero(target.highest + margin))
         rule = operation.integers if fmt.is_integer else "any"
@@ -111,43 +183,41 @@ def domain_of(vertex: Vertex, index: int) -> Domain:
     if low <= high:
         low, high = -_at_most(fmt, -low), _at_most(fmt, high)
     if low > high or (low == high == 0 and not has_zero):
-        raise UsageError(
-            f"--domain holds no {fmt.name} value for which {vertex.label} is defined; widen it", "--domain"
-        )
+        raise UsageError(f"--domain holds no {fmt.name} value for which {spec.label} is defined; widen it", "--domain")
     return (ComplexDomain if whole.is_complex else Domain)(
         whole, low + 0, high + 0, has_nan, has_zero, not starts_positive
     )
 
 
 def _only(fmt: Format, param: Param) -> Domain:
-    """A scale that is also a --param has that value alone."""
+    """Returns the domain of a scale that is also a --param, and so has that value alone."""
     value = decode(fmt, encode(fmt, np.array([param.value]))).item()
     if not math.isfinite(value) or not (fmt.is_float or value == param.value):
         raise UsageError(f"--param {param.name}={param.text} is no finite {fmt.name}, as this scale must be", "--param")
     return Domain(fmt, value, value)
 
 
-def _uses(vertex: Vertex, index: int) -> list[tuple[Operation, int, Format]]:
-    """Each operation that gets this input, with the input's place and the result's type."""
-    if isinstance(vertex.operation, Expression):
-        return [(step.operation, place, step.format) for step, place in vertex.operation.uses(index)]
-    return [(vertex.operation, index, vertex.output_type)]
+def _uses(spec: Spec, index: int) -> list[tuple[Operation, int, Format]]:
+    """Returns each operation that gets this input, with the input's place and the result's type."""
+    if isinstance(spec.operation, Expression):
+        return [(step.operation, place, step.format) for step, place in spec.operation.uses(index)]
+    return [(spec.operation, index, spec.output_type)]
 
 
-def _is_last_conversion(vertex: Vertex, index: int, target: Format) -> bool:
-    """Whether the cast of this input is the one that --rounding and --saturate are about."""
-    if not isinstance(vertex.operation, Expression):
+def _is_last_conversion(spec: Spec, index: int, target: Format) -> bool:
+    """Returns whether the cast of this input is the one that --rounding and --saturate are about."""
+    if not isinstance(spec.operation, Expression):
         return True
-    return vertex.operation.node == Apply(CAST, (Input(index, vertex.inputs[index].format),), target)
+    return spec.operation.node == Apply(CAST, (Input(index, spec.values.inputs[index].format),), target)
 
 
 def _float_towards_zero(bound: int | float) -> float:
-    """The float64 nearest to `bound` that lies strictly between it and zero."""
+    """Returns the float64 nearest to `bound` that lies strictly between it and zero."""
     return math.nextafter(float(bound), 0) if abs(float(bound)) >= abs(bound) else float(bound)
 
 
 def _at_most(fmt: Format, bound: int | float) -> int | float:
-    """The largest value of `fmt` that is no more than `bound`."""
+    """Returns the largest value of `fmt` that is no more than `bound`."""
     if not fmt.is_float:
         return math.floor(bound)
     if math.isinf(bound) or abs(bound) > fmt.highest:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.formats import HALF, Array, Format
+from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode, round_to, spacing
 
 
 class Draws:
-    """SplitMix64 over a counter. NumPy's generators cost start-up time, and don't promise a stable stream."""
+    """This is SplitMix64 over a counter. NumPy's generators cost start-up time, and don't promise a stable stream."""
 
     def __init__(self, count: int, *key: int) -> None:
         self.count = count
@@ -27,20 +28,20 @@ class Draws:
         return (self.fractions() * bound).astype(np.int64)
 
     def moderate(self, fmt: Format) -> Array:
-        """Values like those that a kernel usually gets: floats from 1/64 to 1024, integers of any length."""
+        """Returns values like those that a kernel usually gets: floats from 1/64 to 1024, integers of any length."""
         if fmt.is_float:
             return self._floats(fmt, max(-6, fmt.min_exponent), min(9, fmt.max_exponent))
         values = self.wide(fmt)
         return values if fmt.kind == "bool" else values >> self.below(8 * fmt.size).astype(fmt.dtype)
 
     def wide(self, fmt: Format) -> Array:
-        """Values from the whole range: for floats, every exponent is as likely as any other."""
+        """Returns values from the whole range: for floats, every exponent is as likely as any other."""
         if fmt.is_float:
             return self._floats(fmt, fmt.min_exponent - fmt.mantissa_bits, fmt.max_exponent)
         return (self.bits() & 1 if fmt.kind == "bool" else self.bits()).astype(fmt.dtype)
 
     def ties(self, fmt: Format, target: Format) -> Array:
-        """Values of `fmt` halfway between two of `target`, or one step from there."""
+        """Returns values of `fmt` halfway between two of `target`, or one step from there."""
         if target.is_float:
             lower = round_to(target, decode(fmt, self.wide(fmt)).astype(np.float64))
             halfway = lower + spacing(target, lower) / 2
@@ -49,8 +50,8 @@ class Draws:
         return self.near(fmt, encode(fmt, np.clip(np.nan_to_num(halfway), fmt.lowest, fmt.highest * 0.999)))
 
     def near(self, fmt: Format, stored: Array) -> Array:
-        """The same values, or their neighbours."""
-        steps = self.below(4) % 3 * 1.0
+        """Returns the same values, or their neighbours."""
+        steps = (self.below(4) % 3).astype(np.float64)
         steps[steps == 2] = -1
         if fmt.is_integer:
             return stored + steps.astype(np.int64).astype(fmt.dtype)
@@ -78,6 +79,46 @@ class KeyedDraws(Draws):
     def bits(self) -> Array:
         self._counters += 1
         return _mixed(self._counters)
+
+
+def draw_complex(fmt: Format, draws: Draws, is_wide: Array, first: Array | None) -> Array:
+    """Returns values that are from the whole range where `is_wide` holds. `first` is an earlier input of this type."""
+    part = fmt.part
+    real, imaginary = (np.where(is_wide, draws.wide(part), draws.moderate(part)) for _ in range(2))
+    # Parts of like size, where both matter and the rounding errors are largest.
+    alike = encode(part, decode(part, real) * (2 * draws.fractions() - 1))
+    choice = draws.below(4)
+    values = joined(np.where(choice == 0, alike, real), np.choose(choice, [real, alike, imaginary, imaginary]))
+    if first is None:
+        return values
+    # With these a difference, a sum, or one part of a product cancels.
+    x, y = draws.near(part, first.real), draws.near(part, first.imag)
+    partners = [joined(x, y), joined(-x, -y), joined(x, -y), joined(y, x)]
+    return np.choose(np.minimum(draws.below(16), len(partners)), [*partners, values])
+
+
+def draw_scales(fmt: Format, draws: Draws) -> Array:
+    """Returns scales, of which 11 in 16 are ordinary, 1 is from the whole range and 4 are special.
+
+    One scale meets a whole test, so a zero or a NaN would hide every other fault.
+    """
+    if fmt.is_float:
+        numbers = np.ldexp(1 + draws.fractions(), draws.below(6) - 3) * (1 - 2 * draws.below(2))
+        # A vertex with a float scale may take another path for one that a half holds.
+        ordinary = encode(fmt, np.where(draws.below(4) == 0, round_to(HALF, numbers), numbers))
+        magnitudes = np.array([0, 1, 2, fmt.smallest_subnormal, fmt.highest, np.inf, np.nan])
+        special = encode(fmt, np.concatenate([magnitudes, -magnitudes]))
+    else:
+        ordinary = draws.moderate(fmt)
+        ordinary = np.where(ordinary == 0, ordinary + 3, ordinary)
+        special = np.array([0, 1, 2, -1 if fmt.lowest else 3, fmt.lowest, fmt.highest], fmt.dtype)
+    kind = draws.below(16)
+    return np.where(kind < 11, ordinary, np.where(kind == 11, draws.wide(fmt), special[draws.below(len(special))]))
+
+
+def indices_within(lengths: Array) -> Array:
+    """Returns 0, 1, 2 and so on, for each length in turn."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def _mixed(counter: Array) -> Array:

@@ -4,22 +4,21 @@ import math
 
 import numpy as np
 
-from codelet_test.inputs.complex_data import complex_edges
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import encode
 from codelet_test.operations.table import CAST, Operation
 
 
 def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
-    """Stored values, each once. Two inputs get a shorter list than one, since every pair is tested."""
+    """Returns stored values, each once. Two inputs get a shorter list than one, since every pair is tested."""
     if fmt.is_complex:
-        return complex_edges(fmt, operation.arity)
+        return _complex_edges(fmt, operation.arity)
     if not fmt.is_float:
         wanted = {n for n in _integers(fmt, operation, target) if fmt.lowest <= n <= fmt.highest}
         return np.array(sorted(wanted), fmt.dtype)
     magnitudes = _magnitudes(fmt, _combined(operation)) + list(operation.hard_inputs)
     if operation is CAST and target.is_float:
-        magnitudes += _beside(fmt, _magnitudes(target, 2) + rounding_boundaries(target))
+        magnitudes += _beside(fmt, _magnitudes(target, 2) + tie_values(target))
     elif operation is CAST:
         magnitudes += _beside(fmt, [target.highest, target.highest + 1, (target.highest + 1) / 2])
     numbers = np.array(magnitudes, np.float64)
@@ -30,14 +29,34 @@ def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:
 
 
 def uniform_values(fmt: Format, has_subnormal: bool) -> Array:
-    """Those for which a kernel may take a short cut, if a whole vector has them."""
+    """Returns the values for which a kernel may take a short cut, if a whole vector has them."""
     if fmt.part.is_float:
-        return encode(fmt, np.array([0, -0.0, 1, math.inf, math.nan, *[fmt.part.smallest_subnormal] * has_subnormal]))
+        values = [0, -0.0, 1, math.inf, math.nan]
+        return encode(fmt, np.array([*values, fmt.part.smallest_subnormal] if has_subnormal else values))
     return encode(fmt, np.array([0, 1] if fmt.kind == "bool" else [0, 1, -1]))
 
 
+def _complex_edges(fmt: Format, arity: int) -> Array:
+    """Returns fewer values the more inputs there are, since every combination is tested."""
+    part, inf, nan = fmt.part, math.inf, math.nan
+    tiny, normal, top, above_one = part.smallest_subnormal, part.smallest_normal, part.highest, 1 + part.epsilon
+    # Products of these just overflow or underflow.
+    large, small = math.sqrt(top), math.sqrt(normal)
+    if arity == 1:
+        sizes = [0.0, tiny, normal, small / 64, small, 1, above_one, large / 2, large, top, inf]
+        values = [*sizes, *(-size for size in sizes), nan]
+        pairs = [(real, imaginary) for real in values for imaginary in values]
+    else:
+        pairs = [(0.0, 0.0), (1, 0), (0, 1), (1, -1), (tiny, -tiny), (top, top), (inf, 1), (1, nan)]
+    if arity == 2:
+        pairs += [(-0.0, -0.0), (0.0, -0.0), (-1, -0.0), (-0.0, -1), (1, 1), (3, -4), (normal, tiny), (-top, 1)]
+        pairs += [(above_one, 1), (1, -above_one), (part.epsilon / 2, 1.5), (small, small), (small / 64, -small)]
+        pairs += [(large, large), (large, -large / 2), (tiny, top), (0, -inf), (inf, inf), (nan, 0), (-inf, nan)]
+    return encode(fmt, np.array([complex(*pair) for pair in pairs]))
+
+
 def _combined(operation: Operation) -> int:
-    """The number of inputs whose edge values meet in every combination. Scales are not among them."""
+    """Returns the number of inputs whose edge values meet in every combination. Scales are not among them."""
     return min(operation.arity, 2) if operation.formulas else operation.arity
 
 
@@ -54,8 +73,8 @@ def _magnitudes(fmt: Format, arity: int) -> list[float]:
     return values
 
 
-def rounding_boundaries(fmt: Format) -> list[float]:
-    """Ties of `fmt`: to zero, between subnormals, to even and away from odd, and to overflow."""
+def tie_values(fmt: Format) -> list[float]:
+    """Returns the ties of `fmt`: to zero, between subnormals, to even and away from odd, and to overflow."""
     tiny, half_gap = fmt.smallest_subnormal, fmt.epsilon / 2
     ties = [tiny / 2, 1.5 * tiny, 2.5 * tiny, fmt.smallest_normal - tiny / 2]
     ties += [1 + half_gap, 1 + 3 * half_gap, 2 - half_gap]
@@ -67,7 +86,7 @@ def _beside(fmt: Format, values: list[float]) -> list[float]:
 
 
 def _nans_with_payloads(fmt: Format) -> Array:
-    """Quiet and signalling NaNs whose payload a careless cast turns into infinity, or carries into the sign."""
+    """Returns quiet and signalling NaNs whose payload a careless cast turns into infinity, or carries into the sign."""
     infinity = int(encode(fmt, np.array([math.inf])).view(fmt.bits)[0])
     lowest = 1 << (int(np.finfo(fmt.dtype).nmant) - fmt.mantissa_bits) if fmt.dtype.kind == "f" else 1
     quiet = lowest << (fmt.mantissa_bits - 1)

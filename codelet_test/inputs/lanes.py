@@ -19,10 +19,10 @@ _MOST_ELEMENTS = 2**21
 
 
 def lane_vectors(domains: Sequence[Domain], specials: Sequence[Array], lanes: int, seed: int) -> list[Array]:
-    """For each input: ordinary vectors, then each of `specials` in each lane of an ordinary vector."""
+    """Returns for each input ordinary vectors, then each of `specials` in each lane of an ordinary vector."""
     count, kinds = len(specials[0]), len(_FLOAT_RANGES)
     # The combinations of several inputs are many, and take turns with the ranges.
-    turns = min(lanes * (kinds if len(domains) == 1 else 1), max(_MOST_ELEMENTS // (count * lanes), 1))
+    turns = min(lanes * kinds if len(domains) == 1 else lanes, max(_MOST_ELEMENTS // (count * lanes), 1))
     special, turn = np.divmod(np.arange(count * turns), turns)
     places = (_ORDINARY_VECTORS + np.arange(count * turns)) * lanes + (special + turn) % lanes
     ranges = np.repeat(np.append(np.arange(_ORDINARY_VECTORS), special + turn) % kinds, lanes)

@@ -8,91 +8,61 @@ from functools import partial
 
 import numpy as np
 
-from codelet_test.engine.helpers import run_side_call
 from codelet_test.inputs.domain import Domain, domain_of
-from codelet_test.inputs.edges import rounding_boundaries
+from codelet_test.inputs.edges import tie_values
 from codelet_test.inputs.stream import stream_of
-from codelet_test.model.case import sized
-from codelet_test.model.settings import Settings
-from codelet_test.model.subject import Vertex
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.conversion import as_floats
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.ordinals import ordinals_of, values_at
 from codelet_test.numerics.rounding import decode, encode, round_to, spacing
-from codelet_test.plan.sizes import Size
-from codelet_test.plan.sweep import legal_length
-from codelet_test.reference.converted import conversion_of, converted_reference
 
 _SAMPLES = 2048
 # Levels across the output's range, besides those at zero and at its ends.
 _SPREAD = 13
 # The result, as float64, for ordinals of the first input.
 _Curve = Callable[[Array], Array]
+# The results as numbers, for the stored values of each input; or None if the reference call failed.
+_Evaluate = Callable[[list[Array]], Array | None]
 
 
 class _ReferenceFailedError(Exception):
     pass
 
 
-def turning_points(vertex: Vertex, timeout: float | None) -> tuple[bytes, ...]:
-    """The stored values of each input; empty if the result is not quantised."""
-    evaluate = _evaluator(vertex, timeout)
-    if not evaluate:
-        return ()
-    domain, found = domain_of(vertex, 0), []
+def rounding_boundaries(spec: Spec, evaluate: _Evaluate, is_call: bool) -> tuple[bytes, ...]:
+    """Returns the stored values of each input. If `is_call`, `evaluate` gives results that are already quantised."""
+    domain, found = domain_of(spec, 0), []
     if domain.low == domain.high:
         return ()
     try:
-        for others in _other_inputs(vertex):
+        for others in _other_inputs(spec):
             with np.errstate(all="ignore"):
-                first = _points(vertex, domain, partial(_curve, evaluate, domain.format, others))
+                first = _points(spec, domain, partial(_curve, evaluate, domain.format, others), is_call)
             found.append([first, *(np.repeat(value, len(first)) for value in others)])
     except _ReferenceFailedError:
         return ()  # The tests will say how.
     return tuple(np.concatenate(parts).tobytes() for parts in zip(*found, strict=True))
 
 
-def _evaluator(vertex: Vertex, timeout: float | None) -> Callable[[Sequence[Array]], Array] | None:
-    source, target, contract = vertex.data_type, vertex.output_type, vertex.contract
-    are_numbers = all(operand.format.is_float or operand.format.is_integer for operand in vertex.operands)
-    if not are_numbers or vertex.contents or len(vertex.outputs) > 1 or vertex.operation.formulas:
-        return None
-    if conversion := conversion_of(vertex):
-        return converted_reference(vertex, conversion, None).unconverted
-    narrows = target.is_integer and (source.is_float or source.size > target.size)
-    is_only_call = [side.role for side in vertex.side_calls] == ["reference"]
-    return (
-        partial(_by_call, vertex, timeout)
-        if is_only_call and (narrows or contract.rounding or contract.saturate)
-        else None
-    )
-
-
-def _by_call(vertex: Vertex, timeout: float | None, inputs: Sequence[Array]) -> Array:
-    count = len(inputs[0])
-    case = sized(vertex, Size((legal_length(vertex, count),)))
-    padded = [np.resize(values, sum(case.rows_of(each))) for each, values in zip(vertex.inputs, inputs, strict=True)]
-    result = run_side_call(vertex.side_calls[0], [case], padded, Settings(timeout=timeout))
-    if result.unusable:
+def _curve(evaluate: _Evaluate, fmt: Format, others: Sequence[Array], at: Array) -> Array:
+    results = evaluate([values_at(fmt, at), *(np.repeat(value, len(at)) for value in others)])
+    if results is None:
         raise _ReferenceFailedError
-    return decode(vertex.output_type, result.outputs[0][:count])
+    return as_floats(results)
 
 
-def _curve(evaluate: Callable[[Sequence[Array]], Array], fmt: Format, others: Sequence[Array], at: Array) -> Array:
-    return as_floats(evaluate([values_at(fmt, at), *(np.repeat(value, len(at)) for value in others)]))
-
-
-def _other_inputs(vertex: Vertex) -> Iterator[list[Array]]:
-    """One value of each input but the first: ordinary ones, then 1, under which a product or a sum is exact."""
-    yield [values[:1] for values in stream_of(vertex, 1).moderate_run()[1:]]
-    domains = [domain_of(vertex, index) for index in range(1, len(vertex.inputs))]
+def _other_inputs(spec: Spec) -> Iterator[list[Array]]:
+    """Yields a value of each input but the first: ordinary ones, then 1, under which a product or sum is exact."""
+    yield [values[:1] for values in stream_of(spec, 1).moderate_run()[1:]]
+    domains = [domain_of(spec, index) for index in range(1, len(spec.values.inputs))]
     ones = [encode(domain.format, np.ones(1)) for domain in domains]
     if ones and all(domain.holds(one).all() for domain, one in zip(domains, ones, strict=True)):
         yield ones
 
 
-def _points(vertex: Vertex, domain: Domain, curve: _Curve) -> Array:
-    """Two values of the first input on either side of each place where the curve passes a level."""
+def _points(spec: Spec, domain: Domain, curve: _Curve, is_call: bool) -> Array:
+    """Returns two values of the first input on either side of each place where the curve passes a level."""
     fmt = domain.format
     low, high = ordinals_of(fmt, domain.ends()).tolist()
     samples = [low + (high - low) * step // _SAMPLES for step in range(_SAMPLES + 1)]
@@ -100,13 +70,12 @@ def _points(vertex: Vertex, domain: Domain, curve: _Curve) -> Array:
         samples += [sign << bit for bit in range(8 * fmt.size - 1) for sign in (1, -1) if low <= sign << bit <= high]
     at = np.unique(np.array(samples, np.int64))
     results = curve(at)
-    is_call = bool(vertex.side_calls)
-    levels = _levels(vertex.output_type, results if is_call else None)
+    levels = _levels(spec.output_type, results if is_call else None)
     is_above = results >= levels[:, np.newaxis]
     is_known = ~np.isnan(results)
     passes = (is_above[:, 1:] != is_above[:, :-1]) & is_known[1:] & is_known[:-1]
     # The passage nearest to zero: further out, a result may have wrapped.
-    nearest = np.where(passes, np.abs(at[1:] * 1.0), np.inf).argmin(axis=1)
+    nearest = np.where(passes, np.abs(at[1:].astype(np.float64)), np.inf).argmin(axis=1)
     is_passed = passes.any(axis=1)
     levels, left, right = levels[is_passed], at[nearest[is_passed]], at[nearest[is_passed] + 1]
     starts_above = is_above[is_passed, nearest[is_passed]]
@@ -120,13 +89,13 @@ def _points(vertex: Vertex, domain: Domain, curve: _Curve) -> Array:
 
 
 def _levels(target: Format, outputs: Array | None) -> Array:
-    """In order. A call's `outputs` show where it clamps, which may be short of the type's ends."""
+    """Returns the levels in order. A call's `outputs` show where it clamps, which may be short of the type's ends."""
     low, high = float(target.lowest), float(target.highest)
     if outputs is not None and np.isfinite(outputs).any():
         low, high = outputs[np.isfinite(outputs)].min(), outputs[np.isfinite(outputs)].max()
     if target.is_float:
         values = round_to(target, np.geomspace(target.smallest_normal, target.highest / 2, _SPREAD))
-        sizes = np.array([*rounding_boundaries(target), *(values + spacing(target, values) / 2), high])
+        sizes = np.array([*tie_values(target), *(values + spacing(target, values) / 2), high])
         return np.unique(np.concatenate([sizes, -sizes]))
     spread = np.floor(np.linspace(low, high, _SPREAD + 2)[1:-1]) + np.arange(_SPREAD) % 2
     ties = np.concatenate([np.arange(-4, 4), spread, low + np.arange(-2, 2), high + np.arange(-2, 2)]) + 0.5

@@ -4,29 +4,28 @@ import math
 import zlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import cycle
 
 import numpy as np
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.operation import Expression
-from codelet_test.inputs.block_data import block_runs, gallery, gallery_length
-from codelet_test.inputs.complex_data import draw_complex
-from codelet_test.inputs.domain import Domain, domain_of
-from codelet_test.inputs.draws import Draws
+from codelet_test.inputs.block_data import block_runs, sample_blocks, sample_length
+from codelet_test.inputs.domain import Domain, domain_of, has_ordered_bounds, steps_are_defined
+from codelet_test.inputs.draws import Draws, draw_complex, draw_scales
 from codelet_test.inputs.edges import edge_values, uniform_values
 from codelet_test.inputs.lanes import lane_vectors
-from codelet_test.inputs.scales import draw_scales, is_scale
-from codelet_test.model.subject import Vertex
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import FORMATS, Array, Format
 from codelet_test.numerics.parts import joined
-from codelet_test.numerics.rounding import converted, decode, encode
+from codelet_test.numerics.rounding import decode, encode
 from codelet_test.operations.table import CAST, Operation
 
 # The stream is made in blocks. A block opens with a mixed part, in which edge values, moderate values and values
 # from the whole range take turns. Then come a run of moderate values alone, for the fast path that one special
 # lane would switch off, and a run from the whole range. Last come uniform runs, of one special value each, for the
-# short cuts that a kernel takes when a whole vector is zero, one or NaN. For a quantiser, the gallery of
-# `block_data.py` follows them.
+# short cuts that a kernel takes when a whole vector is zero, one or NaN. For a quantiser, the sample blocks of
+# `block_data.py` follow them.
 _TURN = 3
 _RUN = 512
 # It holds an aligned vector of 64 elements, wherever it starts.
@@ -35,9 +34,11 @@ UNIFORM_RUN = 128
 LEAD_IN = 384
 # A block's length is odd and so is this, so no counter that wraps at a power of two meets the same data again.
 _BLOCKS = 61
-# Of the edge values of an expression's inputs. With more than three inputs, not every one is tested.
+# The limit on combinations of edge values, for an expression and for more than three inputs.
 _MOST_COMBINATIONS = 8192
 _WIDE_SPECIALS = 64
+# With the seed 0, each of several inputs counts up from one of these.
+_FIRST_COUNTS = (100, 255, 1, 7, 31, 63, 3, 15)
 # Smaller items are more likely packed bits or interleaved values.
 _SMALLEST_SCALED_BLOCK = 16
 
@@ -50,7 +51,7 @@ class Stream:
     target: Format
     # With --lanes, the blocks are followed by the vectors of `lanes.py`.
     lanes: int = 0
-    turning_points: tuple[bytes, ...] = ()
+    boundaries: tuple[bytes, ...] = ()
     # The elements in a block of the kernel's own, which has nothing to do with the stream's blocks.
     kernel_block: int = 1
     # Whether CLAMP's lower bound is never above its upper one, as C++ and OpenCL require.
@@ -60,31 +61,33 @@ class Stream:
 
     @cached_property
     def points(self) -> list[Array]:
-        """Those of the turning points that lie in the domains; an empty list if there are none."""
-        pairs = zip(self.domains, self.turning_points, strict=False)
+        """Returns each input's rounding boundaries that lie in the domains, or an empty list if there are none."""
+        pairs = zip(self.domains, self.boundaries, strict=False)
         points = [np.frombuffer(data, domain.format.dtype) for domain, data in pairs]
         inside = np.all([domain.holds(values) for domain, values in zip(self.domains, points, strict=False)], axis=0)
         return [values[inside] for values in points] if points and inside.any() else []
 
     @cached_property
     def edge_count(self) -> int:
-        """The number of edge values, or of pairs of them, and of turning points."""
+        """Returns the number of edge values, or of combinations of them, and of rounding boundaries."""
         return self.combination_count + (len(self.points[0]) if self.points else 0)
 
     @cached_property
     def combination_count(self) -> int:
-        count = math.prod(map(len, _edges(self)))
-        return min(count, _MOST_COMBINATIONS) if isinstance(self.operation, Expression) else count
+        counts = list(map(len, _edges(self)))
+        if isinstance(self.operation, Expression) or len(counts) > 3:
+            return min(math.prod(counts), _MOST_COMBINATIONS)
+        return math.prod(counts)
 
     @property
     def mixed_length(self) -> int:
         return LEAD_IN + _TURN * max(self.edge_count, 256)
 
-    @property
+    @cached_property
     def block_length(self) -> int:
-        return self.gallery_positions().stop | 1
+        return self.sample_positions().stop | 1
 
-    @property
+    @cached_property
     def period(self) -> int:
         return self.lane_positions().stop
 
@@ -96,26 +99,26 @@ class Stream:
         return _lane_vectors(self)
 
     def edge_positions(self) -> range:
-        """A position for every edge value or pair, none of them below LEAD_IN."""
+        """Returns a position for every edge value or pair, none of them below LEAD_IN."""
         return range(LEAD_IN, LEAD_IN + _TURN * self.edge_count, _TURN)
 
     def uniform_positions(self) -> range:
-        """Where each uniform run starts."""
+        """Returns where each uniform run starts."""
         start = self.mixed_length + 2 * _RUN
         return range(start, start + UNIFORM_RUN * len(_uniform_runs(self)), UNIFORM_RUN)
 
-    def gallery_positions(self) -> range:
-        """Where each of the kernel's blocks starts in the gallery, if there is one."""
+    def sample_positions(self) -> range:
+        """Returns where each sample block starts, for a kernel that works on blocks of floats."""
         start, block = self.uniform_positions().stop, self.kernel_block
         has_scales = block >= (2 if self.is_quantised else _SMALLEST_SCALED_BLOCK)
         is_wanted = self.seed and has_scales and any(domain.format.is_float for domain in self.domains)
-        return range(start, start + (gallery_length(block) if is_wanted else 0), block)
+        return range(start, start + (sample_length(block) if is_wanted else 0), block)
 
     def moderate_run(self) -> list[Array]:
         return [values[self.mixed_length : self.mixed_length + _RUN] for values in _block(self, 0)]
 
     def first(self, count: int) -> list[Array]:
-        """At least the first `count` stored values of each input."""
+        """Returns at least the first `count` stored values of each input."""
         blocks = [_block(self, index) for index in range(min(count // self.block_length + 1, _BLOCKS))]
         if self.lanes and count > self.lane_positions().start:
             blocks.append(self.lane_vectors())
@@ -124,13 +127,23 @@ class Stream:
 
 
 @lru_cache(256)
-def stream_of(vertex: Vertex, seed: int) -> Stream:
-    domains = tuple(domain_of(vertex, index) for index in range(len(vertex.plain.inputs)))
-    lanes = vertex.contract.lanes if seed else 0
+def stream_of(spec: Spec, seed: int) -> Stream:
     return Stream(
-        seed, vertex.operation, domains, vertex.output_type, lanes, vertex.turning_points, vertex.block,
-        orders_bounds=vertex.is_native and vertex.operation.name == "CLAMP", is_quantised=vertex.makes_scaled_integers,
-    )  # fmt: skip
+        seed,
+        spec.operation,
+        tuple(domain_of(spec, index) for index in range(len(spec.values.inputs))),
+        spec.output_type,
+        lanes=spec.signature.lanes if seed else 0,
+        boundaries=spec.boundaries,
+        kernel_block=spec.signature.block,
+        orders_bounds=has_ordered_bounds(spec),
+        is_quantised=spec.makes_scaled_integers,
+    )
+
+
+def is_scale(operation: Operation, index: int) -> bool:
+    """Returns whether this input is a scale. The value of a fill is not: it is drawn as any other input is."""
+    return bool(operation.formulas) and index >= 2
 
 
 @lru_cache(1024)
@@ -150,7 +163,7 @@ def _edges(stream: Stream) -> list[Array]:
 
 @lru_cache(1024)
 def _uniform_runs(stream: Stream) -> list[dict[int, Array]]:
-    """The inputs that are fixed in each run, with their values: each input alone, then all of them."""
+    """Returns the inputs that are fixed in each run, with their values: each input alone, then all of them."""
     specials = []
     for domain in stream.domains:
         values = uniform_values(domain.format, has_subnormal=not stream.is_quantised)
@@ -175,7 +188,7 @@ def _block(stream: Stream, index: int) -> list[Array]:
         for start, fixed in zip(stream.uniform_positions(), _uniform_runs(stream), strict=True):
             for each, value in fixed.items():
                 inputs[each][start : start + UNIFORM_RUN] = value
-        _place_gallery(stream, inputs, index)
+        _place_samples(stream, inputs, index)
     return _defined(stream, inputs)
 
 
@@ -195,11 +208,10 @@ def _defined(stream: Stream, inputs: list[Array]) -> list[Array]:
         with np.errstate(invalid="ignore"):
             are_crossed = decode(fmt, low) > decode(fmt, high)
         return [x, np.where(are_crossed, high, low), np.where(are_crossed, low, high)]
-    if isinstance(stream.operation, Expression) and stream.operation.is_defined:
-        formats = [domain.format for domain in stream.domains]
-        is_defined = stream.operation.is_defined(list(map(converted, formats, stream.operation.input_formats, inputs)))
-        if not is_defined.any():
-            raise UsageError(f"{shortened(stream.operation.name)} is undefined for all inputs tried; give a --domain")
+    is_defined = steps_are_defined(stream.operation, [domain.format for domain in stream.domains], inputs)
+    if not is_defined.any():
+        raise UsageError(f"{shortened(stream.operation.name)} is undefined for all inputs tried; give a --domain")
+    if not is_defined.all():
         for values in inputs:
             values[~is_defined] = np.resize(values[is_defined], np.count_nonzero(~is_defined))
     return inputs
@@ -207,10 +219,8 @@ def _defined(stream: Stream, inputs: list[Array]) -> list[Array]:
 
 def _counting(stream: Stream, index: int) -> list[Array]:
     positions = np.arange(stream.block_length) + index * stream.block_length
-    inputs = []
-    for domain, first in zip(
-        stream.domains, (10,) if len(stream.domains) == 1 else (100, 255, 1, 7, 31, 63, 3, 15), strict=False
-    ):
+    inputs, firsts = [], (10,) if len(stream.domains) == 1 else _FIRST_COUNTS
+    for domain, first in zip(stream.domains, cycle(firsts)):
         fmt = domain.format.part
         top = int(min(fmt.highest, 2 / fmt.epsilon if fmt.is_float else 2**31, max(domain.high, 0)))
         counts = encode(fmt, (positions + first) % (top + 1))
@@ -257,7 +267,7 @@ def _among_points(stream: Stream, inputs: list[Array], draws: Draws) -> list[Arr
 
 
 def _place_edges(stream: Stream, inputs: list[Array]) -> None:
-    """Every combination of edge values in turn, ordered so that all inputs change from one to the next."""
+    """Writes every combination of edge values in turn, ordered so that all inputs change from one to the next."""
     turns = np.arange(stream.mixed_length // _TURN)
     shift = np.zeros_like(turns)
     if stream.points:
@@ -271,10 +281,10 @@ def _place_edges(stream: Stream, inputs: list[Array]) -> None:
         values[: stream.mixed_length : _TURN][past >= 0] = points[past[past >= 0]]
 
 
-def _place_gallery(stream: Stream, inputs: list[Array], index: int) -> None:
-    span = stream.gallery_positions()
+def _place_samples(stream: Stream, inputs: list[Array], index: int) -> None:
+    span = stream.sample_positions()
     draws = Draws(span.stop - span.start, stream.seed, span.step, index)
     for domain, values in zip(stream.domains if span else (), inputs, strict=False):
         if domain.format.is_float:
             with np.errstate(all="ignore"):
-                values[span.start : span.stop] = gallery(domain, span.step, values[: stream.mixed_length], draws)
+                values[span.start : span.stop] = sample_blocks(domain, span.step, values[: stream.mixed_length], draws)

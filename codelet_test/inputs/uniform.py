@@ -2,61 +2,58 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice, product
+from itertools import compress, islice, product
 
 import numpy as np
 
-from codelet_test.errors import UsageError, shortened, unknown_name
-from codelet_test.expr.operation import Expression
-from codelet_test.inputs.domain import Domain, domain_of
+from codelet_test.errors import UsageError, shortened
+from codelet_test.inputs.domain import Domain, domain_of, is_allowed, is_defined
 from codelet_test.inputs.edges import edge_values
-from codelet_test.inputs.scales import is_scale
-from codelet_test.model.case import Case, InputValues
-from codelet_test.model.subject import Vertex
+from codelet_test.inputs.stream import is_scale
+from codelet_test.model.case import Arrays, Case, InputValues, Layout
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.parts import joined
-from codelet_test.numerics.rounding import converted, decode, encode
+from codelet_test.numerics.rounding import decode, encode
 from codelet_test.numerics.structs import Struct, bytes_of
 from codelet_test.numerics.text import decimals
-from codelet_test.operations.reductions import SELECTIONS, SUMS
 
-_EXTREMES = ("lowest", "highest")
+# Two of the widest vectors of bytes, and a tail of whole pairs and one more.
+BODY_AND_TAIL = 131
+EXTREMES = ("lowest", "highest")
 _MOST_EXTREMES, _MOST_EDGES, _MOST_UNDEFINED = 16, 1024, 24
 
 
-def extreme_values(vertex: Vertex, length: int) -> list[InputValues]:
-    """Each pairing of the inputs' lowest and highest values, for which a row of this length has a defined result."""
-    if vertex.shape.family == "reduce":
-        pairings = [((vertex.inputs[0].name, word),) for word in _EXTREMES]
-        return [each for each in pairings if _reduces_in_range(vertex, each[0][1], length)]
-    return _allowed(vertex, _pairings(vertex, [_EXTREMES] * len(_row_names(vertex)), _MOST_EXTREMES))
+def extreme_values(spec: Spec) -> list[InputValues]:
+    """Returns each pairing of the inputs' lowest and highest values for which the operation is defined."""
+    return _allowed(spec, _pairings(spec, [EXTREMES] * len(_row_names(spec)), _MOST_EXTREMES))
 
 
-def edge_value_pairings(vertex: Vertex) -> list[InputValues]:
-    """Each pairing of the real inputs' edge values, after one of ordinary values."""
-    formats = [operand.format for operand in vertex.plain.inputs[: len(_row_names(vertex))]]
+def edge_value_pairings(spec: Spec) -> list[InputValues]:
+    """Returns each pairing of the real inputs' edge values, after one of ordinary values."""
+    formats = [operand.format for operand in spec.values.inputs[: len(_row_names(spec))]]
     if any(fmt.is_complex or isinstance(fmt, Struct) for fmt in formats):
         return []
-    texts = [decimals(fmt, edge_values(fmt, vertex.operation, vertex.output_type)) for fmt in formats]
-    return _allowed(vertex, _pairings(vertex, [list(dict.fromkeys(["1", *each])) for each in texts], _MOST_EDGES))
+    texts = [decimals(fmt, edge_values(fmt, spec.operation, spec.output_type)) for fmt in formats]
+    return _allowed(spec, _pairings(spec, [list(dict.fromkeys(["1", *each])) for each in texts], _MOST_EDGES))
 
 
-def undefined_values(vertex: Vertex) -> list[InputValues]:
-    """The simplest inputs inside the kernel's contract for which the operation is undefined."""
-    if vertex.shape.family == "reduce" or vertex.contents or vertex.operation.integers == "exponent":
+def undefined_values(spec: Spec) -> list[InputValues]:
+    """Returns the simplest inputs inside the kernel's contract for which the operation is undefined."""
+    if spec.contents or spec.operation.integers == "exponent":
         return []
-    formats = [operand.format for operand in vertex.inputs[: len(_row_names(vertex))]]
-    pairings = _pairings(vertex, list(map(_awkward_texts, formats)), 8 * _MOST_EDGES)
+    formats = [operand.format for operand in spec.values.inputs[: len(_row_names(spec))]]
+    pairings = _pairings(spec, list(map(_awkward_texts, formats)), 8 * _MOST_EDGES)
     if not pairings:
         return []
-    inputs = _stored(vertex, pairings)
-    is_wanted = ~_is_defined(vertex, inputs)
-    for fmt, values in zip(formats, inputs, strict=False):
-        numbers, (low, high) = decode(fmt, values), vertex.contract.domain or (None, None)
+    inputs = _stored(spec, pairings)
+    is_wanted = ~is_defined(spec, inputs)
+    for fmt, values in zip(formats, inputs.values(), strict=False):
+        numbers, (low, high) = decode(fmt, values), spec.contract.domain or (None, None)
         if low is not None:
             is_wanted &= (numbers >= low) & (numbers <= high)
-        if vertex.contract.finite_only:
+        if spec.contract.finite_only:
             is_wanted &= np.isfinite(numbers)
     found: dict[frozenset[tuple[str, str]], InputValues] = {}
     for pairing in sorted((pairings[at] for at in np.flatnonzero(is_wanted)), key=lambda each: len(_awkward(each))):
@@ -65,98 +62,72 @@ def undefined_values(vertex: Vertex) -> list[InputValues]:
     return list(found.values())[:_MOST_UNDEFINED]
 
 
-def has_undefined_inputs(case: Case) -> bool:
-    """Whether its `--input-value`s are such that no result is right or wrong."""
-    vertex = case.vertex
-    if not case.input_values or vertex.shape.family == "reduce" or vertex.contents:
+def has_undefined_inputs(spec: Spec, case: Case) -> bool:
+    """Returns whether a test's `--input-value`s are such that no result is right or wrong."""
+    if not case.input_values or spec.operation.is_fold or spec.contents:
         return False
-    given = tuple((dict.fromkeys(_row_names(vertex), "1") | dict(case.input_values)).items())
-    return not _is_defined(vertex, _stored(vertex, [given]))[0]
+    given = tuple((dict.fromkeys(_row_names(spec), "1") | dict(case.input_values)).items())
+    return not is_defined(spec, _stored(spec, [given]))[0]
 
 
-def check_input_values(vertex: Vertex, values: InputValues) -> None:
-    names = [operand.name for operand in vertex.plain.inputs]
-    for name, text in values:
-        if name not in names:
-            raise unknown_name("input", name, names, f"{vertex.name} has {', '.join(names)}.")
-        _value(vertex, names.index(name), text)
-
-
-def set_input_values(cases: Sequence[Case], inputs: Sequence[Array]) -> None:
+def set_input_values(spec: Spec, layout: Layout, inputs: Arrays) -> None:
     """Overwrites the drawn inputs of the tests that ask for it."""
-    vertex = cases[0].vertex
-    for index, (operand, values) in enumerate(zip(vertex.plain.inputs, inputs, strict=True)):
-        start = 0
-        for case in cases:
-            own = values[start : start + sum(case.rows_of(operand))]
-            start += len(own)
-            if (text := dict(case.input_values).get(operand.name)) is None:
-                continue
-            if struct := _struct_of(vertex, index):
+    for test, case in enumerate(layout.cases):
+        for name, text in case.input_values:
+            operand = spec.values[name]
+            own = inputs[name][layout.part(operand, test)]
+            if struct := drawn_struct(spec, operand):
                 _set_integer_fields(struct, own, text)
             else:
-                own[:] = _value(vertex, index, text)
+                own[:] = stored_value(spec, operand, text)
 
 
-def _row_names(vertex: Vertex) -> list[str]:
-    return [each.name for index, each in enumerate(vertex.plain.inputs) if not is_scale(vertex.operation, index)]
+def stored_value(spec: Spec, operand: Operand, text: str) -> Array:
+    """Returns the one value that `--input-value` spells so. Both parts of a complex one are alike."""
+    fmt = operand.format.part
+    if text in EXTREMES:
+        number = extreme_of(domain_of(spec, spec.values.inputs.index(operand)), text)
+    elif drawn_struct(spec, operand):
+        raise UsageError(f"--input-value can set a struct to lowest or highest, not {shortened(text)!r}", text)
+    else:
+        number = _number(fmt, text)
+    part = encode(fmt, np.array([number], np.float64 if fmt.is_float else fmt.dtype))
+    return joined(part, part) if operand.format.is_complex else part
 
 
-def _pairings(vertex: Vertex, texts: Sequence[Sequence[str]], most: int) -> list[InputValues]:
-    names = _row_names(vertex)
+def extreme_of(domain: Domain, word: str) -> int | float:
+    """Returns the finite value that "lowest" or "highest" stands for."""
+    fmt = domain.format.part
+    return max(domain.low, fmt.lowest) if word == "lowest" else min(domain.high, fmt.highest)
+
+
+def drawn_struct(spec: Spec, operand: Operand) -> Struct | None:
+    """Returns the type of an input whose items are drawn as structs, and not encoded from numbers."""
+    fmt = spec.signature[operand.name].format
+    return fmt if isinstance(fmt, Struct) and operand.name not in spec.encoded else None
+
+
+def _row_names(spec: Spec) -> list[str]:
+    return [each.name for index, each in enumerate(spec.values.inputs) if not is_scale(spec.operation, index)]
+
+
+def _pairings(spec: Spec, texts: Sequence[Sequence[str]], most: int) -> list[InputValues]:
+    names = _row_names(spec)
     return [tuple(zip(names, each, strict=True)) for each in islice(product(*texts), most) if names]
 
 
-def _allowed(vertex: Vertex, pairings: list[InputValues]) -> list[InputValues]:
-    if not pairings:
-        return []
-    inputs = _stored(vertex, pairings)
-    is_allowed = _is_defined(vertex, inputs)
-    for index, values in enumerate(inputs[: len(pairings[0])]):
-        is_allowed &= domain_of(vertex, index).holds(values)
-    return [pairing for pairing, holds in zip(pairings, is_allowed, strict=True) if holds]
+def _allowed(spec: Spec, pairings: list[InputValues]) -> list[InputValues]:
+    return list(compress(pairings, is_allowed(spec, _stored(spec, pairings)))) if pairings else []
 
 
-def _stored(vertex: Vertex, pairings: Sequence[InputValues]) -> list[Array]:
-    """An array for each input, with a value for each pairing. An input that they don't name is at its highest."""
-    inputs = []
-    for index, operand in enumerate(vertex.plain.inputs):
+def _stored(spec: Spec, pairings: Sequence[InputValues]) -> Arrays:
+    """Returns each input's value in each pairing. An input that they don't name is at its highest."""
+    inputs = {}
+    for operand in spec.values.inputs:
         texts = [dict(pairing).get(operand.name, "highest") for pairing in pairings]
-        values = {text: _value(vertex, index, text) for text in set(texts)}
-        inputs.append(np.concatenate([values[text] for text in texts]))
+        values = {text: stored_value(spec, operand, text) for text in set(texts)}
+        inputs[operand.name] = np.concatenate([values[text] for text in texts])
     return inputs
-
-
-def _is_defined(vertex: Vertex, inputs: Sequence[Array]) -> Array:
-    operation, formats = vertex.operation, [operand.format for operand in vertex.plain.inputs]
-    unbounded = replace(vertex, contract=replace(vertex.contract, domain=None, finite_only=False))
-    is_defined = np.ones(len(inputs[0]), bool)
-    with np.errstate(all="ignore"):
-        for index, values in enumerate(inputs):
-            is_defined &= domain_of(unbounded, index).holds(values)
-        if operation.integers == "divisor" and formats[0].kind == "signed":
-            is_defined &= (inputs[0] != formats[0].lowest) | (inputs[1] != -1)
-        if operation.name == "CLAMP" and vertex.is_native:
-            is_defined &= ~(decode(formats[1], inputs[1]) > decode(formats[2], inputs[2]))
-        if isinstance(operation, Expression) and operation.is_defined:
-            is_defined &= operation.is_defined(list(map(converted, formats, operation.input_formats, inputs)))
-    return is_defined
-
-
-def _value(vertex: Vertex, index: int, text: str) -> Array:
-    """One stored value. Both parts of a complex one are alike."""
-    fmt = vertex.plain.inputs[index].format
-    if text in _EXTREMES:
-        part = encode(fmt.part, _as_array(fmt.part, _extreme(domain_of(vertex, index), text)))
-    elif _struct_of(vertex, index):
-        raise UsageError(f"--input-value can set a struct to lowest or highest, not {shortened(text)!r}", text)
-    else:
-        part = encode(fmt.part, _as_array(fmt.part, _number(fmt.part, text)))
-    return joined(part, part) if fmt.is_complex else part
-
-
-def _as_array(fmt: Format, number: int | float) -> Array:
-    return np.array([number], np.float64 if fmt.is_float else fmt.dtype)
 
 
 def _number(fmt: Format, text: str) -> int | float:
@@ -170,35 +141,12 @@ def _number(fmt: Format, text: str) -> int | float:
     raise UsageError(f"--input-value {shortened(text)!r} is no {fmt.name}; give one, or lowest or highest", text)
 
 
-def _extreme(domain: Domain, word: str) -> int | float:
-    fmt = domain.format.part
-    return max(domain.low, fmt.lowest) if word == "lowest" else min(domain.high, fmt.highest)
-
-
-def _struct_of(vertex: Vertex, index: int) -> Struct | None:
-    """The type of an input whose items are drawn as structs, and not encoded from numbers."""
-    name = vertex.plain.inputs[index].name
-    fmt = next(operand.format for operand in vertex.inputs if operand.name == name)
-    return fmt if isinstance(fmt, Struct) and not vertex.coder_of(name, "encode") else None
-
-
 def _set_integer_fields(struct: Struct, items: Array, word: str) -> None:
-    """Floats stay moderate, since they are the scales of the integers beside them."""
+    """Leaves the floats moderate, since they are the scales of the integers beside them."""
     for field in struct.fields:
         if field.format.is_integer and not field.bits:
             values = np.full(field.length, getattr(field.format, word), field.format.dtype)
             bytes_of(items)[:, field.offset : field.offset + values.nbytes] = values.view(np.uint8)
-
-
-def _reduces_in_range(vertex: Vertex, word: str, length: int) -> bool:
-    """Whether the result fits, so that no order of evaluation overflows."""
-    name, target = vertex.operation.name, vertex.output_type
-    if name in SELECTIONS:
-        return True
-    if name not in SUMS or target.is_float or len(vertex.inputs) > 1:
-        return False
-    term = _extreme(domain_of(vertex, 0), word) ** (2 if name == "SQUARE_ADD" else 1)
-    return bool(target.lowest <= term * length <= target.highest)
 
 
 def _awkward_texts(fmt: Format) -> list[str]:

@@ -1,1 +1,1 @@
-"""What to test: sizes, vertices, test records, their data, layout and estimates."""
+"""Which tests a run holds: their sizes and placements, and the batches and shards that they fall into."""

@@ -3,40 +3,41 @@
 from collections.abc import Iterable
 
 from codelet_test.errors import UsageError
-from codelet_test.model.subject import Vertex
-from codelet_test.plan.sizes import Size, Sizes
-from codelet_test.plan.sweep import legal_length
+from codelet_test.model.case import Size
+from codelet_test.model.spec import Spec
+from codelet_test.model.subject import Subject
+from codelet_test.plan.sizes import Sizes
 
 
-def legal_count(vertex: Vertex, part: Size | range) -> int:
-    """How many of these sizes the kernel's contract allows."""
+def legal_count(subject: Subject, part: Size | range) -> int:
+    """Returns how many of these sizes the kernel's contract allows."""
     if isinstance(part, range):
-        return len(range(legal_length(vertex, part.start), part.stop, vertex.contract.size_multiple))
-    return all(legal_length(vertex, length) == length for length in _lengths(vertex, part))
+        return len(range(subject.spec.legal_length(part.start), part.stop, subject.spec.contract.size_multiple))
+    return int(all(subject.spec.legal_length(length) == length for length in subject.sizing.lengths_in(part)))
 
 
-def check_something_is_left(vertex: Vertex, sizes: Sizes) -> None:
+def check_something_is_left(subject: Subject, sizes: Sizes) -> None:
     """A size of 0 is a test if the user gave nothing else, but not if it is all that the contract spares."""
-    if not _left_out(vertex, sizes) or any(_keeps_an_element(vertex, part) for part in sizes.parts):
+    if not _left_out(subject, sizes) or any(_keeps_an_element(subject, part) for part in sizes.parts):
         return
-    nearest = legal_length(vertex, max(*_lengths(vertex, next(iter(sizes))), 1))
-    if lanes := vertex.contract.lanes:
+    nearest = subject.spec.legal_length(max(*subject.sizing.lengths_in(next(iter(sizes))), 1))
+    if lanes := subject.spec.signature.lanes:
         raise UsageError(f"no --size is whole vectors of --lanes {lanes}; the next that fits is {nearest}", "--size")
     raise UsageError(
-        f"no size is left that has an element and fits {contract_text(vertex)}, so {vertex.label} would be tested "
-        f"on nothing; the next that fits is {nearest}",
+        f"no size is left that has an element and fits {contract_text(subject.spec)}, so {subject.spec.label} "
+        f"would be tested on nothing; the next that fits is {nearest}",
         "--size",
     )
 
 
-def left_out_notes(vertices: Iterable[Vertex], sizes: Sizes) -> list[str]:
+def left_out_notes(subjects: Iterable[Subject], sizes: Sizes) -> list[str]:
     labels: dict[str, list[str]] = {}
-    everyone = list(vertices)
-    for vertex in everyone:
-        if count := _left_out(vertex, sizes):
+    everyone = list(subjects)
+    for subject in everyone:
+        if count := _left_out(subject, sizes):
             verb = "was" if count == 1 else "were"
-            note = f"{count:,} of {len(sizes):,} sizes {verb} left out by {contract_text(vertex)}"
-            labels.setdefault(note, []).append(vertex.label)
+            note = f"{count:,} of {len(sizes):,} sizes {verb} left out by {contract_text(subject.spec)}"
+            labels.setdefault(note, []).append(subject.spec.label)
     notes = []
     for note, own in labels.items():
         if len(own) < len(everyone):
@@ -47,34 +48,27 @@ def left_out_notes(vertices: Iterable[Vertex], sizes: Sizes) -> list[str]:
     return notes
 
 
-def contract_text(vertex: Vertex) -> str:
-    """The flags that limit its sizes."""
-    contract, limits = vertex.contract, []
+def contract_text(spec: Spec) -> str:
+    """Returns the flags that limit a kernel's sizes."""
+    contract, lanes, block, limits = spec.contract, spec.signature.lanes, spec.signature.block, []
     if contract.min_size:
         limits.append(f"--min-size {contract.min_size}")
-    if contract.lanes:
-        limits.append(f"--lanes {contract.lanes}")
-    if vertex.block > 1:
-        limits.append(f"the blocks of {vertex.block} that --operand gives")
-    if contract.size_multiple not in (1, contract.lanes, vertex.block):
+    if lanes:
+        limits.append(f"--lanes {lanes}")
+    if block > 1:
+        limits.append(f"the blocks of {block} that --operand gives")
+    if contract.size_multiple not in (1, lanes, block):
         limits.append(f"--size-multiple {contract.size_multiple}")
     return " and ".join(limits)
 
 
-def _left_out(vertex: Vertex, sizes: Sizes) -> int:
-    if not vertex.contract.min_size and vertex.contract.size_multiple == 1:
+def _left_out(subject: Subject, sizes: Sizes) -> int:
+    if not subject.spec.contract.min_size and subject.spec.contract.size_multiple == 1:
         return 0
-    return len(sizes) - sum(legal_count(vertex, part) for part in sizes.parts)
+    return len(sizes) - sum(legal_count(subject, part) for part in sizes.parts)
 
 
-def _keeps_an_element(vertex: Vertex, part: Size | range) -> bool:
+def _keeps_an_element(subject: Subject, part: Size | range) -> bool:
     if isinstance(part, range):
-        return legal_count(vertex, range(max(part.start, 1), part.stop)) > 0
-    return legal_count(vertex, part) > 0 and any(_lengths(vertex, part))
-
-
-def _lengths(vertex: Vertex, size: Size) -> tuple[int, ...]:
-    """Those of the rows that the vertex gets."""
-    if vertex.shape.is_2d or (size.is_grid and vertex.shape.is_continuous):
-        return size.numbers[1:] if size.is_grid else size.numbers
-    return (size.length,)
+        return legal_count(subject, range(max(part.start, 1), part.stop)) > 0
+    return legal_count(subject, part) > 0 and any(subject.sizing.lengths_in(part))

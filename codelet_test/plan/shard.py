@@ -13,11 +13,11 @@ class Shard(NamedTuple):
     shards: int = 1
 
     def of(self, units: int) -> range:
-        """Which of so many units are this shard's."""
+        """Returns which of so many units are this shard's."""
         return range(self.place, units, self.shards)
 
     def after(self, units: int) -> "Shard":
-        """The same shard, once so many units have been dealt."""
+        """Returns the same shard, once so many units have been dealt."""
         return Shard((self.place - units) % self.shards, self.shards)
 
     def __str__(self) -> str:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from codelet_test.errors import UsageError, shortened
+from codelet_test.model.case import Size
 from codelet_test.model.limits import MAX_ELEMENTS, MAX_ROWS, MAX_STRETCHED
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """The sizes given to a flag. Ranges stay ranges, so that counting millions of them costs nothing."""
+    """It holds the sizes given to a flag. Ranges stay ranges, so that counting millions of them costs nothing."""
 
     parts: tuple[Size | range, ...] = ()
 
@@ -30,7 +31,7 @@ _SEPARATORS = r"(?:[,xX]|\.\.)"
 
 
 def split_descriptors(text: str) -> list[tuple[int, str]]:
-    """Each descriptor in `text` and where it starts. Spaces may stand inside: `7 x 5` is one, `7 5` two."""
+    """Returns each descriptor in `text` and where it starts. Spaces may stand inside: `7 x 5` is one, `7 5` two."""
     found: list[tuple[int, str]] = []
     pieces: list[str] = []
     start, in_list = 0, False

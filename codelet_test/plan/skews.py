@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from random import Random
 
+from codelet_test.model.case import Offsets
 from codelet_test.model.limits import NATIVE_VECTOR_BYTES
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
 
-Offsets = tuple[tuple[str, int], ...]
 # Code tells placements apart by their low bits: those of the narrowest vector, and then those of wider ones.
 _NARROWEST_VECTOR = 16
 
 
 def skews(operands: Sequence[Operand]) -> Iterator[Offsets]:
-    """An endless series, the same on every run, that takes four kinds of placement in turn.
+    """Yields an endless series, the same on every run, that takes four kinds of placement in turn.
 
     All differ; one is aligned and the others differ; all but one are alike; all suit narrow vectors but no wider.
     """
@@ -33,7 +33,7 @@ def skews(operands: Sequence[Operand]) -> Iterator[Offsets]:
 
 
 def _unlike(others: Sequence[int], step: int, random: Random) -> int:
-    """A multiple of `step` that is as unlike 0 and the others in its low bits as it can be."""
+    """Returns a multiple of `step` that is as unlike 0 and the others in its low bits as it can be."""
     for width in (_NARROWEST_VECTOR, 2 * _NARROWEST_VECTOR, NATIVE_VECTOR_BYTES):
         taken = {offset % width for offset in (0, *others)}
         if free := [offset for offset in range(0, NATIVE_VECTOR_BYTES, step) if offset % width not in taken]:

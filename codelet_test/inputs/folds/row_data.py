@@ -6,40 +6,66 @@ from collections.abc import Callable
 import numpy as np
 
 from codelet_test.inputs.domain import domain_of
-from codelet_test.inputs.draws import KeyedDraws
-from codelet_test.inputs.folds.row_kinds import KINDS, UNIFORM, capacity
-from codelet_test.model.subject import Vertex
+from codelet_test.inputs.draws import KeyedDraws, indices_within
+from codelet_test.inputs.folds.row_kinds import KINDS, PLANTED, UNIFORM, capacity
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import encode
+from codelet_test.operations.reductions import SUMS
 
 
-class Rows:
-    """Rows of one kind. Each array has an entry for every element."""
+def rows_of_kind(spec: Spec, kind: str, lengths: Array, phases: Array, seed: int) -> Array:
+    """Returns rows of these lengths and phases, end to end."""
+    whole = np.maximum(lengths, 1)
+    strides = -(-whole // capacity(spec, kind))
+    firsts, starts = (whole - 1 - phases) % strides, np.cumsum(lengths) - lengths
+    # The rest of a sum's row is zeros, which need no drawing; but a --domain may rule them out.
+    is_sparse = spec.operation.name in SUMS and kind not in UNIFORM and not spec.contract.domain
+    steps, offsets = (strides, firsts) if is_sparse else (np.ones_like(strides), np.zeros_like(firsts))
+    drawn = -((offsets - lengths) // steps)
+    keys, counts, stride, first, step, offset, start = (
+        np.repeat(each, drawn)
+        for each in (phases * 2**28 + lengths, -(-whole // strides), strides, firsts, steps, offsets, starts)
+    )
+    index = indices_within(drawn) * step + offset
+    rows = _Rows(spec, kind, KeyedDraws(seed, keys, index), counts, index % stride == first, index)
+    stored = np.zeros(lengths.sum(), spec.data_type.dtype)
+    stored[start + index] = rows.values()
+    if kind == "both infinities":
+        stored[starts[lengths > 0]] = encode(spec.data_type, np.array([-np.inf]))
+    if kind in PLANTED:
+        places = starts + (whole - 1 - phases) % whole
+        stored[places[lengths > 0]] = encode(spec.data_type, np.array([PLANTED[kind]]))
+    return stored
 
-    def __init__(self, vertex: Vertex, kind: str, draws: KeyedDraws, counts: Array, live: Array, index: Array) -> None:
+
+class _Rows:
+    """It makes rows of one kind. Each array has an entry for every element."""
+
+    def __init__(self, spec: Spec, kind: str, draws: KeyedDraws, counts: Array, live: Array, index: Array) -> None:
         """`live` marks the elements that count, of which a row has at most `counts`. `index` is for seed 0."""
-        self.vertex, self.kind, self.format = vertex, kind, vertex.data_type
-        self._domain = vertex.contract.domain
+        self.spec, self.kind, self.format = spec, kind, spec.data_type
+        self._domain = spec.contract.domain
         self.draws, self.counts, self.live, self.index = draws, counts, live, index
 
     def values(self) -> Array:
         if self.kind in UNIFORM:
             return encode(self.format, np.full(len(self.live), UNIFORM[self.kind]))
-        stored = _MAKERS[self.vertex.operation.name](self)
-        return domain_of(self.vertex, 0).confine(stored, self.draws.fractions()) if self._domain else stored
+        stored = _MAKERS[self.spec.operation.name](self)
+        return domain_of(self.spec, 0).confine(stored, self.draws.fractions()) if self._domain else stored
 
     def _sum(self) -> Array:
-        """Whole numbers of one sign, whose total every legal accumulator holds exactly."""
-        fmt, target, is_square = self.format, self.vertex.output_type, self.vertex.operation.name != "ADD"
+        """Returns whole numbers of one sign, whose total every legal accumulator holds exactly."""
+        fmt, target, is_square = self.format, self.spec.output_type, self.spec.operation.name != "ADD"
         if self.kind == "random values" and fmt.is_float:
             numbers = np.ldexp(self._signs() * (1 + self.draws.fractions()), -self.draws.below(4))
-            return encode(fmt, self._fitted(numbers * self.live, 2))
+            return encode(fmt, self._fitted(self._live_only(numbers), 2))
         if self.kind == "random values" and fmt.kind == "unsigned" and fmt.size == target.size >= 4:
             return self.draws.wide(fmt)
         root = np.sqrt if is_square else np.asarray
-        total = capacity(self.vertex)
+        total = capacity(self.spec)
         top = np.minimum(root(total // self.counts), fmt.highest if fmt.is_float else max(self._reach, 1))
-        numbers = self._up_to(top.astype(np.int64)) * self.live
+        numbers = np.where(self.live, self._up_to(top.astype(np.int64)), 0)
         if self.kind == "negative values":
             numbers = -numbers
         elif is_square or self.kind == "random values":
@@ -60,14 +86,14 @@ class Rows:
         return encode(self.format, np.where(self.live, 2 if self._reach >= 2 else 0.5, 1) * signs)
 
     def _log_sum(self) -> Array:
-        """A few terms of about the same weight, among others too small to count."""
+        """Returns a few terms of about the same weight, among others too small to count."""
         spread = 16 if self.kind == "random values" else 0.25
         numbers = np.where(self.live, -np.log(self.counts), -128) - spread * self.draws.fractions()
         return encode(self.format, numbers + {"large values": 1000, "negative values": -1000}.get(self.kind, 0))
 
     def _extreme(self) -> Array:
         """The live element is beyond all others."""
-        fmt, kind, is_max = self.format, self.kind, self.vertex.operation.name == "MAX"
+        fmt, kind, is_max = self.format, self.kind, self.spec.operation.name == "MAX"
         if kind == "random values":
             return self.draws.wide(fmt)
         if kind == "only the identity":
@@ -85,17 +111,21 @@ class Rows:
         if self.kind == "random values":
             return self.draws.wide(self.format)
         decides = self.live & (self.kind != "only the identity") | (self.kind == "no identity")
-        return encode(self.format, decides ^ (self.vertex.operation.name == "LOGICAL_AND"))
+        return encode(self.format, decides ^ (self.spec.operation.name == "LOGICAL_AND"))
+
+    def _live_only(self, numbers: Array) -> Array:
+        """Returns zeros of the same sign in place of the numbers that do not count."""
+        return np.where(self.live, numbers, np.copysign(0, numbers))
 
     def _up_to(self, top: Array | int) -> Array:
-        """Whole numbers from 1."""
+        """Returns whole numbers from 1."""
         return 1 + ((self.draws.fractions() * top).astype(np.int64) if self.draws.is_random else self.index % top)
 
     def _signs(self) -> Array | int:
         return 1 - 2 * self.draws.below(2) if self._may_be_negative else 1
 
     def _fitted(self, numbers: Array, peak: float) -> Array:
-        """Scaled into --domain by a power of two, which keeps what was exact so."""
+        """Returns them scaled into --domain by a power of two, so that what was exact stays so."""
         if not self.format.is_float or not 0 < self._reach < peak:
             return numbers
         return np.ldexp(numbers, math.floor(math.log2(self._reach) - math.log2(peak)))
@@ -113,13 +143,13 @@ class Rows:
         return np.dtype(np.float64) if self.format.is_float else self.format.dtype
 
 
-_MAKERS: dict[str, Callable[[Rows], Array]] = {
-    "ADD": Rows._sum,
-    "SQUARE_ADD": Rows._sum,
-    "MUL": Rows._product,
-    "LOG_ADD": Rows._log_sum,
-    "MIN": Rows._extreme,
-    "MAX": Rows._extreme,
-    "LOGICAL_AND": Rows._logical,
-    "LOGICAL_OR": Rows._logical,
+_MAKERS: dict[str, Callable[[_Rows], Array]] = {
+    "ADD": _Rows._sum,
+    "SQUARE_ADD": _Rows._sum,
+    "MUL": _Rows._product,
+    "LOG_ADD": _Rows._log_sum,
+    "MIN": _Rows._extreme,
+    "MAX": _Rows._extreme,
+    "LOGICAL_AND": _Rows._logical,
+    "LOGICAL_OR": _Rows._logical,
 }

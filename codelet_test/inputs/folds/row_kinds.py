@@ -2,7 +2,7 @@
 
 import math
 
-from codelet_test.model.subject import Vertex
+from codelet_test.model.spec import Spec
 from codelet_test.operations.reductions import SELECTIONS, SUMS
 
 # Ordinary rows in which one element is replaced, and rows of one value.
@@ -15,16 +15,16 @@ KINDS = (
 )  # fmt: skip
 
 
-def kinds_for(vertex: Vertex) -> list[str]:
-    """Those that suit the operation and the type, and that the kernel's contract allows."""
-    name, fmt, contract = vertex.operation.name, vertex.data_type, vertex.contract
+def kinds_for(spec: Spec) -> list[str]:
+    """Returns the kinds that suit the operation and the type, and that the kernel's contract allows."""
+    name, fmt, contract = spec.operation.name, spec.data_type, spec.contract
     is_extreme = name in ("MIN", "MAX")
     low, high = contract.domain or (-math.inf, math.inf)
     suits = {
         "negative values": is_extreme or (name in ("ADD", "LOG_ADD") and fmt.kind != "unsigned"),
         "positive values": is_extreme,
         "large values": is_extreme or (fmt.is_float and name != "MUL"),
-        "subnormals": fmt.is_float and (is_extreme or name == "ADD") and not contract.flush_subnormals,
+        "subnormals": fmt.is_float and (is_extreme or name == "ADD") and not spec.tolerance.flush_subnormals,
         "only the identity": name in SELECTIONS,
         "no identity": name in ("LOGICAL_AND", "LOGICAL_OR"),
         "a zero": name == "MUL" and low <= 0 <= high,
@@ -33,10 +33,10 @@ def kinds_for(vertex: Vertex) -> list[str]:
     return [kind for kind in KINDS if suits.get(kind, True)]
 
 
-def capacity(vertex: Vertex, kind: str = KINDS[0]) -> int:
-    """How many elements of a row can count at once, with the loss of any one of them still beyond the limit."""
-    name, source, target = vertex.operation.name, vertex.data_type, vertex.output_type
-    headroom = 4 if vertex.shape.in_place or (not source.is_float and len(vertex.inputs) > 1) else 1
+def capacity(spec: Spec, kind: str = KINDS[0]) -> int:
+    """Returns how many elements of a row can count at once, with the loss of any one still beyond the limit."""
+    name, source, target = spec.operation.name, spec.data_type, spec.output_type
+    headroom = 4 if spec.signature.works_in_place or (not source.is_float and len(spec.values.inputs) > 1) else 1
     if name in SELECTIONS:
         return 1
     if not source.is_float:

@@ -1,0 +1,121 @@
+"""The data source of reductions: rows on which a lost or repeated element shows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from codelet_test.inputs.domain import domain_of
+from codelet_test.inputs.draws import indices_within
+from codelet_test.inputs.folds.rounds import further_rounds, kind_of, sweep_rounds
+from codelet_test.inputs.folds.row_data import rows_of_kind
+from codelet_test.inputs.folds.row_kinds import KINDS, NOT_FINITE, kinds_for
+from codelet_test.inputs.uniform import BODY_AND_TAIL, EXTREMES, extreme_of, set_input_values
+from codelet_test.model.case import Arrays, Case, Layout
+from codelet_test.model.fault import Grade
+from codelet_test.model.kernel import Traits
+from codelet_test.model.settings import Settings
+from codelet_test.model.spec import Spec
+from codelet_test.numerics.formats import Array
+from codelet_test.numerics.rounding import encode
+from codelet_test.operations.reductions import SELECTIONS, SUMS
+
+# Rows of these lengths are filled with one extreme value, which overflows a narrow accumulator.
+_EXTREME_LENGTHS = (2, 16, BODY_AND_TAIL, 8193, 70_001)
+
+
+class FoldRows:
+    """A test's `data_start` is the number of its round: see `rounds.py`."""
+
+    def draw(self, spec: Spec, layout: Layout, seed: int) -> Arrays:
+        inputs = _drawn(spec, layout.cases, seed)
+        set_input_values(spec, layout, inputs)
+        return inputs
+
+    def typical(self, spec: Spec, layout: Layout, seed: int, evaluate: Callable[[Arrays], Array] | None) -> Arrays:
+        # Round 0 is that of ordinary rows.
+        return self.draw(spec, Layout([case._replace(data_start=0) for case in layout.cases]), seed)
+
+    def special_cases(
+        self, spec: Spec, traits: Traits, settings: Settings, sized: Callable[[int], Case]
+    ) -> Iterator[list[Case]]:
+        name = spec.values.inputs[0].name
+        yield [
+            case._replace(input_values=((name, word),))
+            for case in dict.fromkeys(map(sized, _EXTREME_LENGTHS))
+            for word in EXTREMES
+            if _result_fits(spec, word, case.elements)
+        ]
+
+    def sweep_rounds(self, spec: Spec, traits: Traits, case: Case, is_first_placement: bool) -> Sequence[Case]:
+        return sweep_rounds(spec, traits, case, is_first_placement)
+
+    def retries(self, spec: Spec, traits: Traits, case: Case) -> Iterable[Case]:
+        if case.data_start is not None or case.input_values or not case.elements:
+            return ()
+        return _later_rounds(spec, traits, case)
+
+    def grade(self, spec: Spec, case: Case) -> Grade:
+        kind = kind_of(spec, case)
+        if kind in (*NOT_FINITE, "subnormals"):
+            return Grade.GROSS_ON_SPECIAL
+        return Grade.GROSS_ON_EXTREME if kind == "large values" else Grade.GROSS_ON_MODERATE
+
+
+def _later_rounds(spec: Spec, traits: Traits, case: Case) -> Iterator[Case]:
+    """Yields them one by one, since there can be thousands, and none is needed once one has failed."""
+    for number in further_rounds(spec, traits, case):
+        yield case._replace(data_start=number)
+
+
+def _drawn(spec: Spec, cases: Sequence[Case], seed: int) -> Arrays:
+    """Returns the rows; then the scale and what the output holds, if the kernel reads them."""
+    counts = np.array([len(case.folds) for case in cases])
+    lengths = np.array([length for case in cases for length in case.folds])
+    first_phases, kinds = np.divmod([case.data_start or 0 for case in cases], len(KINDS))
+    phases = np.repeat(first_phases, counts) + indices_within(counts)
+    allowed = kinds_for(spec)
+    kinds = np.repeat(np.array([index if kind in allowed else 0 for index, kind in enumerate(KINDS)])[kinds], counts)
+
+    rows = np.empty(lengths.sum(), spec.data_type.dtype)
+    for kind in np.flatnonzero(np.bincount(kinds)).tolist():
+        chosen = kinds == kind
+        rows[np.repeat(chosen, lengths)] = rows_of_kind(spec, KINDS[kind], lengths[chosen], phases[chosen], seed)
+    first, *others = spec.values.inputs
+    inputs, row_scales = {first.name: rows}, np.zeros(len(lengths))
+    for operand in others:
+        if operand.is_output:
+            inputs[operand.name] = _initial_values(spec, kinds, phases + lengths, row_scales)
+        else:
+            keys = np.array([case.elements + (case.data_start or 0) + seed % 6 for case in cases])
+            scales = np.array(_scales(spec))[keys % 3]
+            inputs[operand.name], row_scales = encode(operand.format, scales), np.repeat(scales, counts)
+    return inputs
+
+
+def _initial_values(spec: Spec, kinds: Array, keys: Array, scales: Array) -> Array:
+    """Returns what the output of an update holds at the start, for each row."""
+    values = 1 + keys % 7
+    if spec.operation.name == "LOG_ADD":  # Of about the weight of one element.
+        values = scales - 1 - values / 8
+    elif spec.output_type.kind == "bool":  # True would hide an ordinary row.
+        values = (kinds != 0) & (values % 2 == 1)
+    return encode(spec.output_type, values)
+
+
+def _scales(spec: Spec) -> tuple[float, float, float]:
+    """Returns values that the accumulator's type holds, since a vertex converts its scale to that."""
+    if spec.operation.name == "LOG_ADD":
+        return 0.5, -0.5, 1
+    by_kind = {"float": (2, -2, 0.5), "signed": (2, -2, 3), "unsigned": (2, 3, 2), "bool": (1, 1, 1)}
+    return by_kind[spec.data_type.kind]
+
+
+def _result_fits(spec: Spec, word: str, length: int) -> bool:
+    """Returns whether a row of the lowest or highest value has a result that overflows in no order of evaluation."""
+    name, target = spec.operation.name, spec.output_type
+    if name in SELECTIONS:
+        return True
+    if name not in SUMS or target.is_float or len(spec.values.inputs) > 1:
+        return False
+    term = extreme_of(domain_of(spec, 0), word) ** (2 if name == "SQUARE_ADD" else 1)
+    return bool(target.lowest <= term * length <= target.highest)
