@@ -1,14 +1,14 @@
 """At which sizes and alignments a fault shows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from codelet_test.diagnosis.offsets import offset_patterns
-from codelet_test.diagnosis.pattern import Excuse, Pattern
+from codelet_test.diagnosis.findings import Pattern, SuggestedFlags, offsets_of
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.model.case import Case
-from codelet_test.model.limits import round_up
+from codelet_test.model.case import Case, Size
+from codelet_test.model.limits import SMALL_SIZES, round_up
 from codelet_test.model.result import Result
-from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments
+from codelet_test.plan.sweep import legal_alignments
 
 _MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _LONGEST_PROBED = 2**23
@@ -17,7 +17,7 @@ _FARTHEST_EXCUSED = 4096
 
 def size_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     case = smallest.case
-    if case.rows != probe.resized(case, case.elements).rows or case.elements > _LONGEST_PROBED:
+    if case.rows != probe.resized(case, Size((case.elements,))).rows or case.elements > _LONGEST_PROBED:
         return
     kinds = {fault.kind for fault in smallest.faults}
     lengths: Sequence[int]
@@ -37,15 +37,15 @@ def size_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     reach = max((fault.reach for _, fault in faults if fault), default=0)
     if probe.kind == "overread" and "overwrite" not in kinds and 0 < reach <= _FARTHEST_EXCUSED:
         # A guard page shows only the first byte that was read from it.
-        reach = round_up(reach, case.vertex.data_type.size) if _needs_guard_page(smallest, probe) else reach
+        reach = round_up(reach, probe.spec.data_type.size) if _needs_guard_page(smallest, probe) else reach
         yield Pattern(f"reads up to {reach} byte(s) past the end", {"allow_overread": reach})
 
 
 def _variants(length: int, smallest: Result, probe: Probe) -> list[Case]:
-    """The tests that give a size every chance to fail."""
+    """Returns the tests that give a size every chance to fail."""
     case = probe.resized(smallest.case, length)
     if _needs_guard_page(smallest, probe) and length < SMALL_SIZES:
-        return [case._replace(align=align, align_only=None, offsets=()) for align in legal_alignments(case.vertex)]
+        return [case._replace(align=align, align_only=None, offsets=()) for align in legal_alignments(probe.subject)]
     if length > LARGE:
         return [probe.ending_at(case, probe.focus_of(smallest))]
     if probe.kind in ("mismatch", "unwritten") or smallest.case.data_start is not None or probe.trigger is not None:
@@ -66,25 +66,27 @@ def _size_rule(fails: dict[int, bool], probe: Probe) -> Pattern | None:
         return None
     first, last = failing[0], failing[-1]
     if first == last and first < max(fails) // 2:
-        excuse = {"min_size": first + 1} if first <= 1 else {}
-        return Pattern(f"fails only when n == {first}", excuse, lambda test: test.n == first)
+        flags = {"min_size": first + 1} if first <= 1 else {}
+        return Pattern(f"fails only when n == {first}", flags, lambda test: test.n == first)
     if last <= max(fails) // 2 and all(fails[n] for n in fails if max(first, 1) <= n <= last) and first <= least + 1:
-        text = f"fails when {'0 < ' * (first > least)}n < {last + 1}"
+        text = f"fails when 0 < n < {last + 1}" if first > least else f"fails when n < {last + 1}"
         return Pattern(text, {"min_size": last + 1}, lambda test: first <= test.n <= last)
     tail = {n: has_failed for n, has_failed in fails.items() if n >= first}
-    rule = next((rule for rule in _rules(probe.vertex.block) if all(rule[1](n) == tail[n] for n in tail)), None)
+    rule = next((rule for rule in _rules(probe.block) if all(rule[1](n) == tail[n] for n in tail)), None)
     if not rule or len(failing) < 2:
         return None
-    text, holds, excuse = rule
+    text, holds, flags = rule
     has_floor = any(holds(n) for n in range(probe.lengths(1, 1).start, min(first, 1000), probe.lengths(1, 1).step))
-    conditions = [text] * bool(text) + [f"n >= {first}"] * has_floor
+    conditions = [text] if text else []
+    if has_floor:
+        conditions.append(f"n >= {first}")
     if not conditions and (probe.kind in ("mismatch", "unwritten") or probe.trigger is not None):
         return None  # It is the values that matter, and most tests of a size may well pass.
     text = f"fails when {' and '.join(conditions)}" if conditions else "fails at every size"
-    return Pattern(text, excuse, lambda test: test.n >= first and holds(test.n))
+    return Pattern(text, flags, lambda test: test.n >= first and holds(test.n))
 
 
-def _rules(block: int) -> Iterator[tuple[str, Callable[[int], bool], Excuse]]:
+def _rules(block: int) -> Iterator[tuple[str, Callable[[int], bool], SuggestedFlags]]:
     yield "", lambda n: True, {}
     for m in (block * each for each in _MODULI):
         yield f"n % {m} != 0", lambda n, m=m: n % m != 0, {"size_multiple": m}  # type: ignore[misc]
@@ -99,13 +101,13 @@ def alignment_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if case.elements > _LONGEST_PROBED or _needs_guard_page(smallest, probe):
         return
     if case.offsets:
-        yield from offset_patterns(smallest, probe)
+        yield from _offset_patterns(smallest, probe)
     if case.offsets or not case.align:
         return
-    aligns = legal_alignments(case.vertex)
+    aligns = legal_alignments(probe.subject)
     if case.elements > LARGE:
         aligns = tuple(align for align in aligns if align.bit_count() <= 1)
-    cases = [case, probe.resized(case, probe.lengths(SMALL_SIZES - 1, 1)[0])]
+    cases = [case, probe.resized(case, SMALL_SIZES - 1)]
     cases = [probe.starting_at(each, probe.start_of(case)) for each in cases]
     results = probe.run(each._replace(align=align) for each in cases for align in aligns)
     failing = {result.case.align for result in results if probe.fault_in(result)}
@@ -120,10 +122,34 @@ def alignment_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         yield Pattern(text, {"alignment": needed}, lambda test: test.align % needed != 0)
 
 
+def _offset_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
+    """The smallest test has several operands misaligned, and needs each of them to be."""
+    case = probe.pinned(smallest.case)
+    offsets = offsets_of(probe.spec.signature, case)
+    misaligned = {name: offset for name, offset in offsets.items() if offset}
+    names = " and ".join(misaligned)
+    alike = (with_offsets(case, offsets | dict.fromkeys(misaligned, common)) for common in set(misaligned.values()))
+    if len(set(misaligned.values())) > 1 and not probe.first_failure(alike):
+        text = f"only when {names} are misaligned by different amounts"
+    else:
+        text = "only when the operands are aligned differently"
+    yield Pattern(text, covers=lambda test: test.is_uneven)
+
+
+def with_offsets(case: Case, offsets: dict[str, int]) -> Case:
+    """Returns the test at these offsets, with the plainest flags that give them."""
+    aligned = case._replace(align=0, align_only=None, offsets=())
+    misaligned = [(name, offset) for name, offset in offsets.items() if offset]
+    if len(set(offsets.values())) == 1:
+        return aligned._replace(align=max(offsets.values()))
+    if len(misaligned) == 1:
+        return aligned._replace(align=misaligned[0][1], align_only=misaligned[0][0])
+    return aligned._replace(offsets=tuple(misaligned))
+
+
 def alias_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
-    case = smallest.case
-    if not (alias := case.vertex.alias):
+    if not (out := probe.spec.signature.aliased):
         return
-    # A probe of its own, so that what fails there does not count as this vertex's.
-    if not Probe(smallest, probe.kind, set()).first_failure([case._replace(vertex=alias.apart)]):
-        yield Pattern(f"only when out is {alias.name}")
+    apart = probe.spec.signature.changed(lambda operand: replace(operand, same_as=None, lead=0))
+    if not probe.of(replace(probe.spec, signature=apart)).first_failure([smallest.case]):
+        yield Pattern(f"only when out is {out.alias_name}")

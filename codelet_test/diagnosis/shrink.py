@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from codelet_test.diagnosis.findings import offsets_of
 from codelet_test.diagnosis.history import fewest_calls
 from codelet_test.diagnosis.lanes import its_vector
-from codelet_test.diagnosis.offsets import simplest_offsets
+from codelet_test.diagnosis.placement import with_offsets
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.model.case import Case
+from codelet_test.model.case import Case, Size
+from codelet_test.model.limits import SMALL_SIZES
 from codelet_test.model.result import Result
-from codelet_test.plan.sizes import Size
-from codelet_test.plan.sweep import SMALL_SIZES, legal_alignments, legal_length
+from codelet_test.plan.sweep import legal_alignments
 
 # Sizes that differ by a multiple of this have the same tail in any vector loop.
 _STRIDE = 64
@@ -18,9 +19,9 @@ _STRIDE = 64
 def shrink(failure: Result, probe: Probe) -> Result:
     if failure.case.calls > 1:
         failure = probe.alone(failure.case._replace(calls=1)) or failure
-    best = its_vector(failure, probe) if probe.vertex.contract.lanes else _simplest_alignment(failure, probe)
+    best = its_vector(failure, probe) if probe.spec.signature.lanes else _simplest_alignment(failure, probe)
     small = _smallest(best, probe)
-    if not small and best.case.elements > SMALL_SIZES and len(best.case.rows) == 1 and not best.case.columns:
+    if not small and best.case.elements > SMALL_SIZES and len(best.case.size.rows) == 1:
         best = _bisected(best, probe)
         # If it was one value that failed, that value is now the last.
         small = _smallest(best, probe)
@@ -32,12 +33,12 @@ def shrink(failure: Result, probe: Probe) -> Result:
 
 def _simplest_alignment(best: Result, probe: Probe) -> Result:
     if best.case.offsets:
-        best = simplest_offsets(best, probe)
+        best = _simplest_offsets(best, probe)
     case = best.case
     if case.offsets or not case.align:
         return best
-    same_data = probe.starting_at(case, probe.start_of(case))
-    simpler = [same_data._replace(align=align, align_only=None) for align in legal_alignments(case.vertex)]
+    same_data = probe.pinned(case)
+    simpler = [same_data._replace(align=align, align_only=None) for align in legal_alignments(probe.subject)]
     earlier = [each for each in simpler if each.align < case.align or (each.align == case.align and case.align_only)]
     # Aligned alone first: it is the usual answer, and the test may be huge.
     return (
@@ -45,10 +46,29 @@ def _simplest_alignment(best: Result, probe: Probe) -> Result:
     )
 
 
+def _simplest_offsets(best: Result, probe: Probe) -> Result:
+    """Returns it all aligned, or all at one offset; or else as few misaligned as can be, each by as little."""
+    case = probe.pinned(best.case)
+    offsets = offsets_of(probe.spec.signature, case)
+    for common in sorted({0, *offsets.values()}):
+        if found := probe.alone(with_offsets(case, dict.fromkeys(offsets, common))):
+            return found
+    steps = {operand.name: operand.alignment for operand in probe.spec.signature.operands}
+    for multiple in (0, 1, 2):
+        for name in list(offsets):
+            simpler = offsets | {name: multiple * steps[name]}
+            if simpler[name] < offsets[name] and (found := probe.alone(with_offsets(case, simpler))):
+                best, offsets = found, simpler
+    misaligned = [name for name, offset in offsets.items() if offset]
+    if best.case.offsets and len(misaligned) == 1:
+        return probe.alone(with_offsets(case, offsets)) or best
+    return best
+
+
 def _smallest(best: Result, probe: Probe) -> Result | None:
     """Tries every small size, with its own data and with the value that failed at either end."""
-    focus, last = probe.focus_of(best), probe.start_of(best.case) + best.case.elements - probe.vertex.block
-    smaller = sorted((c for c in _small_cases(best.case, probe) if _bulk(c) < _bulk(best.case)), key=_bulk)
+    focus, last = probe.focus_of(best), probe.start_of(best.case) + best.case.elements - probe.block
+    smaller = sorted((c for c in _small_cases(best.case, probe) if _size_key(c) < _size_key(best.case)), key=_size_key)
     at_once = 1 if probe.kind == "timeout" else 8  # Each test that hangs is waited for.
     for start in range(0, len(smaller), at_once):
         found = probe.first_failure(
@@ -66,48 +86,41 @@ def _smallest(best: Result, probe: Probe) -> Result | None:
 def _small_cases(case: Case, probe: Probe) -> Iterator[Case]:
     lengths = probe.lengths(0, SMALL_SIZES)
     yield from (probe.resized(case, length) for length in lengths)
-    if len(case.rows) > 1:
-        yield from (probe.resized(case, Size((length, length))) for length in lengths[:20])
-    if case.columns:
-        grids = (Size((rows, columns), is_grid=True) for rows in range(1, 14) for columns in lengths[1:10])
-        yield from (probe.resized(case, grid) for grid in grids)
-    if case.vertex.shape.second == "inner":
-        b_length = case.broadcast_rows[0] // case.slices
-        repeats = (legal_length(case.vertex, count) for count in range(1, 14))
-        yield from (probe.resized(case, count * b_length, Size((b_length,))) for count in repeats)
+    others = probe.subject.sizing.smaller_cases(case, lengths, probe.spec.legal_length)
+    yield from (probe.sized_as(case, other) for other in others)
 
 
 def _bisected(best: Result, probe: Probe) -> Result:
-    """The first size that fails, for a fault that needs many elements. The data keeps its start."""
+    """Returns the first size that fails, for a fault that needs many elements. The data keeps its start."""
     case, start = best.case, probe.start_of(best.case)
-    step = case.vertex.contract.size_multiple
+    step = probe.spec.contract.size_multiple
 
     def failure_at(length: int) -> Result | None:
         return probe.first_failure([probe.starting_at(probe.resized(case, length), start)])
 
     # First in strides that keep the tail as it is, doubling from the small end to spare most large runs.
     stride = _STRIDE * step
-    low, high = max(SMALL_SIZES, case.vertex.contract.min_size) // stride - 1, case.elements // stride
+    low, high = max(SMALL_SIZES, probe.spec.contract.min_size) // stride - 1, case.elements // stride
     while high - low > 1:
         middle = _next_guess(low, high)
         length = middle * stride + case.elements % stride
-        if length >= case.vertex.contract.min_size and (found := failure_at(length)):
+        if length >= probe.spec.contract.min_size and (found := failure_at(length)):
             best, high = found, middle
         else:
             low = middle
     if best.case.elements > LARGE:
         for part in (32, 16, 8, 4, 2, 1):
             length = best.case.elements - part * step
-            if length >= case.vertex.contract.min_size:
+            if length >= probe.spec.contract.min_size:
                 best = failure_at(length) or best
         return best
     # Then through the last stride, one size at a time.
-    below = range(legal_length(case.vertex, best.case.elements - stride + 1), best.case.elements, step)
+    below = range(probe.spec.legal_length(best.case.elements - stride + 1), best.case.elements, step)
     return next(filter(None, map(failure_at, below)), best)
 
 
 def _next_guess(low: int, high: int) -> int:
-    """A count of strides between one that passes and one that fails. Most thresholds are at a power of two."""
+    """Returns a count of strides between one that passes and one that fails. Most thresholds are powers of two."""
     past_a_power = 2 ** max(low - 1, 1).bit_length() + 1
     if past_a_power < high:
         return past_a_power
@@ -130,5 +143,5 @@ def _fewest_rows(best: Result, probe: Probe) -> Result:
     return probe.first_failure(case for case in shorter if case.elements < best.case.elements) or best
 
 
-def _bulk(case: Case) -> tuple[int, int]:
+def _size_key(case: Case) -> tuple[int, int]:
     return case.elements, len(case.rows)

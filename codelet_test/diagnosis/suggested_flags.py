@@ -1,30 +1,102 @@
-"""Tries a flag of the kernel's contract before a report names it."""
+"""Tries flags of the kernel's contract before a report names them, and withholds those that would only bury a bug."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import chain
 
-from codelet_test.diagnosis.pattern import Excuse
+from codelet_test.diagnosis.findings import SuggestedFlags
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.model.case import sized
+from codelet_test.model.fault import Grade, Survey
+from codelet_test.model.limits import SMALL_SIZES
 from codelet_test.model.result import Result
-from codelet_test.plan.sizes import Size
-from codelet_test.plan.sweep import legal_length, sweep
+from codelet_test.model.spec import Spec, Tolerance
+from codelet_test.plan.sweep import sweep
 
 # The tile is slow, so there a large size is tried only if it has failed before.
 _LONGEST_ON_A_TILE = 300
 _MOST_REPEATED = 4
+_MOST_ULP = 128
+_LARGEST_MIN_SIZE = 64
+_FARTHEST_OVERREAD = 256
+# A domain of positive values starts about here at the latest. It is the smallest normal half.
+_NEAR_ZERO = 2.0**-14
+_WINDOWS = 16
+_TOLERANCE_FLAGS = {field.name for field in fields(Tolerance)}
+_PLACEMENT_FLAGS = {"min_size", "size_multiple", "alignment"}
 
 
-def failure_despite(excuse: Excuse, probe: Probe) -> Result | None:
-    """A test that has the fault even so: of the default sweep, or at a size that has failed."""
-    changes = dict(excuse)
-    settings = replace(probe.settings, max_ulp=changes.pop("max_ulp", probe.settings.max_ulp))
-    vertex = probe.vertex.under(replace(probe.vertex.contract, **changes), ())
-    longest = LARGE if vertex.is_native else _LONGEST_ON_A_TILE
+def flags_text(flags: SuggestedFlags) -> str:
+    words = []
+    for name, value in flags.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name == "domain":
+            words.append(f"{flag}={value[0]!r}:{value[1]!r}")
+        else:
+            words.append(flag if value is True else f"{flag} {value}")
+    return " ".join(words)
+
+
+def spec_under(spec: Spec, flags: SuggestedFlags) -> Spec:
+    tolerance = {name: value for name, value in flags.items() if name in _TOLERANCE_FLAGS}
+    contract = {name: value for name, value in flags.items() if name not in tolerance}
+    return spec.under(replace(spec.contract, **contract), replace(spec.tolerance, **tolerance))
+
+
+def still_fails_with(flags: SuggestedFlags, probe: Probe) -> Result | None:
+    """Returns a test that has the fault even so: of the default sweep, or at a size that has failed."""
+    excused = probe.of(spec_under(probe.spec, flags))
+    subject = excused.subject
+    longest = LARGE if probe.is_compiled else _LONGEST_ON_A_TILE
     # The long runs of --thorough would take minutes, for the sake of a hint.
-    swept = (case for case in sweep(vertex, replace(settings, thorough=False)) if case.elements <= longest)
-    large = sorted({legal_length(vertex, each.n) for each in probe.failed if each.n > _LONGEST_ON_A_TILE})
+    swept = (case for case in sweep(subject, replace(probe.settings, thorough=False)) if case.elements <= longest)
+    large = sorted({subject.spec.legal_length(each.n) for each in probe.failed if each.n > _LONGEST_ON_A_TILE})
     affordable = [n for n in large if n <= LARGE]
     lengths = [*affordable[:_MOST_REPEATED], *affordable[_MOST_REPEATED:][-1:], *large[len(affordable) :][:1]]
-    repeated = (sized(vertex, Size((n,))) for n in lengths)
-    return next(filter(probe.fault_in, probe.results(chain(swept, repeated), settings)), None)
+    failure = next(filter(probe.fault_in, excused.results(chain(swept, map(subject.sized, lengths)))), None)
+    probe.failed |= excused.failed
+    return failure
+
+
+def is_plausible(flags: SuggestedFlags, worst: Result, probe: Probe) -> bool:
+    """`worst` is a shrunk test: for a mismatch, that of the worst value."""
+    if not all(_is_stated_by_libraries(name, value, probe.block) for name, value in flags.items()):
+        return False
+    return not flags.keys() & _PLACEMENT_FLAGS or _fails_whatever_the_values(worst, probe)
+
+
+def only_removes_a_trigger(flags: SuggestedFlags, worst: Survey | None) -> bool:
+    """Returns whether the flag admits the inputs of a grossly wrong value, which went wrong because of another."""
+    if not worst or worst.grade < Grade.GROSS_ON_EXTREME:
+        return False
+    if "domain" in flags:
+        low, high = flags["domain"]
+        return all(low <= value <= high for value in worst.inputs)
+    return "finite_only" in flags
+
+
+def _is_stated_by_libraries(name: str, value: object, block: int) -> bool:
+    match name, value:
+        case "max_ulp", int(limit):
+            return limit <= _MOST_ULP
+        case "allow_overread", int(reach):
+            return reach <= _FARTHEST_OVERREAD
+        case "min_size", int(size):
+            return size <= block or (size <= _LARGEST_MIN_SIZE * block and (size // block).bit_count() == 1)
+        case "size_multiple", int(size):
+            return (size // block).bit_count() == 1
+        case "domain", (int(low) | float(low), int(high) | float(high)):
+            return high >= 1 and (low <= -1 or abs(low) <= _NEAR_ZERO or low == 1)
+    return True
+
+
+def _fails_whatever_the_values(worst: Result, probe: Probe) -> bool:
+    """A kernel that is mostly right at a size or an address has code for it. Nor is a large size ever special."""
+    case = worst.case
+    if case.elements > SMALL_SIZES * probe.block or probe.trigger is not None:
+        return False
+    if probe.kind != "mismatch" or not probe.landmarks:
+        return True
+    start = probe.landmarks.moderate_start
+    results = probe.run(probe.starting_at(case, start + 7 * window) for window in range(_WINDOWS))
+    faults = [fault for fault in map(probe.fault_in, results) if fault]
+    gross = [fault for fault in faults if not fault.survey or fault.survey.grade > Grade.SLIGHT]
+    return len(gross) >= 0.75 * _WINDOWS

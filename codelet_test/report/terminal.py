@@ -28,7 +28,7 @@ class Terminal:
     quiet: bool = False
     shows_cycles: bool = False
     shows_tiles: bool = False
-    _profiles: dict[Subject, "LineProfile"] = field(default_factory=dict)
+    _profiles: dict[Subject, LineProfile] = field(default_factory=dict)
 
     def add(self, results: Sequence[Result]) -> None:
         lines = []
