@@ -153,7 +153,9 @@ def compile_object(tools: Tools, language: Language, source: str, target: Path, 
 
     words = build_inputs.expanded([*find_compiler(tools, language)[1:], *flags])
     texts = build_inputs.existing([source, *_prerequisites(listing)])
-    found = texts | build_inputs.named_in(words) | build_inputs.header_search(texts.files, _header_folders(search), words)
+    found = (
+        texts | build_inputs.named_in(words) | build_inputs.header_search(texts.files, _header_folders(search), words)
+    )
     if build_inputs.has_assembly_includes(texts.files):
         whole = Path(source) if source.endswith(".s") else target.with_suffix(".whole")
         if not source.endswith(".s"):

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from shlex import quote
 
-from codelet_test.backends.native.recipe import Recipe
+from codelet_test.backends.native.build_spec import BuildSpec
 
 _FOLDERS_UP = 4
 _MOST_HEADERS = 500
@@ -21,10 +21,10 @@ _UNKNOWN_NAME = (
 )
 
 
-def advice(recipe: Recipe, complaint: str) -> Iterator[str]:
+def advice(build_spec: BuildSpec, complaint: str) -> Iterator[str]:
     unknown = ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, complaint)]
     if missing := re.search(_MISSING_HEADER, complaint):
-        flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], recipe))
+        flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], build_spec))
         if processor := _PROCESSOR_OF_HEADER.get(missing[1] or missing[2]):
             yield f"that header is for {processor}: give CC={processor}-linux-gnu-gcc and --runner qemu-{processor}"
         else:
@@ -33,11 +33,11 @@ def advice(recipe: Recipe, complaint: str) -> Iterator[str]:
         yield "it is for another processor than the compiler; $CC chooses the compiler, and --runner runs its code"
     elif re.search("undefined (reference|symbol)", complaint):
         yield "add the source, object or library that defines it with --link"
-        if recipe.links:
+        if build_spec.links:
             yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
-    elif unknown and (conditions := _conditions_around(unknown[0], recipe)):
+    elif unknown and (conditions := _conditions_around(unknown[0], build_spec)):
         yield f"{unknown[0]} is under {' and '.join(conditions)}; --cflags=-DNAME defines a macro"
-    elif unknown and (header := _header_defining(unknown[0], recipe)):
+    elif unknown and (header := _header_defining(unknown[0], build_spec)):
         yield f"{unknown[0]} is defined in a header that is not included; add --include {quote(_short(header))}"
     elif unknown and "--call:" in complaint:
         yield (
@@ -52,9 +52,9 @@ def advice(recipe: Recipe, complaint: str) -> Iterator[str]:
         yield "save the file as UTF-8"
 
 
-def _folders_for(header: str, recipe: Recipe) -> list[Path]:
+def _folders_for(header: str, build_spec: BuildSpec) -> list[Path]:
     """The one that holds the header, and those that hold what it includes in turn."""
-    parents = [parent for file in _own_files(recipe) for parent in file.parents[:_FOLDERS_UP]]
+    parents = [parent for file in _own_files(build_spec) for parent in file.parents[:_FOLDERS_UP]]
     nearby = [folder for parent in parents for folder in (parent, parent / "include", parent / "src")]
     folders: list[Path] = []
     names = [header]
@@ -67,9 +67,9 @@ def _folders_for(header: str, recipe: Recipe) -> list[Path]:
     return folders
 
 
-def _conditions_around(function: str, recipe: Recipe) -> list[str]:
+def _conditions_around(function: str, build_spec: BuildSpec) -> list[str]:
     """The `#if` lines that its first definition or declaration depends on, but for an include guard."""
-    for file in _own_files(recipe):
+    for file in _own_files(build_spec):
         conditions: list[str] = []
         for line in _text(file).replace("\\\n", " ").splitlines():
             directive, rest = match.groups() if (match := re.match(r"\s*#\s*(\w+)(.*)", line)) else ("", "")
@@ -87,19 +87,21 @@ def _conditions_around(function: str, recipe: Recipe) -> list[str]:
     return []
 
 
-def _header_defining(name: str, recipe: Recipe) -> Path | None:
+def _header_defining(name: str, build_spec: BuildSpec) -> Path | None:
     """Of a macro, a type or an inline function, among the user's include folders."""
     definition = rf"#\s*define\s+{name}\b|(typedef[^;{{]*|\}}\s*)\b{name};|inline[\w\s*]*\b{name}\s*\("
-    folders = re.findall(r"(?m)^-I\n?(.+)", "\n".join(recipe.flags))
+    folders = re.findall(r"(?m)^-I\n?(.+)", "\n".join(build_spec.flags))
     headers = (header for folder in folders for header in Path(folder).rglob("*.h"))
     for header in islice(headers, _MOST_HEADERS):
         if name in (text := _text(header)) and re.search(definition, text):
-            return None if header.absolute() in _own_files(recipe) else header
+            return None if header.absolute() in _own_files(build_spec) else header
     return None
 
 
-def _own_files(recipe: Recipe) -> list[Path]:
-    return [Path(path).absolute() for path in (recipe.source, *recipe.includes, *recipe.linked_sources) if path]
+def _own_files(build_spec: BuildSpec) -> list[Path]:
+    return [
+        Path(path).absolute() for path in (build_spec.source, *build_spec.includes, *build_spec.linked_sources) if path
+    ]
 
 
 def _text(file: Path) -> str:

@@ -12,17 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from codelet_test.backends.native import cache, threads
-from codelet_test.backends.common.compiler import CompileError, Language, call_compiler, compile_object, identity
-from codelet_test.backends.native.complaints import explained, is_progress
 from codelet_test.backends.common.build_inputs import BuildInputs, existing
+from codelet_test.backends.common.compiler import CompileError, Language, call_compiler, compile_object, identity
+from codelet_test.backends.native import cache, threads
+from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry, BuildSpec, language_of
+from codelet_test.backends.native.compiler_errors import explained, is_progress
 from codelet_test.backends.native.link import link
-from codelet_test.backends.native.recipe import UNWATCHED, Recipe, Remedy, Shim, is_source, language_of
 from codelet_test.backends.native.target import Target, target_of
 from codelet_test.backends.native.unchecked import unchecked, unwatched
 from codelet_test.errors import UsageError
-
-__all__ = ["RUNTIME", "Program", "Recipe", "Remedy", "Shim", "build", "is_source", "language_of"]
 
 RUNTIME = Path(__file__).with_name("runtime")
 
@@ -42,7 +40,7 @@ _DETECTING_RACES = (
     *("-fsanitize=thread", "-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-w"),
     *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset"),
 )
-# Flags of the user's own build that would make no program, or hide the complaints that choose the remedies.
+# Flags of the user's own build that would make no program, or hide the complaints that choose the retries.
 _UNUSABLE = (
     r"-(c|S|E|shared|pie|M|MM|M?MD|MP|w|Wfatal-errors|f(max-errors|error-limit|message-length)=.*"
     r"|f(color-diagnostics|diagnostics-.*))"
@@ -51,20 +49,20 @@ _UNUSABLE = (
 _MOST_KEPT_OBJECTS = 32
 _STRICT = r"-Werror(=.*)?|--?pedantic-errors"
 
-_REMEDIES = (
-    Remedy(
+_RETRIES = (
+    BuildRetry(
         "native",
         "target specific option mismatch|(needs|requires) target feature|needs isa option",
         "compiled with {instructions}, since it needs more than the default instructions; --cflags can choose",
     ),
-    Remedy(
+    BuildRetry(
         "unpoisoned locals",
         "(unrecognized|unknown|unsupported).*trivial-auto-var-init",
         "local variables were not filled with poison, which needs gcc 12 or clang 8",
     ),
-    Remedy("no sanitizer", "(cannot find|cannot open|no such file|unrecognized|unsupported).*(asan|sanitiz)"),
+    BuildRetry("no sanitizer", "(cannot find|cannot open|no such file|unrecognized|unsupported).*(asan|sanitiz)"),
 )
-_AS_CXX = Remedy(
+_AS_CXX = BuildRetry(
     "c++",
     r"'(namespace|template|class|using|constexpr)'|fatal error: '?\w+'?:? (No such|file not)|before '(<|:|::|&)'"
     r"|before string constant|conflicting types|undefined (reference|symbol)|(?m:^--call:.*error: expected)"
@@ -72,124 +70,139 @@ _AS_CXX = Remedy(
     is_guess=True,
 )
 # -Werror is for the user's own lines, not for warnings that only the shim brings about.
-_LENIENT = Remedy(
+_LENIENT = BuildRetry(
     "lenient",
     r"(?m)^(shim|--call|--setup|.*/runtime/\w+\.h|<command.line>|cc1\w*|clang[\w+-]*):.*(error: .*\[-W|-Werror)"
     r"|ct_users_main.*-Werror|-Werror.*(unused-(function|const)|unneeded-internal)",
 )
 # C99's `inline` alone defines no symbol, which shows where the compiler chooses not to inline.
-_OLD_INLINE = Remedy("old inline", "undefined (reference|symbol)", is_guess=True)
+_OLD_INLINE = BuildRetry("old inline", "undefined (reference|symbol)", is_guess=True)
 
 
 @dataclass(frozen=True)
-class Program:
+class Executable:
     path: str
     notes: tuple[str, ...]
     # Every file that went into it.
     inputs: tuple[str, ...]
     # If it runs under a runner.
     target: Target | None
-    # Which of threads.py's traits it has.
-    traits: frozenset[str] = frozenset()
+    # What threads.py has found of its use of threads.
+    threading: frozenset[str] = frozenset()
 
 
-def build(recipe: Recipe) -> Program:
+def build(build_spec: BuildSpec) -> Executable:
     if sys.platform != "linux":
         raise UsageError("C and C++ kernels are run on Linux only; use a container or a virtual machine")
-    own_files = sorted(path for path in RUNTIME.parent.rglob("*") if path.suffix in (".py", ".c", ".h", ".hpp"))
+    paths = (*RUNTIME.parent.rglob("*"), *(RUNTIME.parents[1] / "common").iterdir())
+    own_files = sorted(path for path in paths if path.suffix in (".py", ".c", ".h", ".hpp"))
     versions = [path.stat().st_mtime_ns for path in own_files]
     key = cache.key_of(
-        recipe,
+        build_spec,
         os.getcwd(),
-        identity(recipe.tools, "c"),
-        identity(recipe.tools, "c++"),
+        identity(build_spec.tools, "c"),
+        identity(build_spec.tools, "c++"),
         versions,
-        recipe.shim.text(frozenset()),
+        build_spec.shim.text(frozenset()),
     )
     if not (found := cache.find(key)):
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
-            found = _build_watched_or_not(recipe, key, Path(scratch))
-    target = target_of(recipe.tools, recipe.language) if recipe.tools.runner else None
-    notes = (*recipe.notes, *found.notes, *cache.notes())
-    return Program(found.path, notes, tuple(sorted(found.inputs.files)), target, frozenset(found.traits))
+            found = _build_watched_or_not(build_spec, key, Path(scratch))
+    target = target_of(build_spec.tools, build_spec.language) if build_spec.tools.runner else None
+    notes = (*build_spec.notes, *found.notes, *cache.notes())
+    return Executable(found.path, notes, tuple(sorted(found.inputs.files)), target, frozenset(found.threading))
 
 
-def _build_watched_or_not(recipe: Recipe, key: str, scratch: Path) -> cache.Entry:
+def _build_watched_or_not(build_spec: BuildSpec, key: str, scratch: Path) -> cache.CacheEntry:
     """Some functions have no address, such as an intrinsic. And a user is shown only errors in the plain call."""
-    if recipe.shim.text(frozenset()) != recipe.shim.text(frozenset([UNWATCHED.name])) and recipe.watches_calls:
+    if (
+        build_spec.shim.text(frozenset()) != build_spec.shim.text(frozenset([UNWATCHED.name]))
+        and build_spec.watches_calls
+    ):
         with suppress(UsageError):
-            return _build_with_remedies(recipe, key, scratch, [])
-        return _build_with_remedies(recipe, key, scratch, [UNWATCHED])
-    return _build_with_remedies(recipe, key, scratch, [UNWATCHED])
+            return _build_with_retries(build_spec, key, scratch, [])
+        return _build_with_retries(build_spec, key, scratch, [UNWATCHED])
+    return _build_with_retries(build_spec, key, scratch, [UNWATCHED])
 
 
-def _build_with_remedies(recipe: Recipe, key: str, scratch: Path, applied: list[Remedy]) -> cache.Entry:
-    started, target = time.time_ns(), target_of(recipe.tools, recipe.language)
-    untried = _remedies(recipe)
+def _build_with_retries(build_spec: BuildSpec, key: str, scratch: Path, applied: list[BuildRetry]) -> cache.CacheEntry:
+    started, target = time.time_ns(), target_of(build_spec.tools, build_spec.language)
+    untried = _retries(build_spec)
     shown = ""
     with ThreadPoolExecutor() as pool:
-        runtime = pool.submit(_runtime_object, recipe, scratch)
+        runtime = pool.submit(_runtime_object, build_spec, scratch)
         while True:
-            names = frozenset(remedy.name for remedy in applied)
+            names = frozenset(retry.name for retry in applied)
             try:
-                objects, inputs = _compile(recipe, target, names, scratch)
-                language: Language = "c++" if "c++" in (*names, *map(language_of, recipe.links)) else recipe.language
-                flags = _link_flags(recipe, names)
-                flags += [*_users_flags(recipe, language, names), *(f"-Wl,-rpath,{f}" for f in target.library_folders)]
-                linked = link(recipe, language, [*objects, runtime.result()], flags, scratch / "program")
+                objects, inputs = _compile(build_spec, target, names, scratch)
+                language: Language = (
+                    "c++" if "c++" in (*names, *map(language_of, build_spec.links)) else build_spec.language
+                )
+                flags = _link_flags(build_spec, names)
+                flags += [
+                    *_users_flags(build_spec, language, names),
+                    *(f"-Wl,-rpath,{f}" for f in target.library_folders),
+                ]
+                linked = link(build_spec, language, [*objects, runtime.result()], flags, scratch / "program")
                 break
             except CompileError as error:
                 complaint = str(error).replace(f"{scratch}/", "")
                 if not (applied and applied[-1].is_guess) or is_progress(shown, complaint):
                     shown = complaint
-                if not (chosen := list(_take_remedies(untried, complaint))):
-                    raise UsageError(explained(recipe, shown)) from None
+                if not (chosen := list(_take_retries(untried, complaint))):
+                    raise UsageError(explained(build_spec, shown)) from None
                 applied += chosen
-    notes = [remedy.note.replace("{instructions}", target.all_instructions) for remedy in applied if remedy.note]
-    notes += linked.notes + unchecked(recipe, target, _is_sanitized(recipe, names))
-    notes += unwatched(recipe, scratch / "shim.o", inputs.files)
-    traits = threads.traits_of(objects, linked.inputs.files, scratch / "program")
-    return cache.keep(key, scratch / "program", inputs | linked.inputs, notes, started, traits)
+    notes = [retry.note.replace("{instructions}", target.all_instructions) for retry in applied if retry.note]
+    notes += linked.notes + unchecked(build_spec, target, _is_sanitized(build_spec, names))
+    notes += unwatched(build_spec, scratch / "shim.o", inputs.files)
+    threading = threads.threading_of(objects, linked.inputs.files, scratch / "program")
+    return cache.keep(key, scratch / "program", inputs | linked.inputs, notes, started, threading)
 
 
-def _link_flags(recipe: Recipe, applied: frozenset[str]) -> list[str]:
+def _link_flags(build_spec: BuildSpec, applied: frozenset[str]) -> list[str]:
     """Under -flto the code is generated, and gcc's checks are put in, only now."""
     flags = list(_FLAGS)
-    if recipe.detects_races:
+    if build_spec.detects_races:
         # The detector defines functions of libgomp's, which is needed all the same.
         flags += ["-pthread", "-Wl,--no-as-needed", "-ldl"]
-    elif _is_sanitized(recipe, applied):
-        sanitizer = "kernel-address" if recipe.tools.runner else "address"
+    elif _is_sanitized(build_spec, applied):
+        sanitizer = "kernel-address" if build_spec.tools.runner else "address"
         flags += [f"-fsanitize={sanitizer}", f"-fsanitize-recover={sanitizer}"]
     return flags
 
 
-def _remedies(recipe: Recipe) -> list[Remedy]:
-    is_c = recipe.language == "c" and bool(recipe.source or recipe.includes)
-    may_be_cxx = is_c and not (recipe.source or "").lower().endswith(".c")
-    is_strict = any(re.fullmatch(_STRICT, flag) for flag in recipe.flags)
-    return [*_REMEDIES, *[_OLD_INLINE] * is_c, *[_AS_CXX] * may_be_cxx, *recipe.shim.remedies, *[_LENIENT] * is_strict]
+def _retries(build_spec: BuildSpec) -> list[BuildRetry]:
+    is_c = build_spec.language == "c" and bool(build_spec.source or build_spec.includes)
+    may_be_cxx = is_c and not (build_spec.source or "").lower().endswith(".c")
+    is_strict = any(re.fullmatch(_STRICT, flag) for flag in build_spec.flags)
+    return [
+        *_RETRIES,
+        *[_OLD_INLINE] * is_c,
+        *[_AS_CXX] * may_be_cxx,
+        *build_spec.shim.retries,
+        *[_LENIENT] * is_strict,
+    ]
 
 
-def _take_remedies(untried: list[Remedy], complaint: str) -> Iterator[Remedy]:
+def _take_retries(untried: list[BuildRetry], complaint: str) -> Iterator[BuildRetry]:
     """Those to make next, which leave the list."""
     matches = [(each, match) for each in untried if (match := re.search(each.complaint, complaint, re.IGNORECASE))]
-    for remedy, match in [pair for pair in matches if pair[0].is_certain] or matches[:1]:
-        untried.remove(remedy)
-        yield remedy._replace(name=match.expand(remedy.name))
+    for retry, match in [pair for pair in matches if pair[0].is_certain] or matches[:1]:
+        untried.remove(retry)
+        yield retry._replace(name=match.expand(retry.name))
 
 
-def _is_sanitized(recipe: Recipe, applied: frozenset[str]) -> bool:
-    return recipe.sanitize and recipe.has_source and "no sanitizer" not in applied
+def _is_sanitized(build_spec: BuildSpec, applied: frozenset[str]) -> bool:
+    return build_spec.sanitize and build_spec.has_source and "no sanitizer" not in applied
 
 
-def _users_flags(recipe: Recipe, language: Language, applied: frozenset[str]) -> list[str]:
+def _users_flags(build_spec: BuildSpec, language: Language, applied: frozenset[str]) -> list[str]:
     """One set of flags serves C and C++ files alike, so each gets only its own -std."""
     other_standard = r"--?std=(?!.*\+\+).*" if language == "c++" else r"--?std=.*\+\+.*"
     dropped = "|".join([_UNUSABLE, other_standard, *[_STRICT] * ("lenient" in applied)])
-    if recipe.detects_races:
+    if build_spec.detects_races:
         dropped += r"|-f(no-)?sanitize.*|-flto.*"
-    return [flag for flag in recipe.flags if not re.fullmatch(dropped, flag)]
+    return [flag for flag in build_spec.flags if not re.fullmatch(dropped, flag)]
 
 
 def _sanitizing(target: Target) -> list[str]:
@@ -207,65 +220,70 @@ def _checking_undefined(target: Target) -> list[str]:
     return [f"-fsanitize={checks},unreachable,return", f"-fsanitize-recover={checks}"]
 
 
-def _compile(recipe: Recipe, target: Target, applied: frozenset[str], scratch: Path) -> tuple[list[str], BuildInputs]:
+def _compile(
+    build_spec: BuildSpec, target: Target, applied: frozenset[str], scratch: Path
+) -> tuple[list[str], BuildInputs]:
     """The shim's object and those of the linked sources, and the files that went into them."""
-    flags = [*_FLAGS, *_sanitizing(target) * _is_sanitized(recipe, applied)]
-    if recipe.detects_races:
+    flags = [*_FLAGS, *_sanitizing(target) * _is_sanitized(build_spec, applied)]
+    if build_spec.detects_races:
         flags += _DETECTING_RACES
-    if recipe.checks_undefined and _is_sanitized(recipe, applied):
+    if build_spec.checks_undefined and _is_sanitized(build_spec, applied):
         flags += _checking_undefined(target)
     flags += [target.all_instructions] * ("native" in applied)
-    if recipe.watches_calls and "unpoisoned locals" not in applied:
+    if build_spec.watches_calls and "unpoisoned locals" not in applied:
         flags.append("-ftrivial-auto-var-init=pattern")
     flags += ["-Wno-ignored-optimization-argument", "-Wno-unused-command-line-argument", "-Wno-psabi"]
     shim = scratch / "shim"
-    shim.write_text(recipe.shim.text(applied), encoding="utf-8", errors="surrogateescape")
-    language: Language = "c++" if "c++" in applied else recipe.language
+    shim.write_text(build_spec.shim.text(applied), encoding="utf-8", errors="surrogateescape")
+    language: Language = "c++" if "c++" in applied else build_spec.language
     shim_flags = [
         # Searched last, so that it hides no header of the user's.
         *("-idirafter", str(RUNTIME)),
         # Functions that the call does not reach are not compiled, which makes a large file several times faster.
-        *["-fwhole-program"] * (not recipe.links),
+        *["-fwhole-program"] * (not build_spec.links),
         *["-fgnu89-inline"] * ("old inline" in applied and language == "c"),
-        *(f"-fno-builtin-{name}" for name in recipe.functions if not name.startswith("__builtin_")),
+        *(f"-fno-builtin-{name}" for name in build_spec.functions if not name.startswith("__builtin_")),
         *flags,
-        *_users_flags(recipe, language, applied),
+        *_users_flags(build_spec, language, applied),
     ]
     objects = [scratch / "shim.o"]
-    inputs = compile_object(recipe.tools, language, str(shim), objects[0], shim_flags)
-    for path in recipe.linked_sources:
+    inputs = compile_object(build_spec.tools, language, str(shim), objects[0], shim_flags)
+    for path in build_spec.linked_sources:
         objects.append(scratch / f"link{len(objects)}.o")
-        own_flags = ["-Dmain=ct_users_main" + str(len(objects)), *_users_flags(recipe, language_of(path), applied)]
-        inputs |= _linked_object(recipe, os.path.abspath(path), objects[-1], flags + own_flags)
+        own_flags = ["-Dmain=ct_users_main" + str(len(objects)), *_users_flags(build_spec, language_of(path), applied)]
+        inputs |= _linked_object(build_spec, os.path.abspath(path), objects[-1], flags + own_flags)
     return list(map(str, objects)), inputs
 
 
-def _linked_object(recipe: Recipe, source: str, target: Path, flags: list[str]) -> BuildInputs:
+def _linked_object(build_spec: BuildSpec, source: str, target: Path, flags: list[str]) -> BuildInputs:
     """Returns the files that went into it. It is kept, since each side call's program links the same sources."""
     language, started = language_of(source), time.time_ns()
-    key = cache.key_of("object", source, flags, os.getcwd(), identity(recipe.tools, language))
+    key = cache.key_of("object", source, flags, os.getcwd(), identity(build_spec.tools, language))
     if found := cache.find(key):
         with suppress(OSError):  # Another run may have cleared it away since.
             shutil.copyfile(found.path, target)
             return found.inputs
-    inputs = compile_object(recipe.tools, language, source, target, flags)
-    if len(recipe.linked_sources) <= _MOST_KEPT_OBJECTS:
+    inputs = compile_object(build_spec.tools, language, source, target, flags)
+    if len(build_spec.linked_sources) <= _MOST_KEPT_OBJECTS:
         cache.keep(key, shutil.copyfile(target, target.with_suffix(".kept")), inputs, (), started)
     return inputs
 
 
-def _runtime_object(recipe: Recipe, scratch: Path) -> str:
+def _runtime_object(build_spec: BuildSpec, scratch: Path) -> str:
     # A first run waits for this. Only under a runner, where it checks every access, does its own speed matter.
-    language, flags = recipe.language, ["-w", "-O1", "-DCT_UNDER_RUNNER"] if recipe.tools.runner else ["-w", "-O0"]
-    if recipe.detects_races:
+    language, flags = (
+        build_spec.language,
+        ["-w", "-O1", "-DCT_UNDER_RUNNER"] if build_spec.tools.runner else ["-w", "-O0"],
+    )
+    if build_spec.detects_races:
         flags += ["-O2", "-fno-builtin", "-DCT_DETECTS_RACES"]
-    if recipe.checks_undefined:
+    if build_spec.checks_undefined:
         flags.append("-DCT_CHECKS_UNDEFINED")
-    if recipe.stretches:
+    if build_spec.stretches:
         flags.append("-DCT_STRETCHES")
-    key = cache.key_of("runtime", str(RUNTIME), flags, identity(recipe.tools, language))
+    key = cache.key_of("runtime", str(RUNTIME), flags, identity(build_spec.tools, language))
     if found := cache.find(key):
         return found.path
     target = scratch / "runtime.o"
-    call_compiler(recipe.tools, language, [*flags, "-c", "-x", "c", str(RUNTIME / "runtime.c"), "-o", str(target)])
+    call_compiler(build_spec.tools, language, [*flags, "-c", "-x", "c", str(RUNTIME / "runtime.c"), "-o", str(target)])
     return cache.keep(key, target, existing(map(str, RUNTIME.iterdir()))).path

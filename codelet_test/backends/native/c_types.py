@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from codelet_test.backends.native.build import build
-from codelet_test.backends.native.dwarf import Entry, entries_of
-from codelet_test.backends.native.recipe import Recipe, Remedy
+from codelet_test.backends.native.build_spec import BuildRetry, BuildSpec
+from codelet_test.backends.native.dwarf import DwarfEntry, entries_of
 from codelet_test.backends.native.shim import STANDARD_HEADERS, include_lines, standard_include_lines
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, Format
@@ -37,7 +37,7 @@ class _TypesShim:
     includes: tuple[str, ...]
 
     @property
-    def remedies(self) -> list[Remedy]:
+    def retries(self) -> list[BuildRetry]:
         return [STANDARD_HEADERS]
 
     def text(self, applied: frozenset[str]) -> str:
@@ -50,17 +50,17 @@ class _TypesShim:
         return "\n".join([*lines, ""])
 
 
-def describing_flags(recipe: Recipe) -> tuple[str, ...]:
+def describing_flags(build_spec: BuildSpec) -> tuple[str, ...]:
     """The user's flags, changed so that the program's debugging information has its types."""
-    return (*(flag for flag in recipe.flags if flag not in ("-s", "-fdebug-types-section")), *_FLAGS)
+    return (*(flag for flag in build_spec.flags if flag not in ("-s", "-fdebug-types-section")), *_FLAGS)
 
 
-def formats_of_c_types(types: Sequence[str], recipe: Recipe) -> list[Format]:
-    """`recipe` says which files declare them. A type that is one number gives that number's format."""
-    shim = _TypesShim(tuple(types), recipe.source, recipe.includes)
-    flags = describing_flags(recipe)
+def formats_of_c_types(types: Sequence[str], build_spec: BuildSpec) -> list[Format]:
+    """`build_spec` says which files declare them. A type that is one number gives that number's format."""
+    shim = _TypesShim(tuple(types), build_spec.source, build_spec.includes)
+    flags = describing_flags(build_spec)
     for further in ((), (_ALL_TYPES,)):
-        program = build(replace(recipe, shim=shim, links=(), flags=(*flags, *further), sanitize=False))
+        program = build(replace(build_spec, shim=shim, links=(), flags=(*flags, *further), sanitize=False))
         holders = {entry.name: entry for entry in entries_of(program.path) if entry.children}
         try:
             return [_format_of(name, holders[f"ct_holder_{index}"]) for index, name in enumerate(types)]
@@ -69,7 +69,7 @@ def formats_of_c_types(types: Sequence[str], recipe: Recipe) -> list[Format]:
     raise UsageError(f"the compiler's debugging information does not describe {' and '.join(types)}", "--operand")
 
 
-def _format_of(name: str, holder: Entry) -> Format:
+def _format_of(name: str, holder: DwarfEntry) -> Format:
     item = next(member for member in holder.children if member.name == "ct_item")
     size, alignment = _size(item.type), item.number("data_member_location")
     fields = tuple(_fields(item.type, "", 0)) if size <= _LARGEST else ()
@@ -81,7 +81,7 @@ def _format_of(name: str, holder: Entry) -> Format:
     return Struct(name, "struct", f"V{size}", name, fields=fields, needed_alignment=alignment)
 
 
-def _size(entry: Entry) -> int:
+def _size(entry: DwarfEntry) -> int:
     if entry.tag == "array_type":
         return math.prod(_shape(entry)) * _size(entry.type)
     if "declaration" in entry.attributes:
@@ -89,11 +89,11 @@ def _size(entry: Entry) -> int:
     return entry.number("byte_size", 8)  # clang gives none for a pointer.
 
 
-def _shape(array: Entry) -> tuple[int, ...]:
+def _shape(array: DwarfEntry) -> tuple[int, ...]:
     return tuple(each.number("count", each.number("upper_bound", -1) + 1) for each in array.children)
 
 
-def _fields(entry: Entry, path: str, offset: int) -> Iterator[Field]:
+def _fields(entry: DwarfEntry, path: str, offset: int) -> Iterator[Field]:
     if entry.tag in _RECORDS:
         yield from _members(entry, path, offset)
     elif entry.tag != "array_type":
@@ -106,7 +106,7 @@ def _fields(entry: Entry, path: str, offset: int) -> Iterator[Field]:
             yield from _fields(entry.type, path + label, offset + place * _size(entry.type))
 
 
-def _members(record: Entry, path: str, offset: int) -> Iterator[Field]:
+def _members(record: DwarfEntry, path: str, offset: int) -> Iterator[Field]:
     members = [
         each
         for each in record.children
@@ -126,7 +126,7 @@ def _members(record: Entry, path: str, offset: int) -> Iterator[Field]:
             yield from _fields(member.type, name, start)
 
 
-def _number(entry: Entry, path: str, offset: int) -> Field:
+def _number(entry: DwarfEntry, path: str, offset: int) -> Field:
     """What no format holds is an array of bytes."""
     size, kind = _size(entry), _KINDS.get(entry.number("encoding"), "unsigned")
     if "bf16" in entry.name:

@@ -19,12 +19,12 @@ from codelet_test.errors import UsageError
 _MOST_FILES = 400
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     path: str
     notes: Sequence[str]
     inputs: BuildInputs
     # Whatever else its builder wants to remember of it.
-    traits: Sequence[str] = ()
+    threading: Sequence[str] = ()
 
 
 def folder() -> Path:
@@ -41,15 +41,15 @@ def _folder_and_notes() -> tuple[Path, list[str]]:
     wanted = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "codelet-test").absolute()
     if not (flaw := _flaw_of(wanted)):
         return wanted, []
-    cause, remedy = f"the cache folder {wanted} {flaw}", "name another in $XDG_CACHE_HOME"
+    cause, retry = f"the cache folder {wanted} {flaw}", "name another in $XDG_CACHE_HOME"
     try:
         spare = Path(tempfile.mkdtemp(prefix="codelet-test-"))
     except OSError:
-        raise UsageError(f"{cause}, and no temporary folder can be made; {remedy}") from None
+        raise UsageError(f"{cause}, and no temporary folder can be made; {retry}") from None
     atexit.register(shutil.rmtree, spare, ignore_errors=True)
     if flaw := _flaw_of(spare):
-        raise UsageError(f"{cause}, and the temporary folder {spare.parent} {flaw}; {remedy}")
-    return spare, [f"{cause}, so every run compiles afresh; {remedy}"]
+        raise UsageError(f"{cause}, and the temporary folder {spare.parent} {flaw}; {retry}")
+    return spare, [f"{cause}, so every run compiles afresh; {retry}"]
 
 
 def _flaw_of(path: Path) -> str:
@@ -69,14 +69,14 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
-def find(key: str) -> Entry | None:
+def find(key: str) -> CacheEntry | None:
     """The file kept under `key`, if its inputs are as they were."""
     try:
         entry = json.loads((folder() / f"{key}.json").read_bytes())
         inputs = BuildInputs(frozenset(entry["inputs"]), frozenset(entry["watched"]))
         path = folder() / _name(key, inputs)
         os.utime(path)
-        return Entry(str(path), entry["notes"], inputs, entry["traits"])
+        return CacheEntry(str(path), entry["notes"], inputs, entry["threading"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
@@ -87,8 +87,8 @@ def keep(
     inputs: BuildInputs,
     notes: Sequence[str] = (),
     started: int | None = None,
-    traits: Sequence[str] = (),
-) -> Entry:
+    threading: Sequence[str] = (),
+) -> CacheEntry:
     """Moves a file that was built in a folder inside the cache. Other runs may be doing the same.
 
     `started` is when the build began, in nanoseconds. What was made from a file that was saved since is used once only.
@@ -103,14 +103,14 @@ def keep(
     path, entry = folder() / (name if is_current else key_of(built)), built.with_suffix(".json")
     built.replace(path)
     if is_current:
-        record = {"inputs": [*inputs.files], "watched": [*inputs.watched], "notes": [*notes], "traits": [*traits]}
+        record = {"inputs": [*inputs.files], "watched": [*inputs.watched], "notes": [*notes], "threading": [*threading]}
         entry.write_text(json.dumps(record), encoding="utf-8")
         entry.replace(folder() / f"{key}.json")
     with suppress(OSError):
         files = sorted((file for file in folder().iterdir() if file.is_file()), key=lambda file: file.stat().st_mtime)
         for old in files[:-_MOST_FILES]:
             old.unlink()
-    return Entry(str(path), notes, inputs, traits)
+    return CacheEntry(str(path), notes, inputs, threading)
 
 
 def _name(key: str, inputs: BuildInputs) -> str:

@@ -7,8 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
+from codelet_test.expr.tree import MAX_INPUTS, input_name
 
-INPUT_NAMES = ("a", "b", "c")
+# As in --expr: a, b, c, and then _4, _5 and so on.
+INPUT_NAMES = tuple(map(input_name, range(MAX_INPUTS)))
+ANY_INPUT = "|".join(INPUT_NAMES)
 OUTPUT_NAMES = ("out", "out2")
 # Strings, characters and comments, in which a name is not a name.
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])+'|/\*.*?\*/|//[^\n]*""", re.DOTALL)
@@ -53,6 +56,14 @@ class Call:
         """The text, of the same length, with strings and comments blanked."""
         return _NOT_CODE.sub(lambda match: " " * len(match[0]), self.text)
 
+    def after(self, setup: str) -> "Call":
+        """Returns the set-up and the call as one piece of code."""
+        return Call(f"{setup}\n;{self.text}")
+
+    def operands_among(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Returns those that it uses. A variable that it declares is no operand, whatever its name."""
+        return tuple(name for name in names if self.uses(name) and not self.declares(name))
+
     def uses(self, name: str) -> bool:
         return bool(re.search(name_pattern(name), self.code))
 
@@ -81,8 +92,8 @@ class Call:
 
     def with_plain_scalars(self) -> "Call":
         """With `b[0]` for `*b` and `scalar(b)`."""
-        call = self.substituted(r"\bscalar\s*\(\s*([abcst])\s*\)", "{1}[0]")
-        return call.substituted(r"(?<=[-+*/=(,])\s*\*\s*([abc])\b(?!\s*[\[+])", " {1}[0]")
+        call = self.substituted(rf"\bscalar\s*\(\s*({ANY_INPUT}|s|t)\s*\)", "{1}[0]")
+        return call.substituted(rf"(?<=[-+*/=(,])\s*\*\s*({ANY_INPUT})\b(?!\s*[\[+])", " {1}[0]")
 
     def reads(self, name: str) -> list[tuple[int, int]]:
         """Where each `name[...]` starts and stops that is neither assigned to nor has its address taken."""
@@ -122,7 +133,8 @@ class Call:
         spans = []
         while True:
             stop = self._end_of_expression(start)
-            spans += [(start, stop)] * bool(self.text[start:stop].strip())
+            if self.text[start:stop].strip():
+                spans.append((start, stop))
             if self.code[stop] != ",":
                 return spans
             start = stop + 1

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from codelet_test.backends.native.recipe import Remedy
-from codelet_test.model.subject import Operand
+from codelet_test.backends.native.build_spec import BuildRetry
+from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
 
 _AKA = r"(?: [{(]aka '[^']*'[})])?"
@@ -12,7 +12,7 @@ _THEIRS = rf"'(?:const )?([^'*&]+?) ?&?'{_AKA}"
 _PREFIX = "complex as "
 
 
-def complex_remedies(operands: Sequence[Operand]) -> Iterator[Remedy]:
+def complex_retries(operands: Sequence[Operand]) -> Iterator[BuildRetry]:
     if any(operand.format.is_complex for operand in operands):
         for complaint in (
             rf"expected {_THEIRS} but argument is of type {_OURS}",
@@ -21,7 +21,7 @@ def complex_remedies(operands: Sequence[Operand]) -> Iterator[Remedy]:
             rf"assigning to (?:type )?{_OURS} from (?:incompatible )?type {_THEIRS}",
             rf"operand types are {_OURS} and {_THEIRS}",
         ):
-            yield Remedy(rf"{_PREFIX}\1", complaint, is_guess=True)
+            yield BuildRetry(rf"{_PREFIX}\1", complaint, is_guess=True)
 
 
 def complex_declarations(formats: Sequence[Format], applied: frozenset[str]) -> Iterator[str]:

@@ -1,14 +1,14 @@
-"""Learns from the compiler which sizes a call can pass on: a parameter of type `int` does not hold 2^31.
+"""Learns from the compiler whether a call can pass a size on: a parameter of type `int` does not hold 2^31.
 
-The call is written once more for each size, with a constant for `n`, where it never runs. A conversion that changes
-a value is an error there, and its remedy takes that copy out and leaves a note.
+The call is written once more, with the size as a constant for `n`, where it never runs. A conversion that changes
+a value is an error there, and its retry takes that copy out and leaves a note.
 """
 
 import re
 from dataclasses import dataclass
 
+from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry
 from codelet_test.backends.native.call import Call, name_pattern
-from codelet_test.backends.native.recipe import UNWATCHED, Remedy
 from codelet_test.backends.native.shim import CallShim
 
 UNKNOWN = "the compiler could not tell the type of the call's count; a header that declares the function helps"
@@ -35,21 +35,22 @@ def too_long(length: int) -> str:
 
 @dataclass(frozen=True)
 class CountingShim:
-    """A call's shim, with those copies."""
+    """A call's shim, with that copy."""
 
     shim: CallShim
-    lengths: tuple[int, ...]
+    length: int
 
     @property
-    def remedies(self) -> list[Remedy]:
-        remedies = []
-        for length in self.lengths:
-            # A variable that is narrowed has no known value, so it is taken to be an `int`.
-            cause = _CHANGED_CONSTANT if length <= _INT_MAX else _FROM_A_SIZE
-            complaint = rf"(?m)^size-{length}:.*error(?=.*{cause})(?=.*({_FROM_A_SIZE}|\d{{10}})).*{_CONVERSION}"
-            remedies.append(Remedy(f"not {length}", complaint, too_long(length), is_certain=True))
-        others = Remedy("no copies", rf"(?m)\A(?!(?s:.*)error:(?!.*{_CONVERSION}))(?s:.*){_CONVERSION}")
-        return [*remedies, others, *self.shim.remedies, Remedy("unknown count", r"size-\d+|ct_macro", UNKNOWN)]
+    def retries(self) -> list[BuildRetry]:
+        # A variable that is narrowed has no known value, so it is taken to be an `int`.
+        cause = _CHANGED_CONSTANT if self.length <= _INT_MAX else _FROM_A_SIZE
+        narrowed = rf"(?m)^size-\d+:.*error(?=.*{cause})(?=.*({_FROM_A_SIZE}|\d{{10}})).*{_CONVERSION}"
+        return [
+            BuildRetry("too long", narrowed, too_long(self.length), is_certain=True),
+            BuildRetry("no copies", rf"(?m)\A(?!(?s:.*)error:(?!.*{_CONVERSION}))(?s:.*){_CONVERSION}"),
+            *self.shim.retries,
+            BuildRetry("unknown count", r"size-\d+|ct_macro", UNKNOWN),
+        ]
 
     def text(self, applied: frozenset[str]) -> str:
         text = self.shim.text(applied | {UNWATCHED.name})
@@ -64,17 +65,16 @@ class CountingShim:
             lines.append("#error ct_macro: no header declares the function")
         for name in self.shim.call.functions:
             lines += [f"#ifdef {name}", "#error ct_macro: a macro may hide a cast", "#endif"]
-        for length in self.lengths:
-            if f"not {length}" not in applied:
-                lines += [f'#line 1 "size-{length}"', "if (0) {", self._copy(body, length), "}"]
+        if "too long" not in applied:
+            lines += [f'#line 1 "size-{self.length}"', "if (0) {", self._copy(body), "}"]
         start = text.rindex(_SETUP)
         return "\n".join([text[:start], *lines, "#pragma GCC diagnostic pop", text[start:]])
 
-    def _copy(self, body: str, length: int) -> str:
+    def _copy(self, body: str) -> str:
         copy = Call(body)
         for cast in _CASTS:
             copy = copy.substituted(cast, "(({1}){{{2}}})")
-        size = next(operand.format.size for operand in self.shim.operands if operand.extent == "full")
-        for name, value in (("n", length), ("nbytes", length * size)):
+        size = next(operand.format.size for operand in self.shim.operands if operand.is_full)
+        for name, value in (("n", self.length), ("nbytes", self.length * size)):
             copy = copy.substituted(name_pattern(name), f"{value}ul")
         return copy.text

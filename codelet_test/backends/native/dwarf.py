@@ -12,13 +12,13 @@ _ATTRIBUTE = re.compile(r" +<[0-9a-f]+> +DW_AT_(\w+) *: (?:\(.*?\): )?(.*)")
 
 
 @dataclass
-class Entry:
+class DwarfEntry:
     """Tags and attributes have DWARF's names, without `DW_TAG_` and `DW_AT_`."""
 
     tag: str
-    everything: dict[int, "Entry"] = field(repr=False)
+    everything: dict[int, "DwarfEntry"] = field(repr=False)
     attributes: dict[str, str] = field(default_factory=dict)
-    children: list["Entry"] = field(default_factory=list)
+    children: list["DwarfEntry"] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -29,7 +29,7 @@ class Entry:
         return (int(match[1], 0) + 2**63) % 2**64 - 2**63 if match else default
 
     @property
-    def type(self) -> "Entry":
+    def type(self) -> "DwarfEntry":
         """Behind any typedefs and qualifiers."""
         found = self.everything[self.number("type")]
         return found.type if found.tag in ("typedef", "const_type", "volatile_type", "atomic_type") else found
@@ -42,7 +42,7 @@ class Entry:
         return self.name
 
     @property
-    def type_chain(self) -> list["Entry"]:
+    def type_chain(self) -> list["DwarfEntry"]:
         """Its type, then the type which that one names, qualifies or points to, and so on."""
         found = self.everything.get(self.number("type", -1))
         return [found, *found.type_chain] if found else []
@@ -53,19 +53,19 @@ class Entry:
         return next(tags, "") == "restrict_type"
 
 
-def entries_of(program: str) -> list[Entry]:
+def entries_of(program: str) -> list[DwarfEntry]:
     try:
         command = ["readelf", "--debug-dump=info", program]
         done = subprocess.run(command, capture_output=True, env=os.environ | {"LC_ALL": "C"}, check=False)
     except OSError:
         raise UsageError("a C type's fields are read with readelf, which was not found; install binutils") from None
-    entries: dict[int, Entry] = {}
-    open_entries: list[Entry] = []
+    entries: dict[int, DwarfEntry] = {}
+    open_entries: list[DwarfEntry] = []
     for line in done.stdout.decode(errors="replace").splitlines():
         if match := _ATTRIBUTE.match(line):
             open_entries[-1].attributes[match[1]] = match[2]
         elif match := _ENTRY.match(line):
-            entry = entries[int(match[2], 16)] = Entry(match[3], entries)
+            entry = entries[int(match[2], 16)] = DwarfEntry(match[3], entries)
             open_entries[int(match[1]) :] = [entry]
             if len(open_entries) > 1:
                 open_entries[-2].children.append(entry)

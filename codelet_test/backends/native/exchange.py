@@ -2,16 +2,16 @@
 
 import mmap
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
 
-from codelet_test.backends.native.history import rotation_of
-from codelet_test.model.case import Case
+from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.kernel import Job
 from codelet_test.model.limits import NATIVE_VECTOR_BYTES, WINDOW, round_up
+from codelet_test.model.signature import Operand, Signature
 from codelet_test.numerics.formats import Array
 
 
@@ -29,7 +29,7 @@ _TEST = np.dtype(
         *_fields("first_row row_count n calls microseconds cpu_microseconds"),
         ("picoseconds", "i8", 3),
         *_fields("fp_flags judges_later_calls call first_changed_call kept_call"),
-        *_fields("stretched_to rehearsed affordable_seconds excuse"),
+        *_fields("stretched_to rehearsed affordable_seconds skip_reason"),
     ]
 )
 _ROW = np.dtype(_fields("operand index bytes offset source result rotation"))
@@ -41,6 +41,8 @@ _EVENT = np.dtype(
     ]
 )
 _EVENT_CAPACITY = 4096
+# A row's rotation, as in runtime/exchange.h.
+_FROM_FIRST_INPUT = -1
 _HUGE_PAGE = 2**21
 # Past this size the exchange is written and read as a file, and gives its memory back after each job.
 _LARGE = 2**27
@@ -51,7 +53,7 @@ _REHEARSED = 2**26 + 77
 AFFORDABLE_SECONDS = 25
 
 
-class Mode(IntEnum):
+class RuntimeMode(IntEnum):
     CHECK = 0
     TIME_MANY_CALLS = 1
     TIME_EACH_CALL = 2
@@ -63,17 +65,20 @@ class Exchange:
         self.descriptor = os.memfd_create("codelet-test")
         self._bytes: Array = np.empty(0, np.uint8)
         self._jobs_at_this_size = 0
+        # By an output's name: where it lies, its bytes and its type.
+        self._results: dict[str, tuple[int, int, np.dtype[np.generic]]] = {}
 
-    def write(self, job: Job, mode: Mode) -> None:
-        vertex, cases = job.cases[0].vertex, job.cases
+    def write(self, job: Job, mode: RuntimeMode, workers: int) -> None:
+        signature, contract, cases = job.spec.signature, job.spec.contract, job.cases
         tests_at = _HEADER.itemsize
         events_at = tests_at + len(cases) * _TEST.itemsize
         data_at = events_at + _EVENT_CAPACITY * _EVENT.itemsize
 
         self._data_at = data_at
-        tables, owners, self._results, sources = [], [], [], []
-        for index, (operand, values) in enumerate(zip(vertex.operands, job.contents, strict=True)):
-            table, owner = _rows(cases, index)
+        tables, owners, self._results, sources = [], [], {}, []
+        for index, operand in enumerate(signature.operands):
+            values, (table, owner) = job.arrays[operand.name], _rows(job.layout, operand)
+            table["operand"], table["rotation"] = index, _rotation_of(signature, operand)
             starts = data_at + np.cumsum(table["bytes"]) - table["bytes"]
             # If one value is broadcast to all rows, one row is written, and they all start from it.
             is_uniform = values.strides == (0,)
@@ -85,7 +90,7 @@ class Exchange:
                 size = values.nbytes
                 if cases[0].stretched_to:
                     size = VERSION_TABLE_BYTES + MOST_VERSIONS * WINDOW * values.itemsize
-                self._results.append((data_at + room, size, values.dtype))
+                self._results[operand.name] = data_at + room, size, values.dtype
                 data_at += round_up(size, 8)
             data_at += room
             tables.append(table)
@@ -100,43 +105,46 @@ class Exchange:
         self.tests = self._bytes[tests_at:events_at].view(_TEST)
         self.tests["row_count"] = counts = np.bincount(owner)
         self.tests["first_row"] = np.cumsum(counts) - counts
-        self.tests["calls"] = [case.calls for case in cases]
-        self.tests["stretched_to"], self.tests["excuse"] = cases[0].stretched_to, 0
-        self.tests["rehearsed"] = round_up(max(_REHEARSED, vertex.contract.min_size), vertex.contract.size_multiple)
-        self.tests["affordable_seconds"] = max(job.settings.timeout or 0, AFFORDABLE_SECONDS)
-        full = vertex.first_full
-        self.tests["n"] = np.bincount(owners[full], tables[full]["bytes"]) // vertex.operands[full].format.size
-        self.tests["n"] *= vertex.operands[full].per
+        self._describe_tests(job)
         self._events = self._bytes[events_at : events_at + _EVENT_CAPACITY * _EVENT.itemsize].view(_EVENT)
-        boundary = max(NATIVE_VECTOR_BYTES, *(operand.alignment for operand in vertex.operands))
+        boundary = max(NATIVE_VECTOR_BYTES, *(operand.alignment for operand in signature.operands))
         self.header = self._bytes[:tests_at].view(_HEADER)
         self.header[0] = (
-            tests_at, data_at, events_at, len(cases), len(vertex.operands), vertex.shape.workers,
-            vertex.contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode, job.settings.strict,
-            *((vertex.alias.input, len(vertex.inputs), vertex.lead_bytes) if vertex.alias else (0, 0, 0)),
-            self._jobs_at_this_size,
+            tests_at, data_at, events_at, len(cases), len(signature.operands), workers,
+            contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode, job.settings.strict,
+            *_aliasing(signature), self._jobs_at_this_size,
         )  # fmt: skip
+
+    def _describe_tests(self, job: Job) -> None:
+        tests, contract, first = self.tests, job.spec.contract, job.spec.signature.full[0]
+        tests["n"] = job.layout.lengths(first) * first.per
+        tests["calls"] = [case.calls for case in job.cases]
+        tests["judges_later_calls"] = job.mode == "watch"
+        tests["fp_flags"] = tests["call"] = tests["first_changed_call"] = tests["skip_reason"] = 0
+        tests["stretched_to"] = job.cases[0].stretched_to
+        tests["rehearsed"] = round_up(max(_REHEARSED, contract.min_size), contract.size_multiple)
+        tests["affordable_seconds"] = max(job.settings.timeout or 0, AFFORDABLE_SECONDS)
 
     def take_events(self) -> Array:
         events = self._events[: self.header["event_count"][0]].copy()
         self.header["event_count"] = 0
         return events
 
-    def outputs(self) -> list[Array]:
-        """Views of the shared memory."""
-        return [self._bytes[at : at + count].view(dtype) for at, count, dtype in self._results]
+    def outputs(self) -> Arrays:
+        """Returns views of the shared memory."""
+        return {name: self._bytes[at : at + count].view(dtype) for name, (at, count, dtype) in self._results.items()}
 
-    def take_outputs(self) -> list[Array]:
-        """Copies, after which the job's data is gone."""
+    def take_outputs(self) -> Arrays:
+        """Returns copies, after which the job's data is gone."""
         if len(self._bytes) <= _LARGE:
-            return [each.copy() for each in self.outputs()]
-        self._free(self._data_at, self._results[0][0])
-        outputs = []
-        for at, count, dtype in self._results:
+            return {name: values.copy() for name, values in self.outputs().items()}
+        self._free(self._data_at, min(at for at, _, _ in self._results.values()))
+        outputs = {}
+        for name, (at, count, dtype) in self._results.items():
             values = np.empty(count, np.uint8)
             for start in range(0, count, _HUGE_PAGE):
                 os.preadv(self.descriptor, [values[start : start + _HUGE_PAGE].data], at + start)
-            outputs.append(values.view(dtype))
+            outputs[name] = values.view(dtype)
         # Later jobs are likely to be small again.
         os.ftruncate(self.descriptor, round_up(self._data_at, _HUGE_PAGE))
         self._bytes = self._bytes[: round_up(self._data_at, _HUGE_PAGE)]
@@ -184,19 +192,36 @@ def _as_memory_error() -> Iterator[None]:
         raise MemoryError(error.strerror) from None
 
 
-def _rows(cases: Sequence[Case], index: int) -> tuple[Array, Array]:
-    """One operand's rows in all tests, and the test that each belongs to."""
-    operand = cases[0].vertex.operands[index]
-    rows = [case.rows for case in cases] if operand.extent == "full" else [case.broadcast_rows for case in cases]
-    counts = np.array([len(lengths) for lengths in rows])
-    table = np.zeros(counts.sum(), _ROW)
-    table["operand"] = index
-    table["rotation"] = rotation_of(cases[0].vertex, operand)
-    table["index"] = np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
-    table["bytes"] = np.array([length for lengths in rows for length in lengths]) // operand.per * operand.format.size
-    if operand.is_output:
-        table["bytes"] += cases[0].vertex.lead_bytes
-    table["offset"] = np.repeat(
-        [case.offset_of(operand) if case.align or case.offsets else 0 for case in cases], counts
-    )
-    return table, np.repeat(np.arange(len(cases)), counts)
+def _rows(layout: Layout, operand: Operand) -> tuple[Array, Array]:
+    """Returns one operand's rows in all tests, and the test that each belongs to."""
+    if operand.is_ragged:
+        rows = [case.rows_of(operand) for case in layout.cases]
+        owner = np.repeat(np.arange(len(layout)), list(map(len, rows)))
+        lengths = np.array([length for each in rows for length in each])
+    else:
+        owner, lengths = np.arange(len(layout)), layout.lengths(operand)
+    table = np.zeros(len(owner), _ROW)
+    table["index"] = np.arange(len(owner)) - owner.searchsorted(owner)
+    table["bytes"] = (lengths + operand.lead) * operand.format.size
+    offsets = [case.offset_of(operand) if case.align or case.offsets else 0 for case in layout.cases]
+    table["offset"] = np.array(offsets)[owner]
+    return table, owner
+
+
+def _rotation_of(signature: Signature, operand: Operand) -> int:
+    """Returns by how many bytes runtime/history.h rotates its rows to make other data. What went together still does."""
+    if signature.aliased:
+        return 0
+    if operand.is_full:
+        return signature.block // operand.per * operand.format.size
+    # One value can't be rotated. A float of the first input can stand in for it, but an integer may be no divisor.
+    is_alike = operand.format == signature.operands[0].format and operand.format.kind == "float"
+    return _FROM_FIRST_INPUT if is_alike and not operand.axes and not operand.is_output else 0
+
+
+def _aliasing(signature: Signature) -> tuple[int, int, int]:
+    """Returns the header's `aliased`, `overlapping` and `lead_bytes`."""
+    out, names = signature.aliased, [operand.name for operand in signature.operands]
+    if not (out and out.same_as):
+        return 0, 0, 0
+    return names.index(out.same_as), names.index(out.name), out.lead * out.format.size

@@ -2,32 +2,38 @@
 
 from dataclasses import replace
 
-from codelet_test.backends.common.timeouts import LATE, Patience
-from codelet_test.backends.native.exchange import Mode
-from codelet_test.backends.native.findings import KINDS, check_runtime, death_event, event_of, fp_flags_of, loss_event
-from codelet_test.backends.native.history import change_note, stop_note
+from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
+from codelet_test.backends.native.exchange import RuntimeMode
+from codelet_test.backends.native.findings import (
+    KINDS,
+    change_note,
+    check_runtime,
+    death_event,
+    event_of,
+    fp_flags_of,
+    loss_event,
+    stop_note,
+)
 from codelet_test.backends.native.process import Lost, Process
 from codelet_test.model.kernel import Event, Job, Observation
 
 
-class Execution:
-    def __init__(self, process: Process, job: Job, patience: Patience, mode: Mode) -> None:
+class NativeExecution:
+    """One job that has been written to a process's exchange. `name` is the kernel's, for errors."""
+
+    def __init__(self, name: str, process: Process, job: Job, timeouts: TimeoutPolicy, mode: RuntimeMode) -> None:
         self._process, self._exchange, self._job = process, process.exchange, job
-        self._patience, self._mode = patience, mode
-        self._seen = Observation(())
+        self._name, self._timeouts, self._mode = name, timeouts, mode
+        self._seen = Observation({})
         # The test that was running when the runtime was first lost, and how it was.
         self._suspect: tuple[int, Lost] | None = None
         self._is_loss_explained = False
 
     def observe(self) -> Observation:
-        """Without the outputs, which are left in the exchange."""
-        self._exchange.write(self._job, self._mode)
+        """Returns all but the outputs, which are left in the exchange."""
         tests = self._exchange.tests
-        tests["fp_flags"] = tests["call"] = tests["first_changed_call"] = 0
-        # Whoever borrows the outputs measures values, and wants speed.
-        tests["judges_later_calls"] = self._job.settings.judges_later_calls and not self._job.borrows_outputs
         first, count = 0, len(self._job.cases)
-        while first < count and not self._patience.is_exhausted:
+        while first < count and not self._timeouts.is_exhausted:
             first = self._run(range(first, first + 1 if self._suspect else count))
         self._seen.unfinished.update(range(first, count))
         if self._suspect and not self._is_loss_explained:
@@ -42,15 +48,15 @@ class Execution:
 
     def _run(self, tests: range) -> int:
         """Returns the next test to run."""
-        process, exchange, patience = self._process, self._exchange, self._patience
-        limits = patience.seconds(exchange.tests["n"])
-        waits = patience.seconds_on_the_clock(exchange.tests["n"])
+        process, exchange, timeouts = self._process, self._exchange, self._timeouts
+        limits = timeouts.seconds(exchange.tests["n"])
+        waits = timeouts.seconds_on_the_clock(exchange.tests["n"])
         exchange.tests["microseconds"] = waits * 1e6 + 1
         exchange.tests["cpu_microseconds"] = (limits < waits) * limits * 1e6
         ending = process.run(tests)
         records, current = exchange.take_events().tolist(), min(int(exchange.header["current"][0]), tests.stop)
         if code := ending.ending if isinstance(ending, Lost) else ending:
-            check_runtime(code, process.last_words(), self._job.cases[0].vertex.name)
+            check_runtime(code, process.last_words(), self._name)
         if isinstance(ending, Lost):
             return self._after_loss(ending, tests, current)
         for record in records:
@@ -58,13 +64,13 @@ class Execution:
             if kind == "stopped":
                 self._seen.unfinished.add(test)
             else:
-                self._note(test, event_of(record, self._job.cases[0].vertex, process.program))
+                self._note(test, event_of(record, self._job.spec.signature, process.program))
         has_died = not exchange.header["is_between_tests"][0] and current < tests.stop
         if has_died and ending is None:
-            self._fail(current, Event("timeout", LATE))
+            self._fail(current, Event("timeout", TIMEOUT_MESSAGE))
         elif has_died and ending is not None and current not in self._seen.unfinished:
             self._fail(current, death_event(ending, process.last_words()))
-        if self._mode is Mode.CHECK:
+        if self._mode is RuntimeMode.CHECK:
             process.pass_on_printed(has_died)
         process.forget_printed()
         return current + has_died
@@ -88,4 +94,4 @@ class Execution:
             event = replace(event, note=stop_note(self._exchange.tests[test]))
         self._seen.events.setdefault(test, []).append(event)
         if event.kind == "timeout":
-            self._patience.note_hang()
+            self._timeouts.note_hang()

@@ -9,10 +9,11 @@ import subprocess
 from functools import lru_cache
 from typing import Any
 
-from codelet_test.backends.common.timeouts import LATE
+from codelet_test.backends.common.processes import death_of
+from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE
 from codelet_test.errors import UsageError
-from codelet_test.model.kernel import Event, death_of
-from codelet_test.model.subject import Vertex
+from codelet_test.model.kernel import Event
+from codelet_test.model.signature import Signature
 
 # As in runtime/exchange.h.
 _GAVE_UP = 125
@@ -31,6 +32,8 @@ KINDS = (
     "timeout",
     "stopped",
 )
+# As in runtime/history.h.
+_MOST_ELEMENTS_REPEATED = 2**22
 # As in runtime/fp_flags.h.
 FP_FLAGS = ("overflow", "invalid", "divide-by-zero")
 
@@ -39,7 +42,7 @@ def fp_flags_of(bits: int) -> frozenset[str]:
     return frozenset(name for index, name in enumerate(FP_FLAGS) if bits >> index & 1)
 
 
-def event_of(record: Any, vertex: Vertex, program: str) -> Event:
+def event_of(record: Any, signature: Signature, program: str) -> Event:
     _, number, operand, row, start, stop, worker, pc, detail, damaged, damage, text = record
     kind, source = KINDS[number], _source_line(program, pc)
     if kind == "misaligned":
@@ -68,14 +71,14 @@ def event_of(record: Any, vertex: Vertex, program: str) -> Event:
     elif kind == "crash":
         words = death_of(-detail) + (f" at address {start % 2**64:#x}" if detail == signal.SIGSEGV else "")
     elif kind == "timeout":
-        words = LATE
+        words = TIMEOUT_MESSAGE
     elif operand < 0:
         access = "wrote" if kind == "overwrite" else "read"
         words = f"{access} outside its own {text.decode(errors='replace')}".strip()
     else:
         words = ""
     return Event(
-        kind, words, vertex.operands[operand].name if operand >= 0 else None, row, start, stop,
+        kind, words, signature.operands[operand].name if operand >= 0 else None, row, start, stop,
         worker if worker >= 0 else None, tuple(map(tuple, damage[:damaged].tolist())), damaged,
         source, kind == "overread" and bool(detail),
     )  # fmt: skip
@@ -101,6 +104,29 @@ def loss_event(ending: int | None) -> Event:
     if ending is None:
         return Event("timeout", "stopped its parent process, so the test could never end")
     return Event("crash", f"ended its parent process, which {death_of(ending)}")
+
+
+def change_note(test: Any) -> str:
+    """Returns the note for a test's record if a later call's result is wrong, and the first call's is right."""
+    first, shown, calls = int(test["first_changed_call"]), int(test["kept_call"]), int(test["calls"])
+    if first > calls:
+        return (
+            "the first call was right. These values are from a later one, after a call with other data at the same "
+            "addresses; look for a cache that is keyed on an address, or for state that a call leaves behind"
+        )
+    note = f"the first call was right; the result first changed in call {first} of {calls}"
+    return note if shown == first else f"{note}, and these values are from call {shown}"
+
+
+def stop_note(test: Any) -> str:
+    """Returns in which call the fault in a test's record came, unless that goes without saying."""
+    call, calls = int(test["call"]), int(test["calls"])
+    is_repeated = test["judges_later_calls"] and (calls > 1 or test["n"] <= _MOST_ELEMENTS_REPEATED)
+    if call == calls + 1 and is_repeated:
+        return f"that was in call {call}, which gets the test's inputs in another order"
+    if 1 < call <= calls:
+        return f"that was in call {call} of {calls}"
+    return f"that was in call {call}" if call > calls + 2 else ""
 
 
 @lru_cache(1024)

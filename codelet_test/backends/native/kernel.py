@@ -1,24 +1,29 @@
-"""A compiled kernel, which can be tested and timed, and the processes that are kept for such kernels."""
+"""A compiled kernel, its builds for each kind of job, and the processes that are kept for such builds."""
 
 import atexit
 import os
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
-from codelet_test.backends.common.timeouts import Patience
-from codelet_test.backends.native import stretching, threads
-from codelet_test.backends.native.assembly_code import has_inline_assembly
-from codelet_test.backends.native.build import Program, build
-from codelet_test.backends.native.exchange import AFFORDABLE_SECONDS, Mode
-from codelet_test.backends.native.execution import Execution
+from codelet_test.backends.common.timeouts import TimeoutPolicy
+from codelet_test.backends.native import overlap, stretching, threads
+from codelet_test.backends.native.build import Executable, build
+from codelet_test.backends.native.build_spec import BuildSpec
+from codelet_test.backends.native.call import Call
+from codelet_test.backends.native.exchange import AFFORDABLE_SECONDS, RuntimeMode
+from codelet_test.backends.native.execution import NativeExecution
 from codelet_test.backends.native.process import Process, RuntimeGoneError
-from codelet_test.backends.native.recipe import Recipe
+from codelet_test.backends.native.restrict import restricted_inputs
+from codelet_test.backends.native.unchecked import has_inline_assembly
 from codelet_test.backends.native.users_files import users_files
 from codelet_test.errors import UsageError
-from codelet_test.model.kernel import Event, Job, Observation, Timing
+from codelet_test.model.case import Case
+from codelet_test.model.kernel import Event, Feature, Job, Kernel, Metrics, Mode, Observation, Timing, Traits
+from codelet_test.model.limits import NATIVE_VECTOR_BYTES
 from codelet_test.model.settings import Settings
+from codelet_test.model.spec import Spec
 
 _SECONDS_PER_ELEMENT = 1e-6
 _SECONDS_PER_EMULATED_ELEMENT = 2e-5
@@ -29,140 +34,182 @@ _RACE_DETECTORS_SLOWDOWN = 30
 _STRETCHED_SLOWDOWN = 4
 # However slow the kernel, as in runtime/stopwatch.h.
 _FEWEST_TIMED_CALLS = 4
-# A kernel and its side calls, each with and without the sanitizers.
+# A kernel and its helpers, each with and without the sanitizers.
 _MOST_PROCESSES = 8
 _processes: OrderedDict[str, Process] = OrderedDict()
 
 
-@dataclass
-class NativeKernel:
-    recipe: Recipe
-    is_known_to_hang: bool = False
-    _program: Program | None = field(default=None, repr=False)
-    _unsanitized: "NativeKernel | None" = field(default=None, repr=False)
-    _stretched: "NativeKernel | None" = field(default=None, repr=False)
-    # None for a side call, whose threads are not under test.
-    _looks_for_races: bool | None = field(default=None, repr=False)
-    _race_detector: Program | None = field(default=None, repr=False)
+def traits_of(call: Call | None, workers: int = 1) -> Traits:
+    """Returns the traits of a plain call or, given none, of a Poplar vertex."""
+    supports: set[Feature] = {"calls", "skews", "fp flags"}
+    if call:
+        supports |= {"alias", "lanes", "structs", "complex"}
+    if call and not call.is_element_wise:
+        supports.add("long rows")
+    return Traits(
+        vector_bytes=NATIVE_VECTOR_BYTES,
+        speed="compiled",
+        workers=workers,
+        measures=frozenset({"time"}),
+        supports=frozenset(supports),
+    )
 
-    def hold_to(self, settings: Settings) -> None:
-        """Makes this the kernel under test, which gets the checks of --strict and --thorough."""
-        if settings.strict:
-            self.recipe, self._program = replace(self.recipe, checks_undefined=True), None
-        self._looks_for_races = settings.strict or settings.thorough
 
-    def for_values_only(self) -> "NativeKernel":
-        """Without the sanitizers and the trampoline, which make it several times slower."""
-        return _ValuesOnly(replace(self.recipe, sanitize=False, checks_undefined=False, watches_calls=False))
+class _Build:
+    """One program of a kernel, which is compiled when it is first needed."""
 
-    @property
+    def __init__(self, build_spec: BuildSpec) -> None:
+        self.build_spec = build_spec
+
+    @cached_property
+    def executable(self) -> Executable:
+        return build(self.build_spec)
+
+    @cached_property
+    def for_abi(self) -> "_Build | None":
+        """A second build for inline assembly. A sanitized function saves nearly every register, which hides a clobber."""
+        if self.build_spec.sanitize and has_inline_assembly(self.executable.inputs):
+            return _Build(replace(self.build_spec, sanitize=False))
+        return None
+
+    def process(self) -> Process:
+        try:
+            return _process_of(self.executable)
+        except RuntimeGoneError as error:
+            if self.executable.target:
+                raise self.executable.target.start_failure(_in_short(str(error))) from None
+            if not self.build_spec.sanitize:
+                raise UsageError(f"the kernel's program does not start: {error}") from None
+        # The sanitizer's runtime can't start under a limit on address space, for one.
+        self.build_spec = replace(self.build_spec, sanitize=False)
+        del self.executable
+        return self.process()
+
+
+class NativeKernel(Kernel):
+    def __init__(self, build_spec: BuildSpec, traits: Traits) -> None:
+        self.build_spec, self.traits = build_spec, traits
+        self._watched = _Build(build_spec)
+        self._strict = _Build(replace(build_spec, checks_undefined=True))
+        # The sanitizers and the trampoline make a kernel several times slower.
+        self._fast = _Build(replace(build_spec, sanitize=False, watches_calls=False))
+        self._stretched = _Build(stretching.stretching_build(build_spec))
+        self._prepared = self._watched
+        self._is_known_to_hang = False
+
+    def prepare(self, settings: Settings, mode: Mode) -> list[str]:
+        self._prepared = chosen = self._build_for(settings, mode)
+        chosen.process()
+        if chosen is self._fast:
+            return [note for note in chosen.executable.notes if "AddressSanitizer" not in note]
+        if chosen.for_abi:
+            chosen.for_abi.process()
+        return [*chosen.executable.notes, *self._race_notes(chosen, settings, mode)]
+
     def files(self) -> Sequence[str]:
-        """The absolute paths of the user's sources, headers, objects and libraries. Call `prepare` first."""
-        assert self._program
-        return users_files(self.recipe, self._program.inputs)
+        return users_files(self.build_spec, self._prepared.executable.inputs)
 
-    def prepare(self) -> list[str]:
-        self._process()
-        if self._plain_build:
-            self._plain_build.prepare()
-        assert self._program
-        return [*self._program.notes, *self._prepare_race_detector()]
+    def unfit_reason(self, spec: Spec, case: Case) -> str | None:
+        return stretching.why_not_stretched(self.build_spec, case.stretched_to) if case.stretched_to else None
 
-    def why_not_stretched(self, lengths: tuple[int, ...]) -> dict[int, str]:
-        return stretching.why_not_stretched(self.recipe, lengths)
+    def alias_obstacles(self, spec: Spec) -> dict[str, str]:
+        names = [operand.name for operand in spec.signature.inputs if operand.is_full]
+        return dict.fromkeys(restricted_inputs(self.build_spec, names), "restrict forbids it")
 
     def run(self, job: Job) -> Observation:
         if job.cases[0].stretched_to:
             return self._run_stretched(job)
-        per_element = _SECONDS_PER_EMULATED_ELEMENT if self.recipe.tools.runner else _SECONDS_PER_ELEMENT
-        process, patience = self._process(), Patience(job.settings.timeout, per_element, self.is_known_to_hang)
-        seen, exchange = _observe(process, job, patience, Mode.CHECK), process.exchange
-        self.is_known_to_hang = patience.is_known_to_hang
-        if self._plain_build and not seen.events:
-            seen.events.update(_abi_events(_observe(self._plain_build._process(), job, patience, Mode.CHECK)))
-        if self._looks_for_races:
-            self._add_races(job, seen)
+        run = self._time if job.mode == "time" else self._check
+        aliased = job.spec.signature.aliased
+        return overlap.run_overlapping(run, job) if aliased and aliased.lead else run(job)
+
+    def _build_for(self, settings: Settings, mode: Mode) -> _Build:
+        if mode in ("values", "time"):
+            return self._fast
+        return self._strict if settings.strict and mode != "helper" else self._watched
+
+    def _check(self, job: Job) -> Observation:
+        chosen = self._build_for(job.settings, job.mode)
+        per_element = _SECONDS_PER_EMULATED_ELEMENT if self.build_spec.tools.runner else _SECONDS_PER_ELEMENT
+        process, timeouts = chosen.process(), TimeoutPolicy(job.settings.timeout, per_element, self._is_known_to_hang)
+        seen, exchange = self._observe(process, job, timeouts), process.exchange
+        self._is_known_to_hang = timeouts.is_known_to_hang
+        if chosen.for_abi and not seen.events:
+            seen.events.update(_abi_events(self._observe(chosen.for_abi.process(), job, timeouts)))
+        if _wants_races(job.settings) and _may_race(chosen, job.mode):
+            self._add_races(chosen, job, seen)
         return replace(seen, outputs=exchange.outputs() if job.borrows_outputs else exchange.take_outputs())
 
-    def timings(self, job: Job) -> dict[int, Timing]:
-        """By the test's index. A test has none if it is empty, or crashes or hangs when its call is repeated."""
-        self._unsanitized = self._unsanitized or self.for_values_only()
-        process, timeout = self._unsanitized._process(), job.settings.timeout
-        patience = Patience(timeout and 1 + _FEWEST_TIMED_CALLS * timeout, _SECONDS_PER_ELEMENT)
-        if job.cases[0].vertex.works_in_place:
-            mode = Mode.TIME_ON_FRESH_OUTPUTS
+    def _time(self, job: Job) -> Observation:
+        """A test gets no timing if it is empty, or if it crashes or hangs when its call is repeated."""
+        process, timeout = self._fast.process(), job.settings.timeout
+        timeouts = TimeoutPolicy(timeout and 1 + _FEWEST_TIMED_CALLS * timeout, _SECONDS_PER_ELEMENT)
+        if job.spec.signature.works_in_place:
+            mode = RuntimeMode.TIME_ON_FRESH_OUTPUTS
         else:
-            mode = Mode.TIME_EACH_CALL if self.recipe.has_setup else Mode.TIME_MANY_CALLS
-        unfinished, tests = _observe(process, job, patience, mode).unfinished, process.exchange.tests
+            mode = RuntimeMode.TIME_EACH_CALL if self.build_spec.has_setup else RuntimeMode.TIME_MANY_CALLS
+        seen, tests = self._observe(process, job, timeouts, mode), process.exchange.tests
         records = zip(tests["n"].tolist(), tests["picoseconds"].tolist(), strict=True)
-        return {
-            test: Timing(median / 1000 / n, (upper - lower) / 2 / median)
-            for test, (n, (lower, median, upper)) in enumerate(records)
-            if n and test not in unfinished
-        }
+        for test, (n, (lower, median, upper)) in enumerate(records):
+            if n and test not in seen.unfinished:
+                seen.metrics[test] = Metrics(timing=Timing(median / 1000 / n, (upper - lower) / 2 / median))
+        return seen
 
     def _run_stretched(self, job: Job) -> Observation:
-        self._stretched = self._stretched or _ValuesOnly(stretching.stretching_recipe(self.recipe))
         seconds = _STRETCHED_SLOWDOWN * max(job.settings.timeout or 0, AFFORDABLE_SECONDS)
-        process = self._stretched._process()
-        seen = _observe(process, job, Patience(seconds, 0), Mode.CHECK)
+        process = self._stretched.process()
+        seen = self._observe(process, job, TimeoutPolicy(seconds, 0))
         return stretching.stretched_observation(job, seen, process.exchange)
 
-    def _prepare_race_detector(self) -> list[str]:
-        """Builds it if it is wanted and can run. Returns notes on the races that are not looked for."""
-        assert self._program
-        traits = self._program.traits
-        if self._looks_for_races is None or threads.STARTS_THREADS not in traits:
+    def _race_notes(self, chosen: _Build, settings: Settings, mode: Mode) -> list[str]:
+        """Builds the race detector if it is wanted and can run. Returns notes on the races that are not looked for."""
+        if not _may_race(chosen, mode):
             return []
-        obstacle = threads.obstacle(self.recipe, traits)
-        if self._looks_for_races and not (obstacle or self._race_detector):
-            try:
-                program = build(replace(self.for_values_only().recipe, detects_races=True))
-                _process_of(program)
-                self._race_detector = program
-            except (UsageError, RuntimeGoneError) as error:
-                obstacle = f"the race detector does not build or start ({_in_short(str(error))})"
-        if self._race_detector:
-            return threads.blind_spots(self.recipe)
-        self._looks_for_races = False
-        return [threads.unchecked_note(obstacle)]
-
-    def _add_races(self, job: Job, seen: Observation) -> None:
-        """Runs the job once more, in the program that has the race detector."""
-        if not self._race_detector:
-            self._prepare_race_detector()
-        if not self._race_detector or len(seen.unfinished) == len(job.cases) or not threads.fits_detector(job):
-            return
-        timeout = job.settings.timeout and job.settings.timeout * _RACE_DETECTORS_SLOWDOWN
-        patience = Patience(timeout, _SECONDS_PER_RACE_CHECKED_ELEMENT, self.is_known_to_hang)
-        process = _process_of(self._race_detector)
-        threads.add_races(seen, _observe(process, threads.with_few_calls(job), patience, Mode.CHECK))
+        obstacle = threads.obstacle(self.build_spec, chosen.executable.threading)
+        if obstacle or not _wants_races(settings):
+            return [threads.unchecked_note(obstacle)]
+        if isinstance(self._race_detector, str):
+            return [threads.unchecked_note(self._race_detector)]
+        return threads.blind_spots(self.build_spec)
 
     @cached_property
-    def _plain_build(self) -> "NativeKernel | None":
-        """For inline assembly. A sanitized function saves nearly every register, which hides an undeclared clobber."""
-        assert self._program
-        if self.recipe.sanitize and has_inline_assembly(self._program.inputs):
-            return NativeKernel(replace(self.recipe, sanitize=False))
-        return None
-
-    def _process(self) -> Process:
-        self._program = self._program or build(self.recipe)
+    def _race_detector(self) -> Executable | str:
+        """The program that has the race detector, or why there is none."""
         try:
-            return _process_of(self._program)
+            executable = build(replace(self._fast.build_spec, detects_races=True))
+            _process_of(executable)
+        except (UsageError, RuntimeGoneError) as error:
+            return f"the race detector does not build or start ({_in_short(str(error))})"
+        return executable
+
+    def _add_races(self, chosen: _Build, job: Job, seen: Observation) -> None:
+        """Runs the job once more, in the program that has the race detector."""
+        if threads.obstacle(self.build_spec, chosen.executable.threading) or isinstance(self._race_detector, str):
+            return
+        if len(seen.unfinished) == len(job.cases) or not threads.fits_detector(job):
+            return
+        timeout = job.settings.timeout and job.settings.timeout * _RACE_DETECTORS_SLOWDOWN
+        timeouts = TimeoutPolicy(timeout, _SECONDS_PER_RACE_CHECKED_ELEMENT, self._is_known_to_hang)
+        threads.add_races(seen, self._observe(_process_of(self._race_detector), threads.with_few_calls(job), timeouts))
+
+    def _observe(
+        self, process: Process, job: Job, timeouts: TimeoutPolicy, mode: RuntimeMode = RuntimeMode.CHECK
+    ) -> Observation:
+        name = job.spec.label.partition("<")[0]
+        try:
+            process.exchange.write(job, mode, self.traits.workers)
+            return NativeExecution(name, process, job, timeouts, mode).observe()
         except RuntimeGoneError as error:
-            if self._program.target:
-                raise self._program.target.start_failure(_in_short(str(error))) from None
-            if not self.recipe.sanitize:
-                raise UsageError(f"the kernel's program does not start: {error}") from None
-        # The sanitizer's runtime can't start under a limit on address space, for one.
-        self.recipe, self._program = replace(self.recipe, sanitize=False), None
-        return self._process()
+            raise UsageError(f"the program that runs {name} does not start again: {error}") from None
 
 
-class _ValuesOnly(NativeKernel):
-    def prepare(self) -> list[str]:
-        return [note for note in super().prepare() if "AddressSanitizer" not in note]
+def _wants_races(settings: Settings) -> bool:
+    return settings.strict or settings.thorough
+
+
+def _may_race(chosen: _Build, mode: Mode) -> bool:
+    """Returns whether it starts threads that are under test, which those of a helper are not."""
+    return mode in ("watch", "first call") and threads.STARTS_THREADS in chosen.executable.threading
 
 
 def _abi_events(seen: Observation) -> dict[int, list[Event]]:
@@ -171,18 +218,11 @@ def _abi_events(seen: Observation) -> dict[int, list[Event]]:
 
 
 def _in_short(printed: str) -> str:
-    """A runner may go on to print its whole help."""
+    """Returns the first line, since a runner may go on to print its whole help."""
     return printed.partition("\n")[0]
 
 
-def _observe(process: Process, job: Job, patience: Patience, mode: Mode) -> Observation:
-    try:
-        return Execution(process, job, patience, mode).observe()
-    except RuntimeGoneError as error:
-        raise UsageError(f"the program that runs {job.cases[0].vertex.name} does not start again: {error}") from None
-
-
-def _process_of(program: Program) -> Process:
+def _process_of(program: Executable) -> Process:
     process = _processes.pop(program.path, None)
     if process and not process.is_alive:
         process.close()

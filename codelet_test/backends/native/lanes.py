@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codelet_test.backends.native.build import RUNTIME
+from codelet_test.backends.native.build_spec import BuildRetry, Shim
 from codelet_test.backends.native.call import Call
-from codelet_test.backends.native.recipe import Remedy, Shim
 from codelet_test.backends.native.shim import CallShim, Stride, c_type
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
 
 _AKA = r"(?: [{(](?:aka '[^']*'|vector of [^)]*)[})])?"
 _THEIRS = rf"'(?:const )?([^'*&]+)'{_AKA}"
@@ -25,9 +25,9 @@ class LaneShim:
     lanes: int
 
     @property
-    def remedies(self) -> list[Remedy]:
+    def retries(self) -> list[BuildRetry]:
         declared = [
-            Remedy(rf"lanes {name} \1", complaint, is_certain=True)
+            BuildRetry(rf"lanes {name} \1", complaint, is_certain=True)
             for name in (operand.name for operand in self._vectors)
             for complaint in (
                 rf"expected {_THEIRS} but argument is of type 'ct_lanes_{name}'",
@@ -35,17 +35,17 @@ class LaneShim:
             )
         ]
         # In C++. The first chooses __m128i among overloads.
-        guesses = [Remedy(name, _NO_MATCH, is_guess=True) for name in ("long lanes", "any lanes")]
+        guesses = [BuildRetry(name, _NO_MATCH, is_guess=True) for name in ("long lanes", "any lanes")]
         # SVE's types have no size, but convert to a vector that is as long as -msve-vector-bits says.
-        declared.append(Remedy("sizeless", "does not have a fixed size|to sizeless type", is_certain=True))
-        return [*declared, *self._rewritten(frozenset()).remedies, *guesses]
+        declared.append(BuildRetry("sizeless", "does not have a fixed size|to sizeless type", is_certain=True))
+        return [*declared, *self._rewritten(frozenset()).retries, *guesses]
 
     def text(self, applied: frozenset[str]) -> str:
         return self._rewritten(applied).text(applied)
 
     @property
     def _vectors(self) -> list[Operand]:
-        return [operand for operand in self.plain.operands if operand.extent == "full"]
+        return [operand for operand in self.plain.operands if operand.is_full]
 
     def _bytes(self, operand: Operand) -> int:
         return self.lanes * operand.format.size
@@ -131,11 +131,25 @@ class EitherShim:
     vectors: Shim
 
     @property
-    def remedies(self) -> list[Remedy]:
-        return [*self.single.remedies, Remedy("vectors", "(?m)^--call:.*error", is_guess=True), *self.vectors.remedies]
+    def retries(self) -> list[BuildRetry]:
+        return [
+            *self.single.retries,
+            BuildRetry("vectors", "(?m)^--call:.*error", is_guess=True),
+            *self.vectors.retries,
+        ]
 
     def text(self, applied: frozenset[str]) -> str:
         return (self.vectors if "vectors" in applied else self.single).text(applied)
+
+
+def with_lanes(shim: CallShim, lanes: int, prefers_elements: bool) -> Shim:
+    """Returns the shim in which `a[i]` is a vector of so many lanes, if there are any."""
+    if not (lanes and shim.call.is_element_wise):
+        return shim
+    # Such a name is that of a vector function in every ABI, and seldom has a header.
+    is_vector = any(name.startswith("_ZGV") for name in shim.call.functions)
+    vectors = LaneShim(shim, lanes)
+    return EitherShim(shim, vectors) if prefers_elements and not is_vector else vectors
 
 
 def _in_place(name: str, element: str) -> str:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from codelet_test.backends.native.build_spec import BuildRetry
 from codelet_test.backends.native.call import Call
-from codelet_test.backends.native.recipe import Remedy
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
 
 _UNSIGNED = r"(?:const )?(?:std::)?(?:_*u(?:int)?(?:16|32|64)(?:_t)?|ushort|unsigned[a-z ]*)"
@@ -28,7 +28,7 @@ class NarrowElements:
     call: Call
     operands: tuple[Operand, ...]
 
-    def remedies(self) -> Iterator[Remedy]:
+    def retries(self) -> Iterator[BuildRetry]:
         if not self._read():
             return
         for operand in self._read():
@@ -41,20 +41,20 @@ class NarrowElements:
                 rf"ct_expansion.*&[ (]*ct_read_{name}\b",
                 *[rf"ct_expansion.*{_UNSIGNED_CAST}ct_read_{name}\b"] * self._output.format.is_float,
             ]
-            yield Remedy(f"bits {name}", "|".join(bits), is_certain=True)
+            yield BuildRetry(f"bits {name}", "|".join(bits), is_certain=True)
             note = f"{name}[i] is used as an integer, so it is given as its 16 bits; (int){name}[i] is its value"
-            yield Remedy(f"bits {name}", rf"{converted}(?!.*\bshort\b).*\b(int|long)'", note, is_certain=True)
+            yield BuildRetry(f"bits {name}", rf"{converted}(?!.*\bshort\b).*\b(int|long)'", note, is_certain=True)
             for complaint in (
                 rf"expected {_STRUCT}{_AKA} but argument is of type {value}",
                 rf"{value} to (?:parameter of incompatible type )?{_STRUCT}{_AKA}(?:\n| for \w+ argument)",
             ):
-                yield Remedy(rf"struct {name} \1", complaint, is_certain=True)
-        yield Remedy("expanded", "ct_expansion", is_certain=True)
-        yield Remedy("widened", r"overloaded '.*ct_value_\w+.* is ambiguous", is_guess=True)
+                yield BuildRetry(rf"struct {name} \1", complaint, is_certain=True)
+        yield BuildRetry("expanded", "ct_expansion", is_certain=True)
+        yield BuildRetry("widened", r"overloaded '.*ct_value_\w+.* is ambiguous", is_guess=True)
 
-    def last_remedies(self) -> list[Remedy]:
+    def last_retries(self) -> list[BuildRetry]:
         """When all that is left of the complaints is about other conversions, which are the user's own affair."""
-        return [Remedy("any float", "float-conversion")] * bool(self._read())
+        return [BuildRetry("any float", "float-conversion")] * bool(self._read())
 
     def declarations(self, applied: frozenset[str]) -> Iterator[str]:
         for operand in self._read():

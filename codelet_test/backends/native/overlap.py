@@ -1,62 +1,51 @@
-"""A kernel whose `out` starts some elements into an input, as `--alias a+1` asks.
+"""Runs a job whose `out` starts some elements into an input, as `--alias a+1` asks.
 
 The two share one row, which is longer than `out` by those leading elements. Callers see `out` alone.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from codelet_test.backends.native.kernel import NativeKernel
-from codelet_test.model.kernel import Event, Job, Observation, Timing
+from codelet_test.model.kernel import Event, Job, Observation
+from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Array
 
 _MOST_BYTES_SHOWN = 8
 
 
-class OverlappingKernel(NativeKernel):
-    def run(self, job: Job) -> Observation:
-        vertex, lead = job.cases[0].vertex, _leading_positions(job)
-        assert vertex.alias
-        longer = _with_leading_elements(job)
-        seen = super().run(longer)
-        events = {
-            test: [_counted_from_out(event, vertex.lead_bytes) for event in found]
-            for test, found in seen.events.items()
-        }
-        before, after = (rows[lead].view(np.uint8) for rows in (longer.contents[-1], seen.outputs[0]))
-        for test in np.flatnonzero((before != after).any(axis=1)).tolist():
-            if test not in seen.unfinished:
-                events.setdefault(test, []).append(
-                    _clobber(vertex.inputs[vertex.alias.input].name, before[test], after[test])
-                )
-        return replace(seen, events=events, outputs=[np.delete(seen.outputs[0], lead.ravel())])
-
-    def timings(self, job: Job) -> dict[int, Timing]:
-        return super().timings(_with_leading_elements(job))
+def run_overlapping(run: Callable[[Job], Observation], job: Job) -> Observation:
+    out = job.spec.signature.aliased
+    assert out and out.same_as
+    shared = _shared_rows(job, out, job.arrays[out.same_as])
+    seen = run(replace(job, arrays={**job.arrays, out.name: shared}))
+    if job.mode == "time":
+        return seen
+    events = {test: [_counted_from(out, event) for event in found] for test, found in seen.events.items()}
+    # For each test, where its leading elements lie among the shared rows of all.
+    starts = job.layout.starts(out)[:-1] + out.lead * np.arange(len(job.cases))
+    leading = starts[:, None] + np.arange(out.lead)
+    before, after = (rows[leading].view(np.uint8) for rows in (shared, seen.outputs[out.name]))
+    for test in np.flatnonzero((before != after).any(axis=1)).tolist():
+        if test not in seen.unfinished:
+            events.setdefault(test, []).append(_clobber(out.same_as, before[test], after[test]))
+    outputs = {**seen.outputs, out.name: np.delete(seen.outputs[out.name], leading.ravel())}
+    return replace(seen, events=events, outputs=outputs)
 
 
-def _leading_positions(job: Job) -> Array:
-    """For each test, where its leading elements lie among the shared rows of all."""
-    alias = job.cases[0].vertex.alias
-    assert alias
-    lengths = np.array([case.elements for case in job.cases]) + alias.offset
-    return (np.cumsum(lengths) - lengths)[:, None] + np.arange(alias.offset)
+def _shared_rows(job: Job, out: Operand, source: Array) -> Array:
+    """Returns what `out` holds at the start, with each test's row preceded by the input's first elements."""
+    stops, initial, pieces = job.layout.starts(out)[1:-1], job.arrays[out.name], []
+    for values, row in zip(np.split(source.view(initial.dtype), stops), np.split(initial, stops), strict=True):
+        pieces += [np.resize(values[: out.lead], out.lead), row]
+    return np.concatenate(pieces)
 
 
-def _with_leading_elements(job: Job) -> Job:
-    alias, out = job.cases[0].vertex.alias, job.contents[-1]
-    assert alias
-    stops = np.cumsum([case.elements for case in job.cases])[:-1]
-    inputs, pieces = np.split(job.contents[alias.input].view(out.dtype), stops), []
-    for values, initial in zip(inputs, np.split(out, stops), strict=True):
-        pieces += [np.resize(values[: alias.offset], alias.offset), initial]
-    return replace(job, contents=[*job.contents[:-1], np.concatenate(pieces)])
-
-
-def _counted_from_out(event: Event, lead_bytes: int) -> Event:
-    if event.operand != "out":
+def _counted_from(out: Operand, event: Event) -> Event:
+    if event.operand != out.name:
         return event
+    lead_bytes = out.lead * out.format.size
     damage = tuple((position - lead_bytes, old, new) for position, old, new in event.damage)
     return replace(event, start=event.start - lead_bytes, stop=event.stop - lead_bytes, damage=damage)
 

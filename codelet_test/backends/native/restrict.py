@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codelet_test.backends.native.build import build
+from codelet_test.backends.native.build_spec import BuildSpec
 from codelet_test.backends.native.c_types import describing_flags
 from codelet_test.backends.native.call import Call, name_pattern
-from codelet_test.backends.native.dwarf import Entry, entries_of
-from codelet_test.backends.native.recipe import Recipe
+from codelet_test.backends.native.dwarf import DwarfEntry, entries_of
 from codelet_test.backends.native.shim import CallShim
 from codelet_test.backends.native.target import target_of
 from codelet_test.errors import UsageError
@@ -22,29 +22,29 @@ class _Passed(NamedTuple):
     """An operand that is used in an argument, and the parameter that gets it."""
 
     operand: str
-    function: Entry
-    parameter: Entry
+    function: DwarfEntry
+    parameter: DwarfEntry
 
 
-def restricted_inputs(recipe: Recipe, names: Sequence[str]) -> list[str]:
+def restricted_inputs(build_spec: BuildSpec, names: Sequence[str]) -> list[str]:
     """Those of these inputs that `restrict`, on them or on `out`, keeps apart from `out`. In doubt, there are none."""
-    if not recipe.has_source and not recipe.libraries:
+    if not isinstance(build_spec.shim, CallShim) or not (build_spec.has_source or build_spec.libraries):
         return []
     # Unless they optimise, compilers describe no function that is only declared.
-    recipe = replace(recipe, flags=(*describing_flags(recipe), "-O1"), sanitize=False)
-    if not (passed := _passed(recipe)):
+    build_spec = replace(build_spec, flags=(*describing_flags(build_spec), "-O1"), sanitize=False)
+    if not (passed := _passed(build_spec)):
         return []  # If the kernel does not compile, its own build says why.
     restricted = {each.operand for each in passed if each.parameter.is_restrict}
-    if "out" not in restricted and _may_hide_restrict(recipe, passed):
-        restricted |= _on_prototypes(recipe, passed, names)
+    if "out" not in restricted and _may_hide_restrict(build_spec, passed):
+        restricted |= _on_prototypes(build_spec, passed, names)
     return [name for name in names if restricted & {name, "out"}]
 
 
-def _passed(recipe: Recipe) -> list[_Passed] | None:
+def _passed(build_spec: BuildSpec) -> list[_Passed] | None:
     """Where the call's operands go, by a build's debugging information; None if there is no such build."""
-    assert isinstance(recipe.shim, CallShim)
+    assert isinstance(build_spec.shim, CallShim)
     try:
-        program = build(_keeping_the_call(recipe)).path
+        program = build(_keeping_the_call(build_spec)).path
         call, entries = _expanded_call(program), entries_of(program)
     except UsageError:
         return None
@@ -52,44 +52,44 @@ def _passed(recipe: Recipe) -> list[_Passed] | None:
     for name, arguments in _calls(call):
         for function in _signatures(entries, name, len(arguments)):
             for argument, parameter in zip(arguments, _parameters(function), strict=False):
-                used = [operand.name for operand in recipe.shim.operands if argument.uses(operand.name)]
+                used = [operand.name for operand in build_spec.shim.operands if argument.uses(operand.name)]
                 passed += [_Passed(operand, function, parameter) for operand in used]
     return passed
 
 
-def _may_hide_restrict(recipe: Recipe, passed: list[_Passed]) -> bool:
+def _may_hide_restrict(build_spec: BuildSpec, passed: list[_Passed]) -> bool:
     """g++ leaves `restrict` out when it describes a prototype."""
-    if not (recipe.source or recipe.includes) or all(_is_definition(each.function) for each in passed):
+    if not (build_spec.source or build_spec.includes) or all(_is_definition(each.function) for each in passed):
         return False
-    is_c = (recipe.source or "").endswith(".c") and recipe.language == "c"
-    return not is_c and not target_of(recipe.tools, recipe.language).is_clang
+    is_c = (build_spec.source or "").endswith(".c") and build_spec.language == "c"
+    return not is_c and not target_of(build_spec.tools, build_spec.language).is_clang
 
 
-def _on_prototypes(recipe: Recipe, passed: list[_Passed], names: Sequence[str]) -> set[str]:
+def _on_prototypes(build_spec: BuildSpec, passed: list[_Passed], names: Sequence[str]) -> set[str]:
     """The keyword is defined as something that g++ does describe: it makes the parameter a reference.
 
     Not all code compiles so. Then -Wrestrict serves, though it overlooks pointers to const.
     """
-    flags = (*recipe.flags, "-D__restrict=const&", "-D__restrict__=const&")
-    if marked := _passed(replace(recipe, flags=flags, links=())):
+    flags = (*build_spec.flags, "-D__restrict=const&", "-D__restrict__=const&")
+    if marked := _passed(replace(build_spec, flags=flags, links=())):
         return _by_reference(marked) - _by_reference(passed)
-    return {name for name in names if _draws_warning(recipe, name)}
+    return {name for name in names if _draws_warning(build_spec, name)}
 
 
 def _by_reference(passed: list[_Passed]) -> set[str]:
     return {each.operand for each in passed if any(kind.tag == "reference_type" for kind in each.parameter.type_chain)}
 
 
-def _keeping_the_call(recipe: Recipe) -> Recipe:
-    """A recipe whose program holds the call as a string, with its macros expanded."""
-    shim = recipe.shim
+def _keeping_the_call(build_spec: BuildSpec) -> BuildSpec:
+    """A build_spec whose program holds the call as a string, with its macros expanded."""
+    shim = build_spec.shim
     assert isinstance(shim, CallShim)
     lines = (
         "#define CT_QUOTED(...) #__VA_ARGS__",
         "#define CT_EXPANDED(...) CT_QUOTED(__VA_ARGS__)",
         f'__asm__ volatile("" : : "r"("{_MARK}" CT_EXPANDED({shim.call.text}\n)));',
     )
-    return replace(recipe, shim=replace(shim, prelude=(*shim.prelude, *lines)))
+    return replace(build_spec, shim=replace(shim, prelude=(*shim.prelude, *lines)))
 
 
 def _expanded_call(program: str) -> Call:
@@ -104,7 +104,7 @@ def _calls(call: Call) -> Iterator[tuple[str, list[Call]]]:
         call = Call(call.text[: function.start()] + call.text[function.end() - 1 :])
 
 
-def _signatures(entries: Sequence[Entry], name: str, count: int) -> list[Entry]:
+def _signatures(entries: Sequence[DwarfEntry], name: str, count: int) -> list[DwarfEntry]:
     """The functions of this name, or the types of such pointers to functions, that best fit so many arguments."""
     found = []
     for entry in entries:
@@ -118,27 +118,27 @@ def _signatures(entries: Sequence[Entry], name: str, count: int) -> list[Entry]:
     return exact or found
 
 
-def _parameters(function: Entry) -> list[Entry]:
+def _parameters(function: DwarfEntry) -> list[DwarfEntry]:
     """Those that a call's arguments go to, which `this` is not."""
     return [
         each for each in function.children if each.tag == "formal_parameter" and "artificial" not in each.attributes
     ]
 
 
-def _is_definition(function: Entry) -> bool:
+def _is_definition(function: DwarfEntry) -> bool:
     return function.tag == "subprogram" and "declaration" not in function.attributes
 
 
-def _draws_warning(recipe: Recipe, name: str) -> bool:
+def _draws_warning(build_spec: BuildSpec, name: str) -> bool:
     """Whether gcc's -Wrestrict objects to the call with `out` in place of this input."""
-    shim = recipe.shim
+    shim = build_spec.shim
     assert isinstance(shim, CallShim)
     aliased = shim.call.substituted(name_pattern(name), f"((__typeof__({name}))out)")
     # In dead code only the call's own arguments are looked at, and not those of a memcpy that is inlined into it.
     dead = Call(f"if (0) {{{aliased.text}\n;}}")
     prelude = (*shim.prelude, '#pragma GCC diagnostic error "-Wrestrict"')
     try:
-        build(replace(recipe, shim=replace(shim, call=dead, prelude=prelude), links=()))
+        build(replace(build_spec, shim=replace(shim, call=dead, prelude=prelude), links=()))
     except UsageError as error:
         return bool(re.search(r"restrict.-qualified parameter aliases", str(error)))
     return False

@@ -1,5 +1,6 @@
 """The source that includes a user's files and makes the `--call`."""
 
+import math
 import os
 import re
 from collections.abc import Iterable
@@ -7,13 +8,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from codelet_test.backends.native.build import RUNTIME
-from codelet_test.backends.native.call import Call, name_pattern
-from codelet_test.backends.native.complexes import complex_declarations, complex_remedies
+from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry
+from codelet_test.backends.native.call import ANY_INPUT, Call, name_pattern
+from codelet_test.backends.native.complexes import complex_declarations, complex_retries
 from codelet_test.backends.native.narrow import NarrowElements, is_narrow
-from codelet_test.backends.native.recipe import UNWATCHED, Remedy
 from codelet_test.backends.native.watch import BY_LAMBDA, WatchedCall
 from codelet_test.errors import UsageError
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Param
 from codelet_test.numerics.formats import Format
 
 _STANDARD_HEADERS = ("math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "string.h")
@@ -22,7 +24,7 @@ _UNDECLARED = (
 )
 _NO_MATCH = "(?m)^--call:.*error.*(cannot (convert|initialize)|no matching|invalid conv)"
 _WANTS_POINTER = r"(?m)^--call:.*error.*(incompatible|pointer from integer|cannot convert|no matching|invalid conv)"
-STANDARD_HEADERS = Remedy("standard headers", _UNDECLARED)
+STANDARD_HEADERS = BuildRetry("standard headers", _UNDECLARED)
 _C_TYPES = {"f4": "float", "f8": "double", "i1": "signed char", "u1": "unsigned char"}
 
 
@@ -51,32 +53,32 @@ class CallShim:
     prelude: tuple[str, ...] = ()
 
     @property
-    def remedies(self) -> list[Remedy]:
-        remedies = [STANDARD_HEADERS]
+    def retries(self) -> list[BuildRetry]:
+        retries = [STANDARD_HEADERS]
         has_narrow = any(is_narrow(operand.format) for operand in self.operands)
         if self.has_library and self.call.function:
             name = self.call.function[1]
             note = f"no header declares {name}, so its parameters were taken from the call"
             note += ", with 16-bit floats as integers" * (has_narrow and self.call.is_element_wise)
             complaint = rf"({_UNDECLARED})[^;\n]*'{name}'|'{name}' was not declared"
-            remedies.append(Remedy("prototype", complaint, f"{note}; --include gives one"))
+            retries.append(BuildRetry("prototype", complaint, f"{note}; --include gives one"))
         if self._with_scalar_pointers() != self.call:
-            remedies.append(Remedy("scalar pointers", _WANTS_POINTER, is_guess=True))
+            retries.append(BuildRetry("scalar pointers", _WANTS_POINTER, is_guess=True))
         return [
-            *remedies,
-            *self._narrow.remedies(),
-            *complex_remedies(self.operands),
+            *retries,
+            *self._narrow.retries(),
+            *complex_retries(self.operands),
             # Before any pointer, which would suit each of a set of overloads.
-            *[Remedy("pointers to bits", _NO_MATCH, is_guess=True)] * has_narrow,
-            Remedy("any pointer", _NO_MATCH, is_guess=True),
-            *self._narrow.last_remedies(),
+            *[BuildRetry("pointers to bits", _NO_MATCH, is_guess=True)] * has_narrow,
+            BuildRetry("any pointer", _NO_MATCH, is_guess=True),
+            *self._narrow.last_retries(),
             BY_LAMBDA,
         ]
 
     def text(self, applied: frozenset[str]) -> str:
         if "scalar pointers" in applied:
             return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
-        full = [operand.extent for operand in self.operands].index("full")
+        full = [operand.is_full for operand in self.operands].index(True)
         lines = [
             *standard_include_lines(applied),
             *include_lines(self.includes, self.source),
@@ -120,7 +122,7 @@ class CallShim:
         has_users_code = self.source or self.includes or self.has_library
         if UNWATCHED.name in applied or not has_users_code or not watched.sites:
             return plain
-        # The plain call is compiled too, since the complaints about it choose the remedies.
+        # The plain call is compiled too, since the complaints about it choose the retries.
         return ["if (0) {", *plain, ";} else {", '#line 1 "shim"', *watched.definitions(applied), watched.text, ";}"]
 
     @property
@@ -129,7 +131,7 @@ class CallShim:
 
     def _with_scalar_pointers(self) -> Call:
         """For a function that takes its one value by pointer."""
-        return self.call.substituted(r"(?<=[(,])\s*scalar\s*\(\s*([bcst])\s*\)\s*(?=[,)])", " {1}")
+        return self.call.substituted(rf"(?<=[(,])\s*scalar\s*\(\s*({ANY_INPUT}|s|t)\s*\)\s*(?=[,)])", " {1}")
 
     def _prototype(self, name: str) -> str:
         """Declares the library's function with the types of the arguments, under a name that clashes with nothing."""
@@ -158,6 +160,22 @@ def include_lines(includes: Iterable[str], source: str | None) -> list[str]:
             raise UsageError(f"C can't include a file named {name!r}; rename it", name)
         lines.append(f'#include "{path}"' if os.path.isabs(path) and '"' not in path else f"#include <{path}>")
     return [*lines, "#undef main"]
+
+
+def constant_lines(param: Param) -> list[str]:
+    """An integer can be a template's argument or an instruction's immediate."""
+    name, value = param.name, param.value
+    if isinstance(value, float):
+        kind, size = "float" if param.is_float else "double", abs(value)
+        text = repr(size) if math.isfinite(size) else "__builtin_inf()" if size == math.inf else '__builtin_nan("")'
+        text = f"-{text}" if math.copysign(1, value) < 0 else text
+    else:
+        kind = "int" if -(2**31) <= value < 2**31 else "long long" if value < 2**63 else "unsigned long long"
+        text = f"({kind}){value % 2**64}ULL"
+    variable = f"__attribute__((unused)) const {kind} {name} = {text};"
+    # In C, no variable is a constant expression.
+    in_c = f"enum {{ {name} = {text} }};" if kind == "int" else variable
+    return [f"#undef {name}", "#ifdef __cplusplus", variable, "#else", in_c, "#endif"]
 
 
 def c_type(fmt: Format, as_bits: bool = False) -> str:

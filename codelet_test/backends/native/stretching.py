@@ -6,15 +6,15 @@ from functools import lru_cache
 import numpy as np
 
 from codelet_test.backends.native.build import build
+from codelet_test.backends.native.build_spec import BuildSpec
 from codelet_test.backends.native.counts import UNKNOWN, CountingShim, too_long
 from codelet_test.backends.native.exchange import MOST_VERSIONS, VERSION_TABLE_BYTES, Exchange
-from codelet_test.backends.native.recipe import Recipe
 from codelet_test.backends.native.shim import CallShim
 from codelet_test.model.kernel import Event, Job, Observation, Window
 from codelet_test.model.limits import PERIOD, WINDOW, ceil_div
 
-# As `enum excuse` in runtime/exchange.h.
-_EXCUSES = (
+# As `enum skip_reason` in runtime/exchange.h.
+_SKIP_REASONS = (
     "",
     "at the kernel's speed it would take too long; a longer --timeout allows it",
     "the kernel takes memory in proportion to n",
@@ -23,33 +23,39 @@ _EXCUSES = (
 )
 
 
-def stretching_recipe(recipe: Recipe) -> Recipe:
+def stretching_build(build_spec: BuildSpec) -> BuildSpec:
     """Signed overflow wraps in it. Otherwise the compiler may widen an `int`, and hide the bug in this build alone."""
-    return replace(recipe, sanitize=False, checks_undefined=False, stretches=True, flags=(*recipe.flags, "-fwrapv"))
+    return replace(
+        build_spec, sanitize=False, checks_undefined=False, stretches=True, flags=(*build_spec.flags, "-fwrapv")
+    )
 
 
 @lru_cache
-def why_not_stretched(recipe: Recipe, lengths: tuple[int, ...]) -> dict[int, str]:
-    if recipe.tools.runner:
-        return dict.fromkeys(lengths, "they would take too long under a runner")
-    if not isinstance(recipe.shim, CallShim):
-        return dict.fromkeys(lengths, "a Poplar vertex is meant for a tile's memory")
-    if recipe.shim.call.is_element_wise:
-        return dict.fromkeys(lengths, "the call is about one element or vector, so the loop is not the kernel's")
-    notes = build(replace(stretching_recipe(recipe), shim=CountingShim(recipe.shim, lengths))).notes
-    reasons = {length: UNKNOWN for length in lengths if UNKNOWN in notes and length >= 2**31}
-    return reasons | {length: too_long(length) for length in lengths if too_long(length) in notes}
+def why_not_stretched(build_spec: BuildSpec, length: int) -> str | None:
+    """Returns why the kernel can't be called at this length, if it can't."""
+    if build_spec.tools.runner:
+        return "they would take too long under a runner"
+    if not isinstance(build_spec.shim, CallShim):
+        return "a Poplar vertex is meant for a tile's memory"
+    if build_spec.shim.call.is_element_wise:
+        return "the call is about one element or vector, so the loop is not the kernel's"
+    notes = build(replace(stretching_build(build_spec), shim=CountingShim(build_spec.shim, length))).notes
+    if too_long(length) in notes:
+        return too_long(length)
+    return UNKNOWN if UNKNOWN in notes and length >= 2**31 else None
 
 
 def stretched_observation(job: Job, seen: Observation, exchange: Exchange) -> Observation:
     """What the runtime saw of the job's one test, with the output as its distinct windows."""
     events = seen.events.get(0, [])
-    excuse = _EXCUSES[exchange.tests["excuse"][0]] or next(filter(None, map(_excuse_in, events)), "")
-    if excuse:
-        return Observation((), unfinished={0}, excuses={0: excuse})
+    skip_reason = _SKIP_REASONS[exchange.tests["skip_reason"][0]] or next(
+        filter(None, map(_skip_reason_in, events)), ""
+    )
+    if skip_reason:
+        return Observation({}, unfinished={0}, skip_reasons={0: skip_reason})
     if seen.unfinished:
         return seen
-    case, (result,) = job.cases[0], exchange.outputs()
+    case, (result,) = job.cases[0], exchange.outputs().values()
     count = ceil_div(case.stretched_to, WINDOW)
     numbers = result.view(np.uint8)[:count].astype(np.int64)
     versions = result.view(np.uint8)[VERSION_TABLE_BYTES:].view(result.dtype).reshape(MOST_VERSIONS, WINDOW)
@@ -61,10 +67,10 @@ def stretched_observation(job: Job, seen: Observation, exchange: Exchange) -> Ob
     return replace(seen, windows=windows)
 
 
-def _excuse_in(event: Event) -> str:
+def _skip_reason_in(event: Event) -> str:
     """A kernel that stops itself, as an `assert` on n or a failed `new` does, has given no wrong answer."""
     if event.kind == "timeout" and not event.start:
-        return _EXCUSES[1]
+        return _SKIP_REASONS[1]
     if event.kind == "crash" and " at address " not in event.text and "SIGFPE" not in event.text:
         return f"the kernel {event.text}"
     return ""

@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from codelet_test.backends.common.build_inputs import expanded, values_of
-from codelet_test.backends.native.recipe import Recipe
+from codelet_test.backends.native.build_spec import BuildSpec
 from codelet_test.backends.native.target import target_of
+from codelet_test.model.case import Layout
 from codelet_test.model.kernel import Job, Observation
 
-# A program's traits.
+# What a program's `threading` may hold.
 STARTS_THREADS = "starts threads"
 _USES_LIBOMP = "uses libomp"
 
@@ -24,7 +27,7 @@ _MOST_OUTPUT_MIB = 96
 _MOST_CALLS = 20
 
 
-def traits_of(objects: Iterable[str], linked: Iterable[str], program: Path) -> list[str]:
+def threading_of(objects: Iterable[str], linked: Iterable[str], program: Path) -> list[str]:
     """From the names of symbols. The program itself has the sanitizer's, but under -flto only it has OpenMP's."""
     libraries = [path for path in linked if re.search(_BINARY, path)]
     own = [path for path in libraries if not re.match(rf"lib({_UNDERSTOOD})[.-]", os.path.basename(path))]
@@ -40,16 +43,16 @@ def traits_of(objects: Iterable[str], linked: Iterable[str], program: Path) -> l
     return []
 
 
-def obstacle(recipe: Recipe, traits: frozenset[str]) -> str:
+def obstacle(build_spec: BuildSpec, threading: frozenset[str]) -> str:
     """Why the detector can't run, if it can't. Waiting that it does not see would make it raise false alarms."""
-    words = expanded([*recipe.libraries, *recipe.flags])
+    words = expanded([*build_spec.libraries, *build_spec.flags])
     prebuilt = [os.path.basename(word) for word in words if re.search(_BINARY, word) and os.path.isfile(word)]
     prebuilt += [f"-l{name}" for name in values_of("-l", words) if not re.fullmatch(_UNDERSTOOD, name)]
-    if recipe.tools.runner:
+    if build_spec.tools.runner:
         return "the race detector does not run under --runner"
     if prebuilt:
         return f"the race detector can't see into prebuilt code ({', '.join(prebuilt)}); give its sources"
-    if _USES_LIBOMP in traits:
+    if _USES_LIBOMP in threading:
         return "the race detector knows gcc's OpenMP library, and not clang's; give --cc gcc"
     return ""
 
@@ -59,23 +62,22 @@ def unchecked_note(cause: str) -> str:
     return f"{start}: {cause}" if cause else f"{start}; --thorough does that"
 
 
-def blind_spots(recipe: Recipe) -> list[str]:
+def blind_spots(build_spec: BuildSpec) -> list[str]:
     """The note for a kernel that has the detector."""
     unseen = [f"in tests with over {_MOST_OUTPUT_MIB} MiB of output", "in assembly", "in masked or streaming accesses"]
-    if target_of(recipe.tools, recipe.language).is_clang:
+    if target_of(build_spec.tools, build_spec.language).is_clang:
         unseen.append("in vectors of over 16 bytes, of which gcc tells and clang does not")
     return [f"races between threads were looked for, but not {', nor '.join(unseen)}"]
 
 
 def fits_detector(job: Job) -> bool:
-    outputs = job.cases[0].vertex.outputs
-    sizes = (sum(sum(case.rows_of(each)) * each.format.size for each in outputs) for case in job.cases)
-    return max(sizes) <= _MOST_OUTPUT_MIB * 2**20
+    sizes = sum(job.layout.lengths(output) * output.format.size for output in job.spec.signature.outputs)
+    return bool(np.max(sizes) <= _MOST_OUTPUT_MIB * 2**20)
 
 
 def with_few_calls(job: Job) -> Job:
     """A race needs no luck to be found, so a long run of calls would only cost time."""
-    return replace(job, cases=[case._replace(calls=min(case.calls, _MOST_CALLS)) for case in job.cases])
+    return replace(job, layout=Layout([case._replace(calls=min(case.calls, _MOST_CALLS)) for case in job.cases]))
 
 
 def add_races(seen: Observation, detected: Observation) -> None:

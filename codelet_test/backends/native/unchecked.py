@@ -1,20 +1,42 @@
 """The notes that say which checks a program does not get, and why."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from codelet_test.backends.native.assembly_code import has_assembly
+from codelet_test.backends.native.build_spec import BuildSpec, is_source
 from codelet_test.backends.native.link import prebuilt_names
-from codelet_test.backends.native.recipe import Recipe
 from codelet_test.backends.native.target import Target
 
+_NOT_THE_USERS = r"/lib/.*/include/|^/usr/([\w-]+-linux-\w+/)?include/|/codelet_test/backends/"
+# An empty one is just a barrier for the optimiser.
+_STATEMENT = rb'\b(?:asm|__asm|__asm__)\b[\w\s]*\((?!\s*""\s*[:)])'
 
-def unwatched(recipe: Recipe, shim_object: Path, inputs: Iterable[str]) -> list[str]:
+
+def _has_assembly(inputs: Iterable[str]) -> bool:
+    return any(path.lower().endswith(".s") or _contains(path, _STATEMENT) for path in inputs)
+
+
+def has_inline_assembly(inputs: Iterable[str]) -> bool:
+    """A statement that starts its line is taken to stand outside any function."""
+    return any(_contains(path, rb"(?<=[^\n])" + _STATEMENT) for path in inputs)
+
+
+def _contains(path: str, pattern: bytes) -> bool:
+    if not is_source(path) or re.search(_NOT_THE_USERS, path):
+        return False
+    try:
+        return bool(re.search(pattern, Path(path).read_bytes()))
+    except OSError:
+        return False
+
+
+def unwatched(build_spec: BuildSpec, shim_object: Path, inputs: Iterable[str]) -> list[str]:
     """A note if no call goes through the trampoline, though there is code that could break the calling convention."""
-    if not recipe.watches_calls or b"ct_arm" in shim_object.read_bytes():
+    if not build_spec.watches_calls or b"ct_arm" in shim_object.read_bytes():
         return []
-    if not prebuilt_names(recipe) and not has_assembly(inputs):
+    if not prebuilt_names(build_spec) and not _has_assembly(inputs):
         return []
     return [
         "callee-saved registers and the stack pointer were not checked, and scratch registers got no poison: "
@@ -22,8 +44,8 @@ def unwatched(recipe: Recipe, shim_object: Path, inputs: Iterable[str]) -> list[
     ]
 
 
-def unchecked(recipe: Recipe, target: Target, is_sanitized: bool) -> list[str]:
-    notes, prebuilt, runner = [], prebuilt_names(recipe), recipe.tools.runner
+def unchecked(build_spec: BuildSpec, target: Target, is_sanitized: bool) -> list[str]:
+    notes, prebuilt, runner = [], prebuilt_names(build_spec), build_spec.tools.runner
     if runner:
         notes.append(f"built for {target.processor}, and run under {shlex.join(runner)}")
     if runner and is_sanitized:
@@ -31,11 +53,11 @@ def unchecked(recipe: Recipe, target: Target, is_sanitized: bool) -> list[str]:
             "under a runner, values, guard bytes, guard pages, over-reads, alignment, the floating-point mode, crashes "
             "and timeouts were checked. Overruns of the kernel's own buffers were not: they need AddressSanitizer"
         )
-    if recipe.checks_undefined and not is_sanitized:
+    if build_spec.checks_undefined and not is_sanitized:
         notes.append("--strict did not look for undefined behaviour: that needs a source, built with the sanitizers")
-    elif recipe.checks_undefined and prebuilt:
+    elif build_spec.checks_undefined and prebuilt:
         notes.append(f"--strict did not look for undefined behaviour in prebuilt code: {', '.join(prebuilt)}")
-    if recipe.has_source and not is_sanitized:
+    if build_spec.has_source and not is_sanitized:
         reason = "the AddressSanitizer runtime is missing or does not start (Debian: libasan8, libclang-rt-dev)"
     elif prebuilt:
         reason = f"{', '.join(prebuilt)} {'is' if len(prebuilt) == 1 else 'are'} prebuilt, without AddressSanitizer"

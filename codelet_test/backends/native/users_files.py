@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from codelet_test.backends.common.compiler import Language, Tools, call_compiler
-from codelet_test.backends.native.recipe import Recipe, language_of
+from codelet_test.backends.native.build_spec import BuildSpec, language_of
 
 
-def users_files(recipe: Recipe, inputs: Sequence[str]) -> list[str]:
+def users_files(build_spec: BuildSpec, inputs: Sequence[str]) -> list[str]:
     """A source or library that was given by its path is the user's, wherever it lies."""
-    named = {os.path.abspath(path) for path in (recipe.source, *recipe.links) if path}
+    named = {os.path.abspath(path) for path in (build_spec.source, *build_spec.links) if path}
     is_cxx = any(language_of(path) == "c++" or "/c++/" in path for path in inputs)
-    headers, libraries = _system_folders(recipe.tools, "c++" if is_cxx else recipe.language)
+    headers, libraries = _system_folders(build_spec.tools, "c++" if is_cxx else build_spec.language)
     headers |= {Path(__file__).parent.resolve()}
 
     def is_users(folder: Path) -> bool:

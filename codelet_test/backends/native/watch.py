@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from codelet_test.backends.native.build_spec import BuildRetry
 from codelet_test.backends.native.call import Call
-from codelet_test.backends.native.recipe import Remedy
 
 # As CT_SITES in runtime/call.h.
 _MOST_SITES = 8
@@ -25,7 +25,7 @@ _NOT_THE_USERS = re.compile(
 )
 _ENDS_WITH_A_TYPE = r"\b(?!(?:else|do|return|__extension__)\b)\w+(?:<[\w\s:,<>*]*>)?\s+$"
 
-BY_LAMBDA = Remedy("by lambda", r"(?m)^(shim|\S*/watch\.h):.*error.*(overload|non-static|too few arg|bound member)")
+BY_LAMBDA = BuildRetry("by lambda", r"(?m)^(shim|\S*/watch\.h):.*error.*(overload|non-static|too few arg|bound member)")
 
 
 class _Site(NamedTuple):

@@ -19,7 +19,7 @@ struct header {
   int64_t jobs_at_this_size; /* Since the exchange last grew, this one included. */
 };
 
-enum excuse { NO_EXCUSE, TOO_SLOW, NEEDS_MEMORY, TOO_VARIED, NEEDS_ADDRESSES };
+enum skip_reason { NOT_SKIPPED, TOO_SLOW, NEEDS_MEMORY, TOO_VARIED, NEEDS_ADDRESSES };
 
 struct test {
   int64_t first_row, row_count, n, calls;
@@ -30,7 +30,7 @@ struct test {
   int64_t call;                           /* The one that is running or ran last, counted from 1. */
   int64_t first_changed_call, kept_call;  /* See runtime/history.h. The first is 0 if all results were the same. */
   /* For stretched.h: the length that the kernel sees, or 0; that of its rehearsal; its budget; why it was given up. */
-  int64_t stretched_to, rehearsed, affordable_seconds, excuse;
+  int64_t stretched_to, rehearsed, affordable_seconds, skip_reason;
 };
 
 /* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */

@@ -33,8 +33,8 @@ static struct test *stretched_test;
 static double passes; /* How often the rehearsal went over a row, at most. 0 while it runs. */
 static volatile int is_moving_windows, idle_ticks;
 
-static void decline(enum excuse excuse) {
-  stretched_test->excuse = excuse;
+static void decline(enum skip_reason skip_reason) {
+  stretched_test->skip_reason = skip_reason;
   end_test_process();
 }
 

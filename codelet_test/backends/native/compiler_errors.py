@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from codelet_test.backends.native.advice import advice
-from codelet_test.backends.native.recipe import Recipe
+from codelet_test.backends.native.build_spec import BuildSpec
 
 _MOST_LINES = 25
 _LINKER = r"ld returned|linker command failed"
@@ -32,24 +32,24 @@ def not_run_symbol(name: str) -> str:
     return "ct_not_run_" + re.sub(r"[^\w]", lambda match: f".{ord(match[0]):02x}", name, flags=re.ASCII)
 
 
-def explained(recipe: Recipe, complaint: str) -> str:
+def explained(build_spec: BuildSpec, complaint: str) -> str:
     if symbols := re.findall(r"undefined (?:reference to|symbol:) \W?ct_not_run_([\w.]+)", complaint):
         names = ", ".join(list(dict.fromkeys(unquote(symbol.replace(".", "%")) for symbol in symbols))[:5])
         return (
-            f"this vertex of {recipe.source} reaches {names}, which only an IPU can run; "
+            f"this vertex of {build_spec.source} reaches {names}, which only an IPU can run; "
             "give it a plain C++ path for other targets, or test the file's other vertices"
         )
     if wrong_size := re.match(r'static.assert.*"(with --lanes [^"]*)"', complaint.partition("error: ")[2]):
-        return "; ".join([wrong_size[1], *advice(recipe, wrong_size[1])])
+        return "; ".join([wrong_size[1], *advice(build_spec, wrong_size[1])])
     is_linker = bool(re.search(_LINKER, complaint))
     lines = list(_of_the_linker(complaint) if is_linker else _of_the_compiler(complaint))
     first_error = next((index for index, line in enumerate(lines) if "error: " in line), 0)
     shown = [line.replace(f"{os.getcwd()}/", "") for line in lines[max(first_error - 3, 0) :][:_MOST_LINES]]
-    name = recipe.source or (*recipe.includes, *recipe.links, "the call")[0]
+    name = build_spec.source or (*build_spec.includes, *build_spec.links, "the call")[0]
     if flag := re.match(r"--(call|setup):", shown[min(first_error, 3)] if shown else ""):
         name = f"--{flag[1]}"
     verb = "link" if is_linker else "compile"
-    return "\n".join([f"{name} does not {verb}:", *shown, *advice(recipe, complaint)])
+    return "\n".join([f"{name} does not {verb}:", *shown, *advice(build_spec, complaint)])
 
 
 def _distance(complaint: str) -> tuple[bool, int]:

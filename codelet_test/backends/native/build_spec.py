@@ -10,7 +10,7 @@ _CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".hxx", ".ipp", "
 _HEADER_SUFFIXES = (".h", ".inc", ".inl", ".hpp", ".hh", ".hxx", ".ipp", ".tpp")
 
 
-class Remedy(NamedTuple):
+class BuildRetry(NamedTuple):
     """A change that is made only if the compiler's complaint shows the need."""
 
     # `\1` stands for what the complaint's first group matched.
@@ -23,21 +23,21 @@ class Remedy(NamedTuple):
     is_guess: bool = False
 
 
-# Among the remedies that a shim is given if its recipe does not watch calls.
-UNWATCHED = Remedy("unwatched", "")
+# Among the retries that a shim is given if its build_spec does not watch calls.
+UNWATCHED = BuildRetry("unwatched", "")
 
 
 class Shim(Protocol):
     """The generated source that defines `ct_invoke`. It must be hashable, with a `repr` that holds all of it."""
 
     @property
-    def remedies(self) -> Sequence[Remedy]: ...
+    def retries(self) -> Sequence[BuildRetry]: ...
 
     def text(self, applied: frozenset[str]) -> str: ...
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class BuildSpec:
     shim: Shim
     language: Language
     # The user's source file and headers, which the shim includes; sources, objects and libraries to link.

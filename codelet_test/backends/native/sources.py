@@ -1,0 +1,86 @@
+"""The user's files: which of them the shim includes, which are linked, and the build that makes a call into them."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from codelet_test.backends.common.compiler import Language, tools_of
+from codelet_test.backends.native.build_spec import BuildSpec, is_header, is_source, language_of
+from codelet_test.backends.native.call import Call
+from codelet_test.backends.native.lanes import with_lanes
+from codelet_test.backends.native.shim import CallShim, constant_lines
+from codelet_test.backends.native.target import char_notes
+from codelet_test.model.signature import Signature
+from codelet_test.model.source import Source
+
+
+@dataclass(frozen=True)
+class Sources:
+    given: Source
+
+    @property
+    def main(self) -> str | None:
+        """The file that the shim includes, so that its static functions and templates can be called."""
+        sources = [path for path in self.given.files if is_source(path)]
+        return next((path for path in sources if not is_header(path)), sources[-1] if sources else None)
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """The files that the shim includes before the main one."""
+        named = [path for path in (*self.given.files, *self.given.links) if is_header(path)]
+        return self._distinct((*self.given.includes, *named))
+
+    @property
+    def linked(self) -> tuple[str, ...]:
+        return self._distinct(path for path in (*self.given.files, *self.given.links) if not is_header(path))
+
+    @property
+    def language(self) -> Language:
+        """The shim's language. A .h file may be either, and a library with no header needs no C++."""
+        main = self.main
+        if "c++" in map(language_of, filter(None, (main, *self.headers))):
+            return "c++"
+        asks_for_cxx = any(re.match(r"--?std=.*\+\+", flag) for flag in self.given.cflags)
+        return "c++" if asks_for_cxx and (not main or is_header(main)) else "c"
+
+    def changed(self, **fields: object) -> "Sources":
+        return Sources(replace(self.given, **fields))  # type: ignore[arg-type]
+
+    def for_helper(self, call: Call) -> "Sources":
+        """Returns them with the file that has the call's function as the main one, so that it needs no header."""
+        if not (call.function and self.main):
+            return self
+        mention = re.compile(rf"\b{call.function[1].rpartition(':')[2]}\s*\(".encode())
+        candidates = [self.main, *(path for path in self.given.files if is_source(path) and not is_header(path))]
+        home = next((path for path in candidates if mention.search(Path(path).read_bytes())), self.main)
+        return self if home == self.main else self.changed(files=(home, *self.given.files))
+
+    def build_spec(self, call: Call, signature: Signature, prefers_elements: bool = False) -> BuildSpec:
+        """Returns the build of a call. With `prefers_elements`, `a[i]` is a vector only if it can't be a number."""
+        given, main, headers, linked = self.given, self.main, self.headers, self.linked
+        prelude = tuple(line for param in given.params for line in constant_lines(param))
+        shim = CallShim(call, signature.operands, main, headers, given.setup, has_library=bool(linked), prelude=prelude)
+        has_char = any(operand.format.name == "char" for operand in signature.operands)
+        return BuildSpec(
+            shim=with_lanes(shim, signature.lanes, prefers_elements),
+            language=self.language,
+            source=main,
+            includes=headers,
+            links=linked,
+            flags=given.cflags,
+            functions=call.functions if main or headers or linked else (),
+            tools=tools_of(given),
+            has_setup=bool(given.setup),
+            notes=char_notes(tools_of(given), self.language, given.cflags) if has_char else (),
+        )
+
+    def _distinct(self, words: Iterable[str]) -> tuple[str, ...]:
+        """Returns each file once, and not the main one, which `--link *.c` names too. Flags and archives may repeat."""
+        seen, kept = {os.path.realpath(self.main or "")}, []
+        for word in words:
+            if os.path.realpath(word) not in seen or word.startswith("-") or word.endswith(".a"):
+                kept.append(word)
+            seen.add(os.path.realpath(word))
+        return tuple(kept)
