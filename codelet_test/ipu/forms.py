@@ -43,6 +43,12 @@ class VertexForm:
         kinds: tuple[Extent, ...] = ("outer", "inner", "per-row", "scalar")
         return next((kind for kind in kinds if kind in self.extents), "full")
 
+    @cached_property
+    def state(self) -> tuple[str, ...]:
+        """The names of the numbers that it takes besides its operands."""
+        by_broadcast: dict[Extent, tuple[str, ...]] = {"outer": ("columns",), "inner": ("slices",)}
+        return () if self.is_2d else by_broadcast.get(self.broadcast, ())
+
     def overwriting(self, *inputs: str) -> "VertexForm":
         """Returns the element-wise form that does the same in place, with these names for its inputs."""
         return replace(self, name=f"{self.name}InPlace", inputs=inputs or self.inputs, outputs=())

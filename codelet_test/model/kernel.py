@@ -144,6 +144,10 @@ class SourceLine(NamedTuple):
     address: int
     place: str
     text: str
+    # The text of all that is issued with it, such as a bundle.
+    issued_as: str
+    # It only fills a gap, and is not the author's.
+    is_padding: bool = False
 
 
 class Kernel(ABC):

@@ -1,4 +1,7 @@
-"""What the built-in vertices compute on the values in their registers. None of it is shared with the reference."""
+"""What the built-in vertices compute on the values in their registers. None of it is shared with the reference.
+
+An operation needs no entry here. Without one it has no built-in vertex, and only users' kernels are tested for it.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -11,7 +14,7 @@ Arithmetic = Callable[..., Array]
 
 
 def _special(name: str, in_c: str) -> Arithmetic:
-    """SciPy's function for float32. In float64 some are hundreds of ULP off, so there it is the C library's."""
+    """Returns SciPy's function for float32, and the C library's for float64, where SciPy is hundreds of ULP off."""
 
     def function(x: Array) -> Array:
         if x.dtype == np.float64:
@@ -37,7 +40,7 @@ _tgamma = _special("gamma", "tgamma")
 
 
 def _extreme(beats: np.ufunc, merge: np.ufunc) -> Arithmetic:
-    """A NaN wins. Equal values can differ only in the sign of a zero, so their bits are merged."""
+    """Returns a maximum or minimum in which a NaN wins. Of two zeros, the signs are merged."""
 
     def function(x: Array, y: Array) -> Array:
         merged = merge(_unsigned(x), _unsigned(y)).view(x.dtype)
@@ -51,7 +54,7 @@ def _is_ordered(x: Array, y: Array) -> Array:
 
 
 def _logarithm(of_two: float) -> Arithmetic:
-    """NumPy's own float32 `log` and `log10` are more than 3 ULP off, which is past the limit."""
+    """Returns a logarithm by way of float64, since NumPy's float32 `log` and `log10` are more than 3 ULP off."""
     return lambda x: (np.log2(x, dtype=np.float64) * of_two).astype(x.dtype)
 
 
@@ -221,7 +224,7 @@ ON_INTEGERS: dict[str, Arithmetic] = {
     "DIVIDE": lambda x, y: np.floor_divide(x - np.fmod(x, y), y),
     "LOGICAL_AND": np.logical_and,
     "LOGICAL_OR": np.logical_or,
-    "POWER": lambda x, y: np.power(x, np.maximum(y, 0)) * (y >= 0),
+    "POWER": lambda x, y: np.where(y >= 0, np.power(x, np.maximum(y, 0)), 0),
     "SHIFT_LEFT": np.left_shift,
     "SHIFT_RIGHT": lambda x, y: np.right_shift(_unsigned(x), _unsigned(y)),
     "SHIFT_RIGHT_SIGN_EXTEND": np.right_shift,

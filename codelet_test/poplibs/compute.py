@@ -11,7 +11,7 @@ from codelet_test.poplibs.conversion import arithmetic_of, narrowed, widened
 
 
 def compute(operation: str, data_type: str, *values: ArrayLike, output_type: str | None = None) -> Array:
-    """An operation on values that a codelet has loaded, rounded once to its type or to `output_type`."""
+    """Returns an operation's result for values that a codelet has loaded, rounded once to its type or to `output_type`."""
     performed, source = operation_named(operation, among=()), format_named(data_type)
     if len(values) != performed.arity or not performed.accepts(source):
         raise UsageError(f"{performed.name} takes {performed.arity} operand(s) of {performed.types or 'any type'}")

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.poplibs.arithmetic import ON_FLOATS, ON_INTEGERS, Arithmetic, next_after
 
 
 def widened(values: Array, fmt: Format) -> Array:
-    """Floats in the narrowest type from which rounding a second time is harmless: it has twice the bits, and two."""
+    """Returns floats in the narrowest type from which a second rounding is harmless: it has twice the bits, and two."""
     if fmt.is_padded:
         return values.astype(np.float64)
     if not fmt.is_float or fmt.size >= 4:
@@ -20,7 +21,7 @@ def widened(values: Array, fmt: Format) -> Array:
 
 
 def narrowed(values: Array, fmt: Format, dtype: np.dtype[Any]) -> Array:
-    """Rounded once. NumPy does that for its own types; ml_dtypes only from float32."""
+    """Returns the values rounded once. NumPy does that for its own types; ml_dtypes only from float32."""
     if not (fmt.extension or fmt.is_padded):
         return values.astype(dtype)
     if values.dtype != np.float32 or fmt.scale or fmt.is_padded or not fmt.has_zero:
@@ -29,15 +30,15 @@ def narrowed(values: Array, fmt: Format, dtype: np.dtype[Any]) -> Array:
 
 
 def _sticky_double(values: Array) -> Array:
-    """As float64. An integer too long for it keeps its top bits, and a 1 if any bit below them was set."""
+    """Returns float64 values. An integer too long for one keeps its top bits, and a 1 if any lower bit was set."""
     if values.dtype.kind not in "iu" or values.itemsize < 8:
         return values.astype(np.float64)
     top, rest = np.divmod(values, 2**20)
-    return np.where(np.abs(top) < 2**32, values, (top + 0.5 * (rest != 0)) * 2**20)
+    return np.where(np.abs(top) < 2**32, values, (top + np.where(rest, 0.5, 0.0)) * 2**20)
 
 
 def _rounded(values: Array, fmt: Format) -> Array:
-    """By adding and taking away a number so large that only the format's own bits survive the sum."""
+    """Rounds by adding and taking away a number so large that only the format's own bits survive the sum."""
     lowest, highest = fmt.min_exponent - fmt.scale, fmt.max_exponent - fmt.scale
     magnitudes = np.abs(values)
     exponents = np.clip(np.frexp(magnitudes)[1] - 1, lowest, highest + 1)
@@ -51,7 +52,14 @@ def _rounded(values: Array, fmt: Format) -> Array:
     return np.copysign(result, values) if fmt.is_signed else np.where(values < 0, np.nan, result)
 
 
+def has_arithmetic(operation: str, source: Format) -> bool:
+    """Returns whether there is a built-in vertex for an operation. Users' kernels can be tested without one."""
+    return operation in ("CAST", "NEXTAFTER") or operation in (ON_FLOATS if source.is_float else ON_INTEGERS)
+
+
 def arithmetic_of(operation: str, source: Format) -> Arithmetic:
+    if not has_arithmetic(operation, source):
+        raise UsageError(f"no built-in vertex computes {operation} of {source.name}; test a kernel of your own for it")
     if operation == "CAST":
         return lambda x: x
     if operation == "NEXTAFTER":

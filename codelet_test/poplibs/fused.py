@@ -9,13 +9,14 @@ from codelet_test.backends.tile.kernel import TileKernel
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import operation_of
 from codelet_test.expr.tree import Apply, Constant, Input, Node, input_name, nodes_of
-from codelet_test.ipu.forms import fused_shape
-from codelet_test.ipu.naming import vertex_for
+from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.forms import fused_form
+from codelet_test.ipu.naming import loaded_vertex
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
-from codelet_test.model.subject import Vertex
+from codelet_test.model.source import Loaded
 from codelet_test.numerics.formats import FORMATS, Format
 from codelet_test.operations.table import CAST
-from codelet_test.poplibs.choice import Candidate
+from codelet_test.poplibs.conversion import arithmetic_of
 
 _SOURCE = '''\
 """Computes {text}, with no store between its steps."""
@@ -48,7 +49,7 @@ _IN_NUMPY = {
 
 
 def fused_source(node: Node, input_formats: Sequence[Format]) -> str:
-    """A file for `--codelet`. Each step is rounded to its type, as it is by a vertex of its own."""
+    """Returns a file for `--codelet`. Each step is rounded to its type, as it is by a vertex of its own."""
     text, inputs = operation_of(node, input_formats).name, list(map(input_name, range(len(input_formats))))
     if any(fmt != FORMATS[fmt.name] for fmt in (*input_formats, *(each.format for each in nodes_of(node)))):
         raise UsageError(
@@ -81,16 +82,17 @@ def fused_source(node: Node, input_formats: Sequence[Format]) -> str:
     )
 
 
-def fused_vertex(node: Node, input_formats: Sequence[Format]) -> Vertex:
+def fused_vertex(node: Node, input_formats: Sequence[Format]) -> Loaded:
     return _fused_vertex(node, tuple(input_formats))
 
 
 @lru_cache(64)
-def _fused_vertex(node: Node, formats: tuple[Format, ...]) -> Vertex:
+def _fused_vertex(node: Node, formats: tuple[Format, ...]) -> Loaded:
     operation = operation_of(node, formats)
-    shape = fused_shape(operation)
-    candidate = Candidate(shape.name, shape, operation, formats[0], node.format)
-    return vertex_for(candidate, TileKernel(_Compiled(fused_source(node, formats))), (VECTOR_BYTES,) * 2, ())
+    form = fused_form(operation)
+    entry = CatalogueEntry(form.name, form, operation, formats[0], node.format)
+    kernel = TileKernel(_Compiled(fused_source(node, formats)), entry)
+    return loaded_vertex(entry, kernel, (VECTOR_BYTES,) * 2, ())
 
 
 class _Compiled:
@@ -133,5 +135,6 @@ def _step(step: Apply, arguments: list[str]) -> str:
             return f"{arguments[0]}.astype({_numpy_type(target)})"
         if name in _IN_NUMPY or (name == "DIVIDE" and source.is_float):
             return _IN_NUMPY.get(name, "{} / {}").format(*arguments)
-    output_type = f', output_type="{target.name}"' * (target != step.operation.result_format(source))
+    arithmetic_of(name, source)  # Refuses a step that `compute` could not do.
+    output_type = "" if target == step.operation.result_format(source) else f', output_type="{target.name}"'
     return f'compute("{name.lower()}", "{source.name}", {", ".join(arguments)}{output_type})'

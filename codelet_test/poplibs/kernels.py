@@ -7,7 +7,7 @@ import numpy as np
 
 from codelet_test.backends.tile.row import Row
 from codelet_test.backends.tile.worker import Worker
-from codelet_test.ipu.forms import Shape
+from codelet_test.ipu.forms import VertexForm
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.poplibs import conversion
@@ -18,8 +18,10 @@ Held = Callable[[int, int], Array]
 
 
 @dataclass(frozen=True)
-class Kernel:
-    shape: Shape
+class Walker:
+    """A built-in codelet. It walks the operands of a form, and applies an arithmetic to them."""
+
+    form: VertexForm
     arithmetic: Arithmetic
     source: Format
     target: Format
@@ -27,9 +29,9 @@ class Kernel:
     grain: int
 
     def __call__(self, worker: Worker, *operands: Row | list[Row], **state: int) -> None:
-        count = len(self.shape.inputs)
+        count = len(self.form.inputs)
         inputs, outputs = operands[:count], operands[count:] or operands[:1]
-        walk = _WALKS[self.shape.family if count == 3 else self.shape.second, self.shape.is_2d]
+        walk = _WALKS[self.form.family if count == 3 else self.form.broadcast, self.form.is_2d]
         walk(self, worker, inputs, outputs, **state)
 
     def plain(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row]) -> None:
@@ -48,7 +50,7 @@ class Kernel:
             self.span(worker, [data], _one_value(worker, b, index % len(b)), [out], 0, len(out))
 
     def mixed_rows(self, worker: Worker, inputs: Sequence[Row | list[Row]], outputs: Sequence[list[Row]]) -> None:
-        """Any of the inputs may be a single value."""
+        """Walks rows of which any input may be a single value."""
         if not any(map(len, outputs[0])):
             return
         held = {
@@ -90,35 +92,19 @@ class Kernel:
     def outer(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row], columns: int) -> None:
         data, b = inputs
         rows = len(data) // columns if columns else 0
-        if "ByRow" in self.shape.name:
+        if self.form.splits_rows:
             # Rows that end inside a word go in pairs, so that the word has one writer.
             together = 2 if columns * data.itemsize % WORD_BYTES else 1
-            mine, walk = (
-                [row for row in range(rows) if row // together % worker.count == worker.id],
-                self.span,
-            )
+            mine, walk = [row for row in range(rows) if row // together % worker.count == worker.id], self.span
         else:
             mine, walk = list(range(rows)), self.shared_span
         for row in mine:
-            walk(
-                worker,
-                [data],
-                _one_value(worker, b, row % len(b)),
-                outputs,
-                row * columns,
-                (row + 1) * columns,
-            )
+            walk(worker, [data], _one_value(worker, b, row % len(b)), outputs, row * columns, (row + 1) * columns)
 
     def shared_span(
-        self,
-        worker: Worker,
-        inputs: Sequence[Row],
-        held: Held | None,
-        outputs: Sequence[Row],
-        start: int,
-        stop: int,
+        self, worker: Worker, inputs: Sequence[Row], held: Held | None, outputs: Sequence[Row], start: int, stop: int
     ) -> None:
-        """This worker's part of a span. The last worker takes both ends, whose words it may share with neighbours."""
+        """Walks this worker's part of a span. The last worker takes both ends, whose words neighbours may share."""
         body = min(_next_aligned(outputs[0], start, WORD_BYTES), stop)
         if body > start and worker.id == worker.count - 1:
             self.step(worker, inputs, held, outputs, start, body, is_tail=True)
@@ -126,15 +112,9 @@ class Kernel:
         self.span(worker, inputs, held, outputs, body + first, body + last)
 
     def span(
-        self,
-        worker: Worker,
-        inputs: Sequence[Row],
-        held: Held | None,
-        outputs: Sequence[Row],
-        start: int,
-        stop: int,
+        self, worker: Worker, inputs: Sequence[Row], held: Held | None, outputs: Sequence[Row], start: int, stop: int
     ) -> None:
-        """A head up to the output's first 64-bit boundary, if the span is long enough to gain; a body; a tail."""
+        """Walks a head up to the output's first 64-bit boundary, if the span is long enough; a body; and a tail."""
         body = _next_aligned(outputs[0], start, VECTOR_BYTES)
         if body > start and stop - start > 8 * self.grain:
             self.step(worker, inputs, held, outputs, start, body, is_tail=True)
@@ -170,15 +150,15 @@ class Kernel:
 
 
 _WALKS: dict[tuple[str, bool], Callable[..., None]] = {
-    ("full", False): Kernel.plain,
-    ("full", True): Kernel.plain_rows,
-    ("scalar", False): Kernel.scalar,
-    ("scalar", True): Kernel.scalar_rows,
-    ("per-row", True): Kernel.scalar_rows,
-    ("inner", False): Kernel.inner,
-    ("inner", True): Kernel.inner_rows,
-    ("outer", False): Kernel.outer,
-    ("ternary", True): Kernel.mixed_rows,
+    ("full", False): Walker.plain,
+    ("full", True): Walker.plain_rows,
+    ("scalar", False): Walker.scalar,
+    ("scalar", True): Walker.scalar_rows,
+    ("per-row", True): Walker.scalar_rows,
+    ("inner", False): Walker.inner,
+    ("inner", True): Walker.inner_rows,
+    ("outer", False): Walker.outer,
+    ("ternary", True): Walker.mixed_rows,
 }
 
 
@@ -187,7 +167,7 @@ def _next_aligned(row: Row, start: int, alignment: int) -> int:
 
 
 def _widest(row: Row, start: int, count: int | None) -> int:
-    """The widest access that is aligned and fits `count` elements exactly; without a count, a word at most."""
+    """Returns the widest access that is aligned and fits `count` elements exactly; with no count, a word at most."""
     size = row.itemsize
     multiples = (row.address + start * size) | VECTOR_BYTES | (max(WORD_BYTES, size) if count is None else count * size)
     return multiples & -multiples

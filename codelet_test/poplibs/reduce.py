@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from codelet_test.backends.tile.kernel import TileKernel
 from codelet_test.backends.tile.row import Row
 from codelet_test.backends.tile.worker import Worker
-from codelet_test.ipu.forms import REDUCE_SHAPES, Shape
-from codelet_test.ipu.naming import vertex_for
-from codelet_test.model.subject import Vertex
+from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.forms import REDUCE_FORMS, VertexForm
+from codelet_test.ipu.naming import loaded_vertex
+from codelet_test.model.source import Loaded
 from codelet_test.numerics.formats import FLOAT, FORMATS, HALF, Array
 from codelet_test.operations.reductions import REDUCTIONS, SELECTIONS
-from codelet_test.poplibs.choice import Candidate, Choice
+from codelet_test.poplibs.choice import CatalogueFilter
 
 _STEPS: dict[str, np.ufunc] = {
     "ADD": np.add,
@@ -27,22 +29,25 @@ _STEPS: dict[str, np.ufunc] = {
 }
 
 
-def reduce_candidates(choice: Choice) -> Iterator[Candidate]:
-    """PopLibs' tools have none, so they are offered only to a family or by name."""
-    for shape in REDUCE_SHAPES if choice.family or choice.names else ():
-        for operation in REDUCTIONS.values():
-            for source in map(FORMATS.__getitem__, operation.types.split()):
-                for target in (HALF, FLOAT) if source.is_float and operation.name not in SELECTIONS else (source,):
-                    yield Candidate(shape.name, shape, operation, source, target)
+def reduce_candidates(choice: CatalogueFilter) -> Iterator[CatalogueEntry]:
+    """Yields entries only for a family or a name, since PopLibs' tools have no reductions."""
+    if not (choice.family or choice.names):
+        return
+    forms = [each for form in REDUCE_FORMS for each in (form, form.updating())]
+    operations = [operation for operation in REDUCTIONS.values() if operation.name in _STEPS]
+    for form, operation in product(forms, operations):
+        for source in map(FORMATS.__getitem__, operation.types.split()):
+            for target in (HALF, FLOAT) if source.is_float and operation.name not in SELECTIONS else (source,):
+                yield CatalogueEntry(form.name, form, operation, source, target)
 
 
-def build_reduction(candidate: Candidate) -> Vertex:
-    return vertex_for(candidate, TileKernel(Reducer(candidate.shape, candidate.operation.name)), (8, 4), ())
+def build_reduction(entry: CatalogueEntry) -> Loaded:
+    return loaded_vertex(entry, TileKernel(Reducer(entry.form, entry.operation.name), entry), (8, 4), ())
 
 
 @dataclass(frozen=True)
 class Reducer:
-    shape: Shape
+    form: VertexForm
     operation: str
 
     def __call__(self, worker: Worker, partials: Row | list[Row], *rest: Row) -> None:
@@ -59,14 +64,14 @@ class Reducer:
             k = worker.load(row, 0, 1, row.itemsize).astype(results.dtype)
             results = results + k if is_log else results * k
         results = results.astype(out.dtype)
-        if self.shape.in_place:
+        if self.form.in_place:
             old = worker.load(out, 0, len(out), out.itemsize)
             results = np.logaddexp(old, results) if is_log else old + results
         worker.store(out, 0, results, out.itemsize)
 
     def _folded(self, rows: Array) -> Array:
-        """As in PopLibs, halves are summed in float, but multiplied in half."""
-        if rows.dtype == np.float16 and self.operation.endswith("ADD"):
+        """Returns each row's result. As in PopLibs, halves are summed in float, but multiplied in half."""
+        if rows.dtype == np.float16 and self.operation in ("ADD", "SQUARE_ADD", "LOG_ADD"):
             rows = rows.astype(np.float32)
         if self.operation == "SQUARE_ADD":
             rows = rows * rows

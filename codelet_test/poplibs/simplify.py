@@ -8,7 +8,7 @@ from codelet_test.backends.tile.row import register_type
 from codelet_test.expr.tree import Apply, Constant, Node, fold
 from codelet_test.operations.table import CAST, OPERATIONS
 from codelet_test.poplibs.compute import computed
-from codelet_test.poplibs.conversion import narrowed, widened
+from codelet_test.poplibs.conversion import has_arithmetic, narrowed, widened
 
 # The second operand that leaves the first as it is. For floats, x + 0 is not x: it turns -0 into 0.
 _IDENTITIES = {
@@ -20,7 +20,7 @@ _OWN_INVERSES = ("NEGATE", "BITWISE_NOT", "LOGICAL_NOT")
 
 
 def simplify(node: Node) -> Node:
-    """The result may be a bare input or constant, and may leave some inputs unused."""
+    """Returns a tree of the same value. It may be a bare input or constant, and may leave some inputs unused."""
 
     def visit(node: Node, arguments: list[Node]) -> Node:
         return _simplified(Apply(node.operation, tuple(arguments), node.format)) if isinstance(node, Apply) else node
@@ -31,7 +31,7 @@ def simplify(node: Node) -> Node:
 def _simplified(step: Apply) -> Node:
     name, fmt, x, y = step.operation.name, step.format, step.arguments[0], step.arguments[-1]
     constants = [each for each in step.arguments if isinstance(each, Constant)]
-    if len(constants) == len(step.arguments):
+    if len(constants) == len(step.arguments) and has_arithmetic(name, x.format):
         return _folded(step, constants)
     if step.operation is CAST and x.format == fmt:
         return x
@@ -54,7 +54,7 @@ def _simplified(step: Apply) -> Node:
 
 
 def _folded(step: Apply, constants: list[Constant]) -> Constant:
-    """The value that the step's own vertex would give."""
+    """Returns the value that the step's own vertex would give."""
     values = [
         narrowed(np.array([each.value], float if fmt.is_float else fmt.dtype), fmt, register_type(fmt))
         for each in constants

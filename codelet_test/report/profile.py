@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from codelet_test.errors import shortened
-from codelet_test.model.kernel import Profile, SourceLine
+from codelet_test.model.kernel import Profile
 from codelet_test.model.subject import Subject
 
 _ADDRESS = attrgetter("address")
@@ -35,10 +35,11 @@ class LineProfile:
     def _table(self) -> Iterator[str]:
         """A line of a macro has the sum of its uses."""
         runs, cycles, texts = Counter[str](), Counter[str](), dict[str, str]()
-        for address, lines in groupby(sorted(self._listing(reached=True), key=_ADDRESS), _ADDRESS):
+        reached = [line for line in self.subject.kernel.listing() if line.address in self.runs]
+        for address, lines in groupby(sorted(reached, key=_ADDRESS), _ADDRESS):
             slot = list(lines)
             place = slot[0].place
-            texts.setdefault(place, slot[0].text)
+            texts.setdefault(place, slot[0].issued_as)
             runs[place] += self.runs[address]
             cycles[place] += self.cycles[address]
         total, width = cycles.total() or 1, max(map(len, texts), default=0)
@@ -47,10 +48,8 @@ class LineProfile:
             yield f"{cycles[place]:12,} {cycles[place] / total:6.1%} {runs[place]:11,}  {place:{width}}  {text}"
 
     def _unreached(self) -> Iterator[str]:
-        missed, total = self._listing(reached=False), len(self.subject.kernel.listing())
-        count = f"{len(missed)} of {total} instructions were never reached"
+        code = [line for line in self.subject.kernel.listing() if not line.is_padding]
+        missed = [line for line in code if line.address not in self.runs]
+        count = f"{len(missed)} of {len(code)} instructions were never reached"
         yield f"{count}:" if missed else count
         yield from (f"  {line.place}: {shortened(line.text)}" for line in missed)
-
-    def _listing(self, reached: bool) -> list[SourceLine]:
-        return [line for line in self.subject.kernel.listing() if (line.address in self.runs) == reached]

@@ -6,21 +6,19 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from codelet_test.backends.ipu_asm.state import NUMBERS, POINTERS, Field
+from codelet_test.backends.ipu_asm.state import NUMBERS, POINTERS, Field, Number
 from codelet_test.errors import UsageError, nearest, shortened
-from codelet_test.ipu.forms import Extent
-from codelet_test.model.case import Case
+from codelet_test.ipu.dims import Extent, b_lengths_of, columns_of, slices_of
 
-Number = Callable[[Case], int | float]
 OPERANDS = ("a", "b", "c", "s", "t", "out")
 _EXTENTS: dict[str, Extent] = {"scalar": "scalar", "per_row": "per-row", "inner": "inner", "outer": "outer"}
 _COUNTS: dict[str, Number] = {
-    "n": lambda case: case.elements,
-    "nbytes": lambda case: case.elements * case.vertex.operands[case.vertex.first_full].format.size,
-    "rows": lambda case: case.size.numbers[0] if case.size.is_grid else len(case.rows),
-    "columns": lambda case: case.columns,
-    "slices": lambda case: case.slices,
-    "repeats": lambda case: case.elements // sum(case.broadcast_rows),
+    "n": lambda _, case: case.elements,
+    "nbytes": lambda signature, case: case.elements * signature.full[0].format.size,
+    "rows": lambda _, case: case.size.numbers[0] if case.size.is_grid else len(case.rows),
+    "columns": lambda _, case: columns_of(case),
+    "slices": lambda _, case: slices_of(case),
+    "repeats": lambda _, case: case.elements // sum(b_lengths_of(case)),
 }
 # Words that only a vertex with that kind of second operand has a use for.
 _TELLING: dict[str, Extent] = {"columns": "outer", "repeats": "inner", "slices": "inner", "worklist": "inner"}
@@ -45,12 +43,12 @@ class StateCall:
 
     @property
     def operands(self) -> list[str]:
-        """In the order of their first fields."""
+        """The names of its operands, in the order of their first fields."""
         return list(dict.fromkeys(each.operand for each in self.fields if each.operand))
 
 
 def parse_call(text: str, constants: Mapping[str, int | float], renamed: Mapping[str, str]) -> StateCall:
-    """`renamed` gives the operand that a name stands for, if that is another."""
+    """Returns the symbol and the fields. `renamed` gives the operand that a name stands for, if that is another."""
     match = re.fullmatch(r"\s*([A-Za-z_.$][^()]*?)\s*\((.*)\)\s*;?\s*", text, re.DOTALL)
     if not match:
         raise UsageError(
@@ -118,20 +116,20 @@ class _Reader:
     def _number(self, node: ast.expr) -> Number:
         match node:
             case ast.Constant(int(value) | float(value)):
-                return lambda _: value
+                return lambda *_: value
             case ast.Name(word) if word in (constants := {"true": 1, "false": 0, **self.constants}):
-                return lambda _: constants[word]
+                return lambda *_: constants[word]
             case ast.Name(word) if word in _COUNTS:
                 return _COUNTS[word]
             case ast.Call(ast.Name("len"), [inner], []):
                 self.measured.append(name := self._operand(inner))
-                return lambda case: sum(sum(case.rows_of(each)) for each in case.vertex.operands if each.name == name)
+                return lambda signature, case: sum(case.rows_of(signature[name]))
             case ast.UnaryOp(sign, inner) if type(sign) in _SIGNS:
                 x = self._number(inner)
-                return lambda case: _SIGNS[type(sign)](x(case))
+                return lambda *test: _SIGNS[type(sign)](x(*test))
             case ast.BinOp(left, sign, right) if type(sign) in _SIGNS:
                 x, y = self._number(left), self._number(right)
-                return lambda case: _SIGNS[type(sign)](x(case), y(case))
+                return lambda *test: _SIGNS[type(sign)](x(*test), y(*test))
             case ast.Name(word) | ast.Call(ast.Name(word)):
                 known = (*OPERANDS, *_COUNTS, *POINTERS, *NUMBERS, *_EXTENTS, "len")
                 if word not in known:

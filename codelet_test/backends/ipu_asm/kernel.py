@@ -1,7 +1,6 @@
 """Runs an assembly vertex's tests, one after another."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +10,12 @@ from codelet_test.backends.ipu_asm.placement import Placer
 from codelet_test.backends.ipu_asm.program import Program
 from codelet_test.backends.ipu_asm.state import Unfit
 from codelet_test.errors import UsageError
+from codelet_test.ipu.addresses import row_addresses
 from codelet_test.model.case import Case
-from codelet_test.model.kernel import Job, Observation
-from codelet_test.model.limits import WORKERS
-from codelet_test.plan.sweep import SMALL_SIZES
+from codelet_test.model.kernel import Job, Kernel, Metrics, Mode, Observation, SourceLine, Traits
+from codelet_test.model.limits import SMALL_SIZES, VECTOR_BYTES, WORKERS
+from codelet_test.model.settings import Settings
+from codelet_test.model.spec import Spec
 
 # Of a compute set on hardware, from a published measurement; see docs/assembly.md.
 LAUNCH_CYCLES = 77
@@ -26,70 +27,87 @@ _SLOTS_PER_SECOND = 2_000_000
 _MOST_HANGS, _MOST_WASTED = 20, 1_000_000
 
 
-@dataclass(eq=False)
-class AssemblyKernel:
-    program: Program
-    entry: int
-    workers: int
-    placer: Placer
-    # They say what the state holds where, and which placements are left out.
-    notes: list[str]
-    # The slots of all its tests that hung.
-    wasted: int = 0
+class AssemblyKernel(Kernel):
+    def __init__(self, program: Program, entry: int, workers: int, placer: Placer, notes: list[str]) -> None:
+        """`notes` say what the state holds where, and which placements are left out."""
+        self._program, self._entry, self._placer, self._notes = program, entry, placer, notes
+        # The slots of all its tests that hung.
+        self._wasted = 0
+        self.traits = Traits(
+            vector_bytes=VECTOR_BYTES, speed="interpreted", workers=workers, measures=frozenset({"cycles", "trace"})
+        )
 
-    @property
-    def files(self) -> list[str]:
-        return self.program.files
+    def prepare(self, settings: Settings, mode: Mode) -> list[str]:
+        return self._notes
 
-    def prepare(self) -> list[str]:
-        return self.notes
+    def files(self) -> Sequence[str]:
+        return self._program.files
+
+    def footprint(self, spec: Spec, case: Case) -> int:
+        return row_addresses(spec.signature, case._replace(operand_distance=None))[1]
+
+    def placements(self, spec: Spec, case: Case) -> Sequence[Case]:
+        return self._placer.placements(spec, case)
+
+    def unfit_reason(self, spec: Spec, case: Case) -> str | None:
+        try:
+            self._placer.place(spec, case)
+        except Unfit as cause:
+            return str(cause)
+        return super().unfit_reason(spec, case)
+
+    def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
+        return min(spec.longest_row, self._placer.longest_row(spec, sized))
+
+    def listing(self) -> Sequence[SourceLine]:
+        return [
+            SourceLine(slot.address, each.statement.origin.place, each.statement.text, slot.text, slot.is_padding)
+            for slot in self._program.code_of(self._entry)
+            for each in slot.instructions
+        ]
 
     def run(self, job: Job) -> Observation:
-        seen, fmt = Observation((), launch_cycles=LAUNCH_CYCLES), job.cases[0].vertex.output_type
-        output, wasted = bytearray(), list[int]()
-        for index, (case, contents) in enumerate(zip(job.cases, _contents(job), strict=True)):
+        (out,) = job.spec.signature.outputs
+        values = np.zeros(job.layout.starts(out)[-1], out.format.dtype)
+        seen, wasted = Observation({out.name: values}), list[int]()
+        for index, case in enumerate(job.cases):
             is_exhausted = len(wasted) >= _MOST_HANGS or sum(wasted) > _MOST_WASTED
-            is_too_long = self.wasted > _MOST_WASTED and case.elements > 2 * SMALL_SIZES
-            is_skipped = is_exhausted or is_too_long or index in job.spared
-            outcome = None if is_skipped else self._machine.outcome(self._test(case, contents, job))
-            if outcome:
-                seen.profiles[index], seen.traces[index] = outcome.profile, outcome.trace
-                if outcome.events:
-                    seen.events[index] = outcome.events
-                if any(event.kind == "timeout" for event in outcome.events):
-                    wasted.append(sum(outcome.slots))
-                    self.wasted += wasted[-1]
-            if outcome and outcome.output is not None:
-                output += outcome.output
-                seen.cycles[index] = WORKERS * max(outcome.slots)
-                seen.worker_cycles[index], seen.writers[index] = outcome.slots, outcome.writers
-            else:
-                output += bytes(sum(case.output_rows) * fmt.size)
+            is_too_long = self._wasted > _MOST_WASTED and case.elements > 2 * SMALL_SIZES
+            if is_exhausted or is_too_long or index in job.skip:
                 seen.unfinished.add(index)
-        return replace(seen, outputs=[np.frombuffer(output, fmt.dtype)])
+                continue
+            outcome = self._machine.outcome(self._test(job, index))
+            if outcome.events:
+                seen.events[index] = outcome.events
+            if any(event.kind == "timeout" for event in outcome.events):
+                wasted.append(sum(outcome.slots))
+                self._wasted += wasted[-1]
+            if outcome.output is None:
+                seen.unfinished.add(index)
+                seen.metrics[index] = Metrics(profile=outcome.profile, trace=outcome.trace)
+                continue
+            values[job.layout.part(out, index)] = np.frombuffer(outcome.output, out.format.dtype)
+            cycles = WORKERS * max(outcome.slots)
+            seen.metrics[index] = Metrics(cycles, outcome.slots, LAUNCH_CYCLES, outcome.profile, outcome.trace)
+            seen.writers[index] = outcome.writers
+        return seen
 
     @cached_property
     def _machine(self) -> Machine:
-        return Machine(self.program, self.entry, self.workers, self.placer.scratch)
+        return Machine(self._program, self._entry, self.traits.workers, self._placer.scratch)
 
-    def _test(self, case: Case, contents: list[bytes], job: Job) -> Test:
+    def _test(self, job: Job, index: int) -> Test:
+        spec, case = job.spec, job.cases[index]
+        placed = self.placements(spec, case)[0] if case.operand_distance is None else case
         try:
-            layout = self.placer.layout(self.placer.placed(case)[0] if case.operand_distance is None else case)
+            placement = self._placer.place(spec, placed)
         except Unfit as cause:
-            raise UsageError(f"{case.name} can't be run: {cause}", "--call") from None
-        fixed, each = _BUDGET_AFTER_A_HANG if self.wasted else _BUDGET
+            raise UsageError(f"{spec.label} at size {case.size} can't be run: {cause}", "--call") from None
+        fixed, each = _BUDGET_AFTER_A_HANG if self._wasted else _BUDGET
         budget = fixed + each * (case.elements + len(case.rows))
         if job.settings.timeout:
             given = int(job.settings.timeout * _SLOTS_PER_SECOND)
-            budget = min(given, budget) if self.wasted else given
-        return Test(case, layout, contents, job.settings, budget)
-
-
-def _contents(job: Job) -> Iterator[list[bytes]]:
-    """Each test's bytes of each operand."""
-    operands = job.cases[0].vertex.operands
-    rests = [memoryview(np.ascontiguousarray(values).view(np.uint8).data) for values in job.contents]
-    for case in job.cases:
-        sizes = [sum(case.rows_of(operand)) * operand.format.size for operand in operands]
-        yield [bytes(rest[:size]) for rest, size in zip(rests, sizes, strict=True)]
-        rests = [rest[size:] for rest, size in zip(rests, sizes, strict=True)]
+            budget = min(given, budget) if self._wasted else given
+        operands = spec.signature.operands
+        contents = [job.arrays[operand.name][job.layout.part(operand, index)].tobytes() for operand in operands]
+        return Test(spec, case, placement, contents, job.settings, budget)

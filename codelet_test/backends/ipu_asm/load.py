@@ -1,24 +1,32 @@
-"""Makes a vertex of an entry point in IPU assembly. Its shape follows from the call."""
+"""Loads an entry point in IPU assembly as a vertex. Its operands follow from the call."""
 
 import math
+import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from codelet_test.backends.ipu_asm.call import StateCall
+from codelet_test.backends.common.compiler import compiler_flags, tools_of
+from codelet_test.backends.ipu_asm.assembler.linker import assemble
+from codelet_test.backends.ipu_asm.call import StateCall, parse_call
 from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS, MOST_REPEATS
 from codelet_test.backends.ipu_asm.instructions.form import Register
 from codelet_test.backends.ipu_asm.kernel import AssemblyKernel
-from codelet_test.backends.ipu_asm.memory_map import FIRST_ADDRESS
+from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, FIRST_ADDRESS
 from codelet_test.backends.ipu_asm.placement import Placer
 from codelet_test.backends.ipu_asm.program import Program
 from codelet_test.backends.ipu_asm.state import TABLES, offsets_of
-from codelet_test.backends.native.load import Claim, native_vertex
 from codelet_test.errors import UsageError, nearest
-from codelet_test.ipu.forms import SHAPES, Extent, Shape, family_of, users_reduce_shape
+from codelet_test.ipu.dims import Extent
+from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.estimate import Estimator
+from codelet_test.ipu.forms import FORMS, VertexForm, family_of
+from codelet_test.ipu.naming import column_multiple, converts, loaded_call
 from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES, WORKERS
-from codelet_test.model.subject import Vertex
+from codelet_test.model.signature import Signature
+from codelet_test.model.source import Claim, Claims, Inferred, Loaded, Source
 from codelet_test.numerics.formats import HALF
-from codelet_test.operations.table import CAST, FILL, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import FILL
 
 _PREFIX = "__runCodelet_"
 # PopLibs' vertices whose operands Poplar keeps in separate memory elements: by a template argument, or always.
@@ -30,63 +38,83 @@ _SEPARATE_IN_POPLIBS = re.compile(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Choices:
-    """What the command line may say of the vertex."""
+def load(source: Source, claims: Claims) -> list[Loaded]:
+    """Assembles the files, and returns the vertex of `--call` once for each claim."""
+    paths = list({os.path.realpath(path): path for path in (*source.files, *source.links)}.values())
+    for path in paths:
+        if not path.lower().endswith((".s", ".inc")):
+            raise UsageError(f"{path} is no assembly file, and only those can be linked with one", path)
+    program = assemble(paths, source.cflags, tools_of(source))
+    if not source.call:
+        symbol = next((name for name, address in program.entries.items() if address in program.slots), "SYMBOL")
+        raise UsageError(f"give the entry point and its state, such as --call '{symbol}(a, b, out, n)'", "--codelet")
+    distance = source.operand_distance
+    if source.separate_operands and distance is not None and distance < 2 * ELEMENT_BYTES:
+        cause = f"--offset-operands {distance} puts operands in one memory element, which --separate-operands rules out"
+        raise UsageError(f"{cause}; give at least {2 * ELEMENT_BYTES}, or leave one flag out", "--offset-operands")
+    constants = {param.name: param.value for param in source.params}
+    arity = len({"a", "b", "c"}.intersection(parse_call(source.call, constants, {}).operands))
+    return [
+        _vertex(program, parse_call(source.call, constants, _other_names(claim.operation)), claim, source)
+        for claim in claims(Inferred(max(arity, 1)))
+    ]
 
-    workers: int | None
-    distance: int | None
-    is_separate: bool
-    alignment: int | None
-    allow_misaligned: bool
-    flags: tuple[str, ...]
+
+def _other_names(operation: Operation) -> dict[str, str]:
+    """Returns what else a call may name the operands: the first scale is also c, and the value of a fill also a."""
+    return {"a" if operation is FILL else "c": "s"} if operation.is_scaled else {}
 
 
-def other_names(operation: Operation) -> dict[str, str]:
-    """The first scale is also c, and the value of a fill also a."""
-    return {"a" if operation is FILL else "c": "s"} if operation.formulas else {}
-
-
-def assembly_vertex(program: Program, call: StateCall, claim: Claim, choices: Choices) -> Vertex:
+def _vertex(program: Program, call: StateCall, claim: Claim, source: Source) -> Loaded:
     symbol = _symbol(program, call.symbol)
-    entry = program.entries.get(symbol) or program.labels[symbol]
-    controls = program.control_registers(entry)
-    workers = choices.workers or (WORKERS if CONTROL_REGISTERS["WSR"] in controls else 1)
-    shape = replace(_shape(call, claim, symbol), workers=workers)
-    alignment = choices.alignment or VECTOR_BYTES
-    vertex = native_vertex(symbol.removeprefix(_PREFIX), shape, claim, (alignment, alignment), choices.flags)
+    name, controls = symbol.removeprefix(_PREFIX), program.control_registers(_address(program, symbol))
+    workers = source.workers or (WORKERS if CONTROL_REGISTERS["WSR"] in controls else 1)
+    form = replace(_form(call, claim, symbol), workers=workers)
+    is_misaligned = source.allow_misaligned and form.broadcast == "outer"
+    types = claim.data_type, claim.output_type
+    entry = CatalogueEntry(name, form, claim.operation, *types, is_misaligned, claim.input_types)
+    signature = entry.signature([source.alignment or VECTOR_BYTES] * 2)
+    kernel = _kernel(program, symbol, call, entry, signature, source)
+    flags = source.flags + compiler_flags(source, is_assembly=True)
+    loaded = loaded_call(name, claim, signature, kernel, flags, allow_misaligned=is_misaligned)
+    # Only code that uses $FP_CTL can ask for a NaN.
+    overflows = (HALF.highest, math.nan) if CONTROL_REGISTERS["FP_CTL"] in controls else (HALF.highest,)
+    spec = replace(loaded.spec, half_overflows=overflows)
+    return loaded._replace(spec=spec, estimate=Estimator(entry), column_multiple=column_multiple(entry))
 
+
+def _kernel(
+    program: Program, symbol: str, call: StateCall, entry: CatalogueEntry, signature: Signature, source: Source
+) -> AssemblyKernel:
+    address, workers = _address(program, symbol), entry.form.workers
     # PopLibs' Fill holds its value in the state.
     fields = [
         field._replace(kind="value")
-        if claim.operation is FILL and re.search(r"\b(a|s|scalar\(.\))$", field.text)
+        if entry.operation is FILL and re.search(r"\b(a|s|scalar\(.\))$", field.text)
         else field
         for field in call.fields
     ]
-    counts = (slot.instructions[0].operands[0] for slot in program.reachable(entry) if slot.repeats)
+    counts = (slot.instructions[0].operands[0] for slot in program.reachable(address) if slot.repeats)
     most = MOST_REPEATS * workers if any(isinstance(count, Register) for count in counts) else TILE_BYTES
-    is_separate = choices.is_separate or bool(_SEPARATE_IN_POPLIBS.fullmatch(symbol))
-    placer = Placer(fields, FIRST_ADDRESS + len(program.image), choices.distance, is_separate, most)
-    offsets = zip(offsets_of(fields, vertex.operands), fields, strict=False)
+    is_separate = source.separate_operands or bool(_SEPARATE_IN_POPLIBS.fullmatch(symbol))
+    placer = Placer(fields, FIRST_ADDRESS + len(program.image), source.operand_distance, is_separate, most)
+
+    offsets = zip(offsets_of(fields, signature.operands), fields, strict=False)
     state = ", ".join(f"{offset}: {field.text}" for offset, field in offsets)
-    note = f"{vertex.name} runs on {workers} worker{'s' * (workers > 1)}; its state, by byte offset, is {state}"
-    notes = [note]
-    if is_separate and choices.distance is None:
-        cause = "--separate-operands says" if choices.is_separate else "PopLibs' vertex of this name is promised"
-        notes.append(f"{vertex.name} is not tested with adjacent operands: {cause} that they share no memory element")
-    return replace(
-        vertex,
-        kernel=AssemblyKernel(program, entry, workers, placer, notes),
-        is_native=False,
-        allow_misaligned=choices.allow_misaligned if shape.second == "outer" else None,
-        placer=placer,
-        # Only code that uses $FP_CTL can ask for a NaN.
-        half_overflows=(HALF.highest, math.nan) if CONTROL_REGISTERS["FP_CTL"] in controls else (HALF.highest,),
-    )
+    running = f"{workers} workers" if workers > 1 else "1 worker"
+    notes = [f"{entry.name} runs on {running}; its state, by byte offset, is {state}"]
+    if is_separate and source.operand_distance is None:
+        cause = "--separate-operands says" if source.separate_operands else "PopLibs' vertex of this name is promised"
+        notes.append(f"{entry.name} is not tested with adjacent operands: {cause} that they share no memory element")
+    return AssemblyKernel(program, address, workers, placer, notes)
+
+
+def _address(program: Program, symbol: str) -> int:
+    return program.entries.get(symbol) or program.labels[symbol]
 
 
 def _symbol(program: Program, name: str) -> str:
-    """As it is, or as Poplar spells a vertex's C++ name."""
+    """Returns the label of this name, as it is or as Poplar spells a vertex's C++ name."""
     spelt = re.sub(r"\s*(,|<)\s*", r"\1", name).replace("_", "___").replace("::", "__").replace("<", "___")
     code = [label for label, address in (program.entries | program.labels).items() if address in program.slots]
     for symbol in (name, _PREFIX + name, _PREFIX + re.sub(r"[, ]", "_", spelt.replace(">", "").strip())):
@@ -99,35 +127,39 @@ def _symbol(program: Program, name: str) -> str:
     raise UsageError(f"--call names {name}, which the assembly files do not define; {advice}", "--call")
 
 
-def _shape(call: StateCall, claim: Claim, symbol: str) -> Shape:
-    operation, family = claim.operation, family_of(claim.operation)
-    inputs = operation.input_names if operation.formulas else ("a", "b", "c")[: operation.arity or 1]
-    needed = (*inputs, "out") if operation is FILL or family == "reduce" else inputs
+def _form(call: StateCall, claim: Claim, symbol: str) -> VertexForm:
+    """Returns the form that the call's fields give. Each operand is broadcast in its own way, if at all."""
+    operation = claim.operation
+    inputs = operation.input_names if operation.is_scaled else ("a", "b", "c")[: operation.arity or 1]
+    needed = (*inputs, "out") if operation is FILL or operation.is_fold else inputs
     causes = [f"does not use {name}" for name in needed if name not in call.operands]
     causes += [f"uses {name}" for name in call.operands if name not in (*inputs, "out")]
     if causes:
         raise _bad_call(f"{operation.name} has the operands {', '.join(inputs)} and out, but the call {causes[0]}")
     tabled = {field.operand for field in call.fields if field.kind in TABLES}
-    if family == "reduce":
-        return users_reduce_shape("call", "a", "out", claim.is_update, bool(tabled))
+    if operation.is_fold:
+        _check_broadcasts(call, {"full"}, bool(tabled))
+        form = replace(FORMS["Reduce"], inputs=inputs, is_2d=bool(tabled))
+        return form.updating() if claim.is_update else form
 
-    outputs = ("out",) * ("out" in call.operands)
-    extents = {name: _extent(call, name, tabled) for name in (*inputs, *outputs)}
-    if extents[target := (*outputs, *inputs)[0]] != "full":
+    outputs = ("out",) if "out" in call.operands else ()
+    target = (*outputs, *inputs)[0]
+    if _extent(call, target, tabled) != "full":
         needs = f"a table, such as ptrs({target})" if tabled else "a whole row"
         raise _bad_call(f"{target} takes the result, so it must be {needs}")
-    kinds = {extent for extent in extents.values() if extent != "full"}
-    second: Extent = min(kinds, default="full")
-    if len(kinds) > 1:
-        raise _bad_call(f"operands can be broadcast in one way only, not as {' and '.join(sorted(kinds))}")
-    if call.implied not in (None, second) or (second in ("inner", "outer") and len(inputs) != 2):
-        raise _bad_call("columns, repeats, slices and worklist need two inputs, of which b is a broadcast vector")
-    if (second == "outer" and tabled) or (second == "per-row" and not tabled):
-        raise _bad_call("outer(b) goes with plain pointers, and per_row(b) with tables of rows")
-    broadcast = tuple(index for index, name in enumerate(inputs) if extents[name] != "full")
-    converts = operation is CAST or claim.output_type != operation.result_format(claim.data_type)
-    shape = Shape("call", family, inputs, outputs, second, bool(tabled), converts=converts, broadcast=broadcast)
-    return replace(shape, name=_twin(shape, symbol))
+    extents = tuple(_extent(call, name, tabled) for name in inputs)
+    _check_broadcasts(call, set(extents), bool(tabled))
+    return VertexForm(
+        name=symbol,
+        family=family_of(operation),
+        inputs=inputs,
+        outputs=outputs,
+        extents=extents,
+        is_2d=bool(tabled),
+        converts=converts(claim),
+        # Only the estimate asks, and only PopLibs' name for the vertex tells.
+        splits_rows="BroadcastVectorOuterByColumn1D" not in symbol,
+    )
 
 
 def _extent(call: StateCall, name: str, tabled: set[str]) -> Extent:
@@ -138,15 +170,13 @@ def _extent(call: StateCall, name: str, tabled: set[str]) -> Extent:
     return "scalar" if name in "st" or (tabled and name not in tabled) else "full"
 
 
-def _twin(shape: Shape, symbol: str) -> str:
-    """The built-in shape that does the same job, whose name picks the costs of the estimate."""
-
-    def job(each: Shape) -> tuple[object, ...]:
-        extents = tuple(map(each.extent_of, range(len(each.inputs))))
-        return each.family, extents, each.is_2d or each.family == "ternary", len(each.outputs)
-
-    names = [name for name, each in SHAPES.items() if job(each) == job(shape)]
-    return next((name for name in names if name in symbol), names[0] if names else shape.name)
+def _check_broadcasts(call: StateCall, extents: set[Extent], has_tables: bool) -> None:
+    if {"inner", "outer"} <= extents:
+        raise _bad_call("inner() and outer() both take their length from --size2, so a call can have only one of them")
+    if call.implied and call.implied not in extents:
+        raise _bad_call("columns, repeats, slices and worklist need two inputs, of which b is a broadcast vector")
+    if ("outer" if has_tables else "per-row") in extents:
+        raise _bad_call("outer(b) goes with plain pointers, and per_row(b) with tables of rows")
 
 
 def _bad_call(cause: str) -> UsageError:

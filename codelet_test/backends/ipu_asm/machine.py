@@ -9,7 +9,7 @@ from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS
 from codelet_test.backends.ipu_asm.instructions.modes import ROUNDING, STOCHASTIC
 from codelet_test.backends.ipu_asm.interpreter import run_workers
 from codelet_test.backends.ipu_asm.memory import Memory
-from codelet_test.backends.ipu_asm.placement import STACK_BYTES, Layout
+from codelet_test.backends.ipu_asm.placement import STACK_BYTES, Placement
 from codelet_test.backends.ipu_asm.program import Program
 from codelet_test.backends.ipu_asm.races import first_race, foreign_words, writer
 from codelet_test.backends.ipu_asm.tracing import Trace, profile_of
@@ -17,14 +17,16 @@ from codelet_test.backends.ipu_asm.worker import Worker
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Event, Profile, Writers
 from codelet_test.model.settings import Settings
+from codelet_test.model.spec import Spec
 
 # Going slot by slot is slow, and a report shows the smallest test that fails.
 _MOST_SLOTS_STEPPED = 1000
 
 
 class Test(NamedTuple):
+    spec: Spec
     case: Case
-    layout: Layout
+    placement: Placement
     # Each operand's bytes.
     contents: Sequence[bytes]
     settings: Settings
@@ -45,7 +47,7 @@ class Outcome(NamedTuple):
 class Machine:
     def __init__(self, program: Program, entry: int, workers: int, scratch: range) -> None:
         self._entry, self._scratch = entry, scratch
-        self._memory = Memory(program, scratch)
+        self._memory = Memory(program, scratch, workers > 1)
         self.workers = [Worker(id) for id in range(workers)]
         has_flags = bool(program.control_registers(entry) & {CONTROL_REGISTERS["FP_STS"], CONTROL_REGISTERS["FP_CTL"]})
         self._blocks = {each: Blocks(program, self._memory, has_flags, each) for each in (False, True)}
@@ -62,7 +64,7 @@ class Machine:
         return outcome._replace(events=[*outcome.events, race])
 
     def _race(self, test: Test, outcome: Outcome) -> Event | None:
-        """A load of what another worker wrote was used if the outcome changes when its bits are flipped."""
+        """Returns a race, if any. A load of another worker's store is one if flipping its bits changes the output."""
         foreign = foreign_words(self.workers)
         if foreign is not None and (outcome.output is None or not any(foreign)):
             return None
@@ -71,16 +73,16 @@ class Machine:
         return None if is_harmless else race
 
     def _run(self, test: Test, is_stepwise: bool, scrambled: Sequence[set[int]] = ()) -> Outcome:
-        case, layout, contents, settings, budget = test
+        spec, case, placement, contents, settings, budget = test
         memory, workers = self._memory, self.workers
-        memory.fill(case, layout, contents, settings.trap_padding, watches_all=is_stepwise)
+        memory.fill(spec, placement, contents, settings.trap_padding, watches_all=is_stepwise)
         memory.scrambled = scrambled
         for worker, base in zip(workers, self._scratch[STACK_BYTES :: 2 * STACK_BYTES], strict=False):
-            worker.start(layout.state, base, case.elements)
+            worker.start(placement.state, base, case.elements)
         trace = Trace(len(workers)) if settings.traces and is_stepwise else None
         watcher, interruption = trace.add if trace else None, None if is_stepwise else self._shared_store
         stop = run_workers(workers, self._blocks[is_stepwise], self._entry, budget, watcher, interruption)
-        rows = layout.rows[case.vertex.outputs[0].name]
+        rows = placement.rows[spec.signature.outputs[0].name]
         return Outcome(
             memory.events + ([stop] if stop else self._changed_modes()),
             None if stop else memory.read(rows),
@@ -91,7 +93,7 @@ class Machine:
         )
 
     def _shared_store(self) -> Event | None:
-        """It ends a long test, whose values would be those of an order of workers that the tile does not have."""
+        """Returns a race that ends a long test, whose values would be those of an order that no tile has."""
         is_racing = len(self.workers) > 1 and foreign_words(self.workers) is None
         return first_race(self.workers, self._memory) if is_racing else None
 

@@ -9,17 +9,17 @@ import numpy as np
 
 from codelet_test.backends.ipu_asm.instructions.modes import INVALID
 from codelet_test.backends.ipu_asm.memory_map import END_ADDRESS, FIRST_ADDRESS
-from codelet_test.backends.ipu_asm.placement import MARGIN, Layout
+from codelet_test.backends.ipu_asm.placement import MARGIN, Placement
 from codelet_test.backends.ipu_asm.program import Instruction, Program
 from codelet_test.backends.ipu_asm.state import Row
 from codelet_test.backends.ipu_asm.stops import Trap
 from codelet_test.backends.ipu_asm.worker import GARBAGE, Worker
 from codelet_test.backends.tile.memory import store_events
 from codelet_test.backends.tile.padding import guard, guard_pattern, is_nan_padded
-from codelet_test.model.case import Case
 from codelet_test.model.kernel import Event
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES, round_up
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
 
 # A pipelined loop loads ahead, by one 64-bit word for each of the six workers.
 ALLOWED_OVERREAD = 48
@@ -35,8 +35,8 @@ _NAN_BITS = {2: (0x7C00, 0x200), 4: (0x7F800000, 0x400000)}
 
 
 class Memory:
-    def __init__(self, program: Program, scratch: range) -> None:
-        self._program, self._scratch = program, scratch
+    def __init__(self, program: Program, scratch: range, has_several_workers: bool) -> None:
+        self._program, self._scratch, self._has_several_workers = program, scratch, has_several_workers
         self.bytes = bytearray(np.resize(np.array(GARBAGE, "<u4"), END_ADDRESS // WORD_BYTES).tobytes())
         self.bytes[FIRST_ADDRESS : FIRST_ADDRESS + len(program.image)] = program.image
         self._at_start = bytes(self.bytes[FIRST_ADDRESS:])
@@ -48,9 +48,9 @@ class Memory:
         self.names: dict[str, Any] = {"memory": self, "loadable": self._loadable, "storable": self._storable}
         self.names |= {f"M{size}": view for size, view in self._views.items()}
 
-    def fill(self, case: Case, layout: Layout, contents: Sequence[bytes], traps: bool, watches_all: bool) -> None:
-        """`contents` has each operand's bytes. If it `watches_all`, the site of every store is kept."""
-        memory, vertex = self.bytes, case.vertex
+    def fill(self, spec: Spec, placement: Placement, contents: Sequence[bytes], traps: bool, watches_all: bool) -> None:
+        """Sets a test up. `contents` has each operand's bytes. If it `watches_all`, the site of every store is kept."""
+        memory = self.bytes
         self._views[1][FIRST_ADDRESS:] = self._at_start
         self._loadable[:] = self._storable[:] = bytes(_WORDS)
         self.events: list[Event] = []
@@ -60,34 +60,34 @@ class Memory:
         self.store_sites: dict[tuple[int, int], Instruction] = {}
         # By worker: words that its loads see with every bit flipped. See races.py.
         self.scrambled: Sequence[set[int]] = ()
-        self._rows = [row for rows in layout.rows.values() for row in rows]
-        self._further = max(ALLOWED_OVERREAD, vertex.contract.allow_overread)
+        self._rows = [row for rows in placement.rows.values() for row in rows]
+        self._further = max(ALLOWED_OVERREAD, spec.contract.allow_overread)
         self._padding: dict[tuple[int, int], str] = {}
 
-        state = range(layout.state, layout.state + round_up(len(layout.contents[layout.state]), WORD_BYTES))
+        state = range(placement.state, placement.state + round_up(len(placement.contents[placement.state]), WORD_BYTES))
         self._writable = [self._scratch, state, *self._program.writable]
         self._shared = bytearray(_WORDS)
-        readable = [range(address, address + len(data)) for address, data in layout.contents.items()]
+        readable = [range(address, address + len(data)) for address, data in placement.contents.items()]
         for area in (*readable, *self._program.readable):
             self._allow_loads(area.start, area.stop, is_shared=False)
         for area in (self._scratch, *self._program.writable):
-            self._allow_loads(area.start, area.stop, vertex.shape.workers > 1)
+            self._allow_loads(area.start, area.stop, self._has_several_workers)
         for address in self._program.undefined_data:
             self._loadable[address >> 3] = 0
-        for address, data in layout.contents.items():
+        for address, data in placement.contents.items():
             memory[address : address + len(data)] = data
 
-        for operand, data in zip(vertex.operands, contents, strict=True):
+        for operand, data in zip(spec.signature.operands, contents, strict=True):
             pattern, taken = self._guard_pattern(operand, contents, traps), 0
             before, after = guard(pattern, MARGIN), guard(pattern, MARGIN - ALLOWED_OVERREAD + self._further)
-            for row in layout.rows[operand.name]:
+            for row in placement.rows[operand.name]:
                 start, end = row.address, row.end
                 memory[start - MARGIN : end + len(after)] = before + data[taken : taken + end - start] + after
                 taken += end - start
-                self._allow_loads(start, end, operand.is_output and vertex.shape.workers > 1)
+                self._allow_loads(start, end, operand.is_output and self._has_several_workers)
                 if operand.is_output and not watches_all:
                     _mark(self._storable, round_up(start, VECTOR_BYTES), end)
-            if value := layout.values.get(operand.name):
+            if value := placement.values.get(operand.name):
                 memory[value : value + len(data)] = data
 
     def load(self, worker: Worker, site: Instruction, address: int, size: int, is_used: bool) -> int:
@@ -104,7 +104,8 @@ class Memory:
         worker.loaded[first] = worker.loaded[last] = site
         if self.scrambled:
             foreign = self.scrambled[worker.id]
-            value ^= (0xFFFFFFFF * (first in foreign) | (0xFFFFFFFF << 32) * (last in foreign)) % 256**size
+            low, high = (0xFFFFFFFF if word in foreign else 0 for word in (first, last))
+            value ^= (low | high << 32) % 256**size
         return value
 
     def store(self, worker: Worker, site: Instruction, address: int, size: int, value: int) -> None:
@@ -146,7 +147,7 @@ class Memory:
         raise Trap(site, "crash", text)
 
     def check_nans(self, worker: Worker, site: Instruction) -> None:
-        """Of an instruction that may have a NaN among its sources."""
+        """Judges an instruction that may have a NaN among its sources."""
         if site in self._silenced:
             return
         for size, index in site.float_lanes:
@@ -162,18 +163,18 @@ class Memory:
         return b"".join([self.bytes[row.address : row.end] for row in rows])
 
     def row_at(self, address: int) -> Row | None:
-        """The row of which the word there is a part."""
+        """Returns the row of which the word there is a part."""
         row = self._nearest(address)
         return row if row and row.address - WORD_BYTES < address < row.end else None
 
     def _allow_loads(self, start: int, end: int, is_shared: bool) -> None:
-        """Loads from what workers share are logged."""
+        """Allows loads from these bytes. Those from what workers share are logged."""
         _mark(self._shared if is_shared else self._loadable, start, round_up(end, VECTOR_BYTES) + ALLOWED_OVERREAD)
         if is_shared:
             _mark(self._loadable, start, round_up(end, VECTOR_BYTES), b"\0")
 
     def _guard_pattern(self, operand: Operand, contents: Sequence[bytes], traps: bool) -> bytes:
-        """For floats, a NaN with a payload that no other operand has, and none of the test's values."""
+        """Returns, for floats, a NaN with a payload that no other operand has, and none of the test's values."""
         size = operand.format.size
         if not is_nan_padded(operand):
             return guard_pattern(operand) if operand.is_output else _INPUT_GUARD
@@ -210,7 +211,7 @@ class Memory:
             return max(4 * (row.address - address), address - row.end, 0)
 
         row = min(self._rows, key=distance)
-        reach = _NEAR if row.operand.extent == "full" else MARGIN + self._further
+        reach = _NEAR if row.operand.is_full else MARGIN + self._further
         return row if distance(row) <= reach else None
 
     def _label(self, address: int) -> str:

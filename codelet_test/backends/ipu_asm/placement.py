@@ -5,16 +5,16 @@ interleaved memory, in the order of the state.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, END_ADDRESS, INTERLEAVED_ADDRESS
 from codelet_test.backends.ipu_asm.state import Field, Row, Unfit, encoded, offsets_of
-from codelet_test.model.case import Case, sized
+from codelet_test.model.case import Case
 from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES, WORKERS, round_up
-from codelet_test.model.subject import Operand, Vertex
-from codelet_test.plan.sizes import Size
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
 
 # Below $mworker_base for a stack, and as many above it.
 STACK_BYTES = 1024
@@ -25,7 +25,7 @@ _PAIR_BYTES = 2 * ELEMENT_BYTES
 _APART = 2 * _PAIR_BYTES
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     rows: dict[str, list[Row]]
     state: int
     # The state and the tables, each by its address; and where the state holds an operand's value itself.
@@ -44,58 +44,55 @@ class Placer:
         self.fields, self._distance, self._is_separate, self._most = fields, distance, is_separate, most
         first = round_up(program_end, ELEMENT_BYTES)
         self.scratch = range(first, first + 2 * STACK_BYTES * WORKERS)
-        self._cached = lru_cache(2048)(self._layout)
+        self._cached = lru_cache(2048)(self._place)
 
-    def placed(self, case: Case) -> list[Case]:
-        """Adjacent, and far apart too if there is room."""
-        full = [operand for operand in case.vertex.operands if operand.extent == "full"]
+    def placements(self, spec: Spec, case: Case) -> list[Case]:
+        """Returns the test with its operands adjacent, and far apart too if there is room."""
+        full = spec.signature.full
         if self._distance is not None or len(full) == 1:
             return [case._replace(operand_distance=self._distance)]
-        longest = max(self._rows(case, operand, 0)[1] for operand in full)
-        distances = (0, max(_APART, round_up(longest, _PAIR_BYTES)))[self._is_separate :]
-        cases = [case._replace(operand_distance=distance) for distance in distances]
-        return [cases[0], *filter(self._is_interleaved, cases[1:])]
+        longest = max(self._rows(spec, case, operand, 0)[1] for operand in full)
+        apart = case._replace(operand_distance=max(_APART, round_up(longest, _PAIR_BYTES)))
+        if self._is_separate:
+            return [apart]
+        adjacent = case._replace(operand_distance=0)
+        return [adjacent, apart] if self._is_interleaved(spec, apart) else [adjacent]
 
-    def obstacle(self, case: Case) -> str | None:
-        try:
-            self.layout(case)
-        except Unfit as cause:
-            return str(cause)
-        return None
-
-    def longest(self, vertex: Vertex) -> int:
-        """The longest row that a sweep takes: one that the state holds, in interleaved memory."""
+    def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
+        """Returns the longest row that the state holds, in interleaved memory."""
 
         def is_too_long(length: int) -> bool:
-            return not self._is_interleaved(self.placed(sized(vertex, Size((length,))))[0])
+            return not self._is_interleaved(spec, self.placements(spec, sized(length))[0])
 
         # An odd length is cut into other rows or repeats than its neighbours, so it is tried last.
         even = 2 * bisect_left(range(2, self._most + 1, 2), True, key=is_too_long)
-        return even + (even < self._most and not is_too_long(even + 1))
+        return even + 1 if even < self._most and not is_too_long(even + 1) else even
 
-    def layout(self, case: Case) -> Layout:
-        return self._cached(case._replace(data_start=None))
+    def place(self, spec: Spec, case: Case) -> Placement:
+        """Returns where all of a test lies, or raises `Unfit`."""
+        return self._cached(spec, case._replace(data_start=None))
 
-    def _is_interleaved(self, case: Case) -> bool:
-        if self.obstacle(case):
+    def _is_interleaved(self, spec: Spec, case: Case) -> bool:
+        try:
+            rows = self.place(spec, case).rows
+        except Unfit:
             return False
-        firsts = (rows[0] for rows in self.layout(case).rows.values())
-        return all(row.address >= INTERLEAVED_ADDRESS for row in firsts if row.operand.extent == "full")
+        return all(rows[operand.name][0].address >= INTERLEAVED_ADDRESS for operand in spec.signature.full)
 
-    def _layout(self, case: Case) -> Layout:
-        operands = {operand.name: operand for operand in case.vertex.operands}
-        ordered = [operands[name] for name in dict.fromkeys(field.operand for field in self.fields if field.operand)]
+    def _place(self, spec: Spec, case: Case) -> Placement:
+        names = dict.fromkeys(field.operand for field in self.fields if field.operand)
+        ordered = [spec.signature[name] for name in names]
         *offsets, size = offsets_of(self.fields, ordered)
         state = self.scratch.stop + MARGIN
         free = round_up(state + size + 2 * MARGIN, VECTOR_BYTES)
         rows: dict[str, list[Row]] = {}
         for operand in ordered:
-            if operand.extent != "full":
-                rows[operand.name], free = self._rows(case, operand, free)
-        full = [operand for operand in ordered if operand.extent == "full"]
-        placed, end = self._full_rows(case, full, INTERLEAVED_ADDRESS)
+            if not operand.is_full:
+                rows[operand.name], free = self._rows(spec, case, operand, free)
+        full = [operand for operand in ordered if operand.is_full]
+        placed, end = self._full_rows(spec, case, full, INTERLEAVED_ADDRESS)
         start = INTERLEAVED_ADDRESS - round_up(max(end - MARGIN - END_ADDRESS, 0), 4096)
-        rows |= placed if start == INTERLEAVED_ADDRESS else self._full_rows(case, full, start)[0]
+        rows |= placed if start == INTERLEAVED_ADDRESS else self._full_rows(spec, case, full, start)[0]
         contents: dict[int, bytes] = {}
 
         def allocate(table: bytes) -> int:
@@ -116,11 +113,13 @@ class Placer:
             if field.kind == "value":
                 values[field.operand] = state + offset
             else:
-                part = encoded(field, case, rows, allocate)
+                part = encoded(field, spec.signature, case, rows, allocate)
                 data[offset : offset + len(part)] = part
-        return Layout(rows, state, contents | {state: bytes(data)}, values)
+        return Placement(rows, state, contents | {state: bytes(data)}, values)
 
-    def _full_rows(self, case: Case, operands: list[Operand], start: int) -> tuple[dict[str, list[Row]], int]:
+    def _full_rows(
+        self, spec: Spec, case: Case, operands: list[Operand], start: int
+    ) -> tuple[dict[str, list[Row]], int]:
         rows, free, distance = {}, start, case.operand_distance or 0
         for index, operand in enumerate(operands):
             address = start + index * distance if distance else free
@@ -129,16 +128,16 @@ class Placer:
                     f"--offset-operands {distance} is less than the {free - address + distance} "
                     f"bytes that {operands[index - 1].name} takes with its guards"
                 )
-            rows[operand.name], free = self._rows(case, operand, address)
+            rows[operand.name], free = self._rows(spec, case, operand, address)
         return rows, free
 
-    def _rows(self, case: Case, operand: Operand, free: int) -> tuple[list[Row], int]:
-        """With them, the first address for a row after them."""
+    def _rows(self, spec: Spec, case: Case, operand: Operand, free: int) -> tuple[list[Row], int]:
+        """Returns an operand's rows, with the first address for a row after them."""
         own = (field for field in self.fields if field.operand == operand.name)
         scale = max(16 if field.kind == "ptr128" else field.alignment for field in own)
         alignment = max(operand.alignment, scale, VECTOR_BYTES)
         offset, rows = case.offset_of(operand) & -max(scale, 1), []
-        gap = 2 * MARGIN + case.vertex.contract.allow_overread
+        gap = 2 * MARGIN + spec.contract.allow_overread
         for number, length in enumerate(case.rows_of(operand)):
             rows.append(Row(operand, number, round_up(free, alignment) + offset, length))
             free = round_up(rows[-1].end + gap, VECTOR_BYTES)

@@ -92,6 +92,11 @@ class Slot(NamedTuple):
         return self.kind == "repeat"
 
     @property
+    def is_padding(self) -> bool:
+        """Whether a directive such as `.align` made it."""
+        return self.text.startswith(".")
+
+    @property
     def repeated_addresses(self) -> range:
         bundles = self.instructions[0].operands[1]
         assert isinstance(bundles, int)

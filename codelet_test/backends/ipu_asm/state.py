@@ -5,12 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from codelet_test.backends.ipu_asm.memory_map import FIRST_ADDRESS
+from codelet_test.ipu.dims import b_lengths_of
 from codelet_test.model.case import Case
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand, Signature
+
+# Returns the value of a field of the state in a test.
+Number = Callable[[Signature, Case], int | float]
 
 
 class Unfit(Exception):
-    """Why a vertex can't be given a test."""
+    """Its argument says why a vertex can't be given a test."""
 
 
 class Row(NamedTuple):
@@ -30,7 +34,7 @@ class Field(NamedTuple):
     # One of `POINTERS` or `NUMBERS`; or "value", for the operand's one element itself.
     kind: str
     operand: str = ""
-    number: Callable[[Case], int | float] | None = None
+    number: Number | None = None
     # Of the rows of a deltanelements list, whose offsets count in it. Otherwise they count elements.
     alignment: int = 0
 
@@ -40,7 +44,7 @@ Allocate = Callable[[bytes], int]
 
 
 def _bits(size: int, *parts: tuple[int, int]) -> bytes:
-    """Each value with its width, lowest first."""
+    """Packs each value into its width of bits, lowest first."""
     word = shift = 0
     for value, width in parts:
         if not 0 <= value < 1 << width:
@@ -91,7 +95,7 @@ NUMBERS = {
 
 
 def offsets_of(fields: Sequence[Field], operands: Sequence[Operand]) -> list[int]:
-    """In order, each at its natural alignment; and last, the state's size."""
+    """Returns the offset of each field, at its natural alignment; and last, the state's size."""
     sizes, offsets, end = {operand.name: operand.format.size for operand in operands}, [], 0
     for field in fields:
         natural = struct.calcsize(NUMBERS[field.kind]) if field.number else sizes.get(field.operand, 0)
@@ -101,12 +105,14 @@ def offsets_of(fields: Sequence[Field], operands: Sequence[Operand]) -> list[int
     return [*offsets, end]
 
 
-def encoded(field: Field, case: Case, rows: Mapping[str, Sequence[Row]], allocate: Allocate) -> bytes:
+def encoded(
+    field: Field, signature: Signature, case: Case, rows: Mapping[str, Sequence[Row]], allocate: Allocate
+) -> bytes:
     try:
         if field.number:
-            return _number(field.kind, field.number(case))
+            return _number(field.kind, field.number(signature, case))
         if field.kind == "worklist":
-            pairs = zip(case.broadcast_rows, case.rows, strict=True)
+            pairs = zip(b_lengths_of(case), case.rows, strict=True)
             numbers = [len(case.rows) - 1, *(each for b, length in pairs for each in (b, length // b))]
             return _bits(4, (allocate(b"".join(_bits(2, (each, 16)) for each in numbers)), 32))
         own = rows[field.operand]

@@ -13,7 +13,7 @@ _SHORTEST_INTERVAL = 0.005
 
 
 class Overdue(BaseException):
-    """Not an Exception, so that a codelet's own `except Exception` can't swallow it."""
+    """It is no Exception, so that a codelet's own `except Exception` can't swallow it."""
 
 
 @contextmanager

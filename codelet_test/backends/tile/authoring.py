@@ -9,7 +9,7 @@ from codelet_test.backends.tile.row import Row
 from codelet_test.backends.tile.worker import Worker
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import expression_named
-from codelet_test.ipu.forms import SCALED_SHAPES, Shape, family_of, fused_shape, reduce_shape, shape_named
+from codelet_test.ipu.forms import FORMS, VertexForm, family_of, form_named, fused_form
 from codelet_test.numerics.formats import Format, format_named
 from codelet_test.operations.input_types import InputTypes, check_mixable, input_types_from
 from codelet_test.operations.reductions import check_reduction_types, reduction_named
@@ -18,7 +18,7 @@ from codelet_test.operations.table import ALL_OPERATIONS, CAST, Operation, check
 __all__ = ["Codelet", "Row", "Worker", "codelet"]
 
 Function = Callable[..., object]
-_DEFAULT_SHAPES = {"unary": "UnaryOp1D", "binary": "BinaryOp1D", "cast": "Cast1D"}
+_DEFAULT_FORMS = {"unary": "UnaryOp1D", "binary": "BinaryOp1D", "cast": "Cast1D"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Codelet:
     """A function with what it claims to compute. Calling it calls the function."""
 
     function: Function
-    shape: Shape
+    form: VertexForm
     # Each is an operation, with its input and output type.
     claims: tuple[tuple[Operation, Format, Format], ...]
     alignment: int
@@ -74,20 +74,20 @@ def codelet(
     performed: Sequence[Operation]
     mix: InputTypes = ()
     if reduce is not None:
-        performed, form = [reduction_named(str(reduce))] * len(sources), shape_named(shape or "Reduce")
-        form = reduce_shape(form.name, update) if form.family == "reduce" else form
+        performed, form = [reduction_named(str(reduce))] * len(sources), form_named(shape or "Reduce")
+        if update and form.family == "reduce":
+            form = form.updating()
     elif expr is None:
         named = operation_named(operation, ALL_OPERATIONS) if operation else CAST
         if input_types:
             mix, sources = input_types_from(sources), sources[:1]
             check_mixable(named, mix)
-        default = SCALED_SHAPES[named.name][0].name if named.formulas else named.name
-        performed, form = [named] * len(sources), shape_named(shape or _DEFAULT_SHAPES.get(family_of(named), default))
+        performed, form = [named] * len(sources), form_named(shape or _default_form_name(named))
     else:
         result = format_named(output_type) if output_type else None
         performed = [expression_named(str(expr), each, result) for each in ([sources] if input_types else sources)]
         sources = sources[: len(performed)]
-        form = shape_named(shape) if shape else fused_shape(performed[0])
+        form = form_named(shape) if shape else fused_form(performed[0])
     claims = tuple(
         (each, *_checked_types(form, each, source, cast or output_type))
         for each, source in zip(performed, sources, strict=True)
@@ -102,6 +102,11 @@ def codelet(
     return declare
 
 
+def _default_form_name(operation: Operation) -> str:
+    own = (form.name for form in FORMS.values() if form.operation == operation.name)
+    return _DEFAULT_FORMS.get(family_of(operation)) or next(own, operation.name)
+
+
 def _formats(argument: str, value: str | Sequence[str]) -> list[Format]:
     names = list(value) if isinstance(value, list | tuple) else [value]
     if not names or not all(isinstance(name, str) for name in names):
@@ -109,32 +114,32 @@ def _formats(argument: str, value: str | Sequence[str]) -> list[Format]:
     return [format_named(str(name)) for name in names]
 
 
-def _checked_types(shape: Shape, operation: Operation, source: Format, target: str | None) -> tuple[Format, Format]:
-    if shape.family == family_of(operation) == "reduce":
+def _checked_types(form: VertexForm, operation: Operation, source: Format, target: str | None) -> tuple[Format, Format]:
+    if form.family == family_of(operation) == "reduce":
         result = format_named(target) if target else source
         check_reduction_types(operation, source, result)
         return source, result
-    if len(shape.inputs) != operation.arity or shape.family != family_of(operation):
-        raise UsageError(f"the shape {shape.name} does not fit {operation.name}; leave shape= out for one that does")
+    if len(form.inputs) != operation.arity or form.family != family_of(operation):
+        raise UsageError(f"the shape {form.name} does not fit {operation.name}; leave shape= out for one that does")
     if not operation.accepts(source):
         raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")
-    if shape.converts and not target:
-        raise UsageError(f"the shape {shape.name} needs output_type=")
+    if form.converts and not target:
+        raise UsageError(f"the shape {form.name} needs output_type=")
     result = format_named(target) if target else operation.result_format(source)
-    if not shape.converts and result != operation.result_format(source):
-        raise UsageError(f"output_type={target!r} needs a 2Types or DualOutput shape, not {shape.name}")
-    if len(shape.outputs) == 2 and not operation.gives_bool:
-        raise UsageError(f"the shape {shape.name} is for comparisons, not {operation.name}")
-    if shape.in_place and result != source:
+    if not form.converts and result != operation.result_format(source):
+        raise UsageError(f"output_type={target!r} needs a 2Types or DualOutput shape, not {form.name}")
+    if len(form.outputs) == 2 and not operation.gives_bool:
+        raise UsageError(f"the shape {form.name} is for comparisons, not {operation.name}")
+    if form.in_place and result != source:
         raise UsageError(f"{operation.name} turns {source.name} into {result.name}, so it can't work in place")
     return source, result
 
 
-def _check_parameters(function: Function, shape: Shape) -> None:
-    positional = ["worker", *("a" if name == "in" else name for name in shape.inputs), *shape.outputs]
-    state = {} if shape.is_2d else {"outer": {"columns": 0}, "inner": {"slices": 0}}.get(shape.second, {})
+def _check_parameters(function: Function, form: VertexForm) -> None:
+    positional = ["worker", *("a" if name == "in" else name for name in form.inputs), *form.outputs]
+    state = dict.fromkeys(form.state, 0)
     try:
         inspect.signature(function).bind(*positional, **state)
     except TypeError:
         name = getattr(function, "__name__", "the codelet")
-        raise UsageError(f"as a {shape.name}, {name} must take ({', '.join([*positional, *state])})") from None
+        raise UsageError(f"as a {form.name}, {name} must take ({', '.join([*positional, *state])})") from None

@@ -1,21 +1,27 @@
-"""Runs one test of a Python codelet on the tile."""
+"""Runs tests of a Python codelet on the tile, one at a time."""
 
 import traceback
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from codelet_test.backends.common.timeouts import LATE
+import numpy as np
+
+from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE
 from codelet_test.backends.tile.alarm import Overdue
 from codelet_test.backends.tile.memory import Memory
+from codelet_test.backends.tile.padding import guard_pattern
 from codelet_test.backends.tile.races import foreign_load, shared_word
+from codelet_test.backends.tile.row import Access
 from codelet_test.backends.tile.worker import Worker, cycles_of
-from codelet_test.ipu import costs
+from codelet_test.ipu.costs import Costs
+from codelet_test.ipu.dims import b_lengths_of, columns_of, slices_of
+from codelet_test.ipu.forms import VertexForm
 from codelet_test.model.case import Case
-from codelet_test.model.kernel import Access, Event
+from codelet_test.model.kernel import Event, Job
 from codelet_test.model.limits import VECTOR_BYTES, ceil_div
-from codelet_test.model.subject import Vertex
+
+_STATE_VALUES = {"columns": columns_of, "slices": slices_of}
 
 
 class Outcome(NamedTuple):
@@ -26,58 +32,77 @@ class Outcome(NamedTuple):
     writes: Sequence[Access] = ()
 
 
-class Execution(NamedTuple):
-    function: Callable[..., object]
-    case: Case
-    # For each operand: the test's bytes, and the pattern of the guards.
-    contents: Sequence[memoryview]
-    patterns: Sequence[bytes]
-    seconds: float
-    set_alarm: Callable[[float], object]
+class TileExecution:
+    """One job on the tile. It holds all that the job's tests have in common."""
 
-    def outcome(self, traps: bool) -> Outcome:
-        vertex = self.case.vertex
-        memory = Memory(self.case, self.contents, self.patterns, traps)
-        workers, stop = self._run_workers(memory)
-        if len(workers) > 1 and (race := shared_word(memory.writes) or (not stop and self._used_foreign_value(memory))):
-            memory.events.append(race)
+    def __init__(
+        self,
+        function: Callable[..., object],
+        form: VertexForm,
+        costs: Costs,
+        job: Job,
+        set_alarm: Callable[[float], object],
+    ) -> None:
+        self._function, self._form, self._costs, self._job, self._set_alarm = function, form, costs, job, set_alarm
+        self._operands = operands = job.spec.signature.operands
+        self._patterns = [guard_pattern(operand) for operand in operands]
+        self._bytes = [np.ascontiguousarray(job.arrays[operand.name]).view(np.uint8).data for operand in operands]
+        self._starts = [(job.layout.starts(operand) * operand.format.size).tolist() for operand in operands]
+        # By the lanes of a loop.
+        self._pass_accesses: dict[int, int] = {}
+
+    def outcome(self, test: int, seconds: float) -> Outcome:
+        """Runs the job's test of this index, for so long at most."""
+        memory = self._memory(test, self._job.settings.trap_padding)
+        workers, stop = self._run_workers(self._job.cases[test], memory, seconds)
+        if len(workers) > 1:
+            race = shared_word(memory.writes)
+            if not (race or stop) and memory.reads:
+                race = self._used_foreign_value(test, memory, seconds)
+            if race:
+                memory.events.append(race)
         if stop:
             return Outcome([*memory.events, stop])
-        entry = costs.overhead(vertex).entry
+        entry = self._costs.overhead.entry
         outputs = [
             b"".join([memory.bytes[row.address : row._end] for row in rows])
-            for operand, rows in zip(vertex.operands, memory.rows, strict=True)
+            for operand, rows in zip(self._operands, memory.rows, strict=True)
             if operand.is_output
         ]
         return Outcome(memory.events, outputs, [entry + cycles_of(worker) for worker in workers], memory.writes)
 
-    def _used_foreign_value(self, memory: Memory) -> Event | None:
-        """A load of what another worker wrote was used if the outcome changes when its bits are flipped."""
-        load = foreign_load(memory.reads, memory.writes) if memory.reads else None
+    def _memory(self, test: int, traps: bool) -> Memory:
+        contents = [view[starts[test] :] for view, starts in zip(self._bytes, self._starts, strict=True)]
+        return Memory(self._job.spec, self._job.cases[test], contents, self._patterns, traps)
+
+    def _used_foreign_value(self, test: int, memory: Memory, seconds: float) -> Event | None:
+        """Returns a load of what another worker wrote, if the outcome changes when its bits are flipped."""
+        load = foreign_load(memory.reads, memory.writes)
         if not load:
             return None
-        twin = Memory(self.case, self.contents, self.patterns, traps=False)
+        twin = self._memory(test, traps=False)
         twin.scrambled = memory.writes
-        return load if self._run_workers(twin)[1] or twin.bytes != memory.bytes else None
+        _, stop = self._run_workers(self._job.cases[test], twin, seconds)
+        return load if stop or twin.bytes != memory.bytes else None
 
-    def _run_workers(self, memory: Memory) -> tuple[list[Worker], Event | None]:
-        """One after another. With them comes what stopped one, if anything did."""
-        _set_charges(self.case, memory)
-        operands, state = _arguments(self.case, memory)
-        count = self.case.vertex.shape.workers
+    def _run_workers(self, case: Case, memory: Memory, seconds: float) -> tuple[list[Worker], Event | None]:
+        """Runs the workers one after another. Returns them, with what stopped one if anything did."""
+        self._set_charges(case, memory)
+        operands, state = self._arguments(case, memory)
+        count, function = self._form.workers, self._function
         workers = [Worker(id, count, memory) for id in range(count)]
         worker = workers[0]
         try:
             try:
-                self.set_alarm(self.seconds)
+                self._set_alarm(seconds)
                 for worker in workers:
-                    self.function(worker, *operands, **state)
+                    function(worker, *operands, **state)
             finally:
-                self.set_alarm(0)
+                self._set_alarm(0)
         except KeyboardInterrupt:
             raise
         except Overdue as error:
-            return workers, Event("timeout", LATE, worker=worker.id, source=_source_line(error))
+            return workers, Event("timeout", TIMEOUT_MESSAGE, worker=worker.id, source=_source_line(error))
         except BaseException as error:
             if isinstance(error, MemoryError) and _is_ours(error):
                 raise
@@ -85,47 +110,46 @@ class Execution(NamedTuple):
             return workers, Event("crash", text, worker=worker.id, source=_source_line(error))
         return workers, None
 
+    def _arguments(self, case: Case, memory: Memory) -> tuple[list[Any], dict[str, int]]:
+        """Returns the codelet's operands, and the rest of its state by name."""
+        if self._form.is_2d:
+            pairs = zip(self._operands, memory.rows, strict=True)
+            return [rows if operand.is_ragged else rows[0] for operand, rows in pairs], {}
+        state = {name: _STATE_VALUES[name](case) for name in self._form.state}
+        return [rows[0] for rows in memory.rows], state
 
-def _arguments(case: Case, memory: Memory) -> tuple[list[Any], dict[str, int]]:
-    shape = case.vertex.shape
-    if shape.is_2d:
-        pairs = zip(case.vertex.operands, memory.rows, strict=True)
-        return [rows if operand.extent in ("full", "inner") else rows[0] for operand, rows in pairs], {}
-    state = {"outer": {"columns": case.columns}, "inner": {"slices": case.slices}}.get(shape.second, {})
-    return [rows[0] for rows in memory.rows], state
+    def _set_charges(self, case: Case, memory: Memory) -> None:
+        form = self._form
+        if form.family == "reduce":
+            (out,) = memory.rows[-1]
+            out._charge, out._folds = (self._costs.loop, 1, len(form.inputs), 1), case.folds
+            return
+        rows = memory.rows[0 if form.in_place else len(form.inputs)]
+        columns, slices = (columns_of(case), slices_of(case)) if form.state else (0, 1)
+        b_loads = 0 if form.broadcast == "full" else 1
+        for row, loop in zip(rows, self._costs.loops(case), strict=True):
+            if form.broadcast == "inner":
+                b_loads = b_lengths_of(case)[row.index]
+            row._charge = (loop, self._accesses_per_pass(loop.lanes), b_loads, columns or len(row) // slices or 1)
 
-
-def _set_charges(case: Case, memory: Memory) -> None:
-    vertex = case.vertex
-    if vertex.shape.family == "reduce":
-        (out,) = memory.rows[-1]
-        out._charge, out._folds = (costs.loop(vertex), 1, len(vertex.inputs), 1), case.folds
-        return
-    rows = memory.rows[0 if vertex.shape.in_place else len(vertex.inputs)]
-    for row, loop in zip(rows, costs.loops(case), strict=True):
-        b_loads = case.broadcast_rows[row.index] if vertex.shape.second == "inner" else len(case.broadcast_rows)
-        stretch = case.columns or len(row) // case.slices or 1
-        row._charge = (loop, _accesses_per_pass(vertex, loop.lanes), b_loads, stretch)
-
-
-@lru_cache(256)
-def _accesses_per_pass(vertex: Vertex, lanes: int) -> int:
-    return sum(
-        ceil_div(lanes * operand.format.size, VECTOR_BYTES) * (operand.is_input + operand.is_output)
-        for operand in vertex.operands
-        if operand.extent == "full"
-    )
+    def _accesses_per_pass(self, lanes: int) -> int:
+        if lanes not in self._pass_accesses:
+            self._pass_accesses[lanes] = sum(
+                ceil_div(lanes * operand.format.size, VECTOR_BYTES) * (2 if operand.role == "inout" else 1)
+                for operand in self._job.spec.signature.full
+            )
+        return self._pass_accesses[lanes]
 
 
 def _is_ours(error: BaseException) -> bool:
-    """Whether this package raised it, itself or through NumPy, and not the user's code."""
+    """Returns whether this package raised it, itself or through NumPy, and not the user's code."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     packages = [module.partition(".")[0] for module in modules]
     return [package for package in packages if package != "numpy"][-1] == "codelet_test"
 
 
 def _source_line(error: BaseException) -> str:
-    """The innermost line of the codelet's own file."""
+    """Returns the innermost line of the codelet's own file."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     if not own or Path(own[-1].filename).parent == Path(__file__).parent:

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from codelet_test.backends.tile.padding import guard, is_nan_padded, padded, padding_bits
-from codelet_test.backends.tile.row import Row
+from codelet_test.backends.tile.row import Access, Row
 from codelet_test.ipu.addresses import GUARD_BYTES, row_addresses
 from codelet_test.model.case import Case
-from codelet_test.model.kernel import Access, Event
+from codelet_test.model.kernel import Event
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array
 
 MOST_EVENTS = 64
@@ -20,16 +21,18 @@ _LONGEST_ACCESS = 2**32
 
 
 class Memory:
-    def __init__(self, case: Case, contents: Sequence[memoryview], patterns: Sequence[bytes], traps: bool) -> None:
+    def __init__(
+        self, spec: Spec, case: Case, contents: Sequence[memoryview], patterns: Sequence[bytes], traps: bool
+    ) -> None:
         """`contents` starts with this test's bytes of each operand; `patterns` are the operands' guards."""
-        addresses, size = row_addresses(case)
+        addresses, size = row_addresses(spec.signature, case)
         self.bytes = memory = bytearray(size)
         self.rows: list[list[Row]] = []
-        for operand, starts, data, pattern in zip(case.vertex.operands, addresses, contents, patterns, strict=True):
+        for operand, starts, data, pattern in zip(spec.signature.operands, addresses, contents, patterns, strict=True):
             rows, taken, offset = [], 0, case.offset_of(operand)
             if not self.rows:
                 memory[:GUARD_BYTES] = guard(pattern, GUARD_BYTES)
-            for index, length in enumerate(case.rows_of(operand)):
+            for index, length in enumerate(operand.rows(case.dims)):
                 row = Row(operand, index, starts[index], length, memory)
                 start, end = row.address, row._end
                 after = GUARD_BYTES + -end % VECTOR_BYTES
@@ -41,7 +44,7 @@ class Memory:
                 rows.append(row)
             self.rows.append(rows)
         self.traps = traps
-        self._allowed_overread = case.vertex.contract.allow_overread
+        self._allowed_overread = spec.contract.allow_overread
         self.events: list[Event] = []
         # Stores are logged as the whole words that they touch, loads only where a store may meet them.
         self.writes: list[Access] = []
@@ -55,7 +58,7 @@ class Memory:
             self.events.append(Event(kind, text, *place, worker, **more))  # type: ignore[arg-type]
 
     def unusual_load(self, row: Row, low: int, wanted: int, high: int, width: int, worker: int) -> Array:
-        """A load of the bytes from `low` to `high`, of which the codelet gets the first `wanted`."""
+        """Judges a load of the bytes from `low` to `high`, of which the codelet gets the first `wanted`."""
         self._check_alignment("load", row, low, high, width, worker)
         first = row.address - row.address % VECTOR_BYTES if len(row) else row.address
         if low < first:
@@ -79,7 +82,7 @@ class Memory:
         )
 
     def unusual_store(self, row: Row, low: int, values: Array, high: int, width: int, worker: int) -> None:
-        """A store of `values` at `low`. Up to `high`, and to whole words, it writes back what it finds."""
+        """Judges a store of `values` at `low`. Up to `high`, and to whole words, it writes back what it finds."""
         self._check_alignment("store", row, low, high, width, worker)
         first, last = low - low % WORD_BYTES, high + -high % WORD_BYTES
         old = self._window(first, last)
@@ -101,7 +104,7 @@ class Memory:
             self.report("misaligned", text, row, low, low + width, worker)
 
     def _window(self, low: int, high: int) -> Array:
-        """A copy of these bytes. Outside the test's own memory they read as zero, and stores are dropped."""
+        """Returns a copy of these bytes. Outside the test's own memory they read as zero, and stores are dropped."""
         data = np.zeros(high - low, np.uint8)
         start, stop = max(low, 0), min(high, len(self.bytes))
         if start < stop:

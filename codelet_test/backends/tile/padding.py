@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Array, Format, signalling_nan
 
 _GUARD_CYCLE = bytes(range(2, 123))
@@ -23,7 +23,7 @@ def padding_bits(fmt: Format) -> int:
 
 
 def guard_pattern(operand: Operand) -> bytes:
-    """The bytes that repeat before and after each row of an operand."""
+    """Returns the bytes that repeat before and after each row of an operand."""
     fmt = operand.format
     return padding_bits(fmt).to_bytes(fmt.size, "little") if is_nan_padded(operand) else _GUARD_CYCLE
 

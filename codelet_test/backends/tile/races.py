@@ -4,13 +4,14 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from operator import itemgetter
 
-from codelet_test.model.kernel import Access, Event
+from codelet_test.backends.tile.row import Access
+from codelet_test.model.kernel import Event
 
 _by_address = itemgetter(0)
 
 
 def shared_word(writes: Sequence[Access]) -> Event | None:
-    """The first word that two workers wrote."""
+    """Returns the first word that two workers wrote."""
     reach, owner = -(2**63), 0
     for low, high, worker, row in sorted(writes, key=_by_address):
         if low < reach and worker != owner:
@@ -23,7 +24,7 @@ def shared_word(writes: Sequence[Access]) -> Event | None:
 
 
 def foreign_load(reads: Sequence[Access], writes: Sequence[Access]) -> Event | None:
-    """The first load of bytes that another worker wrote. It is a race only if the value was used.
+    """Returns the first load of bytes that another worker wrote. It is a race only if the value was used.
 
     No two workers share a word here, or `shared_word` has already reported it.
     """

@@ -7,7 +7,7 @@ import numpy as np
 
 from codelet_test.ipu.costs import Loop
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
-from codelet_test.model.subject import Operand
+from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
 
 _BOOL = np.dtype(bool)
@@ -28,11 +28,7 @@ class Row:
     def __init__(self, operand: Operand, index: int, address: int, length: int, memory: bytearray) -> None:
         fmt = operand.format
         self.name, self.index, self.address = operand.name, index, address
-        self.dtype, self.itemsize, self.scale = (
-            register_type(fmt),
-            fmt.size,
-            fmt.scale,
-        )
+        self.dtype, self.itemsize, self.scale = register_type(fmt), fmt.size, fmt.scale
         self._operand, self._length = operand, length
         self._values = np.frombuffer(memory, self.dtype, length, address)
         self._end = end = address + length * fmt.size
@@ -68,9 +64,12 @@ class Row:
 # What a store to the first output pays: its loop; the accesses that a pass and a row's set-up include; and the
 # length of the stretches (matrix rows, slices) that are each set up anew.
 Charge = tuple[Loop, int, int, int]
+# The addresses that a worker read or wrote through a row: first, one past the last, worker, row.
+Access = tuple[int, int, int, Row]
 
 
 def register_type(fmt: Format) -> np.dtype[Any]:
+    """Returns the NumPy type in which a codelet gets the values of a format."""
     if fmt.extension:
         import ml_dtypes  # Takes a second, and few types need it.
 

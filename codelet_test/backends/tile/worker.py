@@ -26,14 +26,14 @@ class Worker:
         self._stretches: set[tuple[int, int]] = set()
 
     def share(self, length: int, grain: int) -> tuple[int, int]:
-        """This worker's start and stop when `length` elements are dealt in whole grains. The last gets the rest."""
+        """Returns its start and stop when `length` elements are dealt in whole grains. The last gets the rest."""
         each, extra = divmod(length // grain, self.count)
         id = self.id
         start = (id * each + (id if id < extra else extra)) * grain
         return start, length if id == self.count - 1 else start + (each + (id < extra)) * grain
 
     def load(self, row: Row, start: int, stop: int, width: int = 8) -> Array:
-        """Elements `start` to `stop` of a row, read `width` bytes at a time. The last read is whole too."""
+        """Returns elements `start` to `stop` of a row, read `width` bytes at a time. The last read is whole too."""
         if stop <= start:
             return row._values[:0].copy()
         if width not in _WIDTHS:
@@ -102,5 +102,5 @@ def _bad_width(access: str, width: object) -> ValueError:
 
 
 def cycles_of(worker: Worker) -> float:
-    """Its loops, and one cycle for each access that they don't include."""
+    """Returns the cycles of its loops, and one cycle for each access that they don't include."""
     return float(worker._cycles + max(worker._accesses, 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from codelet_test.backends.common.compiler import Tools
 from codelet_test.backends.ipu_asm.assembler.expansion import Expander
 from codelet_test.backends.ipu_asm.assembler.expressions import Undefined, Value, value_of
 from codelet_test.backends.ipu_asm.assembler.preprocessor import Preprocessor
@@ -13,7 +14,6 @@ from codelet_test.backends.ipu_asm.instructions.form import Operand, Register
 from codelet_test.backends.ipu_asm.instructions.table import FORMS, form_for, mismatch
 from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, FIRST_ADDRESS, MOST_PROGRAM_BYTES
 from codelet_test.backends.ipu_asm.program import NOWHERE, Instruction, Program, Slot
-from codelet_test.backends.native.compiler import Tools
 from codelet_test.errors import UsageError, nearest
 from codelet_test.model.limits import round_up
 

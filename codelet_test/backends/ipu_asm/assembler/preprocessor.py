@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from codelet_test.backends.common.compiler import CompileError, Tools, call_compiler
 from codelet_test.backends.ipu_asm.assembler.source import STRING, Origin, Statement, statements_of
-from codelet_test.backends.native.compiler import CompileError, Tools, call_compiler
 from codelet_test.errors import UsageError
 
 _STAND_INS = str(Path(__file__).with_name("include"))
@@ -71,8 +71,9 @@ class Preprocessor:
             except CompileError as error:
                 lines = str(error).splitlines()
                 cause = next((line for line in lines if "error" in line), lines[0])
-                is_missing = "No such file" in cause or "file not found" in cause
-                raise UsageError(cause + "; name its folder with --cflags -IFOLDER" * is_missing, "--codelet") from None
+                if "No such file" in cause or "file not found" in cause:
+                    cause += "; name its folder with --cflags -IFOLDER"
+                raise UsageError(cause, "--codelet") from None
             return os.fsdecode(output.read_bytes())
 
 
