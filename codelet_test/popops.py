@@ -18,11 +18,18 @@ from codelet_test.expr.tree import LETTERS, Apply, Input, Node
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.operations.spellings import POPLIBS_NAMES, camel_case
 from codelet_test.operations.table import CAST, OPERATIONS, Operation, check_conversion, operation_named
+from codelet_test.poplibs import fused
 from codelet_test.tensor.array_reduction import reduce_array
 from codelet_test.tensor.arrays import CheckError, evaluate
-from codelet_test.tensor.conversions import destination_type, takes_destination_type
 from codelet_test.tensor.lowering import as_lowered
-from codelet_test.tensor.operands import Operands, expression_operands, format_of, operation_operands
+from codelet_test.tensor.operands import (
+    Operands,
+    destination_type,
+    expression_operands,
+    format_of,
+    operation_operands,
+    takes_destination_type,
+)
 from codelet_test.tensor.options import options_from
 
 # An expression, an operation's name, or an operation's function such as `popops.add`.
@@ -47,9 +54,7 @@ def map_with_output(expression: _Mapped, *operands: ArrayLike, out: Array | None
 
 
 def fused_source(expression: _Mapped, *operands: ArrayLike, **options: Any) -> str:
-    """The codelet that `fuse=True` runs for operands of these types, as a file for `--codelet`."""
-    from codelet_test.poplibs import fused
-
+    """Returns the codelet that `fuse=True` runs for operands of these types, as a file for `--codelet`."""
     node, typed = _typed(_meaning(expression), operands, None)
     simplifies = options_from(options).enable_expression_optimisations
     return fused.fused_source(as_lowered(node, simplifies), typed.formats)
@@ -66,14 +71,14 @@ def cast_with_output(operand: ArrayLike, out: Array, **options: Any) -> None:
 def variance_to_inv_std_dev(
     variance: ArrayLike, epsilon: ArrayLike, dtype: DTypeLike | None = None, **options: Any
 ) -> Array:
-    """1 / sqrt(variance + epsilon), as `dtype`: float may give half."""
+    """Returns 1 / sqrt(variance + epsilon), as `dtype`: float may give half."""
     return _map("variance_to_inv_std_dev", (variance, epsilon), None, dtype, options)
 
 
 def inv_std_dev_to_variance(
     inv_std_dev: ArrayLike, epsilon: ArrayLike, dtype: DTypeLike | None = None, **options: Any
 ) -> Array:
-    """1 / inv_std_dev ** 2 - epsilon, as `dtype`: half may give float."""
+    """Returns 1 / inv_std_dev ** 2 - epsilon, as `dtype`: half may give float."""
     return _map("inv_std_dev_to_variance", (inv_std_dev, epsilon), None, dtype, options)
 
 
@@ -119,7 +124,7 @@ def reduce_many(reductions: Iterable[Mapping[str, Any]], **options: Any) -> list
 
 
 def _meaning(expression: _Mapped) -> str:
-    """The text of an expression, or the name of an operation."""
+    """Returns the text of an expression, or the name of an operation."""
     if isinstance(expression, str):
         return expression
     if callable(expression) and expression in _BY_NAME.values():

@@ -1,70 +1,70 @@
 """Scores a function on some pieces of its inputs. This is the unit of parallel work."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from codelet_test.accuracy.calling import results_for
 from codelet_test.accuracy.lanes import LaneResults
+from codelet_test.accuracy.ruler import Suspects
 from codelet_test.accuracy.score import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
 from codelet_test.accuracy.space import Piece, Space, Vectors
-from codelet_test.engine.nans import all_nan
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, round_to
-from codelet_test.numerics.ulp import identical, is_within
+from codelet_test.numerics.ulp import identical
 from codelet_test.plan.selection import Selection
-from codelet_test.reference.elementwise import Reference, references
 
 _NONE = np.empty(0, np.intp)
 
 
 def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
-    """A task is the index of a vertex, and pieces of its inputs."""
-    vertex, settings = selection.vertices[task[0]], selection.settings
-    space, reference = Space(vertex, settings.seed), references(vertex, settings.max_ulp)[0].for_accuracy()
-    inputs, bounds = space.joined_inputs(task[1])
+    """Returns the score of a task, which is the index of a subject and pieces of its inputs."""
+    index, pieces = task
+    subject, settings = selection.subjects[index], selection.settings
+    space = Space(subject.spec, settings.seed)
+    inputs, bounds = space.joined_inputs(pieces)
     if not len(inputs[0]):
         return Score()
-    lanes = LaneResults(space, inputs) if vertex.contract.lanes else None
-    is_repeat = isinstance(task[1][0], Vectors)
-    actual, faults = (
-        lanes.results(reference, settings, not is_repeat) if lanes else results_for(vertex, inputs, settings)
-    )
+    lanes = LaneResults(subject, settings, space, inputs) if subject.spec.signature.lanes else None
+    is_repeat = isinstance(pieces[0], Vectors)
+    actual, faults = lanes.results(not is_repeat) if lanes else results_for(subject, inputs, settings)
     score = Score(faults={fault.kind: fault for fault in faults}, is_stopped=actual is None, is_repeat=is_repeat)
     if actual is not None:
         with np.errstate(all="ignore"):
-            _Scorer(space, reference, inputs, actual, score, lanes).add(bounds, is_sorted=not is_repeat)
-            fmt = reference.format
-            score.has_number = not (all_nan([(fmt, actual)]) and all_nan([(fmt, reference.expected(inputs))]))
+            _Scorer(subject, settings, space, inputs, actual, score, lanes).add(bounds, is_sorted=not is_repeat)
+            fmt = subject.spec.output_type
+            score.has_number = _has_number(fmt, actual) or _has_number(fmt, space.ruler.expected(inputs))
     return score
 
 
+@dataclass(frozen=True)
 class _Scorer:
     """Most errors need no second look, and cost a few passes over a piece that stays in cache.
 
     Those passes evict the interpreter's own data, so what takes many small calls is done for all pieces at once.
     """
 
-    def __init__(
-        self,
-        space: Space,
-        reference: Reference,
-        inputs: list[Array],
-        actual: Array,
-        score: Score,
-        lanes: LaneResults | None,
-    ) -> None:
-        self._lanes = lanes
-        self._space, self._reference, self._inputs, self._actual, self._score = space, reference, inputs, actual, score
-        self._doubt = min(reference.evaluator.doubt, 2.0**-12)
+    _subject: Subject
+    _settings: Settings
+    _space: Space
+    _inputs: list[Array]
+    _actual: Array
+    _score: Score
+    _lanes: LaneResults | None
+
+    @property
+    def _tie_margin(self) -> float:
+        return min(self._space.ruler.rule.evaluator.tie_margin, 2.0**-12)
 
     def add(self, bounds: Array, is_sorted: bool) -> None:
-        """Piece `i` lies from `bounds[i]` to `bounds[i + 1]`."""
+        """Scores all pieces. Piece `i` lies from `bounds[i]` to `bounds[i + 1]`."""
         space, score = self._space, self._score
         first_columns, last_columns = space.columns(self._inputs[0][np.stack([bounds[:-1], bounds[1:] - 1])])
-        has_one_column = (first_columns == last_columns) & (is_sorted and space.vertex.shape.second == "full")
+        has_one_column = (first_columns == last_columns) & (is_sorted and not space.scalars)
         counts, worst = [], np.empty(len(bounds) - 1, np.intp)
         largest = np.empty(len(worst))
         for index, (start, stop) in enumerate(pairwise(bounds.tolist())):
@@ -82,18 +82,18 @@ class _Scorer:
         score.worst_past_limit, score.specials = worst_first(score.worst_past_limit), worst_first(score.specials)
 
     def _piece(self, start: int, stop: int) -> tuple[Array, int, list[int]]:
-        """Its errors, the place of the worst, and how many there are in all and above each of `BIN_EDGES`."""
-        reference = self._reference
-        errors = reference.errors(*self._at(slice(start, stop)), settles_ties=False)
+        """Returns its errors, the place of the worst, and how many there are in all and above each of `BIN_EDGES`."""
+        ruler = self._space.ruler
+        errors = ruler.errors(*self._at(slice(start, stop)), settles_ties=False)
         # Of a good function few errors are this high, and most questions are about those alone.
-        high = np.flatnonzero(errors >= 0.5 - self._doubt)
+        high = np.flatnonzero(errors >= 0.5 - self._tie_margin)
         misrounded = self._misrounded_ties(start, errors, high)
         self._score.correctly_rounded -= len(misrounded)
         # Without a limit, a result must be the correctly rounded one.
-        limit = 0.5 if reference.limit is None else reference.limit
+        limit = 0.5 if ruler.rule.limit is None else ruler.rule.limit
         worst, specials = int(errors.argmax()), 0
         suspects = np.flatnonzero(errors > limit) if errors[worst] > limit else _NONE
-        if reference.limit is None and len(misrounded):
+        if ruler.rule.limit is None and len(misrounded):
             suspects = np.union1d(suspects, misrounded)
         if len(suspects):
             errors[suspects] = judged = self._judged(start + suspects, errors[suspects])
@@ -108,44 +108,40 @@ class _Scorer:
 
     def _misrounded_ties(self, start: int, errors: Array, high: Array) -> Array:
         """Settles the errors that are about half an ULP. Returns those up to a half that are still not right."""
-        reference, fmt = self._reference, self._reference.format
-        close = high[errors[high] <= 0.5 + self._doubt]
+        ruler, fmt = self._space.ruler, self._space.spec.output_type
+        close = high[errors[high] <= 0.5 + self._tie_margin]
         if fmt.is_padded:  # A float with more bits than the format is no value of it.
             actual = decode(fmt, self._actual[start : start + len(errors)])
             close = np.union1d(close, np.flatnonzero(~identical(round_to(fmt, actual), actual)))
         if not len(close):
             return _NONE
         inputs, actual = self._at(start + close)
-        errors[close] = reference.errors(inputs, actual)
-        is_right = identical(decode(fmt, actual), decode(fmt, reference.expected(inputs)))
+        errors[close] = ruler.errors(inputs, actual)
+        is_right = identical(decode(fmt, actual), decode(fmt, ruler.expected(inputs)))
         errors[close[is_right]] = np.minimum(errors[close[is_right]], 0.5)
         return close[~is_right & (errors[close] <= 0.5)]
 
     def _judged(self, suspects: Array, errors: Array) -> Array:
         """Sorts out the values past the plain limit. Returns their errors, with -1 for a wrong special value."""
-        reference, fmt, score = self._reference, self._reference.format, self._score
+        spec, ruler, score = self._space.spec, self._space.ruler, self._score
+        fmt = spec.output_type
         inputs, actual = self._at(suspects)
-        passes = reference.accepts(inputs, actual)
+        verdicts = Suspects(self._subject, self._settings, inputs, actual)
+        passes = verdicts.passes
         is_special = is_infinite = np.zeros(len(suspects), bool)
         if fmt.is_float:
-            got, expected = decode(fmt, actual), decode(fmt, reference.expected(inputs))
+            got, expected = decode(fmt, actual), decode(fmt, ruler.expected(inputs))
             is_infinite = ~(np.isfinite(got) & np.isfinite(expected))
             is_special = is_infinite | ((got == 0) & (expected == 0) & ~identical(got, expected))
             # IEEE 754 lets any operation turn a signalling NaN into a NaN, even one that ignores quiet ones.
             is_signalling = [_is_signalling(*pair) for pair in zip(self._space.formats, inputs, strict=True)]
-            passes |= np.isnan(got) & np.any(is_signalling, axis=0)
+            passes = passes | (np.isnan(got) & np.any(is_signalling, axis=0))
         # What the operation or the kernel's contract leaves open is no error at all; what cancels is still one.
-        is_free = passes & (errors == np.inf)
-        if reference.flush_subnormals:
-            is_free |= passes & ~replace(reference, flush_subnormals=False).accepts(inputs, actual)
-        contract = self._space.vertex.contract
-        if contract.max_abs_error or contract.max_rel_error:
-            is_free |= is_within(
-                fmt, reference.expected(inputs), actual, contract.max_abs_error, contract.max_rel_error
-            )
-        if self._space.vertex.contract.no_signed_zeros:
+        is_free = (passes & (errors == np.inf)) | verdicts.is_excused()
+        if spec.tolerance.no_signed_zeros:
             is_free |= is_special & ~is_infinite
-        passes = is_free if reference.is_users_limit else passes | is_free
+        # The user's limit is on the measured error itself, and not on each step of an expression.
+        passes = is_free if spec.tolerance.max_ulp is not None else passes | is_free
         errors[is_free] = 0
 
         wrong = np.flatnonzero(~passes & ~is_special)
@@ -157,7 +153,7 @@ class _Scorer:
         score.wrong_specials += len(specials)
         score.has_wrong_nan_or_infinity |= bool(is_infinite[specials].any())
         for kind, error in ((is_infinite, np.inf), (~is_infinite, 0.0)):
-            if len(shown := specials[kind[specials]][: 2 * (len(score.specials) < 4 * MOST_KEPT)]):
+            if len(score.specials) < 4 * MOST_KEPT and len(shown := specials[kind[specials]][:2]):
                 score.specials += self._findings(suspects[shown], np.full(len(shown), error))
         errors[specials] = -1
         return errors
@@ -167,9 +163,14 @@ class _Scorer:
 
     def _findings(self, positions: Array, errors: Array) -> list[Finding]:
         inputs, actual = self._at(positions)
-        bits = actual.view(self._reference.format.bits)
+        bits = actual.view(self._space.spec.output_type.bits)
         vectors = [self._lanes.vector_of(position) if self._lanes else None for position in positions.tolist()]
         return list(map(Finding, errors.tolist(), self._space.ordinals(inputs), bits.tolist(), vectors))
+
+
+def _has_number(fmt: Format, stored: Array) -> bool:
+    """Returns whether any value is no NaN. The first few nearly always settle it."""
+    return not fmt.is_float or any(not np.isnan(decode(fmt, part)).all() for part in (stored[:16], stored))
 
 
 def _is_signalling(fmt: Format, stored: Array) -> Array:

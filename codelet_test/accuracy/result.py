@@ -137,7 +137,9 @@ def result_of(subject: Subject, settings: Settings, detail: AccuracyDetail) -> R
     score, faults = detail.score, detail.faults()
     status: Status = "unchecked" if detail.coverage == "interrupted" else "passed"
     verdict = Verdict("failed" if faults else status, faults, not score.has_number if score.inputs else None)
-    return Result(subject, Case(Size((score.inputs,)), (score.inputs, 1), (score.inputs,)), settings, verdict, detail=detail)
+    return Result(
+        subject, Case(Size((score.inputs,)), (score.inputs, 1), (score.inputs,)), settings, verdict, detail=detail
+    )
 
 
 def _exact_text(fmt: Format, stored: Array) -> str:

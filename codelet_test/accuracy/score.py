@@ -73,7 +73,7 @@ class Score:
 
 
 def worst_first(findings: list[Finding]) -> list[Finding]:
-    """Of equal errors, the earlier comes first."""
+    """Returns the worst few distinct findings. Of equal errors, the earlier comes first."""
     distinct = {(finding.ordinals, finding.actual): finding for finding in reversed(findings)}
     firsts = dict.fromkeys(distinct[finding.ordinals, finding.actual] for finding in findings)
     return sorted(firsts, key=lambda finding: -finding.error)[:MOST_KEPT]

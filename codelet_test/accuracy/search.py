@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from codelet_test.accuracy.measure import measure
-from codelet_test.accuracy.result import Accuracy
+from codelet_test.accuracy.result import AccuracyDetail, Coverage, result_of
 from codelet_test.accuracy.score import MOST_KEPT, Score
 from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space, Vectors
 from codelet_test.errors import UsageError
 from codelet_test.executors.interface import Executor
+from codelet_test.model.fault import ENDED_ITS_WORKER
 from codelet_test.model.limits import ceil_div
 from codelet_test.model.result import Result
 from codelet_test.numerics.formats import DOUBLE
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.shard import WHOLE, Shard
-from codelet_test.session.dispatch import ENDED_ITS_WORKER
 
 MAX_EXHAUSTIVE = 2**32
 _SEARCH_ROUNDS = 4
@@ -27,17 +27,17 @@ class Search:
     def __init__(self, selection: Selection, is_exhaustive: bool, shard: Shard = WHOLE) -> None:
         """Shards divide the inputs of an exhaustive sweep, and take sampled functions whole."""
         self._selection, self._is_exhaustive = selection, is_exhaustive
-        self._spaces = [Space(vertex, selection.settings.seed) for vertex in selection.vertices]
-        for space in self._spaces:
-            if space.vertex.shape.second not in ("full", "scalar"):
+        self._spaces = [Space(subject.spec, selection.settings.seed) for subject in selection.subjects]
+        for subject, space in zip(selection.subjects, self._spaces, strict=True):
+            if any(operand.axes and not operand.is_full for operand in space.operands):
                 raise UsageError(
-                    f"accuracy needs a value of its own or one scalar for each operand, and {space.vertex.name} "
+                    f"accuracy needs a value of its own or one scalar for each operand, and {subject.naming.name} "
                     "broadcasts; choose a vertex such as BinaryOp1D",
                     "--vertex",
                 )
             if is_exhaustive and space.size > MAX_EXHAUSTIVE:
                 raise UsageError(
-                    f"{space.vertex.label} has {space.size:,} inputs, past the limit of 2^32 for --exhaustive; "
+                    f"{space.spec.label} has {space.size:,} inputs, past the limit of 2^32 for --exhaustive; "
                     "narrow them with --domain, or leave --exhaustive out to sample",
                     "--exhaustive",
                 )
@@ -49,36 +49,48 @@ class Search:
             self._shards = {index: shard.after(index) for index, space in spaces if shard.after(index).of(space.size)}
 
     def names(self) -> list[str]:
-        return [self._spaces[index].vertex.label for index in self._shards]
+        return [self._spaces[index].spec.label for index in self._shards]
 
     @property
     def planned_inputs(self) -> int:
-        """About how many there will be."""
+        """About so many inputs will be measured."""
         return sum(self._planned(self._spaces[index]) // shard.shards for index, shard in self._shards.items())
 
     def results(self, executor: Executor[Selection], advance: Callable[[int], None]) -> Iterator[list[Result]]:
-        """One for each function. On Ctrl-C, what has been measured of the current one comes before the exception."""
+        """Yields each function's result. On Ctrl-C, what is known of the current one comes before the exception."""
         for index, shard in self._shards.items():
-            space = self._spaces[index]
-            score, takes_all = Score(), self._takes_all(space)
+            score = Score()
             try:
-                rounds: Iterable[Iterable[Piece]] = [_everything(space, shard)] if takes_all else _rounds(space, score)
-                for pieces in chain(rounds, [_vectors(space)] if space.stream.lanes else []):
-                    for part in executor.map(measure, ((index, task) for task in _tasks(space, pieces))):
-                        part = part or Score(faults={"crash": ENDED_ITS_WORKER}, is_stopped=True)
-                        score.add(part)
-                        advance(0 if part.is_repeat else part.inputs)
-                        if score.is_stopped:
-                            break
+                for part in self._parts(executor, index, score):
+                    score.add(part)
+                    advance(0 if part.is_repeat else part.inputs)
                     if score.is_stopped:
                         break
             except KeyboardInterrupt:
                 if score.inputs:
-                    yield [Accuracy.of(space, score, self._selection.settings, self._is_exhaustive, "interrupted")]
+                    yield [self._result(index, score, "interrupted")]
                 raise
-            coverage = "sampled" if not takes_all else "exhaustive" if shard == WHOLE else "shard"
-            coverage = "stopped" if score.is_stopped else coverage
-            yield [Accuracy.of(space, score, self._selection.settings, self._is_exhaustive, coverage)]
+            coverage: Coverage = "sampled"
+            if self._takes_all(self._spaces[index]):
+                coverage = "exhaustive" if shard == WHOLE else "shard"
+            yield [self._result(index, score, "stopped" if score.is_stopped else coverage)]
+
+    def _parts(self, executor: Executor[Selection], index: int, score: Score) -> Iterator[Score]:
+        """Yields the score of each of a function's tasks. The later ones depend on `score` as it then stands."""
+        space = self._spaces[index]
+        rounds: Iterable[Iterable[Piece]] = (
+            [_everything(space, self._shards[index])] if self._takes_all(space) else _rounds(space, score)
+        )
+        for pieces in chain(rounds, [_vectors(space)] if space.stream.lanes else []):
+            for part in executor.map(measure, ((index, task) for task in _tasks(space, pieces))):
+                yield part or Score(faults={"crash": ENDED_ITS_WORKER}, is_stopped=True)
+
+    def _result(self, index: int, score: Score, coverage: Coverage) -> Result:
+        subject, settings = self._selection.subjects[index], self._selection.settings
+        flags = (*subject.naming.flags, *settings.flags)
+        if self._is_exhaustive:
+            flags += ("--exhaustive",)
+        return result_of(subject, settings, AccuracyDetail(self._spaces[index], score, coverage, flags))
 
     def _takes_all(self, space: Space) -> bool:
         return self._is_exhaustive or space.size <= _sample_pieces(space) * space.piece_size // 4
@@ -89,7 +101,7 @@ class Search:
 
 
 def _sample_pieces(space: Space) -> int:
-    return 64 if space.vertex.output_type == DOUBLE else 256
+    return 64 if space.spec.output_type == DOUBLE else 256
 
 
 def _everything(space: Space, shard: Shard) -> Iterator[Piece]:
@@ -117,6 +129,6 @@ def _rounds(space: Space, score: Score) -> Iterator[list[Piece]]:
 
 
 def _tasks(space: Space, pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Long enough that starting one costs little, and short enough for progress to show and Ctrl-C to act."""
-    remaining, count = iter(pieces), 4 if space.vertex.output_type == DOUBLE else 16
+    """Yields tasks long enough that starting one costs little, and short enough for progress and Ctrl-C to act."""
+    remaining, count = iter(pieces), 4 if space.spec.output_type == DOUBLE else 16
     return iter(lambda: list(islice(remaining, count)), [])

@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.expr.operation import Expression
-from codelet_test.inputs.domain import Domain
+from codelet_test.accuracy.ruler import Ruler
+from codelet_test.inputs.domain import Domain, is_allowed, may_be_disallowed
 from codelet_test.inputs.draws import Draws
 from codelet_test.inputs.stream import Stream, stream_of
-from codelet_test.model.subject import Vertex
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.ordinals import all_ordinals, ordinals_of, values_at, values_in
 from codelet_test.numerics.rounding import decode, encode
-from codelet_test.reference.elementwise import CHUNK
+from codelet_test.reference.rule import CHUNK
 
 # The columns into which the first operand's range is cut, for the plot.
 COLUMNS = 128
-# Where the second operand is one value for a whole call, it stays the same for this many samples.
+# Where an operand is one value for a whole call, it stays the same for this many samples.
 _SAMPLES_PER_SCALAR = 256
 
 
@@ -59,16 +60,29 @@ Piece = Every | Sample | Around | Vectors
 
 @dataclass(frozen=True)
 class Space:
-    vertex: Vertex
+    spec: Spec
     seed: int
 
     @cached_property
+    def ruler(self) -> Ruler:
+        return Ruler(self.spec)
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return self.spec.values.inputs
+
+    @cached_property
+    def scalars(self) -> list[int]:
+        """The places of the operands that are one value for a whole call."""
+        return [index for index, operand in enumerate(self.operands) if not operand.is_full]
+
+    @cached_property
     def stream(self) -> Stream:
-        return stream_of(self.vertex, self.seed or 1)
+        return stream_of(self.spec, self.seed or 1)
 
     @cached_property
     def formats(self) -> list[Format]:
-        return [operand.format for operand in self.vertex.inputs]
+        return [operand.format for operand in self.operands]
 
     @cached_property
     def ranges(self) -> list[range]:
@@ -80,11 +94,11 @@ class Space:
 
     @property
     def piece_size(self) -> int:
-        """Smaller where each input takes multiple precision."""
-        return CHUNK // 8 if self.vertex.output_type == DOUBLE else CHUNK
+        """It is smaller where each input takes multiple precision."""
+        return CHUNK // 8 if self.spec.output_type == DOUBLE else CHUNK
 
     def joined_inputs(self, pieces: Sequence[Piece]) -> tuple[list[Array], Array]:
-        """The stored values of one piece after another, and where each piece that has any starts and the last ends."""
+        """Returns the stored values of one piece after another, and the bounds of the pieces that have any."""
         runs = [piece for piece in pieces if isinstance(piece, Every)]
         if len(self.ranges) == 1 and len(runs) == len(pieces) and all(a.stop == b.start for a, b in pairwise(runs)):
             # Made in one go, they need no copying.
@@ -107,26 +121,27 @@ class Space:
         return np.minimum((places * (COLUMNS / (span.stop - span.start))).astype(np.intp), COLUMNS - 1)
 
     @cached_property
-    def strangers(self) -> list[Array]:
+    def neighbour_lanes(self) -> list[Array]:
         """For each input: edge values, with more infinities and NaNs; and ordinary ones, for special inputs."""
         edges = [values[self.stream.edge_positions()] for values in self.stream.first(self.stream.mixed_length)]
         is_finite = np.all([np.isfinite(decode(*pair)) for pair in zip(self.formats, edges, strict=True)], axis=0)
         share = len(is_finite) // 2
+        special_share = 0 if is_finite.all() else share
         return [
-            np.concatenate([values, np.resize(values[~is_finite], share * (not is_finite.all())), vectors[:share]])
+            np.concatenate([values, np.resize(values[~is_finite], special_share), vectors[:share]])
             for values, vectors in zip(edges, self.stream.lane_vectors(), strict=True)
         ]
 
-    def is_defined(self, inputs: list[Array]) -> Array:
-        return np.all([np.ones(len(inputs[0]), bool), *self._conditions(inputs)], axis=0)
+    def is_allowed(self, inputs: list[Array]) -> Array:
+        return is_allowed(self.spec, {each.name: values for each, values in zip(self.operands, inputs, strict=True)})
 
     def hard_cases(self) -> list[tuple[int, ...]]:
-        """The ordinals of every edge value or pair."""
+        """Returns the ordinals of every edge value or pair."""
         positions, values = np.array(self.stream.edge_positions()), self.stream.first(self.stream.mixed_length)
         return sorted(set(self.ordinals([each[positions] for each in values])))
 
     def _inputs(self, piece: Piece) -> list[Array]:
-        """In the order of the first operand, unless the second is a scalar."""
+        """Returns a piece's inputs in the order of the first operand, unless some are scalars."""
         if isinstance(piece, Vectors):
             return self._vectors(piece)
         if isinstance(piece, Every) and len(self.ranges) == 1:
@@ -135,14 +150,14 @@ class Space:
         else:
             ordinals = self._every(piece) if isinstance(piece, Every) else self._drawn(piece)
             inputs = [values_at(fmt, each) for fmt, each in zip(self.formats, ordinals, strict=True)]
-        return self._defined(inputs)
+        return self._allowed(inputs)
 
     def _vectors(self, piece: Vectors) -> list[Array]:
-        lanes = self.vertex.contract.lanes
+        lanes = self.spec.signature.lanes
         inputs = [values[piece.start : piece.stop] for values in self.stream.lane_vectors()]
-        if self.vertex.shape.second == "scalar":
-            inputs[1:] = [np.repeat(values[::lanes], lanes) for values in inputs[1:]]
-        is_whole = np.repeat(self.is_defined(inputs).reshape(-1, lanes).all(axis=1), lanes)
+        for index in self.scalars:
+            inputs[index] = np.repeat(inputs[index][::lanes], lanes)
+        is_whole = np.repeat(self.is_allowed(inputs).reshape(-1, lanes).all(axis=1), lanes)
         return [values[is_whole] for values in inputs]
 
     def _every(self, piece: Every) -> list[Array]:
@@ -155,8 +170,7 @@ class Space:
 
     @property
     def _slowest_first(self) -> list[int]:
-        order = list(range(len(self.ranges)))
-        return order[::-1] if self.vertex.shape.second == "scalar" else order
+        return [*self.scalars[::-1], *(index for index, operand in enumerate(self.operands) if operand.is_full)]
 
     def _drawn(self, piece: Sample | Around) -> list[Array]:
         if isinstance(piece, Sample):
@@ -165,8 +179,8 @@ class Space:
         else:
             draws = Draws(self.piece_size, self.seed, piece.round, *piece.centres[0])
             ordinals = [self._neighbours(draws, piece, operand) for operand in range(len(self.ranges))]
-        if self.vertex.shape.second == "scalar":
-            ordinals[1:] = [np.repeat(each[::_SAMPLES_PER_SCALAR], _SAMPLES_PER_SCALAR) for each in ordinals[1:]]
+        for index in self.scalars:
+            ordinals[index] = np.repeat(ordinals[index][::_SAMPLES_PER_SCALAR], _SAMPLES_PER_SCALAR)
         if len(ordinals) == 1:
             ordered = np.sort(ordinals[0])
             return [ordered[np.append(True, ordered[1:] != ordered[:-1])]]
@@ -198,21 +212,12 @@ class Space:
         is_inside = (moved >= span.start) & (moved <= span.stop - 1) & ((moved < centres) == (steps < 0))
         return np.where(is_inside, moved, centres)
 
-    def _defined(self, inputs: list[Array]) -> list[Array]:
-        keep = self._conditions(inputs)
-        return [values[np.all(keep, axis=0)] for values in inputs] if keep else inputs
-
-    def _conditions(self, inputs: list[Array]) -> list[Array]:
-        """Against the holes in the ranges: a NaN among 8-bit codes, a divisor of zero, a quotient that overflows."""
-        domains, source = self.stream.domains, self.formats[0]
-        keep = [
-            d.holds(values) for d, values in zip(domains, inputs, strict=True) if d.format.size == 1 or not d.has_zero
-        ]
-        if self.vertex.operation.integers == "divisor" and source.kind == "signed":
-            keep.append((inputs[0] != source.lowest) | (inputs[1] != -1))
-        if isinstance(operation := self.vertex.operation, Expression) and operation.is_defined:
-            keep.append(operation.is_defined(inputs))
-        return keep
+    def _allowed(self, inputs: list[Array]) -> list[Array]:
+        """Leaves out the holes in the ranges: a NaN among 8-bit codes, a divisor of zero, an undefined step."""
+        if not any(may_be_disallowed(self.spec, operand.name) for operand in self.operands):
+            return inputs
+        keep = self.is_allowed(inputs)
+        return inputs if keep.all() else [values[keep] for values in inputs]
 
 
 def _ordinals(domain: Domain) -> range:
@@ -221,6 +226,7 @@ def _ordinals(domain: Domain) -> range:
         return all_ordinals(fmt)
     low, high = ordinals_of(fmt, domain.ends()).tolist()
     if fmt.is_float and fmt.is_signed:
-        low = -domain.has_negative_zero if domain.low == 0 else low
+        if domain.low == 0:
+            low = -1 if domain.has_negative_zero else 0
         high = 0 if domain.high == 0 else high
     return range(low, high + 1)

@@ -57,10 +57,18 @@ def _passes_as_read(expected: Expected, at: Array, actual: Array, strict: bool) 
     fmt, tolerance = expected.field.format, expected.tolerance
     is_right = expected.accepts(at, actual)
     if tolerance.max_abs_error or tolerance.max_rel_error:
-        is_right |= is_within(fmt, expected.stored[at], actual, tolerance.max_abs_error, tolerance.max_rel_error)
+        is_right |= is_within_error(expected, at, actual)
     if tolerance.no_signed_zeros:
         return is_right | is_equal(fmt, expected.stored[at], actual)
     return is_right & ~has_wrong_zero(expected, at, actual) if strict else is_right
+
+
+def is_within_error(expected: Expected, at: Array, actual: Array) -> Array:
+    """Returns which of these values --max-abs-error or --max-rel-error allows."""
+    most_absolute, most_relative = expected.tolerance.max_abs_error, expected.tolerance.max_rel_error
+    if not (most_absolute or most_relative):
+        return np.zeros(len(at), bool)
+    return is_within(expected.field.format, expected.stored[at], actual, most_absolute, most_relative)
 
 
 def has_wrong_zero(expected: Expected, at: Array, actual: Array) -> Array:

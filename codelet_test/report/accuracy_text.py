@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from codelet_test.accuracy.result import Accuracy
+from codelet_test.accuracy.result import AccuracyDetail
 from codelet_test.accuracy.score import BIN_EDGES
 from codelet_test.model.result import Result
 from codelet_test.numerics.text import decimals
 from codelet_test.report.console import Console
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary
 from codelet_test.report.terminal import note_lines
 
 _BAR_WIDTH = 40
@@ -30,10 +30,11 @@ class AccuracyTerminal:
 
     def add(self, results: Sequence[Result]) -> None:
         for result in results:
-            assert isinstance(result, Accuracy)
-            lines = [] if self.quiet and not result.faults else figures(result)
-            if not self.quiet and result.score.worst and result.score.worst[0].error:
-                lines += ["", *_histogram(result), "", *_plot(result)]
+            detail = result.detail
+            assert isinstance(detail, AccuracyDetail)
+            lines = [] if self.quiet and not result.faults else figures(detail)
+            if not self.quiet and detail.score.worst and detail.score.worst[0].error:
+                lines += ["", *_histogram(detail), "", *_plot(detail)]
             for fault in result.faults:
                 lines += ["", self.console.paint(f"FAILED {result.name}: {fault.kind}", "red")]
                 lines += [f"  {line}" for line in fault.message.split("\n")]
@@ -41,35 +42,36 @@ class AccuracyTerminal:
                 lines += ["  to run it again:", f"    {self.console.paint(result.repro, 'cyan')}"]
             self.console.write([*lines, ""] if lines else [])
 
-    def finish(self, tally: Tally) -> None:
-        lines = note_lines(self.console, tally)
-        if tally.is_interrupted:  # Counted in tests, one function that was cut short would read as "1 of 1".
+    def finish(self, summary: RunSummary) -> None:
+        lines = note_lines(self.console, summary)
+        if summary.is_interrupted:  # Counted in tests, one function that was cut short would read as "1 of 1".
             lines.append(self.console.paint("Interrupted: the verdict is on the inputs measured so far", "yellow"))
         self.console.write(lines)
 
 
-def figures(result: Accuracy) -> list[str]:
-    score = result.score
-    lines = [f"{result.name}: {_COVERAGE[result.coverage].format(f'{score.inputs:,}')}"]
+def figures(detail: AccuracyDetail) -> list[str]:
+    """Returns the lines on a function's coverage and its largest error."""
+    score = detail.score
+    lines = [f"{detail.space.spec.label}: {_COVERAGE[detail.coverage].format(f'{score.inputs:,}')}"]
     if not score.worst:
         return lines
-    worst, aside = score.worst[0], ", wrong special values aside" * bool(score.specials)
+    worst, aside = score.worst[0], ", wrong special values aside" if score.specials else ""
     if not worst.error:
-        verdict = "correctly rounded" if result.reference.format.is_float else "exact"
+        verdict = "correctly rounded" if detail.space.spec.output_type.is_float else "exact"
         return [*lines, f"  every result is {verdict}{aside}"]
-    values = zip(result.space.formats, result.space.values(worst.ordinals), strict=True)
-    exactly, in_decimal = ", ".join(result.input_texts(worst)), ", ".join(decimals(*pair)[0] for pair in values)
-    limit = result.limit_text
-    if not score.past_limit and worst.error > (result.reference.limit or 0.5):
+    values = zip(detail.space.formats, detail.space.values(worst.ordinals), strict=True)
+    exactly, in_decimal = ", ".join(detail.input_texts(worst)), ", ".join(decimals(*pair)[0] for pair in values)
+    limit = detail.limit_text
+    if not score.past_limit and worst.error > (detail.limit or 0.5):
         limit += ", and the allowance for what cancels or overflows"
     misrounded, share = score.inputs - score.correctly_rounded, 10**6 * score.correctly_rounded // score.inputs
     return [
         *lines,
         f"  largest error      {ulps(worst.error)} ULP ({limit}){aside}",
-        f"  at input           {exactly}" + f" ({in_decimal})" * (in_decimal != exactly),
-        f"                     {result.call_text(worst).partition('=>  ')[2]}",
-        *(f"                     {line}" for line in result.vector_lines(worst)),
-        f"  correctly rounded  {share / 1e4:g}%" + f" (all but {misrounded:,})" * bool(misrounded),
+        f"  at input           {exactly}" + ("" if in_decimal == exactly else f" ({in_decimal})"),
+        f"                     {detail.values_text(worst)}",
+        *(f"                     {line}" for line in detail.vector_lines(worst)),
+        f"  correctly rounded  {share / 1e4:g}%" + (f" (all but {misrounded:,})" if misrounded else ""),
     ]
 
 
@@ -77,9 +79,9 @@ def ulps(error: float) -> str:
     return f"{error:.4f}" if error < 1e6 else f"{error:.4g}"
 
 
-def bins(result: Accuracy) -> dict[str, int]:
-    """The inputs in each range of errors, up to the last that has any."""
-    counts = result.score.histogram.tolist()
+def bins(detail: AccuracyDetail) -> dict[str, int]:
+    """Returns the number of inputs in each range of errors, up to the last that has any."""
+    counts = detail.score.histogram.tolist()
     used = max((index + 1 for index, count in enumerate(counts) if count), default=0)
     return {
         f"over {low:g}" if high == math.inf else f"{low:g} to {high:g}": count
@@ -87,9 +89,9 @@ def bins(result: Accuracy) -> dict[str, int]:
     }
 
 
-def _histogram(result: Accuracy) -> list[str]:
-    """On a logarithmic scale, so that a handful of bad results shows beside billions of good ones."""
-    counts = bins(result)
+def _histogram(detail: AccuracyDetail) -> list[str]:
+    """Its scale is logarithmic, so that a handful of bad results shows beside billions of good ones."""
+    counts = bins(detail)
     lines = [f"  {'error in ULP':>14}  {'inputs':>13}"]
     for label, count in counts.items():
         bar = "#" * math.ceil(_BAR_WIDTH * (math.log1p(count) / math.log1p(max(counts.values()))))
@@ -97,9 +99,9 @@ def _histogram(result: Accuracy) -> list[str]:
     return lines
 
 
-def _plot(result: Accuracy) -> list[str]:
-    errors = result.score.column_errors.reshape(-1, 2).max(axis=1).clip(max=1e300).tolist()
-    starts, top = result.column_starts()[::2], max(errors)
+def _plot(detail: AccuracyDetail) -> list[str]:
+    errors = detail.score.column_errors.reshape(-1, 2).max(axis=1).clip(max=1e300).tolist()
+    starts, top = detail.column_starts()[::2], max(errors)
     # Leave out the NaNs at both ends.
     shown = [
         column for column in range(len(errors)) if not (math.isnan(starts[column]) and math.isnan(starts[column + 1]))
@@ -108,7 +110,7 @@ def _plot(result: Accuracy) -> list[str]:
     is_logarithmic = top > 16
     scale = math.log1p if is_logarithmic else float
     heights = [_PLOT_HEIGHT * scale(max(error, 0)) / scale(top) for error in errors]
-    name = result.case.vertex.inputs[0].name
+    name = detail.space.operands[0].name
     lines = [f"  largest error in ULP against {name}; each column spans equally many of its values"]
     for row in range(_PLOT_HEIGHT, 0, -1):
         level = scale(top) * row / _PLOT_HEIGHT

@@ -9,17 +9,17 @@ import numpy as np
 from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimals
-from codelet_test.report.tally import Tally
+from codelet_test.report.summary import RunSummary
 from codelet_test.report.terminal import Terminal
 from codelet_test.report.tiles import tile_loads, tile_table
 from codelet_test.tensor.descriptors import shape_text
-from codelet_test.tensor.execution import Execution
+from codelet_test.tensor.execution import TensorExecution
 from codelet_test.tensor.tensors import Tensor
 
 
 @dataclass(kw_only=True)
 class TensorTerminal(Terminal):
-    execution: Execution
+    execution: TensorExecution
     prints_tensors: bool = False
     total_cycles: int = 0
 
@@ -33,20 +33,20 @@ class TensorTerminal(Terminal):
         )
         if max(cycles):
             heading += f";  {max(cycles):,} cycles;  tile balance {sum(cycles) / len(cycles) / max(cycles):.0%}"
-        width = max(len(result.case.vertex.label) for result in results) + 2
+        width = max(len(result.subject.spec.label) for result in results) + 2
         lines = [] if self.quiet else [heading, *(f"  tile {r.tile:<5} {self.line(r, width)}" for r in results)]
         self.console.write([*lines, *(["", tile_table(results, "step"), ""] if self.shows_tiles else [])])
 
-    def finish(self, tally: Tally) -> None:
+    def finish(self, summary: RunSummary) -> None:
         program, values, lines = self.execution.program, self.execution.values, []
         if self.prints_tensors:
             lines += [_printed(t, values[t]) for t in (*program.inputs, program.output) if t in values]
-        if self.total_cycles and not self.quiet and not tally.is_interrupted:
+        if self.total_cycles and not self.quiet and not summary.is_interrupted:
             lines.append(f"{self.total_cycles:,} cycles in all: the busiest tile of each step, without exchange")
         if not self.execution.settings.check_values and not self.quiet:
             lines.append("Result not checked for correctness")
         self.console.write(lines)
-        super().finish(tally)
+        super().finish(summary)
 
 
 def _printed(tensor: Tensor, values: Array) -> str:

@@ -12,11 +12,11 @@ from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.operations.table import Operation
 from codelet_test.tensor.descriptors import shape_text
-from codelet_test.tensor.execution import Execution
-from codelet_test.tensor.lowering import Program, Strategy, lower
-from codelet_test.tensor.memory import check_memory
+from codelet_test.tensor.execution import TensorExecution
+from codelet_test.tensor.lowering import Strategy, lower
 from codelet_test.tensor.operands import Operands, format_of
 from codelet_test.tensor.options import Options
+from codelet_test.tensor.program import TensorProgram, check_memory
 from codelet_test.tensor.reduction import check_reducible, lower_reduction
 from codelet_test.tensor.tensors import Tensor, broadcast_shape
 from codelet_test.tensor.undefined import check_defined
@@ -71,10 +71,10 @@ def check_output(out: Array, fmt: Format, shape: tuple[int, ...]) -> None:
         )
 
 
-def _run(program: Program, operands: Operands, options: Options) -> Array:
+def _run(program: TensorProgram, operands: Operands, options: Options) -> Array:
     settings, output = options.settings, program.output
     check_memory(program.inputs, program.steps, settings.device)
-    execution = Execution(program, operands.values, settings)
+    execution = TensorExecution(program, operands.values, settings)
     if failed := [each for results in execution.results() for each in results if each.faults]:
         raise CheckError(failed)
     return execution.values[output].view(register_type(output.format)).reshape(output.shape)
@@ -89,6 +89,6 @@ def _fuses(node: Node, inputs: Sequence[Tensor], options: Options) -> bool:
 
 
 def _identity(operation: Operation, fmt: Format) -> int | float:
-    """What reducing no elements gives."""
+    """Returns what reducing no elements gives."""
     lowest, highest = (-math.inf, math.inf) if fmt.is_float else (fmt.lowest, fmt.highest)
     return {"MUL": 1, "LOGICAL_AND": 1, "MIN": highest, "MAX": lowest, "LOG_ADD": lowest}.get(operation.name, 0)

@@ -15,7 +15,7 @@ _ENTRY = re.compile(rf"([0-9]{{1,20}})\s*:\s*(?:\{{({_NUMBERS}|\s*)\}}|([0-9]{{1
 _MOST_LOOSE_INDICES = 3
 
 
-class Entry(NamedTuple):
+class MappingEntry(NamedTuple):
     """The slice at these leading indices lies on this tile."""
 
     tile: int
@@ -50,7 +50,7 @@ def check_size(shape: Sequence[int], what: str) -> None:
 
 
 def constant_text(words: Sequence[str], flag: str) -> str | None:
-    """The VALUE of `c:VALUE`; empty for `c`; None if the mapping is no constant."""
+    """Returns the VALUE of `c:VALUE`, no text for `c`, and None if the mapping is no constant."""
     text = " ".join(words).strip()
     if not any(re.match(r"(?i)c\b", word) for word in text.split()):
         return None
@@ -59,7 +59,7 @@ def constant_text(words: Sequence[str], flag: str) -> str | None:
     return match[1] or ""
 
 
-def parse_entries(words: Sequence[str], rank: int, flag: str) -> list[Entry]:
+def parse_entries(words: Sequence[str], rank: int, flag: str) -> list[MappingEntry]:
     """A shell makes `2:0 2:1` of an unquoted `2:{0,1}`, so that is read as the same entry."""
     text, position, matches = " ".join(words).strip(), 0, []
     while position < len(text):
@@ -73,7 +73,7 @@ def parse_entries(words: Sequence[str], rank: int, flag: str) -> list[Entry]:
     entries = []
     for (tile, is_loose), run in groupby(matches, lambda match: (int(match[1]), match[4] is not None)):
         indices = [_numbers(match[4] or match[2]) for match in run]
-        entries += [Entry(tile, each) for each in (_joined(indices, tile, rank, flag) if is_loose else indices)]
+        entries += [MappingEntry(tile, each) for each in (_joined(indices, tile, rank, flag) if is_loose else indices)]
     return entries
 
 

@@ -6,87 +6,106 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from codelet_test.engine.running import groups, run_group
-from codelet_test.ipu.addresses import footprint
+from codelet_test.engine.judge import judge
+from codelet_test.engine.running import groups
 from codelet_test.model.limits import WORKERS
+from codelet_test.model.result import Result, Verdict
 from codelet_test.model.settings import Settings
-from codelet_test.model.subject import Vertex
+from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array
-from codelet_test.tensor.gathered import check_coverage, check_values
-from codelet_test.tensor.launch import Step
-from codelet_test.tensor.lowering import Program
-from codelet_test.tensor.reduced import check_reduced
-from codelet_test.tensor.result import Launched
+from codelet_test.tensor.program import Launch, Step, TensorProgram
+from codelet_test.tensor.result import TensorDetail
 from codelet_test.tensor.tensors import Tensor
+from codelet_test.tensor.verify import WholeCheck, coverage_faults
 
 
 @dataclass
-class Execution:
-    program: Program
+class TensorExecution:
+    program: TensorProgram
     inputs: Sequence[Array]
     settings: Settings
     flags: tuple[str, ...] = ()
     values: dict[Tensor, Array] = field(default_factory=dict)
 
     def names(self) -> list[str]:
-        return [result.name for pair in enumerate(self.program.steps) for result in self._results_for(*pair)]
+        return [
+            f"{detail.place} {launch.subject.name_of(launch.case)}"
+            for index, step in enumerate(self.program.steps)
+            for launch, detail in zip(step.launches, self._details(index), strict=True)
+        ]
 
-    def results(self, advance: Callable[[int], None] = lambda _: None) -> Iterator[list[Launched]]:
-        """Of each step in turn. `advance` is told of vertices as they finish."""
+    def results(self, advance: Callable[[int], None] = lambda _: None) -> Iterator[list[Result]]:
+        """Yields the results of each step in turn. `advance` is told of vertices as they finish."""
         program = self.program
         self.values = program.constants | dict(zip(program.inputs, self.inputs, strict=True))
         for index, step in enumerate(program.steps):
-            results = self._results_for(index, step)
+            finished: dict[int, Result] = {}
             try:
-                self._run(step, results, advance)
+                for group in self._run(index):
+                    finished |= group
+                    advance(len(group))
             except KeyboardInterrupt:
-                if finished := [result for result in results if result.status]:
-                    yield finished
+                if finished:
+                    yield [finished[at] for at in sorted(finished)]
                 raise
-            check_coverage(step, results)
-            if step is program.steps[-1] and self.settings.check_values:
-                check = check_values if program.dims is None else check_reduced
-                check(program, self.inputs, self.values[step.output], results)
+            results = self._verified(step, [finished[at] for at in sorted(finished)])
             for spent in set(step.inputs) - set(program.inputs):
                 del self.values[spent]
             yield results
 
-    def _results_for(self, index: int, step: Step) -> list[Launched]:
-        results, title = [], self.program.title
+    def _details(self, index: int) -> Iterator[TensorDetail]:
+        title = self.program.title
         launched: Counter[int] = Counter()
         lone: Counter[int] = Counter()
-        for tile, case, _, _ in step.launches:
-            result = Launched(
-                case,
-                self.settings,
-                index,
-                tile,
-                footprint(case),
-                "",
-                order=launched[tile],
-                flags=self.flags,
-                title=title,
+        for tile, subject, *_ in self.program.steps[index].launches:
+            worker = None
+            if subject.kernel.traits.workers == 1:
+                worker = lone[tile] % WORKERS
+                lone[tile] += 1
+            yield TensorDetail(
+                step=index, tile=tile, order=launched[tile], worker=worker, flags=self.flags, title=title
             )
             launched[tile] += 1
-            if case.vertex.shape.workers == 1:
-                result.worker = lone[tile] % WORKERS
-                lone[tile] += 1
-            results.append(result)
-        return results
 
-    def _run(self, step: Step, results: list[Launched], advance: Callable[[int], None]) -> None:
+    def _run(self, index: int) -> Iterator[dict[int, Result]]:
+        """Yields the results of each group of a step's launches, by their places in the step."""
+        step, details = self.program.steps[index], list(self._details(index))
         output = self.values[step.output] = np.zeros(step.output.size, step.output.format.dtype)
-        by_vertex: dict[Vertex, list[int]] = {}
-        for index, launch in enumerate(step.launches):
-            by_vertex.setdefault(launch.case.vertex, []).append(index)
-        for indices in by_vertex.values():
-            for part in groups([results[at].case for at in indices], [results[at].memory for at in indices]):
-                launches = [step.launches[at] for at in indices[part]]
-                inputs = [
-                    np.concatenate([piece for feed in feeds for piece in feed.pieces(self.values[feed.tensor])])
-                    for feeds in zip(*(launch.feeds for launch in launches), strict=True)
-                ]
-                computed = run_group([results[at] for at in indices[part]], inputs)[0]
-                for region in (region for launch in launches for region in launch.regions):
-                    output[region.start : region.stop], computed = computed[: len(region)], computed[len(region) :]
-                advance(len(launches))
+        memory = [launch.memory for launch in step.launches]
+        by_subject: dict[Subject, list[int]] = {}
+        for at, launch in enumerate(step.launches):
+            by_subject.setdefault(launch.subject, []).append(at)
+        for subject, places in by_subject.items():
+            if subject.spec.tolerance != self.program.tolerance:
+                subject = subject.under(subject.spec.contract, self.program.tolerance)
+            for part in groups([memory[at] for at in places]):
+                launches = [step.launches[at] for at in places[part]]
+                judged = zip(places[part], launches, self._judge(subject, launches, output), strict=True)
+                yield {
+                    at: Result(
+                        subject, each.case, self.settings, verdict, index, each.tile, memory[at], detail=details[at]
+                    )
+                    for at, each, verdict in judged
+                }
+
+    def _judge(self, subject: Subject, launches: Sequence[Launch], output: Array) -> list[Verdict]:
+        """Runs launches of one vertex on their slices, and puts what they give into `output`."""
+        signature, inputs = subject.spec.signature, {}
+        for place, operand in enumerate(signature.inputs):
+            feeds = [launch.feeds[place] for launch in launches]
+            inputs[operand.name] = np.concatenate([each for f in feeds for each in f.pieces(self.values[f.tensor])])
+        verdicts, trial = judge(subject, [launch.case for launch in launches], self.settings, inputs)
+        computed = trial.run.seen.outputs[signature.outputs[0].name]
+        for region in (region for launch in launches for region in launch.regions):
+            output[region.start : region.stop], computed = computed[: len(region)], computed[len(region) :]
+        return verdicts
+
+    def _verified(self, step: Step, results: list[Result]) -> list[Result]:
+        """Returns a step's results with the faults that only the whole tensor shows."""
+        for owner, fault in coverage_faults(step):
+            results[owner] = results[owner].failing(fault)
+        if step is self.program.steps[-1] and self.settings.check_values:
+            for owner, fault in WholeCheck(self.program, self.inputs, self.values[step.output], self.settings).faults():
+                if not results[owner].faults:
+                    results[owner] = results[owner].failing(fault)
+        return results

@@ -1,15 +1,17 @@
-"""Which tile each element of a tensor lies on."""
+"""Which tile each element of a tensor lies on, and how a tile's regions are cut and shared among its workers."""
 
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import itemgetter
 
+import numpy as np
+
 from codelet_test.errors import UsageError
-from codelet_test.model.limits import VECTOR_BYTES, ceil_div
+from codelet_test.model.limits import VECTOR_BYTES, WORKERS, ceil_div, round_up
 from codelet_test.numerics.formats import Format
-from codelet_test.tensor.descriptors import Entry, shape_text
+from codelet_test.tensor.descriptors import MappingEntry, shape_text
 
 # By tile, in rising order: its regions, which are runs of positions in the flattened tensor.
 Mapping = dict[int, list[range]]
@@ -19,7 +21,7 @@ _NO_TILE = -1
 
 
 def linear(size: int, fmt: Format, tiles: int) -> Mapping:
-    """Evenly, in whole vectors, over as many of the tiles as get 128 bytes each."""
+    """Spreads a tensor evenly, in whole vectors, over as many of the tiles as get 128 bytes each."""
     grain = VECTOR_BYTES // fmt.size
     grains = ceil_div(size, grain)
     used = max(min(tiles, size * fmt.size // _LEAST_BYTES_ON_A_TILE), 1)
@@ -27,8 +29,8 @@ def linear(size: int, fmt: Format, tiles: int) -> Mapping:
     return {tile: [range(edges[tile], edges[tile + 1])] for tile in range(used)}
 
 
-def mapped(shape: tuple[int, ...], base: Mapping, entries: Sequence[Entry], flag: str) -> Mapping:
-    """`base`, with each entry in turn laid over it."""
+def mapped(shape: tuple[int, ...], base: Mapping, entries: Sequence[MappingEntry], flag: str) -> Mapping:
+    """Returns `base`, with each entry in turn laid over it."""
     size = math.prod(shape)
     pieces = sorted((region.start, tile) for tile, regions in base.items() for region in regions) or [(0, _NO_TILE)]
     for entry in entries:
@@ -49,10 +51,14 @@ def mapped(shape: tuple[int, ...], base: Mapping, entries: Sequence[Entry], flag
 
 
 def indices_at(position: int, shape: Sequence[int]) -> list[int]:
-    return [position // math.prod(shape[axis + 1 :]) % length for axis, length in enumerate(shape)]
+    return [int(index) for index in np.unravel_index(position, shape)]
 
 
-def _region_of(entry: Entry, shape: tuple[int, ...], flag: str) -> range:
+def element_name(shape: tuple[int, ...], position: int) -> str:
+    return f"out[{','.join(map(str, indices_at(position, shape)))}]"
+
+
+def _region_of(entry: MappingEntry, shape: tuple[int, ...], flag: str) -> range:
     outside = f"{flag} {entry} is outside the tensor of shape {shape_text(shape)}"
     if len(entry.indices) > len(shape):
         raise UsageError(f"{outside}: it has {len(entry.indices)} indices for {len(shape)} dimension(s)", flag)
@@ -62,3 +68,39 @@ def _region_of(entry: Entry, shape: tuple[int, ...], flag: str) -> range:
             raise UsageError(f"{outside}: the last index of dimension {axis} is {shape[axis] - 1}", flag)
         start += index * math.prod(shape[axis + 1 :])
     return range(start, start + math.prod(shape[len(entry.indices) :]))
+
+
+def total(regions: Sequence[range]) -> int:
+    return sum(map(len, regions))
+
+
+def piece_count(regions: Sequence[range], period: int) -> int:
+    """Returns how many pieces `cut` gives, without making them."""
+    return sum(region[-1] // period - region.start // period + 1 for region in regions)
+
+
+def cut(regions: Sequence[range], period: int) -> list[range]:
+    """Cuts the regions at every multiple of `period`."""
+    return [
+        range(start, stop)
+        for region in regions
+        for start, stop in pairwise(
+            [region.start, *range(round_up(region.start + 1, period), region.stop, period), region.stop]
+        )
+    ]
+
+
+def shared(regions: Sequence[range], grain: int) -> list[list[range]]:
+    """Returns the share of each worker that gets any: at least two grains, cut at whole grains of a region."""
+    share = max(2 * grain, round_up(ceil_div(total(regions), WORKERS), grain))
+    parts: list[list[range]] = []
+    room = 0
+    for region in regions:
+        while region:
+            if room <= 0:
+                parts.append([])
+                room = share
+            taken = round_up(room, grain)
+            parts[-1].append(region[:taken])
+            region, room = region[taken:], room - len(parts[-1][-1])
+    return parts

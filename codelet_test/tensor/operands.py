@@ -11,8 +11,8 @@ from codelet_test.backends.tile.row import register_type
 from codelet_test.errors import UsageError
 from codelet_test.expr.parse import constant, parse
 from codelet_test.expr.tree import Node
-from codelet_test.numerics.formats import BOOL, Array, Format, format_named
-from codelet_test.operations.table import Operation
+from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Array, Format, format_named
+from codelet_test.operations.table import CAST, Operation
 from codelet_test.tensor.lowering import stored
 from codelet_test.tensor.mapping import linear
 from codelet_test.tensor.tensors import Tensor
@@ -65,6 +65,24 @@ def expression_operands(expression: str, values: Sequence[ArrayLike]) -> tuple[N
         if _is_single(value):
             formats[index] = BOOL if np.asarray(value).dtype == bool else data_type
     return parse(expression, formats), Operands(values, formats)
+
+
+def takes_destination_type(operation: Operation) -> bool:
+    return operation is CAST or operation.name in ("VARIANCE_TO_INV_STD_DEV", "INV_STD_DEV_TO_VARIANCE")
+
+
+def destination_type(operation: Operation, source: Format, named: Format | None) -> Format:
+    """Returns the type of an operation's result, where the caller may have named one."""
+    if named is None:
+        return operation.result_format(source)
+    if not takes_destination_type(operation):
+        raise UsageError(
+            f"{operation.name} takes no destination type, as only casts, variance conversions and reductions do; "
+            f"cast its result to {named.name}"
+        )
+    if operation is not CAST and named != source and {source, named} != {HALF, FLOAT}:
+        raise UsageError(f"{operation.name} converts between half and float, not {source.name} and {named.name}")
+    return named
 
 
 def format_of(dtype: np.dtype[Any]) -> Format:

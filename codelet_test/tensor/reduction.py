@@ -9,16 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.errors import UsageError
-from codelet_test.model.case import sized
+from codelet_test.model.case import Size
 from codelet_test.model.limits import MAX_REDUCED, WORD_BYTES, WORKERS, ceil_div, round_up
 from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
 from codelet_test.operations.reductions import REDUCTIONS, SELECTIONS, check_reduction_types
 from codelet_test.operations.table import Operation
-from codelet_test.plan.sizes import Size
 from codelet_test.tensor.descriptors import shape_text
-from codelet_test.tensor.launch import Launch, Step, vertex_named
-from codelet_test.tensor.lowering import Program
 from codelet_test.tensor.mapping import Mapping, linear
+from codelet_test.tensor.program import Launch, Step, TensorProgram, vertex_named
 from codelet_test.tensor.tensors import Gather, Tensor
 
 # A worker with fewer elements than this would spend longer on starting than on them.
@@ -47,10 +45,14 @@ def check_reducible(operation: Operation, source: Tensor, target: Format) -> Non
         )
 
 
-def lower_reduction(operation: Operation, source: Tensor, dims: Sequence[int], target: Format, tiles: int) -> Program:
+def lower_reduction(
+    operation: Operation, source: Tensor, dims: Sequence[int], target: Format, tiles: int
+) -> TensorProgram:
     shape = tuple(length for axis, length in enumerate(source.shape) if axis not in dims)
     size = math.prod(shape)
-    program = Program([source], vertex_named("ContinuousReduce", operation, source.format, target), dims=tuple(dims))
+    program = TensorProgram(
+        [source], vertex_named("ContinuousReduce", operation, source.format, target), dims=tuple(dims)
+    )
     works = []
     for tile, regions in source.mapping.items():
         positions = np.concatenate([np.arange(region.start, region.stop) for region in regions])
@@ -78,7 +80,7 @@ def lower_reduction(operation: Operation, source: Tensor, dims: Sequence[int], t
 
 
 def outputs_of(positions: Array, shape: Sequence[int], dims: Sequence[int]) -> Array:
-    """The element of the result that each position of the source is part of."""
+    """Returns the element of the result that each position of the source is part of."""
     outputs = np.zeros_like(positions)
     for axis, length in enumerate(shape):
         if axis not in dims:
@@ -100,7 +102,7 @@ def _split(work: Work, first_rows: Sequence[int]) -> list[Work]:
 
 
 def _shared(work: Work, target: Format, may_cut: bool = False) -> list[Work]:
-    """Among a tile's workers, by whole words of results. `may_cut` lets several take part of a row each."""
+    """Shares work among a tile's workers, by whole words of results. `may_cut` lets several share a row."""
     workers, rows = min(ceil_div(len(work.positions), _LEAST_SHARE), WORKERS), len(work.lengths)
     if may_cut and (cuts := workers // rows) > 1:
         lengths = np.diff(work.lengths[:, None] * np.arange(cuts + 1) // cuts).reshape(-1)
@@ -134,9 +136,10 @@ class _Stage:
     def _launch(self, work: Work, fmt: Format) -> Launch:
         lengths = work.lengths.tolist()
         is_even = len(set(lengths)) == 1
-        vertex = vertex_named("Continuous" * is_even + "Reduce", self.operation, self.source.format, fmt)
+        vertex = vertex_named("ContinuousReduce" if is_even else "Reduce", self.operation, self.source.format, fmt)
         size = Size((len(lengths), lengths[0]), is_grid=True) if is_even else Size(tuple(lengths))
-        return Launch(work.tile, sized(vertex, size), [Gather(self.source, work.positions)], list(_runs(work.outputs)))
+        feeds = [Gather(self.source, work.positions)]
+        return Launch(work.tile, vertex, vertex.sizing.case(size), feeds, list(_runs(work.outputs)))
 
 
 def _runs(positions: Array) -> Iterator[range]:

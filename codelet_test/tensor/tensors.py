@@ -52,7 +52,7 @@ def broadcast_shape(tensors: Sequence[Tensor]) -> tuple[int, ...]:
 
 @lru_cache(256)
 def axes_of(own: tuple[int, ...], shape: tuple[int, ...]) -> list[Axis]:
-    """How an operand of its `own` shape fills `shape`, innermost first. They repeat and don't in turn."""
+    """Returns how an operand of its `own` shape fills `shape`, innermost first. They repeat and don't in turn."""
     pairs = [pair for pair in zip_longest(shape[::-1], own[::-1], fillvalue=1) if pair[0] > 1]
     runs = groupby(pairs, lambda pair: pair[1] == 1)
     return [Axis(math.prod(length for length, _ in run), repeats) for repeats, run in runs]

@@ -9,8 +9,8 @@ from codelet_test.expr.tree import Apply, Node, input_name, nodes_of, text_of
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimals
 from codelet_test.operations.table import CAST
-from codelet_test.reference.steps import Ideal, may_be_undefined
-from codelet_test.tensor.gathered import element_name
+from codelet_test.reference.steps import UnroundedValue, may_be_undefined
+from codelet_test.tensor.mapping import element_name
 from codelet_test.tensor.tensors import Tensor, broadcast_shape
 
 _CHUNK = 2**18
@@ -24,7 +24,7 @@ _RULES = {
 def check_defined(node: Node, inputs: Sequence[Tensor], values: Sequence[Array]) -> None:
     if not may_be_undefined(node):
         return
-    shape, ideal = broadcast_shape(inputs), Ideal(node, tuple(tensor.format for tensor in inputs))
+    shape, ideal = broadcast_shape(inputs), UnroundedValue(node, tuple(tensor.format for tensor in inputs))
     spread = [np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)]
     for start in range(0, spread[0].size, _CHUNK):
         chunks = [each.flat[start : start + _CHUNK] for each in spread]

@@ -105,16 +105,16 @@ def test_random_shapes_and_mappings_pass_and_reach_every_broadcast_vertex():
 
 
 def test_a_missed_region_is_caught(monkeypatch):
-    launches = choice.Chooser.launches
-    monkeypatch.setattr(choice.Chooser, "launches", lambda self, regions: launches(self, regions[:1]))
+    launches = choice.VertexSelector.launches
+    monkeypatch.setattr(choice.VertexSelector, "launches", lambda self, regions: launches(self, regions[:1]))
     found = add("{3,4}", "{4}", "--map1", "0:{}", "2:{1}")
     assert faults(found) == {"unwritten"}
     assert "no vertex of this step writes out[2,0] to out[2,3]" in str(found)
 
 
 def test_a_region_that_two_vertices_write_is_caught(monkeypatch):
-    launches = choice.Chooser.launches
-    monkeypatch.setattr(choice.Chooser, "launches", lambda self, regions: launches(self, regions) * 2)
+    launches = choice.VertexSelector.launches
+    monkeypatch.setattr(choice.VertexSelector, "launches", lambda self, regions: launches(self, regions) * 2)
     assert faults(add("{3,4}", "{4}")) == {"race"}
 
 
