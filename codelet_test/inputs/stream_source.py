@@ -1,6 +1,7 @@
 """The data source of element-wise kernels: each test's inputs are a window on the seed's stream of values."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from codelet_test.inputs.uniform import (
     undefined_values,
 )
 from codelet_test.model.case import Arrays, Case, Layout
+from codelet_test.model.data import Landmarks
 from codelet_test.model.kernel import Traits
 from codelet_test.model.settings import Settings
 from codelet_test.model.signature import Operand
@@ -46,7 +48,7 @@ class StreamSource:
 
     def typical(self, spec: Spec, layout: Layout, seed: int, evaluate: _Evaluate) -> Arrays:
         operands = spec.values.inputs
-        run = dict(zip((operand.name for operand in operands), stream_of(spec, seed).moderate_run(), strict=True))
+        run = _moderate_values(spec, seed)
         ordinary = _most_ordinary(spec, run, evaluate)
         # A broadcast operand keeps one value, so the others must suit that one.
         if fixed := [operand.name for operand in operands if not operand.is_full]:
@@ -72,6 +74,31 @@ class StreamSource:
 
     def grade(self, spec: Spec, case: Case) -> None:
         return None
+
+    def start_of(self, spec: Spec, case: Case, seed: int) -> int:
+        return data_starts(spec, [case], seed)[0]
+
+    def moved(self, spec: Spec, case: Case, seed: int, failed: Case, position: int | None, at_end: bool) -> Case:
+        if position is None:
+            return case._replace(data_start=None)
+        start = position + spec.signature.block - case.elements if at_end else position
+        return case._replace(data_start=start % stream_of(spec, seed).period)
+
+    def landmarks(self, spec: Spec, seed: int) -> Landmarks:
+        stream = stream_of(spec, seed)
+        moderate = partial(_moderate_values, spec, seed)
+        return Landmarks(stream.edge_positions(), stream.mixed_length, stream.block_length, moderate)
+
+    def kind_of(self, spec: Spec, case: Case) -> None:
+        return None
+
+    def on_every_kind(self, spec: Spec, cases: Sequence[Case]) -> Sequence[Case]:
+        return cases
+
+
+def _moderate_values(spec: Spec, seed: int) -> dict[str, Array]:
+    names = (operand.name for operand in spec.values.inputs)
+    return dict(zip(names, stream_of(spec, seed).moderate_run(), strict=True))
 
 
 def data_starts(spec: Spec, cases: Sequence[Case], seed: int) -> list[int]:

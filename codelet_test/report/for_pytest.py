@@ -49,8 +49,8 @@ class _Outcomes:
         run = RunSummary(1, shrinks=self._shrinks)
         run.add([result])
         text = f"FAILED {result.name}\n{failure.faults_text(result)}"
-        if self._shrinks and not self._shrunk.issuperset(run.causes):
-            self._shrunk.update(run.causes)
+        if self._shrinks and not self._shrunk.issuperset(run.groups):
+            self._shrunk.update(run.groups)
             self._diagnose(run)
             for groups in run.failures():
                 text += "\n".join(["\n\nThe smallest test that fails so:", *failure.report_lines(groups)])

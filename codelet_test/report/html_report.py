@@ -32,7 +32,7 @@ class HtmlReport:
         page = _environment().get_template("page.html")
         text = page.render(
             session=session,
-            failures=[(run, causes) for run in session.tallies for causes in run.failures()],
+            failures=[(run, causes) for run in session.runs for causes in run.failures()],
             listing=self._listing,
             functions=self._functions,
             loads=self._loads,

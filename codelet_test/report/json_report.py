@@ -26,14 +26,14 @@ class JsonReport:
         self._separator = ",\n  "
 
     def finish(self, session: SessionSummary) -> None:
-        first = session.tallies[0]
+        first = session.runs[0]
         head: dict[str, Any] = {
             "schema": SCHEMA,
             "seed": first.seed,
             "interrupted": session.is_interrupted,
             "summary": session.summary(),
             "notes": session.notes,
-            "failures": [_failure(c) | _file_field(run) for run in session.tallies for c in run.causes.values()],
+            "failures": [_failure(c) | _file_field(run) for run in session.runs for c in run.groups.values()],
         }
         if first.shard.shards > 1:
             head["shard"] = str(first.shard)
@@ -42,7 +42,7 @@ class JsonReport:
         if session.is_batch:
             head["files"] = [
                 {"file": run.file, "command": run.command, "seed": run.seed, "summary": run.summary()}
-                for run in session.tallies
+                for run in session.runs
             ]
         with self._tests.reading() as tests, replacing(self._path, "--json") as stream:
             stream.write(_encode(head)[:-1] + ',\n "tests": [')

@@ -31,10 +31,10 @@ class JunitReport:
         self._lengths[run] += len(text)
 
     def finish(self, session: SessionSummary) -> None:
-        totals = _counts(session.summary(), sum(run.seconds for run in session.tallies))
+        totals = _counts(session.summary(), sum(run.seconds for run in session.runs))
         with self._cases.reading() as cases, replacing(self._path, "--junit") as stream:
             stream.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="codelet-test" {totals}>\n')
-            for run in session.tallies:
+            for run in session.runs:
                 name, length = _text(run.file or "codelet-test"), self._lengths[run]
                 stream.write(f' <testsuite name="{name}" {_counts(run.summary(), run.seconds)}>\n')
                 for start in range(0, length, _CHUNK):

@@ -37,17 +37,17 @@ class MarkdownReport:
             stream.write("\n\n".join(self._paragraphs(session)) + "\n")
 
     def _paragraphs(self, session: SessionSummary) -> Iterator[str]:
-        summary, shard = session.summary(), session.tallies[0].shard
+        summary, shard = session.summary(), session.runs[0].shard
         heading = f"## codelet-test: {summary['total']} tests run; {session.verdict}"
         yield f"{heading} (shard {shard})" if shard.shards > 1 else heading
         if session.is_interrupted:
             yield "**The run was interrupted.** These are the tests that had finished."
         if session.is_batch:
-            rows = [(_cell(run.file), *run.summary().values()) for run in session.tallies]
+            rows = [(_cell(run.file), *run.summary().values()) for run in session.runs]
             yield _table([*rows, ("**total**", *summary.values())], ("file", "tests", *STATUSES))
         else:
             yield _table([tuple(summary.values())], ("tests", *STATUSES))
-        failures = [(run, groups) for run in session.tallies for groups in run.failures()]
+        failures = [(run, groups) for run in session.runs for groups in run.failures()]
         for run, groups in failures[:_MOST_FAILURES]:
             title = failure.headline(groups).removeprefix("FAILED ")
             yield f"### Failed: {_code(title)}" + (f" in {_code(run.file)}" if run.file else "")

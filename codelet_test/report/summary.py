@@ -83,7 +83,7 @@ class RunSummary:
     # For each subject that has had a value to check: whether all were expected to be NaN.
     expects_only_nan: dict[Subject, bool] = field(default_factory=dict)
     statuses: Counter[str] = field(default_factory=Counter)
-    causes: dict[tuple[Subject, str], FailureGroup] = field(default_factory=dict)
+    groups: dict[tuple[Subject, str], FailureGroup] = field(default_factory=dict)
 
     @property
     def total(self) -> int:
@@ -102,11 +102,11 @@ class RunSummary:
             if verdict.expects_only_nan is not None and self.expects_only_nan.get(subject, True):
                 self.expects_only_nan[subject] = verdict.expects_only_nan
             for kind in dict.fromkeys(fault.kind for fault in verdict.faults) if verdict.faults else ():
-                self.causes.setdefault((subject, kind), FailureGroup(kind, result)).add(result)
+                self.groups.setdefault((subject, kind), FailureGroup(kind, result)).add(result)
 
     def merge_repeats_in_place(self) -> None:
         """Counts a bug once, if it shows alike where --strict repeats the tests in place."""
-        groups = list(self.causes.values())
+        groups = list(self.groups.values())
         apart = {_likeness(group): group for group in groups if not group.first.subject.spec.signature.aliased}
         for group in groups:
             subject = group.first.subject
@@ -114,12 +114,12 @@ class RunSummary:
             if out and subject.fault_note and (original := apart.get(_likeness(group))):
                 original.count += group.count
                 original.also_in_place.append(out.alias_name)
-                del self.causes[subject, group.kind]
+                del self.groups[subject, group.kind]
 
     def failures(self) -> list[list[FailureGroup]]:
         """Returns the groups, with those that one and the same test shows put together."""
         together: dict[tuple[Subject, Case], list[FailureGroup]] = {}
-        for group in self.causes.values():
+        for group in self.groups.values():
             together.setdefault((group.smallest.subject, group.smallest.case), []).append(group)
         return list(together.values())
 
@@ -131,32 +131,32 @@ class RunSummary:
 class SessionSummary:
     """What all the runs came to: that of one command, or those of all the files of a batch."""
 
-    tallies: Sequence[RunSummary]
+    runs: Sequence[RunSummary]
     is_interrupted: bool = False
 
     @property
     def is_batch(self) -> bool:
-        return any(run.file for run in self.tallies)
+        return any(run.file for run in self.runs)
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for run in self.tallies for note in run.notes))
+        return list(dict.fromkeys(note for run in self.runs for note in run.notes))
 
     @property
     def baselines(self) -> list[Baseline]:
-        return list(dict.fromkeys(run.baseline for run in self.tallies if run.baseline))
+        return list(dict.fromkeys(run.baseline for run in self.runs if run.baseline))
 
     @property
     def verdict(self) -> str:
         """It is "All passed" only if there were tests, and none was cut off or given up."""
         summary = self.summary()
-        has_given_up = any(run.statuses["unchecked"] and not run.ignores_data for run in self.tallies)
+        has_given_up = any(run.statuses["unchecked"] and not run.ignores_data for run in self.runs)
         if summary["failed"] or not summary["total"] or self.is_interrupted or has_given_up:
             return f"{summary['failed']} failed"
         return ALL_PASSED
 
     def summary(self) -> dict[str, int]:
-        counts = {status: sum(run.statuses[status] for run in self.tallies) for status in STATUSES}
+        counts = {status: sum(run.statuses[status] for run in self.runs) for status in STATUSES}
         return {"total": sum(counts.values()), **counts}
 
 

@@ -100,7 +100,7 @@ class FileTable:
 
 
 def files_table(session: SessionSummary) -> list[str]:
-    rows = [(run.file, run.command, *run.summary().values(), run.seconds) for run in session.tallies]
+    rows = [(run.file, run.command, *run.summary().values(), run.seconds) for run in session.runs]
     return _table(rows, ("file", "command", "tests", *STATUSES, "seconds"))
 
 

@@ -13,7 +13,7 @@ _LONGEST_RERUN = 4096
 def diagnose_failures(summary: RunSummary) -> None:
     """Shrinks the first groups. A run with more than these has a fault that is not about size."""
     summary.merge_repeats_in_place()
-    groups = [group for group in summary.causes.values() if summary.shrinks and _can_be_probed(group, summary)]
+    groups = [group for group in summary.groups.values() if summary.shrinks and _can_be_probed(group, summary)]
     for group in groups[:_MOST_DIAGNOSED]:
         group.diagnosis = diagnose(group.candidates, group.kind, group.placements, group.worst_of_run)
     for group in groups[_MOST_DIAGNOSED:_MOST_RERUN]:
@@ -31,5 +31,5 @@ def _can_be_probed(group: FailureGroup, summary: RunSummary) -> bool:
         if is_of_baseline or "trace" in subject.kernel.traits.measures:
             return False
     # Further tests run in this process, which must survive them.
-    crash = summary.causes.get((subject, "crash"))
+    crash = summary.groups.get((subject, "crash"))
     return not (crash and ENDED_ITS_WORKER in crash.first.faults)

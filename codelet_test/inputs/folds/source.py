@@ -6,11 +6,12 @@ import numpy as np
 
 from codelet_test.inputs.domain import domain_of
 from codelet_test.inputs.draws import indices_within
-from codelet_test.inputs.folds.rounds import further_rounds, kind_of, sweep_rounds
+from codelet_test.inputs.folds.rounds import further_rounds, kind_of, round_number, sweep_rounds
 from codelet_test.inputs.folds.row_data import rows_of_kind
 from codelet_test.inputs.folds.row_kinds import KINDS, NOT_FINITE, kinds_for
 from codelet_test.inputs.uniform import BODY_AND_TAIL, EXTREMES, extreme_of, set_input_values
 from codelet_test.model.case import Arrays, Case, Layout
+from codelet_test.model.data import DataKind
 from codelet_test.model.fault import Grade
 from codelet_test.model.kernel import Traits
 from codelet_test.model.settings import Settings
@@ -21,6 +22,7 @@ from codelet_test.operations.reductions import SELECTIONS, SUMS
 
 # Rows of these lengths are filled with one extreme value, which overflows a narrow accumulator.
 _EXTREME_LENGTHS = (2, 16, BODY_AND_TAIL, 8193, 70_001)
+_RULED_OUT_BY = {"subnormals": "flush_subnormals", **dict.fromkeys(NOT_FINITE, "finite_only")}
 
 
 class FoldRows:
@@ -59,6 +61,26 @@ class FoldRows:
         if kind in (*NOT_FINITE, "subnormals"):
             return Grade.GROSS_ON_SPECIAL
         return Grade.GROSS_ON_EXTREME if kind == "large values" else Grade.GROSS_ON_MODERATE
+
+    def start_of(self, spec: Spec, case: Case, seed: int) -> int:
+        return case.data_start or 0
+
+    def moved(self, spec: Spec, case: Case, seed: int, failed: Case, position: int | None, at_end: bool) -> Case:
+        # Phase 0 is about the row's last element.
+        return case._replace(data_start=round_number(kind_of(spec, failed), 0) if at_end else failed.data_start or 0)
+
+    def landmarks(self, spec: Spec, seed: int) -> None:
+        return None
+
+    def kind_of(self, spec: Spec, case: Case) -> DataKind | None:
+        kind = kind_of(spec, case)
+        return None if kind == KINDS[0] else DataKind(kind, _RULED_OUT_BY.get(kind, ""), kind != "random values")
+
+    def on_every_kind(self, spec: Spec, cases: Sequence[Case]) -> Iterator[Case]:
+        for kind in kinds_for(spec):
+            for case in cases:
+                for phase in (0, 1, max(*case.folds, 1) - 1):
+                    yield case._replace(data_start=round_number(kind, phase))
 
 
 def _later_rounds(spec: Spec, traits: Traits, case: Case) -> Iterator[Case]:
