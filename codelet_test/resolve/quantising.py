@@ -1,46 +1,57 @@
-"""Refuses what `--rounding` and `--saturate` can't apply to, and fits a quantising kernel's inputs to it."""
+"""Fits the inputs of a kernel that rounds or clamps to it: leaves out undefined ones, and adds those at its steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from codelet_test.cli.command import Options
-from codelet_test.engine.running import prepare_vertex
-from codelet_test.errors import UsageError
+from codelet_test.engine.helpers import run_helper
+from codelet_test.engine.running import prepare
 from codelet_test.expr.operation import Expression
-from codelet_test.inputs.rounding_boundaries import turning_points
-from codelet_test.model.subject import Vertex
+from codelet_test.inputs.rounding_boundaries import rounding_boundaries
+from codelet_test.model.case import Layout
+from codelet_test.model.kernel import Mode
+from codelet_test.model.settings import Settings
+from codelet_test.model.spec import Spec
+from codelet_test.model.subject import Subject
 from codelet_test.numerics.conversion import Conversion
-from codelet_test.numerics.formats import DOUBLE, Array
+from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import decode
-from codelet_test.reference.converted import conversion_of, unconverted_node
+from codelet_test.reference.converted import conversion_of, converted_reference, unconverted_node
 from codelet_test.reference.steps import Ideal
 
 
-def quantised(vertex: Vertex, options: Options) -> Vertex:
-    """`vertex` is under its contract already."""
-    if options.rounding or options.saturate:
-        _check(vertex, options)
-    if isinstance(vertex.operation, Expression) and (conversion := conversion_of(vertex)):
-        is_defined = _IsDefined(Ideal(unconverted_node(vertex), vertex.operation.input_formats), conversion)
-        vertex = replace(vertex, operation=replace(vertex.operation, is_defined=is_defined))
-    if vertex.side_calls:
-        prepare_vertex(vertex)  # The search makes the reference call, and an error in the build is to name its flag.
-    return replace(vertex, turning_points=turning_points(vertex, options.timeout))
+def quantised(subject: Subject, settings: Settings, mode: Mode) -> Subject:
+    """Returns the subject with the inputs that suit its tolerance. It may compile and make the reference call."""
+    spec = subject.spec
+    conversion = None if subject.helper("reference") else conversion_of(spec)
+    if conversion and isinstance(spec.operation, Expression):
+        is_defined = _IsDefined(Ideal(unconverted_node(spec), spec.operation.input_formats), conversion)
+        spec = replace(spec, operation=replace(spec.operation, is_defined=is_defined))
+    if not _has_one_plain_result(spec):
+        boundaries: tuple[bytes, ...] = ()
+    elif conversion:
+        boundaries = rounding_boundaries(spec, converted_reference(spec, conversion).unconverted, False)
+    elif [helper.role for helper in subject.helpers] == ["reference"] and _may_step(spec):
+        prepare([subject], settings, mode)  # So that an error in a build names the right flag.
+        boundaries = rounding_boundaries(spec, partial(_by_call, subject, settings), True)
+    else:
+        boundaries = ()
+    return replace(subject, spec=replace(spec, boundaries=boundaries))
 
 
-def idle_conversions(vertices: Sequence[Vertex], options: Options) -> Iterator[str]:
-    def rounds(vertex: Vertex) -> bool:
-        is_opaque = vertex.side_calls or vertex.operation.function
-        return bool(is_opaque) or vertex.output_type.is_float or unconverted_node(vertex).format.is_float
-
-    if options.rounding and not any(map(rounds, vertices)):
-        yield "--rounding does nothing, since the result is an integer already; in --expr, divide with / to round"
+def rounds_anything(subject: Subject) -> bool:
+    """Returns whether its result may have a fraction, so that `--rounding` can matter."""
+    spec = subject.spec
+    is_opaque = subject.helpers or spec.operation.function
+    return bool(is_opaque) or spec.output_type.is_float or unconverted_node(spec).format.is_float
 
 
 @dataclass(frozen=True)
 class _IsDefined:
+    """Says where both an expression and the conversion of its result are defined."""
+
     before: Ideal
     conversion: Conversion
 
@@ -50,31 +61,24 @@ class _IsDefined:
             return self.before.is_defined(inputs) & ~self.conversion.is_undefined(values)
 
 
-def _check(vertex: Vertex, options: Options) -> None:
-    flag, target = "--saturate" if options.saturate else "--rounding", vertex.output_type
-    conversion = Conversion(target, options.rounding, options.saturate)
-    if not (options.codelet or options.call):
-        raise UsageError(f"{flag} says what your own kernel does; the built-in vertices convert as C does", flag)
-    if vertex.shape.family == "reduce":
-        raise UsageError(f"{flag} is for element-wise kernels; leave it out for a reduction", flag)
-    if vertex.side_call("reference"):
-        return
-    if vertex.operation.formulas:
-        raise UsageError(
-            f"{flag} does not apply to {vertex.operation.name}; "
-            f"give --expr {vertex.operation.formulas[0]!r}, with a --param for each scale",
-            flag,
-        )
-    if any(operand.format.is_complex for operand in vertex.operands) or len(vertex.outputs) > 1:
-        raise UsageError(f"{flag} is for one output of real numbers; give a --reference-call that does it", flag)
-    if not (target.is_integer or target.is_float) or (
-        target == DOUBLE and (options.saturate or conversion.is_directed)
-    ):
-        raise UsageError(
-            f"{flag} is for an output of integers or of floats narrower than double, not {target.name}", flag
-        )
-    if options.command_name == "accuracy" and target.is_float and conversion.is_directed:
-        raise UsageError(
-            f"accuracy scores floats as rounded to nearest even; leave out `accuracy` to test {options.rounding}",
-            "--rounding",
-        )
+def _has_one_plain_result(spec: Spec) -> bool:
+    are_numbers = all(operand.format.is_float or operand.format.is_integer for operand in spec.signature.operands)
+    return are_numbers and not spec.contents and len(spec.signature.outputs) == 1 and not spec.operation.is_scaled
+
+
+def _may_step(spec: Spec) -> bool:
+    source, target = spec.data_type, spec.output_type
+    narrows = target.is_integer and (source.is_float or source.size > target.size)
+    return narrows or bool(spec.tolerance.rounding) or spec.tolerance.saturate
+
+
+def _by_call(subject: Subject, settings: Settings, inputs: Sequence[Array]) -> Array | None:
+    """Returns the numbers that the reference call gives for these inputs, or None if it fails."""
+    spec, count, (helper,) = subject.spec, len(inputs[0]), subject.helpers
+    case = subject.sized(count)
+    padded = {
+        operand.name: np.resize(values, sum(case.rows_of(operand)))
+        for operand, values in zip(spec.signature.inputs, inputs, strict=True)
+    }
+    run = run_helper(helper, spec, Layout([case]), padded, settings)
+    return None if run.unusable else decode(spec.output_type, run.outputs[helper.signature.outputs[0].name][:count])

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from codelet_test.cli.command import Options
 from codelet_test.errors import UsageError
-from codelet_test.model.subject import Vertex
+from codelet_test.model.subject import Subject
+from codelet_test.resolve.request import Request
 
 _COMMENT_OR_TEXT = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 # Neither a struct's member, nor a Poplar field that is given a value. ## is found too, since it makes names.
@@ -18,18 +18,18 @@ _NAME = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*\b(?!\s*=[^=])|##")
 _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)]*\))?(.*)", re.MULTILINE)
 
 
-def unused_params(vertex: Vertex, options: Options) -> Iterator[str]:
-    """Gives a note for each. Where there is doubt, a name counts as used."""
-    calls = [options.call, options.reference_call, *options.setup, *options.encode, *options.decode]
+def unused_params(subject: Subject, request: Request) -> Iterator[str]:
+    """Yields a note for each. Where there is doubt, a name counts as used."""
+    calls = [request.call, request.reference_call, *request.setup, *request.encode, *request.decode]
     used = {name for call in calls if call for name in _c_names(call)}
-    used.update(re.findall(r"\w+", (options.expr or "").partition("#")[0]))
-    if options.reference:
-        used |= _python_names(Path(options.reference.rpartition(":")[0]), set())
+    used.update(re.findall(r"\w+", (request.expr or "").partition("#")[0]))
+    if request.reference:
+        used |= _python_names(Path(request.reference.rpartition(":")[0]), set())
         # Those that are passed as arguments.
-        used.update(getattr(getattr(vertex.operation.function, "function", None), "keywords", ()))
-    if any(param.name not in used for param in vertex.params):
-        used = _through_macros(used, _macros(vertex, options))
-    for param in vertex.params:
+        used.update(getattr(getattr(subject.spec.operation.function, "function", None), "keywords", ()))
+    if any(param.name not in used for param in subject.spec.params):
+        used = _through_macros(used, _macros(subject, request))
+    for param in subject.spec.params:
         if param.name not in used and "##" not in used:
             yield f"--param {param.name} is unused: no call, set-up, expression or reference reads it"
 
@@ -46,13 +46,13 @@ def _through_macros(names: set[str], macros: dict[str, set[str]]) -> set[str]:
     return reached
 
 
-def _macros(vertex: Vertex, options: Options) -> dict[str, set[str]]:
-    """The names in each macro that the user's files and flags define, other than its own parameters."""
-    paths = [*options.codelet, *options.include]
+def _macros(subject: Subject, request: Request) -> dict[str, set[str]]:
+    """Returns the names in each macro that the user's files and flags define, other than its own parameters."""
+    paths = [*request.codelet, *request.include]
     with suppress(UsageError):  # `list` works without a build.
-        paths += getattr(vertex.kernel, "files", ())
+        paths += subject.kernel.files()
     texts = [Path(path).read_text(errors="replace") for path in set(paths) if Path(path).is_file()]
-    flags = "\n".join(word for text in options.cflags for word in shlex.split(text))
+    flags = "\n".join(word for text in request.cflags for word in shlex.split(text))
     texts += [f"#define {each.replace('=', ' ', 1)}" for each in re.findall(r"(?m)^-D\n?(.*)", flags)]
     macros = defaultdict[str, set[str]](set)
     for text in texts:
@@ -63,7 +63,7 @@ def _macros(vertex: Vertex, options: Options) -> dict[str, set[str]]:
 
 
 def _python_names(path: Path, seen: set[Path]) -> set[str]:
-    """Those that a file reads, or one beside it that it imports. A string may be a key of `globals()`."""
+    """Returns the names that a file reads, or one beside it that it imports. A string may be a key of `globals()`."""
     if path in seen or not path.is_file():
         return set()
     seen.add(path)

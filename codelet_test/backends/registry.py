@@ -1,0 +1,95 @@
+"""The backends that run users' files. A new one is a row here and a package, which is imported only when it is used."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Protocol
+
+from codelet_test.ipu.naming import CatalogueEntry
+from codelet_test.model.source import Claims, Loaded, Source
+
+
+class Catalogue(Protocol):
+    """A file that says itself what each of its kernels computes, so that flags only select among them."""
+
+    @property
+    def codelets(self) -> Mapping[str, object]:
+        """Its kernels, by name."""
+
+    def candidates(self) -> Iterator[CatalogueEntry]:
+        """Yields an entry for each kernel, operation and type."""
+
+    def build(self, entry: CatalogueEntry) -> Loaded:
+        """Returns the kernel of an entry, ready to be tested."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    # What messages call its kernels.
+    name: str
+    # The usual endings of its files' names, for messages; and a pattern that finds all of them, in any case.
+    suffixes: tuple[str, ...]
+    pattern: str
+    # `module:name` of its `load(source, claims)`, or of the class that makes a `Catalogue` of a path.
+    loader: str
+    is_catalogue: bool = False
+    # Those that it takes, of the flags that not every backend does.
+    flags: tuple[str, ...] = ()
+
+    def recognises(self, path: str) -> bool:
+        return bool(re.search(self.pattern, path, re.IGNORECASE))
+
+    def load(self, source: Source, claims: Claims) -> list[Loaded]:
+        """Returns a kernel for each thing that the source is claimed to compute."""
+        loaded: list[Loaded] = self._loader()(source, claims)
+        return loaded
+
+    def catalogue(self, path: str) -> Catalogue:
+        """Returns the kernels that a file declares."""
+        catalogue: Catalogue = self._loader()(path)
+        return catalogue
+
+    def _loader(self) -> Any:
+        module, name = self.loader.split(":")
+        return getattr(import_module(module), name)
+
+
+# It is the default, since `--call 'out[i] = expf(a[i])'` needs no file.
+C_AND_CXX = Backend(
+    name="C and C++",
+    suffixes=(".c", ".cpp", ".h", ".hpp", ".so"),
+    pattern=r"\.(c|cpp|cc|cxx|c\+\+|hpp|hh|hxx|ipp|tpp|h|inc|inl|hpp|hh|hxx|ipp|tpp|a|o|so(\.[0-9]+)*)$",
+    loader="codelet_test.backends.native.load:load",
+    flags=(
+        "--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races",
+        "--reference-call", "--cc", "--cxx", "--runner", "--operand", "--encode", "--decode", "--lanes", "--alias",
+        "--alias-only",
+    ),
+)  # fmt: skip
+BACKENDS = (
+    Backend(
+        name="Python codelets",
+        suffixes=(".py",),
+        pattern=r"\.py$",
+        loader="codelet_test.backends.tile.load:PythonFile",
+        is_catalogue=True,
+    ),
+    C_AND_CXX,
+    Backend(
+        name="assembly",
+        suffixes=(".S",),
+        pattern=r"\.s$",
+        loader="codelet_test.backends.ipu_asm.load:load",
+        flags=(
+            "--call", "--expr", "--reference", "--link", "--cflags", "--cc", "--workers", "--allow-misaligned",
+            "--separate-operands", "--trace",
+        ),
+    ),
+)  # fmt: skip
+
+
+def backend_for(paths: Sequence[str]) -> Backend:
+    """Returns the first backend, other than the default, that recognises any of these files; or else the default."""
+    others = (backend for backend in BACKENDS if backend is not C_AND_CXX)
+    return next((backend for backend in others if any(map(backend.recognises, paths))), C_AND_CXX)

@@ -1,0 +1,511 @@
+"""The one table of what can't be combined. To lift a limit, make the feature work and delete its row.
+
+The table has a section for each thing that a row may need to know, and each is checked as soon as that is known.
+A bad value, or a malformed call, is no limit: whoever reads it refuses it.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from codelet_test.backends.registry import C_AND_CXX, Backend
+from codelet_test.errors import UsageError, shortened
+from codelet_test.model.settings import NATIVE, DeviceType
+from codelet_test.model.signature import Operand
+from codelet_test.model.source import Claim
+from codelet_test.model.subject import Subject
+from codelet_test.numerics.conversion import Conversion
+from codelet_test.numerics.formats import DOUBLE, Format
+from codelet_test.operations.table import FILL
+from codelet_test.resolve.request import Request
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Query(Generic[T]):
+    """What a row is asked about: one of its flags, which the request has, and `it`, the thing of its section."""
+
+    request: Request
+    flag: str
+    it: T
+
+
+@dataclass(frozen=True)
+class Limit(Generic[T]):
+    # The flags, or the command, that can't be had; and what they can't be had with, in the words of the docs.
+    asked: str
+    beside: str
+    when: Callable[[Query[T]], object]
+    # The reason and the remedy. In a text, {flag}, {request} and {it} stand for the fields of the query.
+    message: str | Callable[[Query[T]], str]
+    # The flag whose line in an options file is named, if it is not the one that was asked for.
+    culprit: str | None = None
+
+    @property
+    def docs_line(self) -> str:
+        """Its row in the table of the docs."""
+        asked = ", ".join(f"`{word}`" for word in self.asked.split())
+        return f"| {asked} | {self.beside} |"
+
+
+class Alias(NamedTuple):
+    """One value of `--alias`: `out` is to start `lead` elements into the input `name`."""
+
+    subject: Subject
+    word: str
+    name: str
+    lead: int = 0
+
+    @property
+    def input(self) -> Operand:
+        return self.subject.spec.signature[self.name]
+
+    @property
+    def out(self) -> Operand:
+        return self.subject.spec.signature.outputs[0]
+
+
+class TensorWork(NamedTuple):
+    """What `tensor` is to compute."""
+
+    operands: int
+    has_choice_of_output_type: bool
+
+
+def check(section: Iterable[Limit[T]], request: Request, it: T) -> None:
+    """Raises the error of the first row of this section that applies."""
+    if error := refusal(section, request, it):
+        raise error
+
+
+def refusal(section: Iterable[Limit[T]], request: Request, it: T, implied: str = "") -> UsageError | None:
+    """Returns the error of the first row that applies, if any does. The flag `implied` counts as given."""
+    for limit in section:
+        for word in limit.asked.split():
+            if word not in (request.command, implied) and not request.has(word):
+                continue
+            if limit.when(query := Query(request, word, it)):
+                message = limit.message
+                text = message.format(**vars(query)) if isinstance(message, str) else message(query)
+                return UsageError(text, limit.culprit or word)
+    return None
+
+
+def _takes_flag(query: Query[Backend | None]) -> bool:
+    return query.it is not None and query.flag in query.it.flags
+
+
+def _is_called(backend: Backend | None) -> bool:
+    """Returns whether flags say how the kernel is called, and what it computes."""
+    return backend is not None and not backend.is_catalogue
+
+
+def _is_catalogue(backend: Backend | None) -> bool:
+    return backend is not None and backend.is_catalogue
+
+
+def _complex_types(query: Query[Any]) -> Sequence[Format]:
+    formats = query.request.data_type if query.flag == "--data-type" else query.request.output_type
+    return [fmt for fmt in formats if fmt.is_complex]
+
+
+def _only_real(query: Query[Any]) -> str:
+    fmt = _complex_types(query)[0]
+    return (
+        f"{fmt.name} is only for testing a C or C++ function, with --call and one of --operation, --reference "
+        f"and --reference-call; here the nearest type is {fmt.part.name}"
+    )
+
+
+def _declares_its_own(query: Query[Backend | None]) -> str:
+    assert query.it
+    path = next(filter(query.it.recognises, query.request.codelet))
+    other = "a file of another kind" if query.flag == "--codelet" else query.flag
+    return f"{path} declares its own codelets, and can't be run with {other}"
+
+
+def _is_about_arrays(query: Query[Any]) -> str:
+    call = query.request.call
+    cause = f"--call {shortened(call.strip())!r} is about whole arrays" if call else "there is no --call"
+    return (
+        f"--lanes is for a function of vectors, called as 'out[i] = f(a[i])', and {cause}; "
+        "for a kernel that has no tail, give --size-multiple"
+    )
+
+
+def _lacks(feature: str) -> Callable[[Query[Subject]], bool]:
+    return lambda query: feature not in query.it.kernel.traits.supports
+
+
+def _has_complex(subject: Subject) -> bool:
+    return any(operand.format.is_complex for operand in subject.spec.signature.operands)
+
+
+def _converts(subject: Subject) -> bool:
+    """Returns whether it is we who round or clamp its expected values, and not a reference call."""
+    return subject.helper("reference") is None
+
+
+def _is_directed(query: Query[Subject]) -> bool:
+    return Conversion(query.it.spec.output_type, query.request.rounding, query.request.saturate).is_directed
+
+
+def _has_nothing_to_round(query: Query[Subject]) -> bool:
+    target = query.it.spec.output_type
+    if target == DOUBLE:
+        return query.request.saturate or _is_directed(query)
+    return not (target.is_integer or target.is_float)
+
+
+def _alias(cause: str) -> Callable[[Query[Alias]], str]:
+    return lambda query: f"--alias {shortened(query.it.word)!r} {cause.format(it=query.it)}"
+
+
+def _is_no_input(query: Query[Alias]) -> str:
+    names = " and ".join(operand.name for operand in query.it.subject.spec.signature.inputs)
+    return f"--alias {shortened(query.it.word)!r} is no input of the call, which has {names}"
+
+
+def _breaks_alignment(query: Query[Alias]) -> str:
+    alias = query.it
+    step = alias.out.alignment // alias.out.format.size
+    return (
+        f"--alias {shortened(alias.word)!r} would break --alignment {alias.subject.spec.contract.alignment}; "
+        f"give a multiple of {step}, as in {alias.name}+{step}"
+    )
+
+
+# Those that describe a kernel which is called from C.
+CALL_FLAGS = " ".join(flag for flag in C_AND_CXX.flags if flag not in ("--alias", "--alias-only"))
+_STRUCTURING = "--operand --encode --decode"
+_CONVERTING = "--saturate --rounding"
+_TYPES = "--data-type --output-type"
+_NOT_FOR_REDUCTIONS = "{flag} is for element-wise kernels; leave it out for a reduction"
+_ONLY_FOR_REDUCTIONS = "{flag} is for a reduction; give --reduce NAME, or leave it out"
+
+# Before anything is loaded. `it` is the backend, or None for built-in vertices and fused codelets.
+BY_BACKEND: list[Limit[Backend | None]] = [
+    Limit(
+        "--input-types",
+        "`--expr`",
+        lambda q: q.request.expr is not None and len({fmt for word in q.request.input_types for fmt in word}) > 1,
+        "the operands of --expr have one type; give it as --data-type",
+    ),
+    Limit(
+        _TYPES,
+        "a complex type, together with a reduction, `--expr`, or no `--call`",
+        lambda q: _complex_types(q) and (not q.request.call or q.request.expr is not None or q.request.reduces),
+        _only_real,
+    ),
+    Limit(
+        "--param",
+        "built-in vertices and Python codelets",
+        lambda q: not (q.request.call or q.request.expr is not None),
+        "--param is for --call and --expr, and there is neither; leave it out",
+    ),
+    Limit(CALL_FLAGS, "Python codelets", lambda q: _is_catalogue(q.it), _declares_its_own, "--codelet"),
+    Limit(
+        "--codelet",
+        "a Python file together with a file of another kind",
+        lambda q: q.it and q.it.is_catalogue and not all(map(q.it.recognises, q.request.codelet)),
+        _declares_its_own,
+    ),
+    Limit(
+        "--workers --trace --separate-operands",
+        "anything but IPU assembly",
+        lambda q: not _takes_flag(q),
+        "{flag} is for IPU assembly, in a --codelet file that ends in .S",
+    ),
+    Limit(
+        "--include --setup --ignore-races --reference-call --cxx --runner --operand --encode --decode --lanes "
+        "--alias --alias-only",
+        "IPU assembly",
+        lambda q: _is_called(q.it) and not _takes_flag(q),
+        "{flag} is for C and C++ kernels; leave it out for {it.name}",
+    ),
+    Limit(
+        "--family --vertex --vertexRE --operation --cast --allow-misaligned",
+        "the fused codelet of `--expr`",
+        lambda q: q.it is None and q.request.expr is not None,
+        "{flag} and --expr both select vertices; give one of them",
+    ),
+    Limit(
+        _CONVERTING,
+        "built-in vertices",
+        lambda q: not (q.request.codelet or q.request.call),
+        "{flag} says what your own kernel does; the built-in vertices convert as C does",
+    ),
+    Limit(
+        "--expr --reference",
+        "`--reference-call`",
+        lambda q: q.request.reference_call is not None,
+        "{flag} and --reference-call both say what the kernel computes; give one of them",
+        "--reference-call",
+    ),
+    Limit(f"--lanes --reference-call {_STRUCTURING}", "a reduction", lambda q: q.request.reduces, _NOT_FOR_REDUCTIONS),
+    Limit(
+        "--cast --reference --expr",
+        "a reduction",
+        lambda q: q.request.reduces and (_is_called(q.it) or q.request.expr is not None),
+        _NOT_FOR_REDUCTIONS,
+    ),
+    Limit(
+        "--update",
+        "an element-wise kernel",
+        lambda q: _is_called(q.it) and not q.request.reduces,
+        "--update is for a reduction; give --reduce NAME too, or leave it out",
+    ),
+    Limit("--lanes", "a kernel that has no `--call`", lambda q: not q.request.call, _is_about_arrays),
+    Limit(
+        "--reference-call",
+        "`accuracy`",
+        lambda q: q.request.command == "accuracy",
+        "accuracy measures against the exact result, which --reference-call does not give; "
+        "give --operation, --expr or --reference, or leave out `accuracy` and give --max-ulp",
+    ),
+]
+
+# Once the operation and the types are known.
+BY_CLAIM: list[Limit[Claim]] = [
+    Limit(
+        "--output-type",
+        "a named operation on complex numbers that gives another type",
+        lambda q: (
+            not q.it.operation.is_users
+            and (q.it.data_type.is_complex or q.it.output_type.is_complex)
+            and q.it.output_type != q.it.operation.result_format(q.it.data_type)
+        ),
+        lambda q: (
+            f"{q.it.operation.name} of {q.it.data_type.name} gives "
+            f"{q.it.operation.result_format(q.it.data_type).name}; leave --output-type out, or give --reference"
+        ),
+    ),
+    Limit(
+        "--input-types",
+        "any operation but `SCALED_ADD` and its like",
+        lambda q: q.it.input_types and (not q.it.operation.is_scaled or q.it.operation is FILL),
+        "the inputs of {it.operation.name} have one type, unlike those of SCALED_ADD and its like; "
+        "give that as the data type, and the result's as the output type",
+    ),
+    Limit(
+        "--output-type --cast --operand",
+        "a scaled operation, if it changes the result's type",
+        lambda q: q.it.operation.is_scaled and q.it.output_type != q.it.data_type,
+        "{it.operation.name} gives {it.data_type.name}; leave --output-type out",
+    ),
+    Limit(
+        _STRUCTURING,
+        "a scaled operation",
+        lambda q: q.it.operation.is_scaled,
+        "{flag} does not go with a scaled operation; give --expr {it.operation.formulas[0]!r} and --param",
+    ),
+    Limit(
+        "--expr",
+        "a kernel of more than three inputs, unless it is a Python codelet",
+        lambda q: q.it.operation.arity > 3,
+        "--expr has {it.operation.arity} operands, but a C or C++ kernel gets a, b and c at most",
+    ),
+]
+
+# Once the kernel is loaded, so that its traits and its signature are known.
+BY_SUBJECT: list[Limit[Subject]] = [
+    Limit(
+        _TYPES,
+        "a complex type, for a Poplar vertex or IPU assembly",
+        lambda q: _complex_types(q) and "complex" not in q.it.kernel.traits.supports,
+        _only_real,
+    ),
+    Limit(_STRUCTURING, "a Poplar vertex", _lacks("structs"), "{flag} is for plain functions, not for a Poplar vertex"),
+    Limit(
+        "--reference-call",
+        "a Poplar vertex",
+        lambda q: not q.it.helper("reference"),
+        "--reference-call is for plain functions; for a vertex, give --expr",
+    ),
+    Limit(
+        "--lanes",
+        "a Poplar vertex",
+        _lacks("lanes"),
+        "--lanes is for plain functions; leave it out for a Poplar vertex",
+    ),
+    Limit("--lanes", "a call on whole arrays", lambda q: "long rows" in q.it.kernel.traits.supports, _is_about_arrays),
+    Limit(
+        "--lanes",
+        "blocks, structs or `out2`",
+        lambda q: q.it.spec.contents,
+        "--lanes is for one output and plain numbers; call a function of arrays instead",
+    ),
+    Limit(
+        "--ignore-races",
+        "anything but a Poplar vertex",
+        lambda q: "structs" in q.it.kernel.traits.supports,
+        "--ignore-races applies only to a Poplar vertex in a --codelet file",
+    ),
+    Limit(
+        "--reference",
+        "`--compare-cycles`",
+        lambda q: q.request.compare_cycles and "cycles" in q.it.kernel.traits.measures,
+        "no built-in vertex does what --reference does, so there is no estimate",
+        "--compare-cycles",
+    ),
+    Limit(_CONVERTING, "a reduction", lambda q: q.it.spec.operation.is_fold, _NOT_FOR_REDUCTIONS),
+    Limit(
+        _CONVERTING,
+        "a scaled operation",
+        lambda q: _converts(q.it) and q.it.spec.operation.is_scaled,
+        "{flag} does not apply to {it.spec.operation.name}; "
+        "give --expr {it.spec.operation.formulas[0]!r}, with a --param for each scale",
+    ),
+    Limit(
+        _CONVERTING,
+        "complex numbers or `out2`, unless there is a `--reference-call`",
+        lambda q: _converts(q.it) and (_has_complex(q.it) or len(q.it.spec.signature.outputs) > 1),
+        "{flag} is for one output of real numbers; give a --reference-call that does it",
+    ),
+    Limit(
+        _CONVERTING,
+        "an output of doubles or of truth values",
+        lambda q: _converts(q.it) and _has_nothing_to_round(q),
+        "{flag} is for an output of integers or of floats narrower than double, not {it.spec.output_type.name}",
+    ),
+    Limit(
+        "--rounding",
+        "`accuracy`, if floats are rounded in one direction",
+        lambda q: q.request.command == "accuracy" and q.it.spec.output_type.is_float and _is_directed(q),
+        "accuracy scores floats as rounded to nearest even; leave out `accuracy` to test {request.rounding}",
+    ),
+]
+
+# For each value of --alias. --strict adds every alias that no row here refuses.
+BY_ALIAS: list[Limit[Alias]] = [
+    Limit(
+        "--alias",
+        "`--lanes`",
+        lambda q: q.it.subject.spec.signature.lanes,
+        _alias("is for arrays in memory, and --lanes passes vectors in registers; give one of them"),
+    ),
+    Limit(
+        "--alias",
+        "anything but a plain C or C++ function",
+        lambda q: "alias" not in q.it.subject.kernel.traits.supports,
+        _alias("is for a plain C or C++ function, given with --call"),
+    ),
+    Limit(
+        "--alias",
+        "a reduction",
+        lambda q: q.it.subject.spec.operation.is_fold,
+        _alias("is for element-wise kernels; leave it out for a reduction"),
+    ),
+    Limit(
+        "--alias",
+        "a call that works in place already",
+        lambda q: q.it.subject.spec.signature.works_in_place,
+        _alias("needs a call with `out`, and this one works in place already; leave it out"),
+    ),
+    Limit(
+        "--alias",
+        "an operand that is no input",
+        lambda q: q.it.name not in q.it.subject.spec.signature or not q.it.input.is_input,
+        _is_no_input,
+    ),
+    Limit(
+        "--alias",
+        "an input that is a single value",
+        lambda q: not q.it.input.is_full,
+        _alias("is a single value, so out can't be it"),
+    ),
+    Limit(
+        "--alias",
+        "an input whose items differ in size from those of `out`",
+        lambda q: q.it.input.format.size != q.it.out.format.size,
+        _alias("holds {it.input.format.name} and out holds {it.out.format.name}, which differ in size"),
+    ),
+    Limit(
+        "--alias",
+        "an input whose items differ in number or alignment from those of `out`",
+        lambda q: q.it.input.per != q.it.out.per or q.it.input.format.alignment != q.it.out.format.alignment,
+        _alias("and out differ in their number of items, or in alignment"),
+    ),
+    Limit(
+        "--alias",
+        "blocks, structs or `out2`, if it has an offset such as `a+1`",
+        lambda q: q.it.lead and q.it.subject.spec.contents,
+        _alias("is for one output of plain numbers; with blocks, structs or out2, give --alias {it.name}"),
+    ),
+    Limit(
+        "--alias",
+        "an `--alignment` that its offset would break",
+        lambda q: q.it.lead * q.it.out.format.size % q.it.out.alignment,
+        _breaks_alignment,
+    ),
+]
+
+# For the device that runs the tests, and the one that they are compared with.
+BY_DEVICE: list[Limit[DeviceType]] = [
+    Limit(
+        "--compare-cycles",
+        "C and C++ kernels",
+        lambda q: q.it is NATIVE,
+        "--compare-cycles needs tile cycles, and {it.name} has none; leave it out for a C or C++ kernel",
+    ),
+    Limit(
+        "--compare-cycles",
+        "the device `Cpu`",
+        lambda q: not q.it.cycles,
+        "--compare-cycles needs tile cycles, and {it.name} has none; use Sim2",
+    ),
+]
+
+# For the subjects that `accuracy` would measure. Beside others, reductions and scaled operations only get a note.
+BY_FUNCTION: list[Limit[Subject]] = [
+    Limit(
+        "accuracy",
+        "a reduction",
+        lambda q: q.it.spec.operation.is_fold,
+        "a reduction's error depends on its row, so it has no largest; leave out `accuracy` to test it",
+    ),
+    Limit(
+        "accuracy",
+        "a scaled operation",
+        lambda q: q.it.spec.operation.is_scaled,
+        "accuracy does not measure the scaled family; leave out `accuracy` to test it, or give --expr 'a + c * b'",
+    ),
+    Limit(
+        "accuracy",
+        "complex numbers",
+        lambda q: _has_complex(q.it),
+        "accuracy measures functions of real numbers only; leave out `accuracy` to test this kernel",
+    ),
+    Limit(
+        "accuracy",
+        "blocks, converted inputs, `--encode`, `--decode` or `out2`",
+        lambda q: q.it.spec.contents,
+        "accuracy measures one result of plain numbers, without blocks, conversions, --encode, --decode or out2; "
+        "leave out `accuracy` to test this kernel",
+    ),
+]
+
+BY_TENSOR_WORK: list[Limit[TensorWork]] = [
+    Limit(
+        "--operation --expr --in-place --fuse --print-codelet",
+        "`tensor --reduce`",
+        lambda q: q.request.reduce,
+        "{flag} is for element-wise work, and does not go with --reduce; run them apart",
+    ),
+    Limit("--dims", "element-wise work in `tensor`", lambda q: not q.request.reduce, _ONLY_FOR_REDUCTIONS),
+    Limit(
+        "--output-type",
+        "element-wise work in `tensor`, but for a conversion of variances",
+        lambda q: not q.it.has_choice_of_output_type,
+        _ONLY_FOR_REDUCTIONS,
+    ),
+    Limit(
+        "--expr",
+        "more than three operands in `tensor`",
+        lambda q: q.it.operands > 3,
+        "--expr has {it.operands} operands, past the limit of 3 here; popops.map takes more",
+    ),
+]
+
+LIMITS: list[Limit[Any]] = [*BY_BACKEND, *BY_CLAIM, *BY_SUBJECT, *BY_ALIAS, *BY_DEVICE, *BY_FUNCTION, *BY_TENSOR_WORK]
