@@ -83,9 +83,8 @@ def refusal(section: Iterable[Limit[T]], request: Request, it: T, implied: str =
     """Returns the error of the first row that applies, if any does. The flag `implied` counts as given."""
     for limit in section:
         for word in limit.asked.split():
-            if word not in (request.command, implied) and not request.has(word):
-                continue
-            if limit.when(query := Query(request, word, it)):
+            is_asked = word in (request.command, implied) or (word.startswith("--") and request.has(word))
+            if is_asked and limit.when(query := Query(request, word, it)):
                 message = limit.message
                 text = message.format(**vars(query)) if isinstance(message, str) else message(query)
                 return UsageError(text, limit.culprit or word)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from codelet_test.model.settings import DEVICE_TYPES, DeviceType
-from codelet_test.model.spec import Param
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
 from codelet_test.plan.shard import WHOLE, Shard
 
@@ -30,8 +29,6 @@ class Request:
     # In a batch: the options file that this request stands for, and its place among the others.
     batch_file: str = ""
     place_in_batch: int = 0
-    # One value of each --param, while its subjects are made.
-    params: tuple[Param, ...] = ()
 
     # Selecting. The tensor command takes at most one operation, reduction and output type.
     family: str | None = None
@@ -163,9 +160,14 @@ class Request:
     html: str | None = None
 
     @property
-    def constants(self) -> dict[str, int | float]:
-        """The value of each --param, by its name."""
-        return {param.name: param.value for param in self.params}
+    def reduces(self) -> bool:
+        """Whether it asks for reductions, in either spelling."""
+        return bool(self.reduce) or self.family == "reduce"
+
+    def has(self, flag: str) -> bool:
+        """Returns whether the field of this flag differs from its default."""
+        name = flag.removeprefix("--").replace("-", "_").lower()
+        return bool(getattr(self, name) != getattr(Request, name))
 
     @property
     def own_shard(self) -> Shard:
