@@ -59,7 +59,7 @@ class Backend:
 C_AND_CXX = Backend(
     name="C and C++",
     suffixes=(".c", ".cpp", ".h", ".hpp", ".so"),
-    pattern=r"\.(c|cpp|cc|cxx|c\+\+|hpp|hh|hxx|ipp|tpp|h|inc|inl|hpp|hh|hxx|ipp|tpp|a|o|so(\.[0-9]+)*)$",
+    pattern=r"\.(c|cpp|cc|cxx|c\+\+|hpp|hh|hxx|ipp|tpp|h|inc|inl|a|o|so(\.[0-9]+)*)$",
     loader="codelet_test.backends.native.load:load",
     flags=(
         "--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races",

@@ -34,6 +34,8 @@ class Selection:
     offsets: Offsets = ()
     calls: int = 1
     input_values: InputValues = ()
+    # The subjects that were asked for, and that the command has no use for.
+    left_out: Sequence[Subject] = ()
 
     def __iter__(self) -> Iterator[tuple[Subject, Case]]:
         return chain.from_iterable(zip(repeat(subject), self.cases_of(subject)) for subject in self.subjects)
