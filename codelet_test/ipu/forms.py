@@ -11,6 +11,9 @@ from codelet_test.model.limits import WORKERS
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST
 
+_FULL: tuple[Extent, ...] = ("full",)
+_SCALAR: tuple[Extent, ...] = ("scalar",)
+
 
 @dataclass(frozen=True, kw_only=True)
 class VertexForm:
@@ -71,7 +74,7 @@ def _broadcast(name: str, extent: Extent) -> VertexForm:
     return VertexForm(name=name, family="binary", inputs=("data", "B"), outputs=("out",), extents=("full", extent))
 
 
-def _ternary(name: str, operation: str, extents: tuple[Extent, ...] = ("full", "full", "full")) -> VertexForm:
+def _ternary(name: str, operation: str, extents: tuple[Extent, ...] = _FULL * 3) -> VertexForm:
     inputs = ("in1", "in2", "in3")
     form = VertexForm(name="", family="ternary", inputs=inputs, outputs=("out",), extents=extents, operation=operation)
     return _rows(form, name)
@@ -129,7 +132,7 @@ def _reduce_forms() -> Iterator[VertexForm]:
 
 
 def _scaled_forms(stem: str, operation: str, *scales: str) -> tuple[VertexForm, VertexForm]:
-    extents: tuple[Extent, ...] = ("full", "full", *("scalar" for _ in scales))
+    extents = _FULL * 2 + _SCALAR * len(scales)
     inputs, name = ("A", "B", *scales), f"{stem}Supervisor"
     form = VertexForm(name=name, family="scaled", inputs=inputs, outputs=(), extents=extents, operation=operation)
     return form, _rows(form, f"{stem}2D")
@@ -167,7 +170,7 @@ def family_of(operation: Operation) -> str:
 def fused_form(operation: Operation) -> VertexForm:
     """Returns the form of an expression: six workers, and a full operand for each input."""
     inputs = tuple(map(input_name, range(operation.arity)))
-    extents: tuple[Extent, ...] = ("full",) * len(inputs)
+    extents = _FULL * len(inputs)
     return VertexForm(name="Fused1D", family=family_of(operation), inputs=inputs, outputs=("out",), extents=extents)
 
 

@@ -10,7 +10,8 @@ from codelet_test.ipu.naming import loaded_vertex
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.model.source import Loaded
 from codelet_test.numerics.formats import FLOAT, FURTHER_FORMATS, HALF, POPLIBS_FORMATS, Format
-from codelet_test.operations.table import CAST, FURTHER_OPERATIONS, OPERATIONS, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST, FURTHER_OPERATIONS, OPERATIONS
 from codelet_test.poplibs.choice import CatalogueFilter
 from codelet_test.poplibs.conversion import arithmetic_of, has_arithmetic
 from codelet_test.poplibs.kernels import Walker

@@ -9,6 +9,7 @@ from codelet_test.ipu.entry import CatalogueEntry
 from codelet_test.ipu.forms import REDUCE_FORMS, VertexForm
 from codelet_test.numerics.formats import Format
 from codelet_test.operations.input_types import InputTypes
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import find_reduction, reduction_named
 from codelet_test.operations.spellings import spelling_of
 from codelet_test.operations.table import (
@@ -16,7 +17,6 @@ from codelet_test.operations.table import (
     CAST,
     CONVERSIONS,
     OPERATIONS,
-    Operation,
     find_operation,
     operation_named,
 )

@@ -6,12 +6,13 @@ from numpy.typing import ArrayLike
 from codelet_test.backends.tile.row import register_type
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import Array, Format, format_named
-from codelet_test.operations.table import Operation, operation_named
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import operation_named
 from codelet_test.poplibs.conversion import arithmetic_of, narrowed, widened
 
 
 def compute(operation: str, data_type: str, *values: ArrayLike, output_type: str | None = None) -> Array:
-    """Returns an operation's result for values that a codelet has loaded, rounded once to its type or to `output_type`."""
+    """Returns an operation's result for values that a codelet loaded, rounded once to its type or to `output_type`."""
     performed, source = operation_named(operation, among=()), format_named(data_type)
     if len(values) != performed.arity or not performed.accepts(source):
         raise UsageError(f"{performed.name} takes {performed.arity} operand(s) of {performed.types or 'any type'}")

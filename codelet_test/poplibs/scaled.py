@@ -17,7 +17,8 @@ from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.model.source import Loaded
 from codelet_test.numerics.formats import BOOL, FLOAT, FORMATS, HALF, Format
 from codelet_test.operations.input_types import InputTypes
-from codelet_test.operations.table import FILL, SCALED_OPERATIONS, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import FILL, SCALED_OPERATIONS
 from codelet_test.poplibs.arithmetic import Arithmetic
 from codelet_test.poplibs.choice import CatalogueFilter
 from codelet_test.poplibs.conversion import widened

@@ -6,13 +6,13 @@ from helpers import ADD_HALF, EVERY_EDGE, kinds
 
 from codelet_test import Worker, run
 from codelet_test.poplibs import arithmetic, conversion
-from codelet_test.poplibs.kernels import Kernel
+from codelet_test.poplibs.kernels import Walker
 
 
 @pytest.fixture
 def no_tail(monkeypatch):
-    step = Kernel.step
-    monkeypatch.setattr(Kernel, "step", lambda *args, is_tail: None if is_tail else step(*args, is_tail=False))
+    step = Walker.step
+    monkeypatch.setattr(Walker, "step", lambda *args, is_tail: None if is_tail else step(*args, is_tail=False))
 
 
 def test_a_dropped_tail_is_caught_in_unary_binary_and_broadcast_shapes(no_tail):

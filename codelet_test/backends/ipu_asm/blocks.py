@@ -106,7 +106,8 @@ class Blocks(dict[int, Block]):
             variables = _variables(name, lanes)
             for variable, index in zip(variables, lanes.indices(register), strict=True):
                 yield f"{variable} = " + (f"HALVES[B[{index}]]" if lanes.view == "H" else f"{lanes.view}[{index}]")
-            floats += variables * lanes.is_float
+            if lanes.is_float:
+                floats += variables
         if floats:
             yield f"total = {' + '.join(floats)}"
             yield f"if total != total: memory.check_nans(w, {site})"
@@ -133,7 +134,7 @@ def _writes(register: Register, lanes: Lanes, values: list[str]) -> list[str]:
             f"try: {start}{', '.join(values)})",
             f"except OverflowError: {start}*map(w.in_half_range, ({', '.join(values)})))",
         ]
-    mask = f" & {WORD}" * (lanes.view in "mA")
+    mask = f" & {WORD}" if lanes.view in "mA" else ""
     indices = lanes.indices(register)
     return [f"{lanes.view}[{index}] = {value}{mask}" for index, value in zip(indices, values, strict=True)]
 

@@ -4,7 +4,7 @@ from codelet_test.backends.ipu_asm.program import Instruction, Program, Slot
 
 
 def unused_results(program: Program, slot: Slot, instruction: Instruction) -> set[str]:
-    """If it moves a pointer: those of its results, d and e, that no instruction can read."""
+    """Returns those results, d and e, of a load that moves a pointer, which no instruction can read."""
     if not any(register.suffix == "+=" for _, register, _ in instruction.registers({"pointer", "pack"})):
         return set()
     return {
@@ -29,10 +29,11 @@ def _may_be_read(program: Program, after: Slot, register: str) -> bool:
 
 
 def _following(program: Program, slot: Slot) -> list[int]:
-    """Where it may go next. A jump to a register's address gives one that holds nothing, so anything may follow."""
+    """Returns where it may go next. A jump by register gives an empty address, after which anything may follow."""
     if slot.kind in ("jump", "branch"):
         target = slot.instructions[0].operands[-1]
-        return [target if isinstance(target, int) else 0] + [slot.end] * (slot.kind == "branch")
+        address = target if isinstance(target, int) else 0
+        return [address, slot.end] if slot.kind == "branch" else [address]
     if slot.repeats:
         return [slot.end, slot.repeated_addresses.stop]
     return [] if slot.kind == "exit" else [slot.end, program.body_starts.get(slot.end, slot.end)]

@@ -25,7 +25,7 @@ class Instruction:
     obstacle: str = ""
 
     def registers(self, names: Container[str]) -> Iterator[tuple[str, Register, Lanes]]:
-        """Those that it has for these parameters of its form."""
+        """Yields the registers that it has for these parameters of its form."""
         for parameter, operand in zip(self.form.parameters if self.form else (), self.operands, strict=True):
             if parameter.name in names and isinstance(operand, Register):
                 yield parameter.name, operand, parameter.lanes_for(operand)
@@ -61,10 +61,11 @@ class Instruction:
 
     @property
     def control_register(self) -> int | None:
-        """The one that it reads or writes."""
+        """The control register that it reads or writes."""
         if not self.form or self.form.mnemonic not in ("get", "put", "uget", "uput"):
             return None
-        return next(each for each in self.operands if isinstance(each, int)) | UPPER * (self.form.pipe == "aux")
+        number = next(each for each in self.operands if isinstance(each, int))
+        return number | UPPER if self.form.pipe == "aux" else number
 
 
 class Slot(NamedTuple):
@@ -125,11 +126,11 @@ class Program:
 
     @cached_property
     def body_starts(self) -> dict[int, int]:
-        """Of each rpt's body, by its end."""
+        """The start of each rpt's body, by its end."""
         return {slot.repeated_addresses.stop: slot.end for slot in self.slots.values() if slot.repeats}
 
     def reachable(self, entry: int) -> list[Slot]:
-        """All that may run from there. Any address of code that it mentions counts as a place that it may go to."""
+        """Returns all that may run from there. It may go to any address of code that it mentions."""
         found: dict[int, Slot] = {}
         pending = [entry]
         while pending:
@@ -145,11 +146,11 @@ class Program:
         return [found[address] for address in sorted(found)]
 
     def control_registers(self, entry: int) -> set[int | None]:
-        """Those that may be used from there."""
+        """Returns the control registers that may be used from there."""
         return {each.control_register for slot in self.reachable(entry) for each in slot.instructions}
 
     def code_of(self, entry: int) -> list[Slot]:
-        """Each function that may run from there, whole. One ends at a global label, or with its section."""
+        """Returns each function that may run from there, whole. One ends at a global label, or with its section."""
         ends = {slot.end for slot in self.slots.values()}
         starts = sorted({entry, *self.entries.values(), *(address for address in self.slots if address not in ends)})
         used = {bisect_right(starts, slot.address) for slot in self.reachable(entry)}

@@ -12,7 +12,7 @@ from codelet_test.model.limits import WORD_BYTES
 
 
 def foreign_words(workers: Sequence[Worker]) -> list[set[int]] | None:
-    """For each worker, the words that it loaded and another stored. None if two stored the same word."""
+    """Returns the words that each worker loaded and another stored, or None if two stored the same word."""
     stored = set[int]().union(*(worker.stored for worker in workers))
     if len(stored) < sum(len(worker.stored) for worker in workers):
         return None
@@ -20,7 +20,7 @@ def foreign_words(workers: Sequence[Worker]) -> list[set[int]] | None:
 
 
 def first_race(workers: Sequence[Worker], memory: Memory) -> Event | None:
-    """It has the lines of those stores that `memory` watched."""
+    """Returns the first race, with the lines of those stores that `memory` watched."""
     stores = memory.store_sites
     for first, second in combinations(workers, 2):
         if word := min(first.stored & second.stored, default=0):
@@ -42,6 +42,6 @@ def _race(memory: Memory, word: int, text: str, sites: list[Instruction | None])
 
 
 def writer(stored: Sequence[set[int]], rows: Sequence[Row], name: str, row: int, offset: int) -> int | None:
-    """Of a byte of the output, given its rows and the words that each worker stored."""
+    """Returns who wrote a byte of the output, given its rows and the words that each worker stored."""
     word = (rows[row].address + offset) // WORD_BYTES
     return max((worker for worker, words in enumerate(stored) if word in words), default=None)

@@ -16,7 +16,7 @@ class Trap(Exception):
 
 
 def unsupported(site: Instruction, cause: str) -> UsageError:
-    """No fault of the code: it has reached something that can't be run here."""
+    """Returns the error for code that has reached something that can't be run here, which is no fault of its own."""
     return site.statement.error(cause)
 
 

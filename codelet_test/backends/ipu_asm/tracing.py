@@ -16,7 +16,7 @@ class Trace:
         self._left_out = [0] * workers
 
     def add(self, worker: Worker, block: Block) -> None:
-        """After a block of one slot."""
+        """Records a block of one slot, which has just run."""
         if len(self._lines[worker.id]) == _MOST_LINES:
             self._left_out[worker.id] += 1
             return
@@ -26,13 +26,15 @@ class Trace:
             f"${name}={(worker.words if name[0] == 'a' else worker.main)[int(name[1:])]:#x}" for name in names
         )
         cycle, place = (worker.slots - block.cost) * WORKERS + worker.id, slot.instructions[0].statement.origin.place
-        self._lines[worker.id].append(f"{cycle:8}  {place}  {slot.text}" + f"  => {values}" * bool(values))
+        line = f"{cycle:8}  {place}  {slot.text}"
+        self._lines[worker.id].append(f"{line}  => {values}" if values else line)
 
     def lines(self) -> list[str]:
         lines = []
         for worker, (own, left_out) in enumerate(zip(self._lines, self._left_out, strict=True)):
             lines += [f"worker {worker}: cycle, line, instruction => registers written", *own]
-            lines += [f"... and {left_out:,} more"] * bool(left_out)
+            if left_out:
+                lines.append(f"... and {left_out:,} more")
         return lines
 
 
@@ -43,5 +45,7 @@ def profile_of(workers: Sequence[Worker]) -> Profile:
         for block, times in worker.runs.items():
             for slot in block.slots:
                 runs, cycles = profile.get(slot.address, (0, 0))
-                profile[slot.address] = (runs + times, cycles + WORKERS * slot.cost * times * (worker is busiest))
+                if worker is busiest:
+                    cycles += WORKERS * slot.cost * times
+                profile[slot.address] = (runs + times, cycles)
     return profile

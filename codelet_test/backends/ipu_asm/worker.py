@@ -27,7 +27,7 @@ _NAMES = {number: name for name, number in CONTROL_REGISTERS.items()}
 
 # No word of it is a signalling NaN, as a float or as halves. About one in eight is a quiet NaN.
 _source = random.Random(0)
-GARBAGE = [_source.getrandbits(32) | 0x02400200 | 0x7F807C00 * (_source.random() < 1 / 8) for _ in range(4096)]
+GARBAGE = [_source.getrandbits(32) | 0x02400200 | (0x7F807C00 if _source.random() < 1 / 8 else 0) for _ in range(4096)]
 _GARBAGE_BYTES = struct.pack(f"<{len(GARBAGE)}I", *GARBAGE)
 # Far from any address, even when one is added.
 _MAIN_GARBAGE = [word & ~0x10000000 for word in GARBAGE]

@@ -12,8 +12,9 @@ from codelet_test.expr.operation import expression_named
 from codelet_test.ipu.forms import FORMS, VertexForm, family_of, form_named, fused_form
 from codelet_test.numerics.formats import Format, format_named
 from codelet_test.operations.input_types import InputTypes, check_mixable, input_types_from
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import check_reduction_types, reduction_named
-from codelet_test.operations.table import ALL_OPERATIONS, CAST, Operation, check_conversion, operation_named
+from codelet_test.operations.table import ALL_OPERATIONS, CAST, check_conversion, operation_named
 
 __all__ = ["Codelet", "Row", "Worker", "codelet"]
 

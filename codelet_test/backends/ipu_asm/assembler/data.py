@@ -18,7 +18,7 @@ DATA_DIRECTIVES = (*_INTEGER_BYTES, *_FLOATS, *_FILLS, *_STRINGS)
 
 
 def data_of(directive: str, words: list[str], parse: Callable[[str], Value]) -> list[tuple[Value, int, int]]:
-    """Each value with its size in bytes, and how often it is repeated."""
+    """Returns each value with its size in bytes, and how often it is repeated."""
     if directive in _INTEGER_BYTES:
         return [(parse(word), _INTEGER_BYTES[directive], 1) for word in words]
     if directive in _FLOATS:

@@ -99,7 +99,7 @@ class Expander:
     def _inner(
         self, statement: Statement, word: str, arguments: str, rest: Iterator[Statement]
     ) -> Iterable[Statement] | None:
-        """The statements that this one stands for, or None if it is a plain one."""
+        """Returns the statements that this one stands for, or None if it is a plain one."""
         directive = word.lower()
         if macro := self._macro(word):
             return macro.expansion(arguments, statement, next(self._serials))
@@ -137,7 +137,7 @@ class Expander:
 
 
 def _parts(text: str) -> tuple[list[str], str, str]:
-    """A statement's labels, its first word, and the rest."""
+    """Returns a statement's labels, its first word, and the rest."""
     labels = []
     while label := _LABEL.match(text):
         labels.append(label[1])

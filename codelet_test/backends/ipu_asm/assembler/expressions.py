@@ -62,7 +62,7 @@ def value_of(value: Value) -> int:
 
 
 def float_bits(number: float, code: str) -> int:
-    """`code` is that of `struct`: e, f or d."""
+    """Returns a float's bits. `code` is that of `struct`: e, f or d."""
     try:
         return int.from_bytes(struct.pack(f"<{code}", number), "little")
     except OverflowError:
@@ -70,7 +70,7 @@ def float_bits(number: float, code: str) -> int:
 
 
 def parse_expression(text: str, symbol: Callable[[str], Value]) -> Value:
-    """`symbol` resolves a name, `.`, or a numeric label such as `1f`."""
+    """Parses an expression, in which `symbol` resolves a name, `.`, or a numeric label such as `1f`."""
     tokens = ["", *reversed(_TOKEN.findall(text))]
     if len(tokens) > _MOST_TOKENS:
         raise Malformed(f"the expression is past the limit of {_MOST_TOKENS} terms and signs")

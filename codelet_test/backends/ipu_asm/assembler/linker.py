@@ -74,7 +74,7 @@ def _exports(units: dict[str, Unit]) -> dict[str, Value]:
 def _place(sections: Iterable[Section], address: int) -> int:
     for section in sections:
         section.address = round_up(address, section.alignment)
-        address = section.address + section.size + _GAP * bool(section.size)
+        address = section.address + (section.size + _GAP if section.size else 0)
     return address
 
 

@@ -75,7 +75,7 @@ def substituted(body: Sequence[Statement], values: dict[str, str]) -> Iterator[S
 
 
 def arguments_of(text: str) -> list[tuple[int, str]]:
-    """Each with its start. Commas and spaces part them, but not inside brackets, nor spaces around an operator."""
+    """Returns each with its start. Commas and spaces part them, but not in brackets or around an operator."""
     spans: list[list[int]] = []
     depth, is_open, after_space, previous = 0, False, False, ""
     for match in _TOKEN.finditer(text):

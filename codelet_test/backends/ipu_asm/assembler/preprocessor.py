@@ -46,7 +46,7 @@ class Preprocessor:
         return statements
 
     def find(self, name: str, beside: str) -> str | None:
-        """The file that an `.include` in the file `beside` means."""
+        """Returns the file that an `.include` in the file `beside` means."""
         folders = re.findall(r"(?:^|\0)-I\0?([^\0]+)", "\0".join(self._flags))
         paths = (os.path.join(folder, name) for folder in (os.path.dirname(beside), "", *folders, _STAND_INS))
         return next(filter(os.path.isfile, paths), None)

@@ -16,7 +16,7 @@ _NUMBERED = re.compile(r"([ma])([0-9]{1,2})(?::([0-9]+))?")
 
 
 def parse_register(word: str) -> Register | int:
-    """A control register gives its number."""
+    """Returns the register of this name, or the number of a control register."""
     operand = _OPERAND.fullmatch(re.sub(r"\s*([$:+=@])\s*", r"\1", word.lower()))
     if not operand:
         raise Malformed(f"{word!r} is no register; is a comma missing?")

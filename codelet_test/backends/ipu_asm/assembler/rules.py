@@ -24,7 +24,7 @@ def check_bundle(slot: Slot, may_swap: bool) -> Slot:
 
 
 def repeat_flaw(program: Program, slot: Slot) -> str | None:
-    """What is wrong with the body of this `rpt`, if anything."""
+    """Returns what is wrong with the body of this `rpt`, if anything."""
     if slot.end % 8:
         mend = "bundle it with fnop, or put a nop before it" if slot.size == 4 else "put a nop before it"
         return f"the body of a rpt must start on a multiple of 8 bytes ({mend})"

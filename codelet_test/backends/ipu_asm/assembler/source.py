@@ -68,7 +68,7 @@ class Malformed(Exception):
 
 
 def statements_of(line: str, origin: Origin) -> Iterator[Statement]:
-    """Without comments. Each brace of a bundle is a statement of its own."""
+    """Returns a line's statements, without comments. Each brace of a bundle is a statement of its own."""
     for piece in _PIECE.findall(line):
         if (text := piece.strip()) and not text.startswith(("#", "//")):
             yield Statement(text, origin)

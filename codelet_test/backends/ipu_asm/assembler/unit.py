@@ -126,7 +126,7 @@ class Unit:
             self._issue([Written(mnemonic, operands, statement)])
 
     def _load_constant(self, operands: list[Register | Value] | None, statement: Statement) -> None:
-        """The low 20 bits, and then the rest, unless that is known to be zero."""
+        """Loads the low 20 bits, and then the rest, unless that is known to be zero."""
         if self._brace:
             raise Malformed("ldconst can't be in a bundle, since it may be two instructions")
         if operands is None:
@@ -173,7 +173,8 @@ class Unit:
             self._modes = self._modes - {".supervisor"} if name == ".worker" else self._modes | {name}
         elif name not in (known := (*_ALIGNS, *_SECTIONS, *DATA_DIRECTIVES, ".comm", ".lcomm")):
             likely = nearest(name, (*known, *_ASSIGNMENTS, *_MODES, ".global", ".macro", ".endif", ".rept"), 0.6)
-            raise Malformed(f"the directive {name} is not supported" + f" (did you mean {likely}?)" * bool(likely))
+            advice = f" (did you mean {likely}?)" if likely else ""
+            raise Malformed(f"the directive {name} is not supported{advice}")
         elif self._brace:
             raise Malformed(f"{name} can't be in a bundle")
         elif name in _ALIGNS:

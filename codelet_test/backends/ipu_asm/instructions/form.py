@@ -23,7 +23,8 @@ class Register(NamedTuple):
         return range(self.first, min(self.first + self.width, _WRITABLE[self.file]))
 
     def __str__(self) -> str:
-        return f"${self.file}{self.first}" + f":{self.first + self.width - 1}" * (self.width > 1) + self.suffix
+        last = f":{self.first + self.width - 1}" if self.width > 1 else ""
+        return f"${self.file}{self.first}{last}{self.suffix}"
 
 
 Operand = Register | int
@@ -45,7 +46,7 @@ class Lanes(NamedTuple):
         return self.view in "FH"
 
     def indices(self, register: Register) -> list[int]:
-        """Where each lane lies in the view."""
+        """Returns where each lane lies in the view."""
         first = 4 * register.first // _VIEW_BYTES[self.view]
         if register.suffix.startswith(":"):
             return [first + (register.suffix == ":BU")] * self.lanes
@@ -133,7 +134,7 @@ def lane_suffixes(lanes: int) -> list[str]:
 
 
 def each_lane(lanes: int, meaning: str) -> str:
-    """`#` stands for the lane's number."""
+    """Repeats a meaning for each lane. `#` stands for the lane's number."""
     return "\n".join(meaning.replace("#", suffix) for suffix in lane_suffixes(lanes))
 
 

@@ -86,9 +86,9 @@ def _shuffles() -> Iterator[Form]:
         sources = list(map(int, order))
         result = " | ".join(f"({'xy'[at // 4]} >> {at % 4 * 8} & 255) << {8 * to}" for to, at in enumerate(sources))
         is_binary = max(sources) > 3
-        yield Form(name, "main", "d=m x=m" + " y=m" * is_binary, f"d = {result}")
+        yield Form(name, "main", "d=m x=m y=m" if is_binary else "d=m x=m", f"d = {result}")
         if name.endswith(("16", "16lo", "16hi")):  # The aux pipe moves nothing smaller than a half.
-            yield Form(name, "aux", "d=a x=a" + " y=a" * is_binary, f"d = {result}")
+            yield Form(name, "aux", "d=a x=a y=a" if is_binary else "d=a x=a", f"d = {result}")
     yield Form("sort4x16lo", "aux", "d=a x=b2:BU y=a", "d = x0 | y << 16")
     yield Form("sort4x16hi", "aux", "d=a x=b2:BL y=a", "d = x1 | y & 0xFFFF0000")
     for name, result in _WORD_SHUFFLES.items():

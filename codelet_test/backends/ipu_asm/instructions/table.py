@@ -19,7 +19,7 @@ def form_for(mnemonic: str, operands: Sequence[Operand]) -> Form | None:
 
 
 def mismatch(mnemonic: str, operands: Sequence[Operand]) -> str:
-    """Why no form fits."""
+    """Returns why no form fits."""
     forms = [form for form in FORMS[mnemonic] if len(form.parameters) == len(operands)]
     if not forms:
         counts = sorted({len(form.parameters) for form in FORMS[mnemonic]})

@@ -28,7 +28,9 @@ def _load(result: str, size: int, address: str = "p") -> str:
 
 
 def _store(size: int, address: str = "p") -> str:
-    logged = f"word = {address} >> 2; stored(word)" + "; stored(word + 1)" * (size == 8)
+    logged = f"word = {address} >> 2; stored(word)"
+    if size == 8:
+        logged += "; stored(word + 1)"
     return (
         f"if not {address} & {0xFFF00000 | size - 1:#x} and storable[{address} >> 3]: "
         f"M{size}[{address} >> {size.bit_length() - 1}] = x; {logged}\n"
@@ -46,7 +48,7 @@ def _apart(*addresses: str) -> str:
 
 
 def _addressed(name: str, register: str, size: int, access: str, index: str = "m|") -> Iterator[Form]:
-    """By base, delta and offset; the same without the delta; and with a pointer that moves on."""
+    """Yields the forms by base, delta and offset; the same without the delta; and with a pointer that moves on."""
     for delta, added in (("delta=m", "+ delta"), ("", "")):
         address = f"p = base {added} + offset * {size} & 0xFFFFFFFF"
         yield Form(name, "main", f"{register} base=m {delta} offset={index}u12", f"{address}\n{access}")
@@ -65,7 +67,9 @@ def _paced(name: str, registers: str, accesses: dict[str, str], sizes: tuple[int
 
 def forms() -> Iterator[Form]:
     for name, (kinds, size, result) in _LOADS.items():
-        access = _load("d", size) + f"\nv = d; d = {result}" * (result != "v")
+        access = _load("d", size)
+        if result != "v":
+            access += f"\nv = d; d = {result}"
         yield from _addressed(name, f"d={kinds}", size, access)
     wide = ["if p & 15: memory.check(SITE, 'load', p, 16)", "p1 = p + 8", _load("d0", 8), _load("d1", 8, "p1")]
     yield from _addressed("ld128", "d=q2", 16, "\n".join([*wide, _apart("p", "p1")]))
