@@ -41,7 +41,7 @@ def looked_up(names: Iterable[str], folders: Iterable[str]) -> BuildInputs:
 
 
 def expanded(words: Iterable[str], opened: tuple[str, ...] = ()) -> list[str]:
-    """A command's words with those in its response files (@FILE), and with those for the assembler or linker apart."""
+    """Returns a command's words with those of its response files (@FILE), and with each -Wl, list split up."""
     result = []
     for word in words:
         if word.startswith(("-Wl,", "-Wa,", "-Wp,")):
@@ -59,19 +59,19 @@ def expanded(words: Iterable[str], opened: tuple[str, ...] = ()) -> list[str]:
 
 
 def values_of(flag: str, words: Sequence[str]) -> list[str]:
-    """A value is joined to its flag, or is the next word."""
+    """Returns a flag's values. Each is joined to the flag, or is the next word."""
     pairs = zip(words, [*words[1:], ""], strict=False)
     return [word.removeprefix(flag) or following for word, following in pairs if word.startswith(flag)]
 
 
 def named_in(words: Sequence[str]) -> BuildInputs:
-    """The objects, scripts, response files and other files that expanded words name."""
+    """Returns the objects, scripts, response files and other files that expanded words name."""
     read = [word for word in words if not re.match(r"--?(Map|dependency-file)=", word)]
     return existing(re.sub(r"^(@|-T|--?[\w-]+=)", "", word) for word in read)
 
 
 def header_search(files: Iterable[str], folders: Sequence[str], words: Sequence[str]) -> BuildInputs:
-    """Where a header would hide one of these files, or change the answer of a `__has_include`."""
+    """Returns where a header would hide one of these files, or change the answer of a `__has_include`."""
     texts = {path: _contents(path) for path in files}
     # A name that a macro gives is in no #include line, but the path that it led to ends with it.
     roots = [os.path.join(os.path.abspath(folder), "") for folder in folders]
@@ -95,7 +95,10 @@ def has_assembly_includes(files: Iterable[str]) -> bool:
 
 
 def assembly_includes(preprocessed: bytes, folders: Sequence[str]) -> BuildInputs:
-    """What `.include` and `.incbin` take in. A macro may be given the name, so any word that names a file counts."""
+    """Returns what `.include` and `.incbin` take in.
+
+    A macro may be given the name, so any word that names a file counts.
+    """
     found, texts = BuildInputs(), [preprocessed]
     while texts:
         # C joins adjacent strings, and a quote within one has a backslash.
@@ -112,7 +115,7 @@ def assembly_includes(preprocessed: bytes, folders: Sequence[str]) -> BuildInput
 
 
 def behind_link_inputs(files: Iterable[str], folders: Sequence[str]) -> BuildInputs:
-    """These files, the members of those that are thin archives, and the files that linker scripts among them name."""
+    """Returns these files, the members of thin archives among them, and the files that linker scripts name."""
     found, waiting = existing(files), list(files)
     while waiting:
         path = waiting.pop()
@@ -135,7 +138,7 @@ def behind_link_inputs(files: Iterable[str], folders: Sequence[str]) -> BuildInp
 
 
 def _absolute(path: str) -> str:
-    """After a symbolic link, `..` leads elsewhere than it seems to."""
+    # After a symbolic link, `..` leads elsewhere than it seems to.
     plain = os.path.abspath(path)
     if ".." in path and os.path.realpath(plain) != os.path.realpath(path):
         return os.path.realpath(path)

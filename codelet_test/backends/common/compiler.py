@@ -71,7 +71,10 @@ def _is_same(language: Language, tools: Tools, others: Tools) -> bool:
 
 
 def _chosen(tools: Tools, language: Language) -> tuple[str, str]:
-    """Who names the compiler, and the command. A cross compiler for one language brings its sibling for the other."""
+    """Returns who names the compiler, and the command.
+
+    A cross compiler for one language brings its sibling for the other.
+    """
     flags = [("--cc", tools.cc), ("--cxx", tools.cxx)]
     variables = [(f"${name}", os.environ.get(name, "")) for name in ("CC", "CXX")]
     for pair in (flags, variables):
@@ -166,7 +169,7 @@ def compile_object(tools: Tools, language: Language, source: str, target: Path, 
 
 
 def _search_report(tools: Tools, language: Language, flags: Sequence[str]) -> str:
-    """What the compiler says of itself, and of where it looks for headers under these flags."""
+    """Returns what the compiler says of itself, and of where it looks for headers under these flags."""
     try:
         return call_compiler(tools, language, [*flags, "-w", "-E", "-v", "-x", language, os.devnull, "-o", os.devnull])
     except CompileError as error:
@@ -174,13 +177,13 @@ def _search_report(tools: Tools, language: Language, flags: Sequence[str]) -> st
 
 
 def _header_folders(search_report: str) -> list[str]:
-    """With those that don't exist yet."""
+    """Returns the folders that are searched for headers, even those that don't exist yet."""
     listed = search_report.partition('#include "..."')[2].partition("End of search list")[0]
     return re.findall(r"(?m)^ (.+)", listed) + re.findall(r'ignoring nonexistent directory "(.*)"', search_report)
 
 
 def _prerequisites(listing: Path) -> list[str]:
-    """From a rule in Make's syntax: a backslash goes before a space or a # in a name, and a $ is doubled."""
+    """Reads a rule in Make's syntax: a backslash goes before a space or a # in a name, and a $ is doubled."""
     with suppress(FileNotFoundError):
         names = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(listing.read_bytes()).replace("\\\n", " "))[1:]
         return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]

@@ -21,17 +21,17 @@ _UNKNOWN_NAME = (
 )
 
 
-def advice(build_spec: BuildSpec, complaint: str) -> Iterator[str]:
-    unknown = ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, complaint)]
-    if missing := re.search(_MISSING_HEADER, complaint):
+def advice(build_spec: BuildSpec, errors: str) -> Iterator[str]:
+    unknown = ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, errors)]
+    if missing := re.search(_MISSING_HEADER, errors):
         flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], build_spec))
         if processor := _PROCESSOR_OF_HEADER.get(missing[1] or missing[2]):
             yield f"that header is for {processor}: give CC={processor}-linux-gnu-gcc and --runner qemu-{processor}"
         else:
             yield f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
-    elif re.search("file in wrong format|skipping incompatible|is incompatible with", complaint):
+    elif re.search("file in wrong format|skipping incompatible|is incompatible with", errors):
         yield "it is for another processor than the compiler; $CC chooses the compiler, and --runner runs its code"
-    elif re.search("undefined (reference|symbol)", complaint):
+    elif re.search("undefined (reference|symbol)", errors):
         yield "add the source, object or library that defines it with --link"
         if build_spec.links:
             yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
@@ -39,36 +39,36 @@ def advice(build_spec: BuildSpec, complaint: str) -> Iterator[str]:
         yield f"{unknown[0]} is under {' and '.join(conditions)}; --cflags=-DNAME defines a macro"
     elif unknown and (header := _header_defining(unknown[0], build_spec)):
         yield f"{unknown[0]} is defined in a header that is not included; add --include {quote(_short(header))}"
-    elif unknown and "--call:" in complaint:
+    elif unknown and "--call:" in errors:
         yield (
             "--include adds a header, --cflags=-DNAME turns on code under #ifdef, --setup declares variables, "
             "and --param NAME=VALUE a constant"
         )
-    elif re.search(r"ct_(any_)?lanes|with --lanes", complaint):
+    elif re.search(r"ct_(any_)?lanes|with --lanes", errors):
         yield "--lanes must be the number of elements in the function's vectors, and --data-type their type"
-    elif "--call:" in complaint and re.search(r"'__m\d+|vector of \d|__vector\(|'\w+\dx\d+_t'", complaint):
+    elif "--call:" in errors and re.search(r"'__m\d+|vector of \d|__vector\(|'\w+\dx\d+_t'", errors):
         yield "a function that takes vectors needs --lanes N"
-    elif re.search(r"null character|UTF-16", complaint):
+    elif re.search(r"null character|UTF-16", errors):
         yield "save the file as UTF-8"
 
 
 def _folders_for(header: str, build_spec: BuildSpec) -> list[Path]:
-    """The one that holds the header, and those that hold what it includes in turn."""
+    """Returns the folder that holds the header, and those that hold what it includes in turn."""
     parents = [parent for file in _own_files(build_spec) for parent in file.parents[:_FOLDERS_UP]]
     nearby = [folder for parent in parents for folder in (parent, parent / "include", parent / "src")]
     folders: list[Path] = []
     names = [header]
     for name in names:
         if folder := next((each for each in (*folders, *nearby) if os.path.isfile(each / name)), None):
-            folders += [folder] * (folder not in folders)
+            folders.append(folder)
             included = re.findall(r"""(?m)^\s*#\s*include\s*["<](.+?)[">]""", _text(folder / name))
             beside = (folder / name).parent
             names += [each for each in included if each not in names and not os.path.isfile(beside / each)]
-    return folders
+    return list(dict.fromkeys(folders))
 
 
 def _conditions_around(function: str, build_spec: BuildSpec) -> list[str]:
-    """The `#if` lines that its first definition or declaration depends on, but for an include guard."""
+    """Returns the `#if` lines that its first definition or declaration depends on, but for an include guard."""
     for file in _own_files(build_spec):
         conditions: list[str] = []
         for line in _text(file).replace("\\\n", " ").splitlines():
@@ -88,7 +88,7 @@ def _conditions_around(function: str, build_spec: BuildSpec) -> list[str]:
 
 
 def _header_defining(name: str, build_spec: BuildSpec) -> Path | None:
-    """Of a macro, a type or an inline function, among the user's include folders."""
+    """Returns the header in the user's include folders that defines this macro, type or inline function."""
     definition = rf"#\s*define\s+{name}\b|(typedef[^;{{]*|\}}\s*)\b{name};|inline[\w\s*]*\b{name}\s*\("
     folders = re.findall(r"(?m)^-I\n?(.+)", "\n".join(build_spec.flags))
     headers = (header for folder in folders for header in Path(folder).rglob("*.h"))

@@ -40,7 +40,7 @@ _DETECTING_RACES = (
     *("-fsanitize=thread", "-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-w"),
     *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset"),
 )
-# Flags of the user's own build that would make no program, or hide the complaints that choose the retries.
+# Flags of the user's own build that would make no program, or hide the errors that choose the retries.
 _UNUSABLE = (
     r"-(c|S|E|shared|pie|M|MM|M?MD|MP|w|Wfatal-errors|f(max-errors|error-limit|message-length)=.*"
     r"|f(color-diagnostics|diagnostics-.*))"
@@ -114,7 +114,7 @@ def build(build_spec: BuildSpec) -> Executable:
 
 
 def _build_watched_or_not(build_spec: BuildSpec, key: str, scratch: Path) -> cache.CacheEntry:
-    """Some functions have no address, such as an intrinsic. And a user is shown only errors in the plain call."""
+    # Some functions have no address, such as an intrinsic. And a user is shown only errors in the plain call.
     if (
         build_spec.shim.text(frozenset()) != build_spec.shim.text(frozenset([UNWATCHED.name]))
         and build_spec.watches_calls
@@ -146,10 +146,10 @@ def _build_with_retries(build_spec: BuildSpec, key: str, scratch: Path, applied:
                 linked = link(build_spec, language, [*objects, runtime.result()], flags, scratch / "program")
                 break
             except CompileError as error:
-                complaint = str(error).replace(f"{scratch}/", "")
-                if not (applied and applied[-1].is_guess) or is_progress(shown, complaint):
-                    shown = complaint
-                if not (chosen := list(_take_retries(untried, complaint))):
+                errors = str(error).replace(f"{scratch}/", "")
+                if not (applied and applied[-1].is_guess) or is_progress(shown, errors):
+                    shown = errors
+                if not (chosen := list(_take_retries(untried, errors))):
                     raise UsageError(explained(build_spec, shown)) from None
                 applied += chosen
     notes = [retry.note.replace("{instructions}", target.all_instructions) for retry in applied if retry.note]
@@ -160,7 +160,7 @@ def _build_with_retries(build_spec: BuildSpec, key: str, scratch: Path, applied:
 
 
 def _link_flags(build_spec: BuildSpec, applied: frozenset[str]) -> list[str]:
-    """Under -flto the code is generated, and gcc's checks are put in, only now."""
+    # Under -flto the code is generated, and gcc's checks are put in, only now.
     flags = list(_FLAGS)
     if build_spec.detects_races:
         # The detector defines functions of libgomp's, which is needed all the same.
@@ -172,21 +172,20 @@ def _link_flags(build_spec: BuildSpec, applied: frozenset[str]) -> list[str]:
 
 
 def _retries(build_spec: BuildSpec) -> list[BuildRetry]:
-    is_c = build_spec.language == "c" and bool(build_spec.source or build_spec.includes)
-    may_be_cxx = is_c and not (build_spec.source or "").lower().endswith(".c")
-    is_strict = any(re.fullmatch(_STRICT, flag) for flag in build_spec.flags)
-    return [
-        *_RETRIES,
-        *[_OLD_INLINE] * is_c,
-        *[_AS_CXX] * may_be_cxx,
-        *build_spec.shim.retries,
-        *[_LENIENT] * is_strict,
-    ]
+    retries = list(_RETRIES)
+    if build_spec.language == "c" and (build_spec.source or build_spec.includes):
+        retries.append(_OLD_INLINE)
+        if not (build_spec.source or "").lower().endswith(".c"):
+            retries.append(_AS_CXX)
+    retries += build_spec.shim.retries
+    if any(re.fullmatch(_STRICT, flag) for flag in build_spec.flags):
+        retries.append(_LENIENT)
+    return retries
 
 
-def _take_retries(untried: list[BuildRetry], complaint: str) -> Iterator[BuildRetry]:
-    """Those to make next, which leave the list."""
-    matches = [(each, match) for each in untried if (match := re.search(each.complaint, complaint, re.IGNORECASE))]
+def _take_retries(untried: list[BuildRetry], errors: str) -> Iterator[BuildRetry]:
+    """Yields the retries that these errors call for next, and takes them off the list."""
+    matches = [(each, match) for each in untried if (match := re.search(each.pattern, errors, re.IGNORECASE))]
     for retry, match in [pair for pair in matches if pair[0].is_certain] or matches[:1]:
         untried.remove(retry)
         yield retry._replace(name=match.expand(retry.name))
@@ -197,9 +196,11 @@ def _is_sanitized(build_spec: BuildSpec, applied: frozenset[str]) -> bool:
 
 
 def _users_flags(build_spec: BuildSpec, language: Language, applied: frozenset[str]) -> list[str]:
-    """One set of flags serves C and C++ files alike, so each gets only its own -std."""
+    # One set of flags serves C and C++ files alike, so each gets only its own -std.
     other_standard = r"--?std=(?!.*\+\+).*" if language == "c++" else r"--?std=.*\+\+.*"
-    dropped = "|".join([_UNUSABLE, other_standard, *[_STRICT] * ("lenient" in applied)])
+    dropped = f"{_UNUSABLE}|{other_standard}"
+    if "lenient" in applied:
+        dropped += f"|{_STRICT}"
     if build_spec.detects_races:
         dropped += r"|-f(no-)?sanitize.*|-flto.*"
     return [flag for flag in build_spec.flags if not re.fullmatch(dropped, flag)]
@@ -208,10 +209,9 @@ def _users_flags(build_spec: BuildSpec, language: Language, applied: frozenset[s
 def _sanitizing(target: Target) -> list[str]:
     if not target.tools.runner:
         return list(_SANITIZING)
-    return [
-        *_CALLING_BACK,
-        *(word for each in _CLANG_CALLING_BACK * target.is_clang for word in ("-mllvm", f"-asan-{each}")),
-    ]
+    if not target.is_clang:
+        return list(_CALLING_BACK)
+    return [*_CALLING_BACK, *(word for each in _CLANG_CALLING_BACK for word in ("-mllvm", f"-asan-{each}"))]
 
 
 def _checking_undefined(target: Target) -> list[str]:
@@ -223,29 +223,31 @@ def _checking_undefined(target: Target) -> list[str]:
 def _compile(
     build_spec: BuildSpec, target: Target, applied: frozenset[str], scratch: Path
 ) -> tuple[list[str], BuildInputs]:
-    """The shim's object and those of the linked sources, and the files that went into them."""
-    flags = [*_FLAGS, *_sanitizing(target) * _is_sanitized(build_spec, applied)]
+    """Returns the shim's object and those of the linked sources, and the files that went into them."""
+    flags = list(_FLAGS)
+    if _is_sanitized(build_spec, applied):
+        flags += _sanitizing(target)
     if build_spec.detects_races:
         flags += _DETECTING_RACES
     if build_spec.checks_undefined and _is_sanitized(build_spec, applied):
         flags += _checking_undefined(target)
-    flags += [target.all_instructions] * ("native" in applied)
+    if "native" in applied:
+        flags.append(target.all_instructions)
     if build_spec.watches_calls and "unpoisoned locals" not in applied:
         flags.append("-ftrivial-auto-var-init=pattern")
     flags += ["-Wno-ignored-optimization-argument", "-Wno-unused-command-line-argument", "-Wno-psabi"]
     shim = scratch / "shim"
     shim.write_text(build_spec.shim.text(applied), encoding="utf-8", errors="surrogateescape")
     language: Language = "c++" if "c++" in applied else build_spec.language
-    shim_flags = [
-        # Searched last, so that it hides no header of the user's.
-        *("-idirafter", str(RUNTIME)),
+    # Searched last, so that it hides no header of the user's.
+    shim_flags = ["-idirafter", str(RUNTIME)]
+    if not build_spec.links:
         # Functions that the call does not reach are not compiled, which makes a large file several times faster.
-        *["-fwhole-program"] * (not build_spec.links),
-        *["-fgnu89-inline"] * ("old inline" in applied and language == "c"),
-        *(f"-fno-builtin-{name}" for name in build_spec.functions if not name.startswith("__builtin_")),
-        *flags,
-        *_users_flags(build_spec, language, applied),
-    ]
+        shim_flags.append("-fwhole-program")
+    if "old inline" in applied and language == "c":
+        shim_flags.append("-fgnu89-inline")
+    shim_flags += [f"-fno-builtin-{name}" for name in build_spec.functions if not name.startswith("__builtin_")]
+    shim_flags += [*flags, *_users_flags(build_spec, language, applied)]
     objects = [scratch / "shim.o"]
     inputs = compile_object(build_spec.tools, language, str(shim), objects[0], shim_flags)
     for path in build_spec.linked_sources:
@@ -256,7 +258,7 @@ def _compile(
 
 
 def _linked_object(build_spec: BuildSpec, source: str, target: Path, flags: list[str]) -> BuildInputs:
-    """Returns the files that went into it. It is kept, since each side call's program links the same sources."""
+    """Returns the files that went into it. It is kept, since each helper's program links the same sources."""
     language, started = language_of(source), time.time_ns()
     key = cache.key_of("object", source, flags, os.getcwd(), identity(build_spec.tools, language))
     if found := cache.find(key):

@@ -6,16 +6,18 @@ from typing import NamedTuple, Protocol
 
 from codelet_test.backends.common.compiler import Language, Tools
 
+# Matches what a compiler's error may add to a type's name, to say what it stands for.
+AKA = r"(?: [{(](?:aka '[^']*'|vector of [^)]*)[})])?"
 _CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".hxx", ".ipp", ".tpp")
 _HEADER_SUFFIXES = (".h", ".inc", ".inl", ".hpp", ".hh", ".hxx", ".ipp", ".tpp")
 
 
 class BuildRetry(NamedTuple):
-    """A change that is made only if the compiler's complaint shows the need."""
+    """A change with which a build is tried again, if the compiler's errors match `pattern`."""
 
-    # `\1` stands for what the complaint's first group matched.
+    # `\1` stands for what the pattern's first group matched.
     name: str
-    complaint: str
+    pattern: str
     note: str = ""
     # Made together with others of its kind. The rest are made one at a time, in order.
     is_certain: bool = False
@@ -23,7 +25,7 @@ class BuildRetry(NamedTuple):
     is_guess: bool = False
 
 
-# Among the retries that a shim is given if its build_spec does not watch calls.
+# Among the retries that a shim is given if its build does not watch calls.
 UNWATCHED = BuildRetry("unwatched", "")
 
 

@@ -51,12 +51,12 @@ class _TypesShim:
 
 
 def describing_flags(build_spec: BuildSpec) -> tuple[str, ...]:
-    """The user's flags, changed so that the program's debugging information has its types."""
+    """Returns the user's flags, changed so that the program's debugging information has its types."""
     return (*(flag for flag in build_spec.flags if flag not in ("-s", "-fdebug-types-section")), *_FLAGS)
 
 
 def formats_of_c_types(types: Sequence[str], build_spec: BuildSpec) -> list[Format]:
-    """`build_spec` says which files declare them. A type that is one number gives that number's format."""
+    """Returns the format of each type that the build's files declare. One number gives that number's format."""
     shim = _TypesShim(tuple(types), build_spec.source, build_spec.includes)
     flags = describing_flags(build_spec)
     for further in ((), (_ALL_TYPES,)):
@@ -99,7 +99,8 @@ def _fields(entry: DwarfEntry, path: str, offset: int) -> Iterator[Field]:
     elif entry.tag != "array_type":
         yield _number(entry, path, offset)
     elif entry.type.tag == "base_type" and not _number(entry.type, path, offset).shape:
-        yield from [_number(entry.type, path, offset)._replace(shape=_shape(entry))] * bool(_size(entry))
+        if _size(entry):
+            yield _number(entry.type, path, offset)._replace(shape=_shape(entry))
     else:
         for place, indices in enumerate(product(*map(range, _shape(entry)))):
             label = "".join(f"[{index}]" for index in indices)
@@ -116,7 +117,8 @@ def _members(record: DwarfEntry, path: str, offset: int) -> Iterator[Field]:
         # Whichever member a kernel writes, it writes these bytes.
         members = sorted(members, key=lambda member: _size(member.type))[:1]
     for member in members:
-        name, start = path + f".{member.name}" * bool(member.name), offset + member.number("data_member_location")
+        name = f"{path}.{member.name}" if member.name else path
+        start = offset + member.number("data_member_location")
         if width := member.number("bit_size"):
             # The older attribute counts from the top of the unit that holds the field.
             from_top = 8 * member.number("byte_size", _size(member.type)) - member.number("bit_offset") - width
@@ -127,7 +129,7 @@ def _members(record: DwarfEntry, path: str, offset: int) -> Iterator[Field]:
 
 
 def _number(entry: DwarfEntry, path: str, offset: int) -> Field:
-    """What no format holds is an array of bytes."""
+    # What no format holds is an array of bytes.
     size, kind = _size(entry), _KINDS.get(entry.number("encoding"), "unsigned")
     if "bf16" in entry.name:
         return Field(path, FORMATS["bfloat16"], offset)

@@ -70,7 +70,7 @@ def key_of(*parts: object) -> str:
 
 
 def find(key: str) -> CacheEntry | None:
-    """The file kept under `key`, if its inputs are as they were."""
+    """Returns the file kept under `key`, if its inputs are as they were."""
     try:
         entry = json.loads((folder() / f"{key}.json").read_bytes())
         inputs = BuildInputs(frozenset(entry["inputs"]), frozenset(entry["watched"]))
@@ -119,7 +119,7 @@ def _name(key: str, inputs: BuildInputs) -> str:
 
 
 def _stamps(inputs: BuildInputs) -> dict[str, tuple[int, int]]:
-    """The size and the time of the last change of each watched path that is a file."""
+    """Returns the size and the time of the last change of each watched path that is a file."""
     stamps = {}
     for path in inputs.watched:
         # Most are missing, which this call tells without the cost of an exception.

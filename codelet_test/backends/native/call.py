@@ -82,7 +82,7 @@ class Call:
         return self.uses("i") and not re.search(steps, self.code)
 
     def is_scalar(self, name: str) -> bool:
-        """Whether the operand is used only as `name[0]`, `&name[0]`, `*name` or `scalar(name)`."""
+        """Returns whether the operand is used only as `name[0]`, `&name[0]`, `*name` or `scalar(name)`."""
         call = self.substituted(rf"\bscalar\s*\(\s*{name}\s*\)", "0").with_plain_scalars()
         # Beside `&a[0]`, `&b[0]` is just how this author writes a whole array.
         if not re.search(r"&\s*(a|out)\s*\[\s*0\s*\]", call.code):
@@ -91,12 +91,12 @@ class Call:
         return self.uses(name) and len(firsts) == len(re.findall(name_pattern(name), call.code))
 
     def with_plain_scalars(self) -> "Call":
-        """With `b[0]` for `*b` and `scalar(b)`."""
+        """Returns it with `b[0]` for `*b` and `scalar(b)`."""
         call = self.substituted(rf"\bscalar\s*\(\s*({ANY_INPUT}|s|t)\s*\)", "{1}[0]")
         return call.substituted(rf"(?<=[-+*/=(,])\s*\*\s*({ANY_INPUT})\b(?!\s*[\[+])", " {1}[0]")
 
     def reads(self, name: str) -> list[tuple[int, int]]:
-        """Where each `name[...]` starts and stops that is neither assigned to nor has its address taken."""
+        """Returns where each `name[...]` starts and stops that is neither assigned to nor has its address taken."""
         assigned = {assignment.start for assignment in self.assignments(name)}
         return [
             (start, stop)
@@ -105,7 +105,7 @@ class Call:
         ]
 
     def assignments(self, name: str) -> list[Assignment]:
-        """Those to an element of the operand."""
+        """Returns the assignments to an element of the operand."""
         found = []
         for start, stop in self._elements(name):
             if operator := re.match(r"\s*([-+*/%&|^]|<<|>>)?=(?!=)", self.code[stop:]):
@@ -124,12 +124,12 @@ class Call:
         return tuple(dict.fromkeys(name for name in _FUNCTION.findall(self.code) if name.isidentifier()))
 
     def arguments(self) -> list[tuple[int, int]]:
-        """Where each argument of that function starts and stops."""
+        """Returns where each argument of that function starts and stops."""
         assert self.function
         return self.arguments_from(self.function.end())
 
     def arguments_from(self, start: int) -> list[tuple[int, int]]:
-        """Where each argument starts and stops, from just after an opening bracket."""
+        """Returns where each argument starts and stops, from just after an opening bracket."""
         spans = []
         while True:
             stop = self._end_of_expression(start)
@@ -140,7 +140,7 @@ class Call:
             start = stop + 1
 
     def with_pointers(self, names: Iterable[str], template: str) -> "Call":
-        """With `template` for each argument that points into one of these operands: `a`, `a + 1` or `&a[i]`."""
+        """Returns it with `template` for each argument that points into these operands: `a`, `a + 1` or `&a[i]`."""
         name = f"(?:{'|'.join(names)})"
         pointer = rf"{name}(?:\s*\+[\w\s+*/-]+)?|&\s*{name}\s*\[[^][]*\]"
         # The shim's own helpers take any pointer as it is.
@@ -148,7 +148,7 @@ class Call:
         return self.substituted(rf"(?:(?<=[\w>]\()|(?<=[\w>] \()|(?<=,)){helpers}\s*(?:{pointer})\s*(?=[,)])", template)
 
     def substituted(self, pattern: str, template: str) -> "Call":
-        """With `template` for each match in the code. `{0}` is the match, `{1}` its first group."""
+        """Returns it with `template` for each match in the code. `{0}` is the match, and `{1}` its first group."""
         text = self.text
         for match in reversed(list(re.finditer(pattern, self.code, re.DOTALL))):
             groups = [self.text[slice(*match.span(group))] for group in range(len(match.groups()) + 1)]
@@ -160,14 +160,14 @@ class Call:
         return [(match.start(), self._end_of_expression(match.end()) + 1) for match in matches]
 
     def _is_addressed(self, position: int) -> bool:
-        """Whether the `&` before it, if any, has no left operand."""
+        """Returns whether the `&` before it, if any, has no left operand."""
         before = self.code[:position].rstrip()
         if not before.endswith("&") or before.endswith("&&"):
             return False
         return bool(re.search(_CAST_AT_END, before[:-1]) or not re.search(r"[\w)\]]\s*$", before[:-1]))
 
     def _end_of_expression(self, start: int) -> int:
-        """The comma, semicolon or closing bracket that ends it."""
+        """Returns the comma, semicolon or closing bracket that ends it."""
         # The commas in `f<float, 4>(x)` end nothing.
         code = re.sub(r"(?<=\w)<[\w\s:,<>*]*>(?=\s*(\(|::))", lambda match: " " * len(match[0]), self.code)
         depth = 0

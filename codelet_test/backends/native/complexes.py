@@ -2,30 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-from codelet_test.backends.native.build_spec import BuildRetry
+from codelet_test.backends.native.build_spec import AKA, BuildRetry
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
 
-_AKA = r"(?: [{(]aka '[^']*'[})])?"
-_OURS = rf"'(?:const )?ct_complex\d+'{_AKA}"
-_THEIRS = rf"'(?:const )?([^'*&]+?) ?&?'{_AKA}"
+_OURS = rf"'(?:const )?ct_complex\d+'{AKA}"
+_THEIRS = rf"'(?:const )?([^'*&]+?) ?&?'{AKA}"
 _PREFIX = "complex as "
 
 
 def complex_retries(operands: Sequence[Operand]) -> Iterator[BuildRetry]:
     if any(operand.format.is_complex for operand in operands):
-        for complaint in (
+        for pattern in (
             rf"expected {_THEIRS} but argument is of type {_OURS}",
             rf"{_OURS} to (?:parameter of incompatible type )?{_THEIRS}",
             rf"reference of type {_THEIRS} from expression of type {_OURS}",
             rf"assigning to (?:type )?{_OURS} from (?:incompatible )?type {_THEIRS}",
             rf"operand types are {_OURS} and {_THEIRS}",
         ):
-            yield BuildRetry(rf"{_PREFIX}\1", complaint, is_guess=True)
+            yield BuildRetry(rf"{_PREFIX}\1", pattern, is_guess=True)
 
 
 def complex_declarations(formats: Sequence[Format], applied: frozenset[str]) -> Iterator[str]:
-    """Of `ct_complex64` and `ct_complex128`, where they are used."""
+    """Yields the declarations of `ct_complex64` and `ct_complex128`, where they are used."""
     theirs = min((name.removeprefix(_PREFIX) for name in applied if name.startswith(_PREFIX)), default="")
     for fmt in dict.fromkeys(fmt for fmt in formats if fmt.is_complex):
         if theirs:

@@ -209,7 +209,7 @@ def _rows(layout: Layout, operand: Operand) -> tuple[Array, Array]:
 
 
 def _rotation_of(signature: Signature, operand: Operand) -> int:
-    """Returns by how many bytes runtime/history.h rotates its rows to make other data. What went together still does."""
+    """Returns by how many bytes runtime/history.h rotates its rows for other data. What went together still does."""
     if signature.aliased:
         return 0
     if operand.is_full:

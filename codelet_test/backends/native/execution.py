@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.native.exchange import RuntimeMode
 from codelet_test.backends.native.findings import (
@@ -52,7 +54,7 @@ class NativeExecution:
         limits = timeouts.seconds(exchange.tests["n"])
         waits = timeouts.seconds_on_the_clock(exchange.tests["n"])
         exchange.tests["microseconds"] = waits * 1e6 + 1
-        exchange.tests["cpu_microseconds"] = (limits < waits) * limits * 1e6
+        exchange.tests["cpu_microseconds"] = np.where(limits < waits, limits * 1e6, 0)
         ending = process.run(tests)
         records, current = exchange.take_events().tolist(), min(int(exchange.header["current"][0]), tests.stop)
         if code := ending.ending if isinstance(ending, Lost) else ending:
@@ -76,7 +78,7 @@ class NativeExecution:
         return current + has_died
 
     def _after_loss(self, loss: Lost, tests: range, current: int) -> int:
-        """A child runs on for a while after it has signalled its parent. So the tests are run again, one by one."""
+        # A child runs on for a while after it has signalled its parent. So the tests are run again, one by one.
         self._process.forget_printed()
         if len(tests) > 1:
             self._suspect = min(current, tests[-1]), loss

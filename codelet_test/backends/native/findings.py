@@ -91,7 +91,7 @@ def check_runtime(ending: object, printed: str, name: str) -> None:
 
 
 def death_event(ending: int, printed: str) -> Event:
-    """For a process that ended without a word from the runtime: `ending` is an exit code, or minus a signal."""
+    """Returns the event for a process that ended silently. `ending` is an exit code, or minus a signal."""
     words = death_of(ending)
     if found := re.search(r"ERROR: AddressSanitizer: (.*?)(?: on | at |$)", printed, re.MULTILINE):
         return Event("crash", f"was stopped by AddressSanitizer: {found[1]}")
@@ -100,7 +100,7 @@ def death_event(ending: int, printed: str) -> Event:
 
 
 def loss_event(ending: int | None) -> Event:
-    """For a test that ended the runtime's own process or, with no `ending`, stopped it."""
+    """Returns the event for a test that ended the runtime's own process or, with no `ending`, stopped it."""
     if ending is None:
         return Event("timeout", "stopped its parent process, so the test could never end")
     return Event("crash", f"ended its parent process, which {death_of(ending)}")
@@ -131,7 +131,7 @@ def stop_note(test: Any) -> str:
 
 @lru_cache(1024)
 def _source_line(program: str, pc: int) -> str:
-    """The innermost line that is the user's own, not one of the compiler's headers or of the shim.
+    """Returns the innermost line that is the user's own, not one of the compiler's headers or of the shim.
 
     If that line was inlined, the line that called it follows.
     """

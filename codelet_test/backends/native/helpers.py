@@ -47,7 +47,7 @@ def foreign_reference(text: str, sources: Sources, spec: Spec) -> HelperKernel:
     is_update = spec.operation.is_fold and signature.works_in_place
     input_types = tuple(operand.format for operand in signature.inputs)
     claim = Claim(spec.operation, spec.data_type, spec.output_type, is_update, input_types)
-    types = {"out2": DeclaredType(second.format) for second in signature.outputs[1:]}
+    types = {"out2": DeclaredType(signature.outputs[1].format)} if signature.outputs[1:] else {}
     return _reference(_call_of(text), sources, Declarations(types), claim, signature)
 
 

@@ -67,7 +67,7 @@ class _Build:
 
     @cached_property
     def for_abi(self) -> "_Build | None":
-        """A second build for inline assembly. A sanitized function saves nearly every register, which hides a clobber."""
+        """A plain build, for inline assembly: a sanitized function saves most registers, which hides a clobber."""
         if self.build_spec.sanitize and has_inline_assembly(self.executable.inputs):
             return _Build(replace(self.build_spec, sanitize=False))
         return None
@@ -141,7 +141,7 @@ class NativeKernel(Kernel):
         return replace(seen, outputs=exchange.outputs() if job.borrows_outputs else exchange.take_outputs())
 
     def _time(self, job: Job) -> Observation:
-        """A test gets no timing if it is empty, or if it crashes or hangs when its call is repeated."""
+        """Times each test, unless it is empty, or crashes or hangs when its call is repeated."""
         process, timeout = self._fast.process(), job.settings.timeout
         timeouts = TimeoutPolicy(timeout and 1 + _FEWEST_TIMED_CALLS * timeout, _SECONDS_PER_ELEMENT)
         if job.spec.signature.works_in_place:

@@ -1,17 +1,16 @@
-"""`--lanes`: `a[i]` in a call is a vector. It is the compiler's own kind, unless a complaint names another."""
+"""`--lanes`: `a[i]` in a call is a vector. It is the compiler's own kind, unless the compiler names another."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codelet_test.backends.native.build import RUNTIME
-from codelet_test.backends.native.build_spec import BuildRetry, Shim
+from codelet_test.backends.native.build_spec import AKA, BuildRetry, Shim
 from codelet_test.backends.native.call import Call
 from codelet_test.backends.native.shim import CallShim, Stride, c_type
 from codelet_test.model.signature import Operand
 
-_AKA = r"(?: [{(](?:aka '[^']*'|vector of [^)]*)[})])?"
-_THEIRS = rf"'(?:const )?([^'*&]+)'{_AKA}"
+_THEIRS = rf"'(?:const )?([^'*&]+)'{AKA}"
 _NO_MATCH = (
     r"(?m)^--call:.*error.*(cannot (convert|initialize|bind)|no (match|viable)|invalid |ambiguous|could not conv)"
 )
@@ -27,11 +26,11 @@ class LaneShim:
     @property
     def retries(self) -> list[BuildRetry]:
         declared = [
-            BuildRetry(rf"lanes {name} \1", complaint, is_certain=True)
+            BuildRetry(rf"lanes {name} \1", pattern, is_certain=True)
             for name in (operand.name for operand in self._vectors)
-            for complaint in (
+            for pattern in (
                 rf"expected {_THEIRS} but argument is of type 'ct_lanes_{name}'",
-                rf"passing 'ct_lanes_{name}'{_AKA} to parameter of incompatible type {_THEIRS}",
+                rf"passing 'ct_lanes_{name}'{AKA} to parameter of incompatible type {_THEIRS}",
             )
         ]
         # In C++. The first chooses __m128i among overloads.
@@ -51,7 +50,7 @@ class LaneShim:
         return self.lanes * operand.format.size
 
     def _must_fill(self, operand: Operand) -> bool:
-        """Narrower elements may lie in the low lanes of a longer vector, as those of conversions do."""
+        # Narrower elements may lie in the low lanes of a longer vector, as those of conversions do.
         return self._bytes(operand) == max(map(self._bytes, self._vectors))
 
     def _rewritten(self, applied: frozenset[str]) -> CallShim:

@@ -61,7 +61,7 @@ def link(build_spec: BuildSpec, language: Language, objects: list[str], flags: l
 
 
 def _inputs(tools: Tools, language: Language, arguments: list[str], trace: str) -> BuildInputs:
-    """The user's files are known by their contents. The system's are large, and are only watched."""
+    # The user's files are known by their contents. The system's are large, and are only watched.
     words = build_inputs.expanded([*find_compiler(tools, language)[1:], *arguments])
     folders = [*values_of("-L", words), *values_of("--library-path=", words), *values_of("-B", words)]
     if "LIBRARY_PATH" in os.environ:
@@ -82,7 +82,7 @@ def _inputs(tools: Tools, language: Language, arguments: list[str], trace: str) 
 
 
 def _file_names(library: str) -> list[str]:
-    """What the linker looks for, given the value of -l."""
+    """Returns what the linker looks for, given the value of -l."""
     return [library[1:]] if library.startswith(":") else [f"lib{library}.so", f"lib{library}.a"]
 
 
@@ -92,7 +92,10 @@ def prebuilt_names(build_spec: BuildSpec) -> list[str]:
 
 
 def _loader(tools: Tools, language: Language, library: str, target: Path) -> str:
-    """An empty library that makes a program load this one by its path. Its soname may name no file, or another."""
+    """Returns an empty library that makes a program load this one by its path.
+
+    Its soname may name no file, or another.
+    """
     # Spelt differently, or the linker would take the two for one.
     soname = ("-Xlinker", "-soname", "-Xlinker", f"/.{library}")
     call_compiler(tools, language, ["-shared", "-nostdlib", *soname, "-x", "assembler", os.devnull, "-o", str(target)])
@@ -100,7 +103,7 @@ def _loader(tools: Tools, language: Language, library: str, target: Path) -> str
 
 
 def _taken_from_the_system(build_spec: BuildSpec, trace: str) -> list[str]:
-    """A note if the user's files define none of the call's functions, which would otherwise pass unnoticed."""
+    """Returns a note if the user's files define none of the call's functions, which would otherwise pass unnoticed."""
     own = [
         os.path.basename(path) for path in (build_spec.source, *build_spec.links) if path and not path.startswith("-")
     ]

@@ -1,21 +1,20 @@
 """Halves and bfloat16s in a call: an element is a number, unless the code wants it as 16 bits or as a struct.
 
 C would convert a number to an integer parameter without a word. So each operand's elements are read as a type
-named after it, and the compiler's complaints about that type tell which operands are wanted as bits.
+named after it, and the compiler's errors about that type tell which operands are wanted as bits.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from codelet_test.backends.native.build_spec import BuildRetry
+from codelet_test.backends.native.build_spec import AKA, BuildRetry
 from codelet_test.backends.native.call import Call
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
 
 _UNSIGNED = r"(?:const )?(?:std::)?(?:_*u(?:int)?(?:16|32|64)(?:_t)?|ushort|unsigned[a-z ]*)"
 _UNSIGNED_CAST = rf"(?:\(|cast<) *{_UNSIGNED} *[)>][ (]*"
-_AKA = r"(?: [{(]aka '[^']*'[})])?"
 _STRUCT = r"'(?:const )?((?:struct |union )?[\w:]+)(?: ?&)?'"
 
 
@@ -32,29 +31,30 @@ class NarrowElements:
         if not self._read():
             return
         for operand in self._read():
-            name, value = operand.name, f"'ct_value_{operand.name}'{_AKA}"
+            name, value = operand.name, f"'ct_value_{operand.name}'{AKA}"
             converted = rf"(?:conversion from|into integer:) {value} to "
             bits = [
                 rf"{converted}.*\bshort\b",
                 rf"invalid (?:operands|types|argument type).*ct_value_{name}\b",
                 "subscript is not an integer|argument to bit-complement",
                 rf"ct_expansion.*&[ (]*ct_read_{name}\b",
-                *[rf"ct_expansion.*{_UNSIGNED_CAST}ct_read_{name}\b"] * self._output.format.is_float,
             ]
+            if self._output.format.is_float:
+                bits.append(rf"ct_expansion.*{_UNSIGNED_CAST}ct_read_{name}\b")
             yield BuildRetry(f"bits {name}", "|".join(bits), is_certain=True)
             note = f"{name}[i] is used as an integer, so it is given as its 16 bits; (int){name}[i] is its value"
             yield BuildRetry(f"bits {name}", rf"{converted}(?!.*\bshort\b).*\b(int|long)'", note, is_certain=True)
-            for complaint in (
-                rf"expected {_STRUCT}{_AKA} but argument is of type {value}",
-                rf"{value} to (?:parameter of incompatible type )?{_STRUCT}{_AKA}(?:\n| for \w+ argument)",
+            for pattern in (
+                rf"expected {_STRUCT}{AKA} but argument is of type {value}",
+                rf"{value} to (?:parameter of incompatible type )?{_STRUCT}{AKA}(?:\n| for \w+ argument)",
             ):
-                yield BuildRetry(rf"struct {name} \1", complaint, is_certain=True)
+                yield BuildRetry(rf"struct {name} \1", pattern, is_certain=True)
         yield BuildRetry("expanded", "ct_expansion", is_certain=True)
         yield BuildRetry("widened", r"overloaded '.*ct_value_\w+.* is ambiguous", is_guess=True)
 
     def last_retries(self) -> list[BuildRetry]:
-        """When all that is left of the complaints is about other conversions, which are the user's own affair."""
-        return [BuildRetry("any float", "float-conversion")] * bool(self._read())
+        """Returns the retries for when only errors about other conversions are left, which are the user's affair."""
+        return [BuildRetry("any float", "float-conversion")] if self._read() else []
 
     def declarations(self, applied: frozenset[str]) -> Iterator[str]:
         for operand in self._read():
@@ -67,7 +67,7 @@ class NarrowElements:
                 yield f"typedef char a_struct_that_holds_a_{fmt}_must_have_2_bytes[sizeof({struct}) == 2 ? 1 : -1];"
 
     def probes(self, applied: frozenset[str]) -> Iterator[str]:
-        """Lines that go just before the call, and make the compiler tell how the elements are used."""
+        """Yields lines that go just before the call, and make the compiler tell how the elements are used."""
         if self._read() and "any float" not in applied:
             yield '#pragma GCC diagnostic error "-Wfloat-conversion"'
         if self._read() and self.call.functions and "expanded" not in applied:
@@ -104,7 +104,7 @@ class NarrowElements:
         return next(operand for operand in self.operands if operand.is_output)
 
     def _spelt_out(self) -> Call:
-        """With `x += y` as `x = x + (y)`."""
+        """Returns the call with `x += y` as `x = x + (y)`."""
         text = self.call.text
         if is_narrow(self._output.format):
             for start, stop, operator, value_start, value_stop in reversed(self.call.assignments(self._output.name)):
@@ -114,7 +114,7 @@ class NarrowElements:
         return Call(text)
 
     def _read(self) -> list[Operand]:
-        """An output that is never assigned to is passed by reference, and must stay as it is."""
+        # An output that is never assigned to is passed by reference, and must stay as it is.
         call = self._spelt_out()
         return [
             operand
@@ -129,7 +129,7 @@ class NarrowElements:
         return bool(is_cast or {f"bits {operand.name}", "prototype"} & applied)
 
     def _is_plain(self, expression: str) -> bool:
-        """Whether it is arithmetic on the operands alone, whose result is a number whatever its type."""
+        """Returns whether it is arithmetic on the operands alone, whose result is a number whatever its type."""
         names = set(re.findall(r"(?<![\w.])(?:[A-Za-z_]\w*|0[xX])", expression)) - {"i", "int", "float", "double"}
         has_bit_operator = re.search(r"<<|>>|[~^]|(?<![&|])[&|](?![&|])", expression)
         return names <= {operand.name for operand in self.operands} and not has_bit_operator
@@ -137,7 +137,7 @@ class NarrowElements:
     def _with_reads(self, call: Call, applied: frozenset[str]) -> Call:
         for operand in self._read():
             text = call.text
-            carrier = _struct_of(operand.name, applied) or "ct_bits16" * self._is_bits(operand, applied)
+            carrier = _struct_of(operand.name, applied) or ("ct_bits16" if self._is_bits(operand, applied) else "")
             opening = f"(*({carrier} *)(void *)&" if carrier else f"ct_read_{operand.name}(&"
             edits = [edit for start, stop in call.reads(operand.name) for edit in ((start, opening), (stop, ")"))]
             for position, inserted in sorted(edits, reverse=True):

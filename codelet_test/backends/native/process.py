@@ -72,11 +72,11 @@ class Process:
         return ending
 
     def last_words(self) -> str:
-        """The end of what was printed since the current test began."""
+        """Returns the end of what was printed since the current test began."""
         return re.sub(RUNNERS_LINE, "", self._printed_since(self.exchange.header["printed_before"][0]))
 
     def pass_on_printed(self, has_died: bool) -> None:
-        """To standard error, where it can't corrupt a report, and not so much that it drowns one.
+        """Prints the kernel's output to standard error, where it can't corrupt a report, and only so much of it.
 
         A line that ends many tests, such as a failed assert's, is shown once.
         """
@@ -88,7 +88,7 @@ class Process:
             self._shown_last_words.update(lines[-1:])
         if printed := b"".join(lines)[: _MOST_PRINTED - self._shown]:
             self._shown += len(printed)
-            cut = "\n(no more of the kernel's own output is shown)" * (self._shown == _MOST_PRINTED)
+            cut = "\n(no more of the kernel's own output is shown)" if self._shown == _MOST_PRINTED else ""
             print(printable(printed.decode(errors="replace")).rstrip("\n") + cut, file=sys.stderr)
 
     def forget_printed(self) -> None:

@@ -27,7 +27,7 @@ class _Passed(NamedTuple):
 
 
 def restricted_inputs(build_spec: BuildSpec, names: Sequence[str]) -> list[str]:
-    """Those of these inputs that `restrict`, on them or on `out`, keeps apart from `out`. In doubt, there are none."""
+    """Returns the inputs that `restrict`, on them or on `out`, keeps apart from `out`. In doubt, there are none."""
     if not isinstance(build_spec.shim, CallShim) or not (build_spec.has_source or build_spec.libraries):
         return []
     # Unless they optimise, compilers describe no function that is only declared.
@@ -41,7 +41,7 @@ def restricted_inputs(build_spec: BuildSpec, names: Sequence[str]) -> list[str]:
 
 
 def _passed(build_spec: BuildSpec) -> list[_Passed] | None:
-    """Where the call's operands go, by a build's debugging information; None if there is no such build."""
+    """Returns where the call's operands go, by a build's debugging information; None if there is no such build."""
     assert isinstance(build_spec.shim, CallShim)
     try:
         program = build(_keeping_the_call(build_spec)).path
@@ -58,7 +58,7 @@ def _passed(build_spec: BuildSpec) -> list[_Passed] | None:
 
 
 def _may_hide_restrict(build_spec: BuildSpec, passed: list[_Passed]) -> bool:
-    """g++ leaves `restrict` out when it describes a prototype."""
+    # g++ leaves `restrict` out when it describes a prototype.
     if not (build_spec.source or build_spec.includes) or all(_is_definition(each.function) for each in passed):
         return False
     is_c = (build_spec.source or "").endswith(".c") and build_spec.language == "c"
@@ -66,9 +66,10 @@ def _may_hide_restrict(build_spec: BuildSpec, passed: list[_Passed]) -> bool:
 
 
 def _on_prototypes(build_spec: BuildSpec, passed: list[_Passed], names: Sequence[str]) -> set[str]:
-    """The keyword is defined as something that g++ does describe: it makes the parameter a reference.
+    """Returns the operands that go to a prototype's `restrict` parameters.
 
-    Not all code compiles so. Then -Wrestrict serves, though it overlooks pointers to const.
+    The keyword is defined as something that g++ does describe: it makes the parameter a reference. Not all code
+    compiles so. Then -Wrestrict serves, though it overlooks pointers to const.
     """
     flags = (*build_spec.flags, "-D__restrict=const&", "-D__restrict__=const&")
     if marked := _passed(replace(build_spec, flags=flags, links=())):
@@ -81,7 +82,7 @@ def _by_reference(passed: list[_Passed]) -> set[str]:
 
 
 def _keeping_the_call(build_spec: BuildSpec) -> BuildSpec:
-    """A build_spec whose program holds the call as a string, with its macros expanded."""
+    """Returns a build whose program holds the call as a string, with its macros expanded."""
     shim = build_spec.shim
     assert isinstance(shim, CallShim)
     lines = (
@@ -98,14 +99,14 @@ def _expanded_call(program: str) -> Call:
 
 
 def _calls(call: Call) -> Iterator[tuple[str, list[Call]]]:
-    """Each function's name, without its namespace, and its arguments."""
+    """Yields each function's name, without its namespace, and its arguments."""
     while function := call.function:
         yield function[1].rpartition(":")[2], [Call(call.text[start:stop]) for start, stop in call.arguments()]
         call = Call(call.text[: function.start()] + call.text[function.end() - 1 :])
 
 
 def _signatures(entries: Sequence[DwarfEntry], name: str, count: int) -> list[DwarfEntry]:
-    """The functions of this name, or the types of such pointers to functions, that best fit so many arguments."""
+    """Returns the functions of this name, or the types of such pointers to functions, that best fit so many arguments."""
     found = []
     for entry in entries:
         if entry.declared_name.partition("<")[0] != name:
@@ -119,7 +120,7 @@ def _signatures(entries: Sequence[DwarfEntry], name: str, count: int) -> list[Dw
 
 
 def _parameters(function: DwarfEntry) -> list[DwarfEntry]:
-    """Those that a call's arguments go to, which `this` is not."""
+    """Returns those that a call's arguments go to, which `this` is not."""
     return [
         each for each in function.children if each.tag == "formal_parameter" and "artificial" not in each.attributes
     ]
@@ -130,7 +131,7 @@ def _is_definition(function: DwarfEntry) -> bool:
 
 
 def _draws_warning(build_spec: BuildSpec, name: str) -> bool:
-    """Whether gcc's -Wrestrict objects to the call with `out` in place of this input."""
+    """Returns whether gcc's -Wrestrict objects to the call with `out` in place of this input."""
     shim = build_spec.shim
     assert isinstance(shim, CallShim)
     aliased = shim.call.substituted(name_pattern(name), f"((__typeof__({name}))out)")

@@ -59,21 +59,17 @@ class CallShim:
         if self.has_library and self.call.function:
             name = self.call.function[1]
             note = f"no header declares {name}, so its parameters were taken from the call"
-            note += ", with 16-bit floats as integers" * (has_narrow and self.call.is_element_wise)
-            complaint = rf"({_UNDECLARED})[^;\n]*'{name}'|'{name}' was not declared"
-            retries.append(BuildRetry("prototype", complaint, f"{note}; --include gives one"))
+            if has_narrow and self.call.is_element_wise:
+                note += ", with 16-bit floats as integers"
+            pattern = rf"({_UNDECLARED})[^;\n]*'{name}'|'{name}' was not declared"
+            retries.append(BuildRetry("prototype", pattern, f"{note}; --include gives one"))
         if self._with_scalar_pointers() != self.call:
             retries.append(BuildRetry("scalar pointers", _WANTS_POINTER, is_guess=True))
-        return [
-            *retries,
-            *self._narrow.retries(),
-            *complex_retries(self.operands),
+        retries += [*self._narrow.retries(), *complex_retries(self.operands)]
+        if has_narrow:
             # Before any pointer, which would suit each of a set of overloads.
-            *[BuildRetry("pointers to bits", _NO_MATCH, is_guess=True)] * has_narrow,
-            BuildRetry("any pointer", _NO_MATCH, is_guess=True),
-            *self._narrow.last_retries(),
-            BY_LAMBDA,
-        ]
+            retries.append(BuildRetry("pointers to bits", _NO_MATCH, is_guess=True))
+        return [*retries, BuildRetry("any pointer", _NO_MATCH, is_guess=True), *self._narrow.last_retries(), BY_LAMBDA]
 
     def text(self, applied: frozenset[str]) -> str:
         if "scalar pointers" in applied:
@@ -122,7 +118,7 @@ class CallShim:
         has_users_code = self.source or self.includes or self.has_library
         if UNWATCHED.name in applied or not has_users_code or not watched.sites:
             return plain
-        # The plain call is compiled too, since the complaints about it choose the retries.
+        # The plain call is compiled too, since the errors about it choose the retries.
         return ["if (0) {", *plain, ";} else {", '#line 1 "shim"', *watched.definitions(applied), watched.text, ";}"]
 
     @property
@@ -130,7 +126,7 @@ class CallShim:
         return NarrowElements(self.call.with_plain_scalars(), self.operands)
 
     def _with_scalar_pointers(self) -> Call:
-        """For a function that takes its one value by pointer."""
+        """Returns the call for a function that takes its single values by pointer."""
         return self.call.substituted(rf"(?<=[(,])\s*scalar\s*\(\s*({ANY_INPUT}|s|t)\s*\)\s*(?=[,)])", " {1}")
 
     def _prototype(self, name: str) -> str:
@@ -148,11 +144,11 @@ class CallShim:
 
 def standard_include_lines(applied: frozenset[str]) -> list[str]:
     lines = ["#undef _GNU_SOURCE", "#define _GNU_SOURCE 1", *(f"#include <{name}>" for name in _STANDARD_HEADERS)]
-    return lines * (STANDARD_HEADERS.name in applied)
+    return lines if STANDARD_HEADERS.name in applied else []
 
 
 def include_lines(includes: Iterable[str], source: str | None) -> list[str]:
-    """A header that is no file here is looked for on the include path. A `main` of the user's is set aside."""
+    # A header that is no file here is looked for on the include path. A `main` of the user's is set aside.
     lines = ["#define main ct_users_main"]
     for name in (*includes, *([source] if source else [])):
         path = os.path.abspath(name) if os.path.isfile(name) else name.strip("<>")
@@ -163,7 +159,7 @@ def include_lines(includes: Iterable[str], source: str | None) -> list[str]:
 
 
 def constant_lines(param: Param) -> list[str]:
-    """An integer can be a template's argument or an instruction's immediate."""
+    """Returns the C for a `--param`. An integer can be a template's argument or an instruction's immediate."""
     name, value = param.name, param.value
     if isinstance(value, float):
         kind, size = "float" if param.is_float else "double", abs(value)
@@ -185,4 +181,5 @@ def c_type(fmt: Format, as_bits: bool = False) -> str:
         return "ct_bits16" if as_bits else "ct_half"
     if fmt.kind == "bool" or fmt.name == "char":
         return "CT_BOOL" if fmt.kind == "bool" else "CT_CHAR"
-    return _C_TYPES.get(fmt.storage) or f"__{'U' * (fmt.storage[0] == 'u')}INT{8 * fmt.size}_TYPE__"
+    integer = "UINT" if fmt.storage[0] == "u" else "INT"
+    return _C_TYPES.get(fmt.storage) or f"__{integer}{8 * fmt.size}_TYPE__"

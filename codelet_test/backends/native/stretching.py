@@ -24,7 +24,7 @@ _SKIP_REASONS = (
 
 
 def stretching_build(build_spec: BuildSpec) -> BuildSpec:
-    """Signed overflow wraps in it. Otherwise the compiler may widen an `int`, and hide the bug in this build alone."""
+    # Signed overflow wraps in it. Otherwise the compiler may widen an `int`, and hide the bug in this build alone.
     return replace(
         build_spec, sanitize=False, checks_undefined=False, stretches=True, flags=(*build_spec.flags, "-fwrapv")
     )
@@ -46,7 +46,7 @@ def why_not_stretched(build_spec: BuildSpec, length: int) -> str | None:
 
 
 def stretched_observation(job: Job, seen: Observation, exchange: Exchange) -> Observation:
-    """What the runtime saw of the job's one test, with the output as its distinct windows."""
+    """Returns what the runtime saw of the job's one test, with the output as its distinct windows."""
     events = seen.events.get(0, [])
     skip_reason = _SKIP_REASONS[exchange.tests["skip_reason"][0]] or next(
         filter(None, map(_skip_reason_in, events)), ""
@@ -68,7 +68,7 @@ def stretched_observation(job: Job, seen: Observation, exchange: Exchange) -> Ob
 
 
 def _skip_reason_in(event: Event) -> str:
-    """A kernel that stops itself, as an `assert` on n or a failed `new` does, has given no wrong answer."""
+    # A kernel that stops itself, as an `assert` on n or a failed `new` does, has given no wrong answer.
     if event.kind == "timeout" and not event.start:
         return _SKIP_REASONS[1]
     if event.kind == "crash" and " at address " not in event.text and "SIGFPE" not in event.text:

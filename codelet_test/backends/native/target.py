@@ -70,28 +70,27 @@ def target_of(tools: Tools, language: Language) -> Target:
         raise UsageError(f"{built}, and this machine is {_host()}; add --runner qemu-{target.processor}", "--runner")
     emulated = _emulated_by(runner)
     if runner and not shutil.which(runner[0]):
-        advice = "; on Debian or Ubuntu: apt-get install qemu-user" * bool(emulated)
+        advice = "; on Debian or Ubuntu: apt-get install qemu-user" if emulated else ""
         raise UsageError(f"--runner names {runner[0]!r}, which was not found or can't be run{advice}", "--runner")
     if emulated and emulated != target.processor:
         variable, suffix = ("CC", "gcc") if language == "c" else ("CXX", "g++")
+        example = f", such as {emulated}-linux-gnu-{suffix}" if emulated in _EMULATED else ""
         raise UsageError(
             f"--runner {runner[0]} runs programs for {emulated}, but {built}; give --runner qemu-{target.processor}, "
-            f"or a compiler for {emulated} in ${variable}"
-            + f", such as {emulated}-linux-gnu-{suffix}"
-            * (emulated in _EMULATED),
+            f"or a compiler for {emulated} in ${variable}{example}",
             "--runner",
         )
     return target
 
 
 def char_notes(tools: Tools, language: Language, flags: tuple[str, ...]) -> tuple[str, ...]:
-    """For a kernel that is tested on the type `char`."""
+    """Returns the notes for a kernel that is tested on the type `char`."""
     processor = target_of(tools, language).processor if tools.runner else _host()
     note = (
         f"the data of type char is signed, but C's plain char is unsigned on {processor}; for a kernel that declares "
         "that, give the type uchar, or --cflags=-fsigned-char if its own build does"
     )
-    return (note,) * (processor not in ("x86_64", "i386") and "-fsigned-char" not in flags)
+    return () if processor in ("x86_64", "i386") or "-fsigned-char" in flags else (note,)
 
 
 @cache
@@ -104,7 +103,7 @@ def _target(tools: Tools, language: Language, command: tuple[str, ...]) -> Targe
 
     machine = re.fullmatch(r"(\w+)-[\w.-]+", answer("-dumpmachine"))
     processor = _processor(machine[1]) if machine else _host()
-    names = ("libc.so.6", "libstdc++.so.6") * (processor != _host())
+    names = () if processor == _host() else ("libc.so.6", "libstdc++.so.6")
     files = filter(os.path.isabs, (answer(f"-print-file-name={name}") for name in names))
     folders = tuple(dict.fromkeys(os.path.dirname(os.path.realpath(file)) for file in files))
     is_clang = "clang" in answer("--version")
@@ -120,7 +119,7 @@ def _processor(spelling: str) -> str:
 
 
 def _emulated_by(runner: tuple[str, ...]) -> str | None:
-    """The processor of a runner that is qemu itself, and no script with a name like it."""
+    """Returns the processor of a runner that is qemu itself, and no script with a name like it."""
     processors = r"aarch64|x86_64|i386|arm|riscv(?:32|64)|ppc(?:64(?:le)?)?|s390x"
     match = re.fullmatch(rf"qemu-({processors})(-static)?", os.path.basename(runner[0])) if runner else None
     return match[1] if match else None

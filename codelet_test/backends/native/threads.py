@@ -28,7 +28,10 @@ _MOST_CALLS = 20
 
 
 def threading_of(objects: Iterable[str], linked: Iterable[str], program: Path) -> list[str]:
-    """From the names of symbols. The program itself has the sanitizer's, but under -flto only it has OpenMP's."""
+    """Returns how a program uses threads, from the names of its symbols.
+
+    The program itself has the sanitizer's, but under -flto only it has OpenMP's.
+    """
     libraries = [path for path in linked if re.search(_BINARY, path)]
     own = [path for path in libraries if not re.match(rf"lib({_UNDERSTOOD})[.-]", os.path.basename(path))]
     whole = program.read_bytes()
@@ -44,7 +47,10 @@ def threading_of(objects: Iterable[str], linked: Iterable[str], program: Path) -
 
 
 def obstacle(build_spec: BuildSpec, threading: frozenset[str]) -> str:
-    """Why the detector can't run, if it can't. Waiting that it does not see would make it raise false alarms."""
+    """Returns why the detector can't run, if it can't.
+
+    Waiting that it does not see would make it raise false alarms.
+    """
     words = expanded([*build_spec.libraries, *build_spec.flags])
     prebuilt = [os.path.basename(word) for word in words if re.search(_BINARY, word) and os.path.isfile(word)]
     prebuilt += [f"-l{name}" for name in values_of("-l", words) if not re.fullmatch(_UNDERSTOOD, name)]
@@ -63,7 +69,7 @@ def unchecked_note(cause: str) -> str:
 
 
 def blind_spots(build_spec: BuildSpec) -> list[str]:
-    """The note for a kernel that has the detector."""
+    """Returns the note for a kernel that has the detector."""
     unseen = [f"in tests with over {_MOST_OUTPUT_MIB} MiB of output", "in assembly", "in masked or streaming accesses"]
     if target_of(build_spec.tools, build_spec.language).is_clang:
         unseen.append("in vectors of over 16 bytes, of which gcc tells and clang does not")
@@ -76,12 +82,15 @@ def fits_detector(job: Job) -> bool:
 
 
 def with_few_calls(job: Job) -> Job:
-    """A race needs no luck to be found, so a long run of calls would only cost time."""
+    # A race needs no luck to be found, so a long run of calls would only cost time.
     return replace(job, layout=Layout([case._replace(calls=min(case.calls, _MOST_CALLS)) for case in job.cases]))
 
 
 def add_races(seen: Observation, detected: Observation) -> None:
-    """A sound test that ends early under the detector fails too, since it was not checked."""
+    """Adds the detector's findings to `seen`.
+
+    A sound test that ends early under the detector fails too, since it was not checked.
+    """
     for test, events in detected.events.items():
         added = [event for event in events if event.kind == "race" and event.worker is None]
         if not added and test not in seen.events:

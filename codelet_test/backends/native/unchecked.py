@@ -19,7 +19,7 @@ def _has_assembly(inputs: Iterable[str]) -> bool:
 
 
 def has_inline_assembly(inputs: Iterable[str]) -> bool:
-    """A statement that starts its line is taken to stand outside any function."""
+    # A statement that starts its line is taken to stand outside any function.
     return any(_contains(path, rb"(?<=[^\n])" + _STATEMENT) for path in inputs)
 
 
@@ -33,7 +33,7 @@ def _contains(path: str, pattern: bytes) -> bool:
 
 
 def unwatched(build_spec: BuildSpec, shim_object: Path, inputs: Iterable[str]) -> list[str]:
-    """A note if no call goes through the trampoline, though there is code that could break the calling convention."""
+    """Returns a note if no call goes through the trampoline, though some code could break the calling convention."""
     if not build_spec.watches_calls or b"ct_arm" in shim_object.read_bytes():
         return []
     if not prebuilt_names(build_spec) and not _has_assembly(inputs):

@@ -10,7 +10,7 @@ from codelet_test.backends.native.build_spec import BuildSpec, language_of
 
 
 def users_files(build_spec: BuildSpec, inputs: Sequence[str]) -> list[str]:
-    """A source or library that was given by its path is the user's, wherever it lies."""
+    """Returns the user's own inputs. A source or library that was given by its path is one, wherever it lies."""
     named = {os.path.abspath(path) for path in (build_spec.source, *build_spec.links) if path}
     is_cxx = any(language_of(path) == "c++" or "/c++/" in path for path in inputs)
     headers, libraries = _system_folders(build_spec.tools, "c++" if is_cxx else build_spec.language)
@@ -23,7 +23,7 @@ def users_files(build_spec: BuildSpec, inputs: Sequence[str]) -> list[str]:
 
 
 def _system_folders(tools: Tools, language: Language) -> tuple[frozenset[Path], frozenset[Path]]:
-    """Where the compiler looks for headers, and for libraries, with no flag."""
+    """Returns where the compiler looks for headers, and for libraries, with no flag."""
     search = call_compiler(tools, language, ["-E", "-v", "-x", language, os.devnull]).partition("#include <...>")[2]
     headers = re.findall(r"(?m)^ (.+)", search.partition("End of search list")[0])
     libraries = "".join(re.findall(r"(?m)^libraries: =(.*)", call_compiler(tools, language, ["-print-search-dirs"])))

@@ -56,7 +56,7 @@ class WatchedCall:
         return found[:_MOST_SITES]
 
     def definitions(self, applied: frozenset[str]) -> Iterator[str]:
-        """A macro for each site. A name that is itself a macro with parameters is called as it is."""
+        """Yields a macro for each site. A name that is itself a macro with parameters is called as it is."""
         for number, site in enumerate(self.sites):
             has_many = len(self.call.arguments_from(site.bracket + 1)) > _MOST_LAMBDA_ARGUMENTS
             way = "CT_BY_POINTER" if has_many and BY_LAMBDA.name not in applied else "CT_BY_LAMBDA"
@@ -82,7 +82,7 @@ class WatchedCall:
         return text
 
     def _is_wide(self, arguments: list[tuple[int, int]]) -> str:
-        """The C for whether an argument is a vector of 256 bits or more."""
+        """Returns the C for whether an argument is a vector of 256 bits or more."""
         if self.has_wide_lanes:
             return "1"
         # A list in braces or a lambda has no size.
