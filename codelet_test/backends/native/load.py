@@ -13,7 +13,7 @@ from codelet_test.backends.native.infer import inferred_from, read_call
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.poplar.load import load_vertices
 from codelet_test.backends.native.sources import Sources
-from codelet_test.errors import UsageError, shortened
+from codelet_test.errors import UsageError
 from codelet_test.ipu.naming import loaded_call
 from codelet_test.model.source import Claim, Claims, Loaded, Source
 from codelet_test.model.spec import Spec
@@ -22,9 +22,6 @@ from codelet_test.model.subject import HelperKernel
 
 def load(source: Source, claims: Claims) -> list[Loaded]:
     """Returns a kernel for each claim that the command line makes of it."""
-    _check_files(source)
-    if source.lanes:
-        _check_takes_vectors(source.call)
     sources = Sources(replace(source, flags=source.flags + compiler_flags(source)))
     if vertices := load_vertices(sources, claims):
         if source.reference_call is None:
@@ -33,8 +30,6 @@ def load(source: Source, claims: Claims) -> list[Loaded]:
         others = sources.changed(files=tuple(path for path in source.files if path != sources.main))
         text = source.reference_call
         return [each._replace(helpers=(foreign_reference(text, others, each.spec),)) for each in vertices]
-    if source.ignore_races:
-        raise UsageError("--ignore-races applies only to a Poplar vertex in a --codelet file", "--ignore-races")
     if not source.call:
         raise UsageError(
             "say how the kernel is called, with --call 'add(a, b, out, n)' or --call 'out[i] = f(a[i])'",
@@ -69,23 +64,3 @@ def _loaded(call: Call, sources: Sources, declared: Declarations, claim: Claim) 
 
 def _is_native(path: str) -> bool:
     return is_source(path) or bool(re.search(r"\.(so(\.[0-9]+)*|a|o)$", path, re.IGNORECASE))
-
-
-def _check_files(source: Source) -> None:
-    for path in source.files:
-        if not _is_native(path):
-            kinds = ".py, .c, .cpp, .h, .hpp, .so or .S"
-            raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
-    for path in source.links:
-        if not path.startswith("-") and not os.path.isfile(path):
-            raise UsageError(f"--link {path!r} is no file; give a source, an object, a library, or -lNAME", path)
-
-
-def _check_takes_vectors(text: str | None) -> None:
-    if not (text and Call(text).is_element_wise):
-        cause = f"--call {shortened(text)!r} is about whole arrays" if text else "there is no --call"
-        raise UsageError(
-            f"--lanes is for a function of vectors, called as 'out[i] = f(a[i])', and {cause}; "
-            "for a kernel that has no tail, give --size-multiple",
-            "--lanes",
-        )

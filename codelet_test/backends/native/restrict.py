@@ -106,7 +106,7 @@ def _calls(call: Call) -> Iterator[tuple[str, list[Call]]]:
 
 
 def _signatures(entries: Sequence[DwarfEntry], name: str, count: int) -> list[DwarfEntry]:
-    """Returns the functions of this name, or the types of such pointers to functions, that best fit so many arguments."""
+    """Returns the functions of this name, or the types of such function pointers, that best fit so many arguments."""
     found = []
     for entry in entries:
         if entry.declared_name.partition("<")[0] != name:

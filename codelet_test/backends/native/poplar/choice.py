@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from codelet_test.backends.native.compiler import Tools
+from codelet_test.backends.common.compiler import Tools
 from codelet_test.backends.native.poplar.source import Source
 from codelet_test.errors import UsageError
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
+from codelet_test.backends.common.compiler import CompileError, call_compiler, identity
 from codelet_test.backends.native import cache
-from codelet_test.backends.native.compiler import CompileError, call_compiler, identity
 from codelet_test.backends.native.inputs import Inputs
 from codelet_test.backends.native.poplar.classes import VertexType
 from codelet_test.backends.native.poplar.source import Source

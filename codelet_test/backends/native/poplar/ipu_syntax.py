@@ -3,7 +3,7 @@
 import os
 import re
 
-from codelet_test.backends.native.complaints import not_run_symbol
+from codelet_test.backends.native.compiler_errors import not_run_symbol
 
 _STRING = r'''R"(?P<fence>\w*)\((?P<raw>(?s:.*?))\)(?P=fence)"|"(?P<plain>(?:\\.|[^"\\\n])*)"'''
 _TOKEN = re.compile(

@@ -1,105 +1,133 @@
-"""Makes vertices of the Poplar vertex classes in a C++ file."""
+"""Loads the Poplar vertex classes of a C++ file."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES
-from codelet_test.backends.native.kernel import NativeKernel
-from codelet_test.backends.native.load import Claim, Sources, native_vertex
+from codelet_test.backends.common.compiler import tools_of
+from codelet_test.backends.native.build_spec import BuildSpec, language_of
+from codelet_test.backends.native.call import INPUT_NAMES, Call, name_pattern
+from codelet_test.backends.native.infer import inputs_in_words
+from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.poplar.binding import bind
 from codelet_test.backends.native.poplar.choice import read_source
-from codelet_test.backends.native.poplar.classes import type_named, vertex_classes
+from codelet_test.backends.native.poplar.classes import listed, type_named, vertex_classes
 from codelet_test.backends.native.poplar.fields import Declaration, declaration_of
-from codelet_test.backends.native.poplar.request import Request
+from codelet_test.backends.native.poplar.request import Request, parse_request
 from codelet_test.backends.native.poplar.roles import Wanted
 from codelet_test.backends.native.poplar.shim import cxx_type, vertex_shim
 from codelet_test.backends.native.poplar.wiring import Wiring
-from codelet_test.backends.native.recipe import Recipe
+from codelet_test.backends.native.sources import Sources
 from codelet_test.errors import UsageError
-from codelet_test.ipu.forms import Shape, family_of, users_reduce_shape
-from codelet_test.model.subject import Vertex
-from codelet_test.operations.table import CAST
+from codelet_test.ipu.naming import loaded_call
+from codelet_test.model.signature import Signature
+from codelet_test.model.source import Claim, Claims, Inferred, Loaded
+from codelet_test.numerics.formats import check_real
 
 
-def includes_poplar(path: str) -> bool:
+def load_vertices(sources: Sources, claims: Claims) -> list[Loaded]:
+    """Returns the vertices that are asked for, or nothing if the command is not about a vertex class."""
+    given, path = sources.given, sources.main
+    if not path or (language_of(path) == "c" and not path.endswith(".h")):
+        return []
+    request = parse_request(_with_literals(given.call, sources)) if given.call else None
+    names_fields = request and any(name for name, _ in request.arguments)
+    if not (_includes_poplar(path) or names_fields or (given.vertex_names and not given.call)):
+        return []
+    file = _PoplarFile(path, sources)
+    names = listed([each.full_name for each in file.classes])
+    if not names and given.call and not _includes_poplar(path):
+        return []
+    if not names:
+        raise UsageError(f"{path} has no class that derives from poplar::Vertex or MultiVertex", "--codelet")
+    if given.call and not request:
+        raise UsageError(f"write --call as 'Vertex<half>(field=a, ...)'; {path} has {names}", "--call")
+    if given.call and given.vertex_names:
+        raise UsageError("--call and --vertex both name the vertex; give one of them", "--vertex")
+    if request:
+        return list(file.vertices(request, claims, given.flags))
+    if not (given.vertex_names or len(file.classes) == 1):
+        raise UsageError(f"say which vertex to test, with --vertex NAME; {path} has {names}", "--codelet")
+    loaded: list[Loaded] = []
+    for word in given.vertex_names or [file.classes[0].full_name]:
+        loaded += file.vertices(parse_request(word) or Request(word, ()), claims, (*given.flags, "--vertex", word))
+    return loaded
+
+
+def _includes_poplar(path: str) -> bool:
     return bool(re.search(rb'^\s*#\s*include\s*([<"]poplar/|<Vertex\.hpp>)', Path(path).read_bytes(), re.MULTILINE))
 
 
-class PoplarFile:
-    def __init__(self, sources: Sources, finds_races: bool) -> None:
-        assert sources.source
-        self._sources, self._finds_races = sources, finds_races
-        self.source = read_source(sources.source, sources.includes, sources.cflags, sources.tools)
-        self.classes = vertex_classes(self.source.code)
+def _with_literals(text: str, sources: Sources) -> str:
+    """Returns the call with each param's value in place of its name, unless that is a field's."""
+    for param in sources.given.params:
+        text = Call(text).substituted(rf"{name_pattern(param.name)}(?!\s*=[^=])", repr(param.value)).text
+    return text
 
-    def vertices(
-        self, request: Request, claims_for: Callable[[int], list[Claim]], flags: tuple[str, ...]
-    ) -> Iterator[Vertex]:
-        """`claims_for` takes the number of the vertex's inputs, which only a user's reference leaves open."""
-        for index, claim in enumerate(claims_for(1)):
-            if claim.operation.formulas and (claim.operation.arity != 3 or claim.input_types):
-                raise UsageError(
-                    "of the scaled family, a Poplar vertex can be tested only as SCALED_ADD or SCALED_SUBTRACT, with "
-                    "one --data-type and c[0] as its scale; for another, give it constant scales and use --expr",
-                    "--operation",
-                )
+
+class _PoplarFile:
+    def __init__(self, path: str, sources: Sources) -> None:
+        self._sources, given = sources, sources.given
+        self._source = read_source(path, given.includes, given.cflags, tools_of(given))
+        self.classes = vertex_classes(self._source.code)
+
+    def vertices(self, request: Request, claims: Claims, flags: tuple[str, ...]) -> Iterator[Loaded]:
+        """Yields the vertex once for each claim. Only a user's reference leaves the number of its inputs open."""
+        for index, claim in enumerate(claims(Inferred(arity=1))):
+            _check_can_be_bound(claim)
+            operation = claim.operation
             vertex_type = type_named(request.vertex, self.classes, cxx_type(claim.data_type))
-            declaration = declaration_of(self.source, vertex_type)
-            arity = None if claim.operation.function else max(claim.operation.arity, 1)
-            reduces = family_of(claim.operation) == "reduce"
-            wanted = Wanted(arity, claim.data_type, claim.output_type, reduces)
-            binding = bind(request, declaration, wanted, self.source.code)
-            wiring = Wiring(binding, claim.data_type, claim.output_type, reduces, claim.is_update, arity is None)
+            declaration = declaration_of(self._source, vertex_type)
+            arity = None if operation.is_users else max(operation.arity, 1)
+            wanted = Wanted(arity, claim.data_type, claim.output_type, operation.is_fold)
+            binding = bind(request, declaration, wanted, self._source.code)
+            wiring = Wiring(binding, claim)
             if arity is None:
-                claim = claims_for(max(sum(map(wiring.uses, INPUT_NAMES)), 1))[index]
+                claim = claims(Inferred(max(sum(map(wiring.uses, INPUT_NAMES)), 1)))[index]
             yield self._vertex(request, declaration, wiring, claim, flags)
 
     def _vertex(
         self, request: Request, declaration: Declaration, wiring: Wiring, claim: Claim, flags: tuple[str, ...]
-    ) -> Vertex:
-        operation, sources = claim.operation, self._sources
-        inputs = INPUT_NAMES[: max(operation.arity, 1)]
+    ) -> Loaded:
+        given, inputs = self._sources.given, INPUT_NAMES[: max(claim.operation.arity, 1)]
         for name in INPUT_NAMES:
             if wiring.uses(name) != (name in inputs):
                 raise UsageError(
-                    f"{operation.name} has the input{'s' * (len(inputs) > 1)} {' and '.join(inputs)}, but "
+                    f"{claim.operation.name} has the {inputs_in_words(inputs)}, but "
                     f"{'no' if name in inputs else 'a'} field of {request.vertex} is bound to {name}; "
                     f"its fields are {', '.join(field.name for field in declaration.fields) or 'none'}",
                     "--operation",
                 )
-        operands = wiring.operands(inputs)
-        shape = Shape(
-            "vertex",
-            family_of(operation),
-            inputs=tuple(operands[name].name for name in inputs),
-            outputs=tuple(operands[name].name for name in OUTPUT_NAMES if name in operands and "out" in operands),
-            second=next((operand.extent for operand in operands.values() if operand.extent != "full"), "full"),
-            is_2d=wiring.rank == 2,
-            workers=declaration.workers if self._finds_races else 1,
-            converts=operation is CAST or claim.output_type != operation.result_format(claim.data_type),
-        )
-        if wiring.reduces:
-            source, target = (operand.name for operand in operands.values())
-            shape = replace(
-                users_reduce_shape("vertex", source, target, claim.is_update, shape.is_2d), workers=shape.workers
-            )
-        shim = vertex_shim(self.source, declaration, wiring, operands, sources.setup, self._finds_races)
-        notes = self.source.notes
-        if notes and shape.workers > 1 and claim.output_type.size < 4:
+        operands, notes = wiring.operands(inputs), self._source.notes
+        workers = 1 if given.ignore_races else declaration.workers
+        if notes and workers > 1 and claim.output_type.size < 4:
             notes += ("if the workers share words only in code that no IPU runs, give --ignore-races",)
-        recipe = Recipe(
-            shim=shim, language="c++", source=sources.source, includes=sources.includes, links=sources.linked,
-            flags=self.source.flags, tools=self.source.tools, notes=notes + wiring.notes,
-        )  # fmt: skip
+        build_spec = BuildSpec(
+            shim=vertex_shim(self._source, declaration, wiring, operands, given.setup, not given.ignore_races),
+            language="c++",
+            source=self._sources.main,
+            includes=given.includes,
+            links=self._sources.linked,
+            flags=self._source.flags,
+            tools=self._source.tools,
+            notes=notes + wiring.notes,
+        )
         name, bracket, _ = request.vertex.partition("<")
-        vertex = native_vertex(name.strip(), shape, claim, (1, 1), flags)
-        return replace(
-            vertex,
-            label=request.vertex if bracket else vertex.label,
-            operands=tuple(operands.values()),
-            contents=wiring.contents(operands),
-            kernel=NativeKernel(recipe),
-            length_limit=min(filter(None, (wiring.length_limit, vertex.length_limit)), default=None),
+        kernel, signature = NativeKernel(build_spec, traits_of(None, workers)), Signature(tuple(operands.values()))
+        loaded = loaded_call(name.strip(), claim, signature, kernel, flags, request.vertex if bracket else None)
+        limit = min(filter(None, (wiring.length_limit, loaded.spec.length_limit)), default=None)
+        spec = replace(loaded.spec, contents=wiring.contents(operands), length_limit=limit, orders_bounds=True)
+        return loaded._replace(spec=spec)
+
+
+def _check_can_be_bound(claim: Claim) -> None:
+    """Refuses what no binding of fields can be written for."""
+    for fmt in (claim.data_type, claim.output_type):
+        check_real(fmt, "--data-type")
+    if claim.operation.is_scaled and (claim.operation.arity != 3 or claim.input_types):
+        raise UsageError(
+            "of the scaled family, a Poplar vertex can be tested only as SCALED_ADD or SCALED_SUBTRACT, with "
+            "one --data-type and c[0] as its scale; for another, give it constant scales and use --expr",
+            "--operation",
         )

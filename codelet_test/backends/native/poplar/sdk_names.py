@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from codelet_test.backends.native.complaints import not_run_symbol
+from codelet_test.backends.native.compiler_errors import not_run_symbol
 from codelet_test.backends.native.poplar.toolchain import FOLDER
 
 _TYPE = r"\b(?:(?:half|float|u?int|u?short|u?char|long|longlong)[248]|rptsize_t)\b"

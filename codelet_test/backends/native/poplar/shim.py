@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from codelet_test.backends.native.build_spec import BuildRetry
 from codelet_test.backends.native.poplar.buffers import Buffer, buffer_of
 from codelet_test.backends.native.poplar.fields import Declaration, Field
 from codelet_test.backends.native.poplar.source import Source
 from codelet_test.backends.native.poplar.toolchain import FOLDER
-from codelet_test.backends.native.poplar.wiring import Wiring
-from codelet_test.backends.native.recipe import Remedy
-from codelet_test.model.subject import Operand
+from codelet_test.backends.native.poplar.wiring import LATER_INPUT, Wiring
+from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import QUARTER, Format
 
 
 @dataclass(frozen=True)
 class VertexShim:
     code: str
-    remedies: Sequence[Remedy] = ()
+    retries: Sequence[BuildRetry] = ()
 
     def text(self, applied: frozenset[str]) -> str:
         return self.code
@@ -72,7 +72,7 @@ def _statements(declaration: Declaration, wiring: Wiring, operands: dict[str, Op
             escaped = "".join(f"\\x{byte:02x}" for byte in field.initial_bytes)
             yield f'ct_vertex_state.set_bytes({member}, "{escaped}");'
         elif name := wiring.operand_of(field):
-            first = ", i" * (wiring.rank == 0 and operands[name].extent == "full")
+            first = ", i" if wiring.rank == 0 and operands[name].is_full else ""
             yield f"ct_vertex_state.connect({member}, {list(operands).index(name)}{first});"
         elif buffer := buffer_of(field, value):
             yield _buffer_statement(field, buffer)
@@ -81,7 +81,7 @@ def _statements(declaration: Declaration, wiring: Wiring, operands: dict[str, Op
         elif value == "n" and field.rank:
             yield f"ct_vertex_state.set_row_lengths({member}, sizeof *a);"
         else:
-            value = re.sub(r"^([bc])$|\bscalar\s*\(\s*(\w+)\s*\)", r"\1\2[0]", value)
+            value = re.sub(rf"^({LATER_INPUT})$|\bscalar\s*\(\s*(\w+)\s*\)", r"\1\2[0]", value)
             values = value[1:-1].strip() if value.startswith("{") and value.endswith("}") else value
             arguments = [member, f'"{field.name}"', values]
             yield f"ct_vertex_state.set({', '.join(filter(None, arguments))});"

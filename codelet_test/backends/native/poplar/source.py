@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from codelet_test.backends.common.compiler import CompileError, Tools, call_compiler, compile_object, identity
 from codelet_test.backends.native import cache
-from codelet_test.backends.native.compiler import CompileError, Tools, call_compiler, compile_object, identity
 from codelet_test.backends.native.inputs import Inputs
 from codelet_test.backends.native.poplar.ipu_syntax import for_the_host
 from codelet_test.backends.native.poplar.sdk_names import declarations

@@ -5,8 +5,8 @@ import re
 import tempfile
 from pathlib import Path
 
+from codelet_test.backends.common.compiler import CompileError, Tools, call_compiler, identity
 from codelet_test.backends.native import cache
-from codelet_test.backends.native.compiler import CompileError, Tools, call_compiler, identity
 from codelet_test.backends.native.inputs import Inputs
 from codelet_test.errors import UsageError
 

@@ -8,24 +8,33 @@ from codelet_test.backends.native.poplar.binding import Binding
 from codelet_test.backends.native.poplar.buffers import buffer_of
 from codelet_test.backends.native.poplar.fields import Direction, Field
 from codelet_test.errors import UsageError
-from codelet_test.ipu.forms import Extent
-from codelet_test.model.subject import LengthLimit, Operand
+from codelet_test.ipu.dims import Extent, axes_of
+from codelet_test.model.signature import Operand, Signature
+from codelet_test.model.source import Claim
+from codelet_test.model.spec import LengthLimit
 from codelet_test.numerics.formats import Format
 
 _SHORT_SPAN_LENGTH = 2**11 - 1
-_OPERAND = re.compile(r"(a|b|c|out2?)|(a|b|c|out2?)\s*\[\s*0\s*\]|scalar\s*\(\s*(a|b|c)\s*\)|inout\s*\(\s*(b|c)\s*\)")
+LATER_INPUT = "|".join(INPUT_NAMES[1:])
+_NAME = f"a|{LATER_INPUT}|out2?"
+_OPERAND = re.compile(
+    rf"({_NAME})|({_NAME})\s*\[\s*0\s*\]|scalar\s*\(\s*(a|{LATER_INPUT})\s*\)|inout\s*\(\s*({LATER_INPUT})\s*\)"
+)
 
 
 @dataclass(frozen=True)
 class Wiring:
     binding: Binding
-    data_type: Format
-    output_type: Format
-    reduces: bool = False
-    # For a reduction: whether it adds to what its output holds.
-    is_update: bool = False
-    # Whether a user's function gives the expected values. Only that can judge a second output, or a single value.
-    has_reference: bool = False
+    claim: Claim
+
+    @property
+    def reduces(self) -> bool:
+        return self.claim.operation.is_fold
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether the user's code gives the expected values. Only that can judge a second output, or a single value."""
+        return self.claim.operation.is_users
 
     def operand_of(self, field: Field) -> str | None:
         """The operand that the field points at. None if it gets a copy of a value."""
@@ -34,9 +43,9 @@ class Wiring:
             return None
         name = found[1] or found[2] or found[3] or found[4]
         # A float scale for half data can't point at a half, but can hold its value.
-        is_wider = field.format and field.format.is_float and field.format.size > self.data_type.size
+        is_wider = field.format and field.format.is_float and field.format.size > self.claim.data_type.size
         is_one_value = name in INPUT_NAMES[1:] and not (found[4] or (found[1] and field.rank))
-        return None if is_one_value and is_wider and self.data_type.name in ("half", "float") else name
+        return None if is_one_value and is_wider and self.claim.data_type.name in ("half", "float") else name
 
     def fields_of(self, name: str) -> list[Field]:
         return [field for field in self.binding if self.operand_of(field) == name]
@@ -64,14 +73,14 @@ class Wiring:
     @property
     def quarter(self) -> Format | None:
         """The format and the scale of the quarter operands, if there are any."""
-        return next((fmt for fmt in (self.data_type, self.output_type) if fmt.name == "quarter"), None)
+        return next((fmt for fmt in (self.claim.data_type, self.claim.output_type) if fmt.name == "quarter"), None)
 
-    def contents(self, operands: dict[str, Operand]) -> tuple[Operand, ...]:
-        """As `Vertex.contents`."""
-        if len(self.outputs) == 1 and (self.reduces or operands[self.outputs[0]].extent == "full"):
-            return ()
-        inputs = [replace(operand, is_output=False) for operand in operands.values() if operand.is_input]
-        return (*inputs, *(replace(operands[name], is_input=False) for name in self.outputs))
+    def contents(self, operands: dict[str, Operand]) -> Signature | None:
+        """Returns what `Spec.contents` holds."""
+        if len(self.outputs) == 1 and (self.reduces or operands[self.outputs[0]].is_full):
+            return None
+        inputs = [replace(operand, role="in") for operand in operands.values() if operand.is_input]
+        return Signature((*inputs, *(replace(operands[name], role="out") for name in self.outputs)))
 
     def operands(self, inputs: tuple[str, ...]) -> dict[str, Operand]:
         """By their names in the call. Each is called after its field in reports."""
@@ -83,12 +92,13 @@ class Wiring:
             for field in fields:
                 self._check_type(field, name, fmt)
             label = next((field.name for field, value in self.binding.items() if Call(value).uses(name)), name)
-            label += f".{name}" * any(label == other.name for other in operands.values())
+            if any(label == other.name for other in operands.values()):
+                label += f".{name}"
             alignment = max(fmt.size, 1, *(field.alignment for field in fields))
-            is_input = name in inputs or self.is_update
-            operands[name] = Operand(label, fmt, self._extent(name), is_input, name in self.outputs, alignment)
-        if {"scalar", "per-row"} <= {operand.extent for operand in operands.values()}:
-            raise UsageError("operands must be broadcast alike, not one as a scalar and one by row", "--call")
+            operand = Operand(label, fmt, axes_of(self._extent(name), is_2d=self.rank == 2), "in", alignment)
+            if name in self.outputs:
+                operand = replace(operand, role="inout" if name in inputs or self.claim.is_update else "out")
+            operands[name] = operand
         return operands
 
     @property
@@ -106,7 +116,7 @@ class Wiring:
         if not (found := re.fullmatch(r"(n|nbytes)(?:(/|>>)([1-9][0-9]?)u?)?", re.sub(r"\s", "", value))):
             return None
         factor = 1 if not found[2] else int(found[3]) if found[2] == "/" else 2 ** int(found[3])
-        return int(fmt.highest) * factor // (self.data_type.size if found[1] == "nbytes" else 1)
+        return int(fmt.highest) * factor // (self.claim.data_type.size if found[1] == "nbytes" else 1)
 
     def _is_updated(self, field: Field) -> bool:
         return self.binding[field].startswith("inout")
@@ -114,8 +124,8 @@ class Wiring:
     def _format(self, name: str) -> Format:
         """A second output has its field's type."""
         if name != "out2":
-            return self.output_type if name == "out" else self.data_type
-        held = self.fields_of(name)[0].format or self.output_type
+            return self.claim.output_type if name == "out" else self.claim.data_type
+        held = self.fields_of(name)[0].format or self.claim.output_type
         return self.quarter if self.quarter and held.name == "quarter" else held
 
     def _extent(self, name: str) -> Extent:
@@ -126,7 +136,7 @@ class Wiring:
                 raise UsageError(
                     "a reduction's `a` goes to a vector or to rows, and `out` has a value for each", "--call"
                 )
-            return "per-row"
+            return "per-row" if self.rank == 2 else "scalar"
         if ranks == {self.rank}:
             return "full"
         is_judged_whole = name in OUTPUT_NAMES and self.has_reference and self.rank > 0
