@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
+from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.backends.common.compiler import CompileError, call_compiler, identity
 from codelet_test.backends.native import cache
-from codelet_test.backends.native.inputs import Inputs
 from codelet_test.backends.native.poplar.classes import VertexType
 from codelet_test.backends.native.poplar.source import Source
 from codelet_test.backends.native.poplar.toolchain import PROBE_NAME, compile_failure
@@ -145,5 +145,5 @@ def _printed_by(probe: str, source: Source) -> str:
             if source.tools.runner and b"workers " not in done.stdout:
                 raise source.target.start_failure("it ended, and had not run the program")
             printed.write_bytes(done.stdout)
-            found = cache.keep(key, printed, Inputs())
+            found = cache.keep(key, printed, BuildInputs())
     return Path(found.path).read_text(errors="replace")

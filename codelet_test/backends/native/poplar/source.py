@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.backends.common.compiler import CompileError, Tools, call_compiler, compile_object, identity
 from codelet_test.backends.native import cache
-from codelet_test.backends.native.inputs import Inputs
 from codelet_test.backends.native.poplar.ipu_syntax import for_the_host
 from codelet_test.backends.native.poplar.sdk_names import declarations
 from codelet_test.backends.native.poplar.toolchain import FOLDER, IPU_FLAGS, compile_failure, poplar_flags
@@ -91,7 +91,7 @@ class Source:
                     call_compiler(self.tools, "c++", [str(unit), *self.flags, "-w", "-fsyntax-only"])
                 except CompileError as error:
                     errors.write_text(str(error))
-                found = cache.keep(key, errors, Inputs())
+                found = cache.keep(key, errors, BuildInputs())
         return not Path(found.path).read_bytes()
 
     def _read_for_some_target(self) -> None:

@@ -5,9 +5,9 @@ import re
 import tempfile
 from pathlib import Path
 
+from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.backends.common.compiler import CompileError, Tools, call_compiler, identity
 from codelet_test.backends.native import cache
-from codelet_test.backends.native.inputs import Inputs
 from codelet_test.errors import UsageError
 
 FOLDER = Path(__file__).parent
@@ -71,5 +71,5 @@ def _predefined(tools: Tools) -> str:
                 call_compiler(tools, "c++", ["-dM", "-E", "-x", "c++", os.devnull, "-o", str(target)])
             except CompileError as error:
                 raise compile_failure("an empty C++ file", error) from None
-            found = cache.keep(key, target, Inputs())
+            found = cache.keep(key, target, BuildInputs())
     return Path(found.path).read_text(errors="replace")
