@@ -6,8 +6,8 @@ from dataclasses import replace
 from codelet_test.backends.registry import Catalogue
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
+from codelet_test.ipu.entry import CatalogueEntry
 from codelet_test.ipu.forms import FORMS
-from codelet_test.ipu.naming import CatalogueEntry
 from codelet_test.model.source import Loaded
 from codelet_test.operations.table import CAST
 from codelet_test.poplibs import builtin

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from codelet_test.backends.ipu_asm.program import Program
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.parse import constant, input_count, parse
 from codelet_test.expr.tree import Apply, Constant, Input, Node
@@ -18,12 +19,12 @@ from codelet_test.poplibs.fused import fused_source
 from codelet_test.resolve.limits import BY_TENSOR_WORK, TensorWork, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import VERDICT_FLAGS, settings_from
-from codelet_test.tensor.conversions import destination_type, takes_destination_type
 from codelet_test.tensor.data import check_constants
 from codelet_test.tensor.descriptors import Entry, constant_text, parse_entries, parse_shape, shape_text
-from codelet_test.tensor.lowering import Program, Strategy, as_lowered, lower
+from codelet_test.tensor.lowering import Strategy, as_lowered, lower
 from codelet_test.tensor.mapping import linear, mapped
-from codelet_test.tensor.memory import check_memory
+from codelet_test.tensor.operands import destination_type, takes_destination_type
+from codelet_test.tensor.program import check_memory
 from codelet_test.tensor.reduction import check_reducible, lower_reduction
 from codelet_test.tensor.tensors import Tensor
 
