@@ -58,7 +58,7 @@ class _Scorer:
 
     @property
     def _tie_margin(self) -> float:
-        return min(self._space.ruler.rule.evaluator.tie_margin, 2.0**-12)
+        return min(self._space.ruler.rule.evaluator.doubt, 2.0**-12)
 
     def add(self, bounds: Array, is_sorted: bool) -> None:
         """Scores all pieces. Piece `i` lies from `bounds[i]` to `bounds[i + 1]`."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.accuracy.ruler import Ruler
-from codelet_test.inputs.domain import Domain, is_allowed, may_be_disallowed
+from codelet_test.inputs.domain import Domain, is_allowed, needs_matching_inputs
 from codelet_test.inputs.draws import Draws
 from codelet_test.inputs.stream import Stream, stream_of
 from codelet_test.model.signature import Operand
@@ -214,7 +214,8 @@ class Space:
 
     def _allowed(self, inputs: list[Array]) -> list[Array]:
         """Leaves out the holes in the ranges: a NaN among 8-bit codes, a divisor of zero, an undefined step."""
-        if not any(may_be_disallowed(self.spec, operand.name) for operand in self.operands):
+        has_holes = any(domain.format.size == 1 or not domain.has_zero for domain in self.stream.domains)
+        if not (has_holes or needs_matching_inputs(self.spec)):
             return inputs
         keep = self.is_allowed(inputs)
         return inputs if keep.all() else [values[keep] for values in inputs]

@@ -137,6 +137,16 @@ def _lacks(feature: str) -> Callable[[Query[Subject]], bool]:
     return lambda query: feature not in query.it.kernel.traits.supports
 
 
+def _is_plain_function(subject: Subject) -> bool:
+    """Returns whether the kernel makes one number for each element, from numbers that it is given as they are."""
+    spec = subject.spec
+    if not spec.contents:
+        return True
+    is_coded = spec.encoded or spec.decoded
+    has_items = any(operand.per > 1 or operand.format.kind == "struct" for operand in spec.signature.operands)
+    return spec.is_elementwise and len(spec.signature.outputs) == 1 and not (is_coded or has_items)
+
+
 def _has_complex(subject: Subject) -> bool:
     return any(operand.format.is_complex for operand in subject.spec.signature.operands)
 
@@ -456,7 +466,7 @@ BY_DEVICE: list[Limit[DeviceType]] = [
     ),
 ]
 
-# For the subjects that `accuracy` would measure. Beside others, reductions and scaled operations only get a note.
+# For the subjects that `accuracy` would measure. Beside others, reductions only get a note.
 BY_FUNCTION: list[Limit[Subject]] = [
     Limit(
         "accuracy",
@@ -466,21 +476,15 @@ BY_FUNCTION: list[Limit[Subject]] = [
     ),
     Limit(
         "accuracy",
-        "a scaled operation",
-        lambda q: q.it.spec.operation.is_scaled,
-        "accuracy does not measure the scaled family; leave out `accuracy` to test it, or give --expr 'a + c * b'",
-    ),
-    Limit(
-        "accuracy",
         "complex numbers",
         lambda q: _has_complex(q.it),
         "accuracy measures functions of real numbers only; leave out `accuracy` to test this kernel",
     ),
     Limit(
         "accuracy",
-        "blocks, converted inputs, `--encode`, `--decode` or `out2`",
-        lambda q: q.it.spec.contents,
-        "accuracy measures one result of plain numbers, without blocks, conversions, --encode, --decode or out2; "
+        "blocks, `--encode`, `--decode` or `out2`",
+        lambda q: not _is_plain_function(q.it),
+        "accuracy measures one result of plain numbers, without blocks, --encode, --decode or out2; "
         "leave out `accuracy` to test this kernel",
     ),
 ]

@@ -49,13 +49,8 @@ def _is_interpreted(subject: Subject) -> bool:
 
 
 def _unmeasured(left_out: Sequence[Subject]) -> Iterator[str]:
-    operations = [subject.spec.operation for subject in left_out]
-    for what, names in (
-        ("reductions", [operation.name for operation in operations if operation.is_fold]),
-        ("the scaled family", [operation.name for operation in operations if operation.is_scaled]),
-    ):
-        if listed := ", ".join(dict.fromkeys(names)):
-            yield f"accuracy does not measure {what}, and left out {listed}; test those without `accuracy`"
+    if names := dict.fromkeys(each.spec.operation.name for each in left_out if each.spec.operation.is_fold):
+        yield f"accuracy does not measure reductions, and left out {', '.join(names)}; test those without `accuracy`"
 
 
 def _unmatched(request: Request, subjects: Sequence[Subject]) -> Iterator[tuple[str, str]]:

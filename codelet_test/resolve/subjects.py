@@ -66,8 +66,7 @@ def functions_from(request: Request) -> Selection:
     """Returns the subjects that `accuracy` is to measure."""
     settings = Settings(seed=request.random_seed, timeout=request.timeout, flags=request.repro_flags(*VERDICT_FLAGS))
     asked = _quantised(_subjects(request), request, settings, "values")
-    elementwise = [subject for subject in asked if not subject.spec.operation.is_fold] or asked
-    measured = [subject for subject in elementwise if not subject.spec.operation.is_scaled] or elementwise
+    measured = [subject for subject in asked if not subject.spec.operation.is_fold] or asked
     for subject in measured:
         check(BY_FUNCTION, request, subject)
     if not (request.codelet or request.call):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-from codelet_test.backends.ipu_asm.program import Program
+from codelet_test.backends.ipu_asm.program import TensorProgram
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.parse import constant, input_count, parse
 from codelet_test.expr.tree import Apply, Constant, Input, Node
@@ -20,7 +21,7 @@ from codelet_test.resolve.limits import BY_TENSOR_WORK, TensorWork, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import VERDICT_FLAGS, settings_from
 from codelet_test.tensor.data import check_constants
-from codelet_test.tensor.descriptors import Entry, constant_text, parse_entries, parse_shape, shape_text
+from codelet_test.tensor.descriptors import MappingEntry, constant_text, parse_entries, parse_shape, shape_text
 from codelet_test.tensor.lowering import Strategy, as_lowered, lower
 from codelet_test.tensor.mapping import linear, mapped
 from codelet_test.tensor.operands import destination_type, takes_destination_type
@@ -39,20 +40,19 @@ _DEFINING_FLAGS = (
 
 
 class TensorPlan(NamedTuple):
-    program: Program
+    program: TensorProgram
     # By an operand's index: its value, if the user gave it.
     constants: dict[int, Constant]
     settings: Settings
     # The flags that repeat the run.
     flags: tuple[str, ...]
-    tolerance: Tolerance
 
 
 class _Described(NamedTuple):
     """What the flags say of one operand."""
 
     shape: tuple[int, ...]
-    entries: list[Entry]
+    entries: list[MappingEntry]
     constant: str | None
     map_flag: str
 
@@ -79,10 +79,10 @@ def tensor_plan(request: Request) -> TensorPlan | str:
     check_memory(program.inputs, program.steps, settings.device)
     check_constants(program, constants, settings.seed)
     flags = request.repro_flags(*_DEFINING_FLAGS, *VERDICT_FLAGS)
-    return TensorPlan(program, constants, settings, flags, Tolerance(max_ulp=request.max_ulp))
+    return TensorPlan(replace(program, tolerance=Tolerance(max_ulp=request.max_ulp)), constants, settings, flags)
 
 
-def _reduction(request: Request) -> Program:
+def _reduction(request: Request) -> TensorProgram:
     check(BY_TENSOR_WORK, request, TensorWork(1, has_choice_of_output_type=True))
     operation = reduction_named(request.reduce[0])
     (source,) = [BOOL] if operation.types == "bool" and not request.data_type else _input_formats(request, 1)

@@ -80,13 +80,12 @@ class TensorExecution:
                 subject = subject.under(subject.spec.contract, self.program.tolerance)
             for part in groups([memory[at] for at in places]):
                 launches = [step.launches[at] for at in places[part]]
-                judged = zip(places[part], launches, self._judge(subject, launches, output), strict=True)
-                yield {
-                    at: Result(
-                        subject, each.case, self.settings, verdict, index, each.tile, memory[at], detail=details[at]
+                verdicts, results = self._judge(subject, launches, output), {}
+                for at, (tile, _, case, *_), verdict in zip(places[part], launches, verdicts, strict=True):
+                    results[at] = Result(
+                        subject, case, self.settings, verdict, index, tile, memory[at], detail=details[at]
                     )
-                    for at, each, verdict in judged
-                }
+                yield results
 
     def _judge(self, subject: Subject, launches: Sequence[Launch], output: Array) -> list[Verdict]:
         """Runs launches of one vertex on their slices, and puts what they give into `output`."""
