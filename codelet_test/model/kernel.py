@@ -15,7 +15,7 @@ from codelet_test.numerics.formats import Array
 # decode call, which is held to less than the kernel is. values: as quickly as can be. time: measures it.
 Mode = Literal["watch", "first call", "helper", "values", "time"]
 # What a test may ask of a kernel. resolve/limits.py says what the user is told where a backend lacks one.
-Feature = Literal["alias", "lanes", "structs", "complex", "calls", "skews", "long rows", "fp flags"]
+Feature = Literal["alias", "lanes", "structs", "complex", "calls", "skews", "distances", "long rows", "fp flags"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,10 +168,10 @@ class Kernel(ABC):
 
     def footprint(self, spec: Spec, case: Case) -> int:
         """Returns the bytes of memory that a test takes."""
-        return case.elements * spec.signature.bytes_per_element
+        return (case.stretched_to or case.elements) * spec.signature.bytes_per_element
 
     def placements(self, spec: Spec, case: Case) -> Sequence[Case]:
-        """Returns the test at each distance between its operands that is to be tried."""
+        """Returns the test at each distance between its operands that is to be tried, if it supports "distances"."""
         return (case,)
 
     def unfit_reason(self, spec: Spec, case: Case) -> str | None:

@@ -150,7 +150,7 @@ class Selection:
 
 
 def _has_placements(subject: Subject) -> bool:
-    return subject.kernel.traits.speed == "interpreted"
+    return "distances" in subject.kernel.traits.supports
 
 
 def _layout_key(subject: Subject) -> object:

@@ -34,7 +34,11 @@ class AssemblyKernel(Kernel):
         # The slots of all its tests that hung.
         self._wasted = 0
         self.traits = Traits(
-            vector_bytes=VECTOR_BYTES, speed="interpreted", workers=workers, measures=frozenset({"cycles", "trace"})
+            vector_bytes=VECTOR_BYTES,
+            speed="interpreted",
+            workers=workers,
+            measures=frozenset({"cycles", "trace"}),
+            supports=frozenset({"distances"}),
         )
 
     def prepare(self, settings: Settings, mode: Mode) -> list[str]:
@@ -50,11 +54,13 @@ class AssemblyKernel(Kernel):
         return self._placer.placements(spec, case)
 
     def unfit_reason(self, spec: Spec, case: Case) -> str | None:
+        if reason := super().unfit_reason(spec, case):
+            return reason
         try:
             self._placer.place(spec, case)
         except Unfit as cause:
             return str(cause)
-        return super().unfit_reason(spec, case)
+        return None
 
     def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
         return min(spec.longest_row, self._placer.longest_row(spec, sized))
