@@ -16,8 +16,9 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.parse import input_count
 from codelet_test.expr.tree import LETTERS, Apply, Input, Node
 from codelet_test.numerics.formats import Array, Format
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.spellings import POPLIBS_NAMES, camel_case
-from codelet_test.operations.table import CAST, OPERATIONS, Operation, check_conversion, operation_named
+from codelet_test.operations.table import CAST, OPERATIONS, check_conversion, operation_named
 from codelet_test.poplibs import fused
 from codelet_test.tensor.array_reduction import reduce_array
 from codelet_test.tensor.arrays import CheckError, evaluate

@@ -118,8 +118,11 @@ class AccuracyDetail:
 
     def _finding_lines(self, finding: Finding, note: str = "") -> list[str]:
         operation, texts = self.space.spec.operation, self.input_texts(finding)
-        is_expression = isinstance(operation, Expression)
-        call = operation.applied_to(texts) if is_expression else f"{operation.name}({', '.join(texts)})"
+        call = (
+            operation.applied_to(texts)
+            if isinstance(operation, Expression)
+            else f"{operation.name}({', '.join(texts)})"
+        )
         vector_lines = [f"    {line}" for line in self.vector_lines(finding)]
         return [f"  {call}  =>  {self.values_text(finding)}{note}", *vector_lines]
 

@@ -9,6 +9,7 @@ from codelet_test.model.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, 
 from codelet_test.model.settings import DEVICE_TYPES, ESTIMATED, device_named
 from codelet_test.numerics.conversion import ROUNDINGS
 from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, any_format_named, format_named
+from codelet_test.numerics.text import read_number
 from codelet_test.plan.shard import shard_named
 from codelet_test.poplibs.choice import FAMILIES
 
@@ -20,16 +21,9 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise ValueError(f"is not a regular expression: {error}") from None
 
 
-def _number(text: str) -> int | float:
-    """Reads a decimal or hex number. Integers stay exact, since a 64-bit bound need not fit a float."""
-    if re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", text) and int(text):
-        return int(text)
-    return float.fromhex(text) if "0x" in text.lower() else float(text)
-
-
 def _domain(text: str) -> tuple[int | float, int | float]:
     try:
-        low, high = map(_number, text.split(":"))
+        low, high = map(read_number, text.split(":"))
     except (ValueError, OverflowError):
         low = high = math.nan
     if math.isnan(low) or math.isnan(high):

@@ -31,7 +31,7 @@ def false_flag_faults(
 
 
 def _called_for(inputs: Sequence[Column], expected: Sequence[Column]) -> set[str]:
-    """Returns the flags that these values call for. In doubt one is allowed: C's comparisons raise invalid for any NaN, for one."""
+    """Returns the flags that these values call for. In doubt one is allowed, as `<` raises invalid for a NaN."""
     given = [_numbers(*each) for each in inputs if each[0].part.is_float]
     flags = {"invalid"} if any(np.isnan(numbers).any() for numbers in given) else set()
     has_finite = all(np.isfinite(numbers).any() for numbers in given if numbers.size)

@@ -1,4 +1,4 @@
-"""Makes the further calls of a test, those of `--reference-call`, `--encode` and `--decode`, and keeps their faults apart."""
+"""Makes a test's calls of `--reference-call`, `--encode` and `--decode`, and keeps their faults apart."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,7 +39,7 @@ class HelperFailures:
         return run.outputs
 
     def beside(self, own: Faults) -> Faults:
-        """Returns these faults with the kernel's. Inputs on which a helper dies too are undefined, and no fault of it."""
+        """Returns these faults with the kernel's. Inputs on which a helper dies too are undefined, and no fault."""
         return own | {
             test: [*faults, *(fault for fault in own.get(test, ()) if not _is_shared_death(fault, faults))]
             for test, faults in self.faults.items()

@@ -56,7 +56,7 @@ def run_recurrence(
 
 
 def without_deaths(faults: Mapping[int, list[Fault]]) -> Faults:
-    """A result of the kernel that kills --reference-call is an input with no right answer, and no fault of that call."""
+    """A result of the kernel that kills --reference-call is an input with no right answer, and no fault."""
     deaths = ("crash in ", "timeout in ", "undefined in ")
     return {test: found for test, found in faults.items() if not any(each.message.startswith(deaths) for each in found)}
 
@@ -78,7 +78,7 @@ def _may_come_of_a_value(event: Event) -> bool:
 
 
 def _led_astray(subject: Subject, layout: Layout, drawn: Arrays, seen: Observation, settings: Settings) -> set[int]:
-    """Returns the tests that died, and left no results, of which the reference says that they may have met a bad input."""
+    """Returns the tests that died with no results, and that may have met a bad input, as the reference says."""
     spec = subject.spec
     out, (name, lead) = spec.signature.outputs[0], _overlap(spec)
     tests = np.array([test for test in seen.unfinished if test in seen.events], int)

@@ -130,7 +130,7 @@ class ValueCheck:
         """One part of a complex value is enough, but in place it may be right to leave one as it is."""
         name, field = expected.operand.name, expected.field
         is_same = same_parts(field.values_in(run.seen.outputs[name])[at], field.values_in(run.initial[name])[at], field)
-        return is_same.all(axis=1) if self._is_in_place(expected) else is_same.any(axis=1)
+        return np.asarray(is_same.all(axis=1) if self._is_in_place(expected) else is_same.any(axis=1))
 
     def _second_run(self, suspects: list[_Suspects]) -> tuple[Run, Expectation] | None:
         """Runs the tests again with something else in the output, and returns that run with what it should give."""
@@ -154,7 +154,7 @@ class ValueCheck:
         return self._observe(inputs.operands, skip=skip), expectation
 
     def _inputs_that_change(self) -> Arrays | None:
-        """Returns inputs that repeat one element or block which the operation must change: an ordinary one, if any is."""
+        """Returns inputs that repeat one element or block which the operation must change, if possible a plain one."""
         spec = self.subject.spec
         block = spec.signature.block
         for layout, inputs, expected in self._samples():

@@ -14,7 +14,8 @@ from codelet_test.model.spec import Contract, Param, Spec
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import converted, decode, encode, spacing
-from codelet_test.operations.table import CAST, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST
 
 # Any base but 0, 1 and -1 has overflowed long before this, and a kernel may well loop that many times.
 _EXPONENTS = (-8, 72)

@@ -6,7 +6,8 @@ import numpy as np
 
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import encode
-from codelet_test.operations.table import CAST, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST
 
 
 def edge_values(fmt: Format, operation: Operation, target: Format) -> Array:

@@ -19,7 +19,8 @@ from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import FORMATS, Array, Format
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode
-from codelet_test.operations.table import CAST, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST
 
 # The stream is made in blocks. A block opens with a mixed part, in which edge values, moderate values and values
 # from the whole range take turns. Then come a run of moderate values alone, for the fast path that one special

@@ -1,12 +1,20 @@
-"""Stored values as people read them."""
+"""Numbers as people read and write them."""
 
 import math
+import re
 
 import numpy as np
 
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.structs import Field, Struct
+
+
+def read_number(text: str) -> int | float:
+    """Reads a decimal or hex number. Integers stay exact, since a 64-bit bound need not fit a float."""
+    if re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", text) and int(text):
+        return int(text)
+    return float.fromhex(text) if "0x" in text.lower() else float(text)
 
 
 def decimals(fmt: Format, stored: Array) -> list[str]:

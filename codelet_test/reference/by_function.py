@@ -175,7 +175,7 @@ def with_constants(
 
 
 def _as_numbers(result: Array) -> Array:
-    """Returns Python's integers, mpmath's numbers and the types of ml_dtypes in a type of NumPy's own, if it has one."""
+    """Returns Python's integers, mpmath's numbers and the types of ml_dtypes in a type of NumPy's own, if any fits."""
     if result.dtype.kind not in "OV" or any(value is None for value in result.flat):
         return result
     if all(isinstance(value, int) for value in result.flat):

@@ -58,7 +58,7 @@ def _as_requested(entry: CatalogueEntry, request: Request) -> CatalogueEntry:
 
 
 def _nothing_matches(request: Request, choice: CatalogueFilter, files: Sequence[Catalogue]) -> UsageError:
-    """Returns an error that names the one flag without which something would match, and the values that it could have."""
+    """Returns an error that names the one flag without which something would match, and its possible values."""
     selecting = "--family --vertex --vertexRE --operation --data-type --cast --output-type --allow-misaligned"
     selecting += " --reduce --update --input-types"
     message = f"no vertex matches {' '.join(request.repro_flags(*selecting.split()))}"

@@ -19,7 +19,7 @@ from codelet_test.operations.table import (
     find_operation,
     operation_named,
 )
-from codelet_test.reference.by_function import UsersFunction, knowing
+from codelet_test.reference.by_function import UsersFunction, with_constants
 from codelet_test.resolve.limits import BY_CLAIM, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.variants import Variant
@@ -143,4 +143,4 @@ def _users_operation(text: str, arity: int, constants: dict[str, int | float]) -
     functions = {key: value for key, value in run_file(path, constants).items() if callable(value)}
     if name not in functions:
         raise UsageError(f"{path} has no such function: {unknown_name('name', name, functions)}", text)
-    return Operation(name, arity, "", function=UsersFunction(text, knowing(functions[name], arity, constants)))
+    return Operation(name, arity, "", function=UsersFunction(text, with_constants(functions[name], arity, constants)))

@@ -14,7 +14,7 @@ from codelet_test.expr.tree import Apply, Constant, Node, fold
 from codelet_test.model.source import Loaded
 from codelet_test.numerics.formats import DOUBLE, FLOAT, FORMATS, Format
 from codelet_test.poplibs.fused import fused_vertex
-from codelet_test.reference.steps import Ideal, may_be_undefined
+from codelet_test.reference.steps import UnroundedValue, may_be_undefined
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.variants import Variant
 
@@ -62,7 +62,7 @@ def as_tested(expression: Expression, request: Request) -> Expression:
         return Apply(node.operation, tuple(arguments), fmt) if isinstance(node, Apply) else replace(node, format=fmt)
 
     node, formats = fold(expression.node, retyped), tuple(map(request.with_metadata, expression.input_formats))
-    is_defined = Ideal(node, formats).is_defined if may_be_undefined(node) else None
+    is_defined = UnroundedValue(node, formats).is_defined if may_be_undefined(node) else None
     return replace(operation_of(node, formats), is_defined=is_defined)
 
 

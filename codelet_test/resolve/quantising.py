@@ -18,8 +18,9 @@ from codelet_test.model.subject import Subject
 from codelet_test.numerics.conversion import Conversion
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import decode
-from codelet_test.reference.converted import conversion_of, converted_reference, unconverted_node
-from codelet_test.reference.steps import Ideal
+from codelet_test.reference.converted import conversion_of, converted_rule, unconverted_node
+from codelet_test.reference.rule import input_formats_of
+from codelet_test.reference.steps import UnroundedValue
 
 
 def quantised(subject: Subject, settings: Settings, mode: Mode) -> Subject:
@@ -27,12 +28,13 @@ def quantised(subject: Subject, settings: Settings, mode: Mode) -> Subject:
     spec = subject.spec
     conversion = None if subject.helper("reference") else conversion_of(spec)
     if conversion and isinstance(spec.operation, Expression):
-        is_defined = _IsDefined(Ideal(unconverted_node(spec), spec.operation.input_formats), conversion)
+        is_defined = _IsDefined(UnroundedValue(unconverted_node(spec), spec.operation.input_formats), conversion)
         spec = replace(spec, operation=replace(spec.operation, is_defined=is_defined))
     if not _has_one_plain_result(spec):
         boundaries: tuple[bytes, ...] = ()
     elif conversion:
-        boundaries = rounding_boundaries(spec, converted_reference(spec, conversion).unconverted, False)
+        rule = converted_rule(spec.operation, input_formats_of(spec), conversion, spec.tolerance)
+        boundaries = rounding_boundaries(spec, rule.unconverted, False)
     elif [helper.role for helper in subject.helpers] == ["reference"] and _may_step(spec):
         prepare([subject], settings, mode)  # So that an error in a build names the right flag.
         boundaries = rounding_boundaries(spec, partial(_by_call, subject, settings), True)
@@ -52,7 +54,7 @@ def rounds_anything(subject: Subject) -> bool:
 class _IsDefined:
     """Says where both an expression and the conversion of its result are defined."""
 
-    before: Ideal
+    before: UnroundedValue
     conversion: Conversion
 
     def __call__(self, inputs: Sequence[Array]) -> Array:

@@ -97,8 +97,9 @@ def settings_from(request: Request, device: DeviceType) -> Settings:
 
 
 def _subjects(request: Request) -> list[Subject]:
-    backend, subjects = backend_of(request), []
+    backend = backend_of(request)
     check(BY_BACKEND, request, backend)
+    subjects: list[Subject] = []
     for variant in variants_of(request):
         loaded = list(map(subject_of, load(backend, request, variant)))
         subjects += map(variant.applied_to, _under_contract(loaded, request))

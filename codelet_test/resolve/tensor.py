@@ -6,14 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from codelet_test.backends.ipu_asm.program import TensorProgram
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.parse import constant, input_count, parse
 from codelet_test.expr.tree import Apply, Constant, Input, Node
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import BOOL, HALF, Format, format_named
-from codelet_test.numerics.text import number
+from codelet_test.numerics.text import read_number
 from codelet_test.operations.reductions import reduction_named
 from codelet_test.operations.table import CAST, OPERATIONS, operation_named
 from codelet_test.poplibs.fused import fused_source
@@ -25,7 +24,7 @@ from codelet_test.tensor.descriptors import MappingEntry, constant_text, parse_e
 from codelet_test.tensor.lowering import Strategy, as_lowered, lower
 from codelet_test.tensor.mapping import linear, mapped
 from codelet_test.tensor.operands import destination_type, takes_destination_type
-from codelet_test.tensor.program import check_memory
+from codelet_test.tensor.program import TensorProgram, check_memory
 from codelet_test.tensor.reduction import check_reducible, lower_reduction
 from codelet_test.tensor.tensors import Tensor
 
@@ -194,7 +193,7 @@ def _cast_target(word: str) -> Format | None:
 def _constant(text: str, fmt: Format, flag: str) -> Constant:
     try:
         return constant(
-            {"true": 1, "false": 0}[text.lower()] if text.lower() in ("true", "false") else number(text), fmt
+            {"true": 1, "false": 0}[text.lower()] if text.lower() in ("true", "false") else read_number(text), fmt
         )
     except (ValueError, OverflowError):
         raise UsageError(f"{flag} c:{shortened(text)} has no number after the colon; write c:2.5", flag) from None

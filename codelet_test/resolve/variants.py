@@ -59,7 +59,8 @@ def variants_of(request: Request) -> Iterator[Variant]:
     choices = _read(request.param, request.expr is not None)
     if math.prod(map(len, choices)) > _MOST_COMBINATIONS:
         raise UsageError(f"--param is past the limit of {_MOST_COMBINATIONS} combinations of values", "--param")
-    for data_types, written in product([(fmt,) for fmt in plain.data_types] or [()], product(*choices)):
+    each_type: list[tuple[Format, ...]] = [(fmt,) for fmt in plain.data_types]
+    for data_types, written in product(each_type or [()], product(*choices)):
         has_double = any(fmt.part == DOUBLE for fmt in (*data_types, *request.output_type, *request.cast))
         params = tuple(param if has_double else _as_float(param) for param in written)
         yield replace(plain, data_types=data_types, params=params)

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from codelet_test.errors import UsageError
 from codelet_test.expr.tree import Apply, Input
 from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import REDUCTIONS, SUMS, check_reduction_types, reduction_named
-from codelet_test.operations.table import CAST, OPERATIONS, Operation
+from codelet_test.operations.table import CAST, OPERATIONS
 from codelet_test.tensor.arrays import check_output, evaluate, reduced
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.operands import format_of, operation_operands

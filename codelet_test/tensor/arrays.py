@@ -10,7 +10,7 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.tree import Apply, Node, nodes_of
 from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.operations.table import Operation
+from codelet_test.operations.operation import Operation
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.execution import TensorExecution
 from codelet_test.tensor.lowering import Strategy, lower

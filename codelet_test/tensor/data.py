@@ -7,8 +7,8 @@ import numpy as np
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Constant
-from codelet_test.inputs.data import data_starts
 from codelet_test.inputs.stream import stream_of
+from codelet_test.inputs.stream_source import data_starts
 from codelet_test.model.case import Layout, Size
 from codelet_test.numerics.formats import Array
 from codelet_test.reference.steps import UnroundedValue, may_be_undefined

@@ -12,7 +12,8 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.parse import constant, parse
 from codelet_test.expr.tree import Node
 from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Array, Format, format_named
-from codelet_test.operations.table import CAST, Operation
+from codelet_test.operations.operation import Operation
+from codelet_test.operations.table import CAST
 from codelet_test.tensor.lowering import stored
 from codelet_test.tensor.mapping import linear
 from codelet_test.tensor.tensors import Tensor

@@ -12,8 +12,8 @@ from codelet_test.errors import UsageError
 from codelet_test.model.case import Size
 from codelet_test.model.limits import MAX_REDUCED, WORD_BYTES, WORKERS, ceil_div, round_up
 from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
+from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import REDUCTIONS, SELECTIONS, check_reduction_types
-from codelet_test.operations.table import Operation
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.mapping import Mapping, linear
 from codelet_test.tensor.program import Launch, Step, TensorProgram, vertex_named

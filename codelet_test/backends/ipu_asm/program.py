@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from codelet_test.backends.ipu_asm.assembler.source import Statement
 from codelet_test.backends.ipu_asm.instructions.control import UPPER
 from codelet_test.backends.ipu_asm.instructions.form import Form, Lanes, Operand, Register
+from codelet_test.backends.ipu_asm.source import Statement
 from codelet_test.errors import UsageError
 
 # Where a branch to an undefined symbol goes.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from codelet_test.backends.ipu_asm.assembler.expressions import Value, float_bits, value_of
-from codelet_test.backends.ipu_asm.assembler.source import STRING, Malformed
+from codelet_test.backends.ipu_asm.source import STRING, Malformed
 from codelet_test.model.limits import TILE_BYTES
 
 _INTEGER_BYTES = {

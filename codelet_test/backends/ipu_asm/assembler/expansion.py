@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from codelet_test.backends.ipu_asm.assembler.macros import Macro, arguments_of, substituted
 from codelet_test.backends.ipu_asm.assembler.preprocessor import Preprocessor
-from codelet_test.backends.ipu_asm.assembler.source import NAME, Malformed, Statement, split_at_commas, unquoted
 from codelet_test.backends.ipu_asm.assembler.unit import Unit
 from codelet_test.backends.ipu_asm.instructions.table import FORMS
+from codelet_test.backends.ipu_asm.source import NAME, Malformed, Statement, split_at_commas, unquoted
 
 _LABEL = re.compile(rf"({NAME}|[0-9]+)\s*:\s*")
 _WORD = re.compile(r"([\w.$]*)\s*(.*)")

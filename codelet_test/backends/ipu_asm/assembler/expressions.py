@@ -5,7 +5,7 @@ import re
 import struct
 from collections.abc import Callable
 
-from codelet_test.backends.ipu_asm.assembler.source import CHARACTER, NAME, Malformed
+from codelet_test.backends.ipu_asm.source import CHARACTER, NAME, Malformed
 
 # A number; or, if it depends on an address or on a later line, what computes it.
 Value = int | Callable[[], int]

@@ -7,13 +7,13 @@ from codelet_test.backends.ipu_asm.assembler.expansion import Expander
 from codelet_test.backends.ipu_asm.assembler.expressions import Undefined, Value, value_of
 from codelet_test.backends.ipu_asm.assembler.preprocessor import Preprocessor
 from codelet_test.backends.ipu_asm.assembler.rules import check_bundle, repeat_flaw
-from codelet_test.backends.ipu_asm.assembler.source import Malformed
 from codelet_test.backends.ipu_asm.assembler.symbols import Label, Section
 from codelet_test.backends.ipu_asm.assembler.unit import Issue, Unit, Written
 from codelet_test.backends.ipu_asm.instructions.form import Operand, Register
 from codelet_test.backends.ipu_asm.instructions.table import FORMS, form_for, mismatch
 from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, FIRST_ADDRESS, MOST_PROGRAM_BYTES
 from codelet_test.backends.ipu_asm.program import NOWHERE, Instruction, Program, Slot
+from codelet_test.backends.ipu_asm.source import Malformed
 from codelet_test.errors import UsageError, nearest
 from codelet_test.model.limits import round_up
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from codelet_test.backends.ipu_asm.assembler.source import NAME, STRING, Malformed, Statement, statements_of, unquoted
+from codelet_test.backends.ipu_asm.source import NAME, STRING, Malformed, Statement, statements_of, unquoted
 
 _TOKEN = re.compile(rf"{STRING}|\s+|[\w.$]+|.")
 _OPERATORS = frozenset("+-~*/=|^&!<>")

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from codelet_test.backends.common.compiler import CompileError, Tools, call_compiler
-from codelet_test.backends.ipu_asm.assembler.source import STRING, Origin, Statement, statements_of
+from codelet_test.backends.ipu_asm.source import STRING, Origin, Statement, statements_of
 from codelet_test.errors import UsageError
 
 _STAND_INS = str(Path(__file__).with_name("include"))

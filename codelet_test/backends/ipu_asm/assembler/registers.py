@@ -2,9 +2,9 @@
 
 import re
 
-from codelet_test.backends.ipu_asm.assembler.source import Malformed
 from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS
 from codelet_test.backends.ipu_asm.instructions.form import Register
+from codelet_test.backends.ipu_asm.source import Malformed
 from codelet_test.errors import nearest
 
 _ALIASES = {

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from codelet_test.backends.ipu_asm.assembler.expressions import Undefined, Value, parse_expression, value_of
-from codelet_test.backends.ipu_asm.assembler.source import Malformed
+from codelet_test.backends.ipu_asm.source import Malformed
 
 
 @dataclass(eq=False)

@@ -6,7 +6,10 @@ from typing import NamedTuple
 from codelet_test.backends.ipu_asm.assembler.data import DATA_DIRECTIVES, data_of
 from codelet_test.backends.ipu_asm.assembler.expressions import Value, value_of
 from codelet_test.backends.ipu_asm.assembler.registers import parse_register
-from codelet_test.backends.ipu_asm.assembler.source import (
+from codelet_test.backends.ipu_asm.assembler.symbols import Label, Section, Symbols
+from codelet_test.backends.ipu_asm.instructions.form import Register
+from codelet_test.backends.ipu_asm.instructions.table import FORMS
+from codelet_test.backends.ipu_asm.source import (
     NAME,
     Malformed,
     Origin,
@@ -14,9 +17,6 @@ from codelet_test.backends.ipu_asm.assembler.source import (
     split_at_commas,
     unquoted,
 )
-from codelet_test.backends.ipu_asm.assembler.symbols import Label, Section, Symbols
-from codelet_test.backends.ipu_asm.instructions.form import Register
-from codelet_test.backends.ipu_asm.instructions.table import FORMS
 from codelet_test.errors import nearest
 
 _ALIGNS = (".align", ".balign", ".p2align")

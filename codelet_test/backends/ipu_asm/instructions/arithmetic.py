@@ -58,7 +58,7 @@ def is_exact_as_float(number: int) -> bool:
 
 
 def class_of(value: int, bits: int) -> int:
-    """Returns 1 for a signalling NaN and 2 for a quiet one; then 3 to 8 for -inf, negative, -0, +0, positive and +inf."""
+    """Returns 1 for a signalling NaN, 2 for a quiet one, and 3 to 8 for -inf, negative, -0, +0, positive and +inf."""
     infinity, quiet = (0x7C00, 0x200) if bits == 16 else (0x7F800000, 0x400000)
     is_negative, size = divmod(value, 1 << bits - 1)
     if size > infinity:
