@@ -77,6 +77,11 @@ class BuildSpec:
         return [word for word in self.links if word not in self.linked_sources]
 
 
+def type_chosen_by(retry: str, applied: frozenset[str]) -> str:
+    """Returns the type that a retry of this name took from the compiler's error, if one was made."""
+    return min((name.removeprefix(f"{retry} ") for name in applied if name.startswith(f"{retry} ")), default="")
+
+
 def language_of(path: str) -> Language:
     return "c++" if path.lower().endswith(_CXX_SUFFIXES) or path.endswith(".C") else "c"
 

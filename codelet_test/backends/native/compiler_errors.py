@@ -1,11 +1,13 @@
-"""Words a failed build: the compiler's own message about the user's lines, and what to do about it."""
+"""Words a failed build: the compiler's own message about the user's lines, and the flag that may mend it."""
 
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from shlex import quote
 from urllib.parse import unquote
 
-from codelet_test.backends.native.advice import advice
 from codelet_test.backends.native.build_spec import BuildSpec
 
 _MOST_LINES = 25
@@ -19,6 +21,16 @@ _NOISE = (
 _TRAILER = (
     rf"{_LINKER}|treated as errors|^compilation terminated|^At (top level|global scope):"
     r"|^\d+ (warning|error)s?.* generated|reference to \w+$"
+)
+_FOLDERS_UP = 4
+_MOST_HEADERS = 500
+_MISSING_HEADER = r"fatal error: (?:'(.+)' file not found|(.+): No such file)"
+_PROCESSOR_OF_HEADER = {f"arm_{name}.h": "aarch64" for name in ("neon", "sve", "fp16", "acle")} | {
+    f"{name}intrin.h": "x86_64" for name in ("imm", "x86", "xmm", "emm", "smm", "tmm")
+}
+_UNKNOWN_NAME = (
+    r"(?:implicit declaration of function|undeclared (?:function|identifier)|unknown type name) '(\w+)'"
+    r"|'(\w+)' (?:undeclared|was not declared|does not name a type)"
 )
 
 
@@ -40,7 +52,7 @@ def explained(build_spec: BuildSpec, errors: str) -> str:
             "give it a plain C++ path for other targets, or test the file's other vertices"
         )
     if wrong_size := re.match(r'static.assert.*"(with --lanes [^"]*)"', errors.partition("error: ")[2]):
-        return "; ".join([wrong_size[1], *advice(build_spec, wrong_size[1])])
+        return "; ".join([wrong_size[1], *_advice(build_spec, wrong_size[1])])
     is_linker = bool(re.search(_LINKER, errors))
     lines = list(_of_the_linker(errors) if is_linker else _of_the_compiler(errors))
     first_error = next((index for index, line in enumerate(lines) if "error: " in line), 0)
@@ -49,7 +61,7 @@ def explained(build_spec: BuildSpec, errors: str) -> str:
     if flag := re.match(r"--(call|setup):", shown[min(first_error, 3)] if shown else ""):
         name = f"--{flag[1]}"
     verb = "link" if is_linker else "compile"
-    return "\n".join([f"{name} does not {verb}:", *shown, *advice(build_spec, errors)])
+    return "\n".join([f"{name} does not {verb}:", *shown, *_advice(build_spec, errors)])
 
 
 def _distance(errors: str) -> tuple[bool, int]:
@@ -77,3 +89,98 @@ def _of_the_compiler(errors: str) -> Iterator[str]:
                 yield re.sub(r"'ct_value_\w+' [{(]aka ('[^']*')[})]", r"\1", line)
         elif not hides_quote:
             yield line
+
+
+def _advice(build_spec: BuildSpec, errors: str) -> Iterator[str]:
+    """Yields the flag that may mend the build, found by a look at the user's files and those around them."""
+    unknown = ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, errors)]
+    if missing := re.search(_MISSING_HEADER, errors):
+        flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], build_spec))
+        if processor := _PROCESSOR_OF_HEADER.get(missing[1] or missing[2]):
+            yield f"that header is for {processor}: give CC={processor}-linux-gnu-gcc and --runner qemu-{processor}"
+        else:
+            yield f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
+    elif re.search("file in wrong format|skipping incompatible|is incompatible with", errors):
+        yield "it is for another processor than the compiler; $CC chooses the compiler, and --runner runs its code"
+    elif re.search("undefined (reference|symbol)", errors):
+        yield "add the source, object or library that defines it with --link"
+        if build_spec.links:
+            yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
+    elif unknown and (conditions := _conditions_around(unknown[0], build_spec)):
+        yield f"{unknown[0]} is under {' and '.join(conditions)}; --cflags=-DNAME defines a macro"
+    elif unknown and (header := _header_defining(unknown[0], build_spec)):
+        yield f"{unknown[0]} is defined in a header that is not included; add --include {quote(_short(header))}"
+    elif unknown and "--call:" in errors:
+        yield (
+            "--include adds a header, --cflags=-DNAME turns on code under #ifdef, --setup declares variables, "
+            "and --param NAME=VALUE a constant"
+        )
+    elif re.search(r"ct_(any_)?lanes|with --lanes", errors):
+        yield "--lanes must be the number of elements in the function's vectors, and --data-type their type"
+    elif "--call:" in errors and re.search(r"'__m\d+|vector of \d|__vector\(|'\w+\dx\d+_t'", errors):
+        yield "a function that takes vectors needs --lanes N"
+    elif re.search(r"null character|UTF-16", errors):
+        yield "save the file as UTF-8"
+
+
+def _folders_for(header: str, build_spec: BuildSpec) -> list[Path]:
+    """Returns the folder that holds the header, and those that hold what it includes in turn."""
+    parents = [parent for file in _own_files(build_spec) for parent in file.parents[:_FOLDERS_UP]]
+    nearby = [folder for parent in parents for folder in (parent, parent / "include", parent / "src")]
+    folders: list[Path] = []
+    names = [header]
+    for name in names:
+        if folder := next((each for each in (*folders, *nearby) if os.path.isfile(each / name)), None):
+            folders.append(folder)
+            included = re.findall(r"""(?m)^\s*#\s*include\s*["<](.+?)[">]""", _text(folder / name))
+            beside = (folder / name).parent
+            names += [each for each in included if each not in names and not os.path.isfile(beside / each)]
+    return list(dict.fromkeys(folders))
+
+
+def _conditions_around(function: str, build_spec: BuildSpec) -> list[str]:
+    """Returns the `#if` lines that its first definition or declaration depends on, but for an include guard."""
+    for file in _own_files(build_spec):
+        conditions: list[str] = []
+        for line in _text(file).replace("\\\n", " ").splitlines():
+            directive, rest = match.groups() if (match := re.match(r"\s*#\s*(\w+)(.*)", line)) else ("", "")
+            rest = " ".join(re.split(r"/[/*]", rest)[0].split())
+            if directive.startswith("if"):
+                conditions.append(f"`#{directive} {rest}`")
+            elif directive.startswith("el") and conditions:
+                conditions[-1] = f"`#{directive} {rest}`" if rest else f"the `#else` of {conditions[-1]}"
+            elif directive == "endif":
+                del conditions[-1:]
+            elif directive == "define" and conditions[-1:] == [f"`#ifndef {rest}`"]:
+                conditions[-1] = ""
+            elif re.match(rf"(\w[\w\s*]*[\s*])?{function}\s*\(", line):
+                return list(filter(None, conditions))
+    return []
+
+
+def _header_defining(name: str, build_spec: BuildSpec) -> Path | None:
+    """Returns the header in the user's include folders that defines this macro, type or inline function."""
+    definition = rf"#\s*define\s+{name}\b|(typedef[^;{{]*|\}}\s*)\b{name};|inline[\w\s*]*\b{name}\s*\("
+    folders = re.findall(r"(?m)^-I\n?(.+)", "\n".join(build_spec.flags))
+    headers = (header for folder in folders for header in Path(folder).rglob("*.h"))
+    for header in islice(headers, _MOST_HEADERS):
+        if name in (text := _text(header)) and re.search(definition, text):
+            return None if header.absolute() in _own_files(build_spec) else header
+    return None
+
+
+def _own_files(build_spec: BuildSpec) -> list[Path]:
+    return [
+        Path(path).absolute() for path in (build_spec.source, *build_spec.includes, *build_spec.linked_sources) if path
+    ]
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def _short(path: Path) -> str:
+    return min(str(path), os.path.relpath(path), key=len)

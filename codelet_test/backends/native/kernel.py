@@ -9,7 +9,7 @@ from functools import cached_property
 
 from codelet_test.backends.common.timeouts import TimeoutPolicy
 from codelet_test.backends.native import overlap, stretching, threads
-from codelet_test.backends.native.build import Executable, build
+from codelet_test.backends.native.build import Executable, build, users_files
 from codelet_test.backends.native.build_spec import BuildSpec
 from codelet_test.backends.native.call import Call
 from codelet_test.backends.native.exchange import AFFORDABLE_SECONDS, RuntimeMode
@@ -17,7 +17,6 @@ from codelet_test.backends.native.execution import NativeExecution
 from codelet_test.backends.native.process import Process, RuntimeGoneError
 from codelet_test.backends.native.restrict import restricted_inputs
 from codelet_test.backends.native.unchecked import has_inline_assembly
-from codelet_test.backends.native.users_files import users_files
 from codelet_test.errors import UsageError
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Event, Feature, Job, Kernel, Metrics, Mode, Observation, Timing, Traits

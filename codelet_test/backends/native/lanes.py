@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codelet_test.backends.native.build import RUNTIME
-from codelet_test.backends.native.build_spec import AKA, BuildRetry, Shim
+from codelet_test.backends.native.build_spec import AKA, BuildRetry, Shim, type_chosen_by
 from codelet_test.backends.native.call import Call
 from codelet_test.backends.native.shim import CallShim, Stride, c_type
 from codelet_test.model.signature import Operand
@@ -156,7 +156,6 @@ def _in_place(name: str, element: str) -> str:
 
 
 def _declared_type(name: str, applied: frozenset[str]) -> str:
-    prefix = f"lanes {name} "
-    spelling = min((each.removeprefix(prefix) for each in applied if each.startswith(prefix)), default="")
+    spelling = type_chosen_by(f"lanes {name}", applied)
     # gcc's words for a vector type that has no name.
     return re.sub(r"__vector\((\d+)\) (.*)", r"\2 __attribute__((vector_size(\1 * sizeof(\2))))", spelling)

@@ -1,4 +1,4 @@
-"""Loads a C or C++ kernel: a plain function or expression that `--call` gives, or a Poplar vertex."""
+"""Loads a C or C++ kernel, with the further calls of its tests: `--reference-call`, `--encode` and `--decode`."""
 
 import os
 import re
@@ -6,18 +6,20 @@ from dataclasses import replace
 
 from codelet_test.backends.common.compiler import compiler_flags
 from codelet_test.backends.native.build_spec import is_source
-from codelet_test.backends.native.call import Call
-from codelet_test.backends.native.declarations import Declarations, declarations_of
-from codelet_test.backends.native.helpers import coder_helper, foreign_reference, reference_helper
+from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
+from codelet_test.backends.native.declarations import Coder, Declarations, DeclaredType, declarations_of
 from codelet_test.backends.native.infer import inferred_from, read_call
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.poplar.load import load_vertices
 from codelet_test.backends.native.sources import Sources
-from codelet_test.errors import UsageError
+from codelet_test.errors import UsageError, attributed_to
 from codelet_test.ipu.naming import loaded_call
+from codelet_test.model.signature import VALUES, Operand, Signature
 from codelet_test.model.source import Claim, Claims, Loaded, Source
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import HelperKernel
+
+_FLAG = "--reference-call"
 
 
 def load(source: Source, claims: Claims) -> list[Loaded]:
@@ -29,7 +31,7 @@ def load(source: Source, claims: Claims) -> list[Loaded]:
         # Only the vertex's own shim can include its file.
         others = sources.changed(files=tuple(path for path in source.files if path != sources.main))
         text = source.reference_call
-        return [each._replace(helpers=(foreign_reference(text, others, each.spec),)) for each in vertices]
+        return [each._replace(helpers=(_foreign_reference(text, others, each.spec),)) for each in vertices]
     if not source.call:
         raise UsageError(
             "say how the kernel is called, with --call 'add(a, b, out, n)' or --call 'out[i] = f(a[i])'",
@@ -46,7 +48,7 @@ def helper_for(source: Source, role: str, text: str, spec: Spec) -> HelperKernel
         raise UsageError(f"--{role} is for a plain C or C++ function; leave it out", f"--{role}")
     files = tuple(filter(_is_native, source.files))
     links = tuple(word for word in source.links if word.startswith("-") or _is_native(word))
-    return foreign_reference(text, Sources(replace(source, files=files, links=links, reference_call=text)), spec)
+    return _foreign_reference(text, Sources(replace(source, files=files, links=links, reference_call=text)), spec)
 
 
 def _loaded(call: Call, sources: Sources, declared: Declarations, claim: Claim) -> Loaded:
@@ -56,11 +58,80 @@ def _loaded(call: Call, sources: Sources, declared: Declarations, claim: Claim) 
     loaded = loaded_call(call.function[1] if call.function else fallback, claim, reading.signature, kernel, given.flags)
     encoded, decoded = declared.coded("encode"), declared.coded("decode")
     spec = replace(loaded.spec, contents=reading.contents, encoded=encoded, decoded=decoded, orders_bounds=True)
-    helpers = [coder_helper(coder, reading.sources, spec) for coder in declared.coders]
+    helpers = [_coder_helper(coder, reading.sources, spec) for coder in declared.coders]
     if given.reference_call is not None:
-        helpers.insert(0, reference_helper(given.reference_call, sources, declared, claim, spec))
+        helpers.insert(0, _reference_helper(given.reference_call, sources, declared, claim, spec))
     return loaded._replace(spec=spec, helpers=tuple(helpers))
 
 
 def _is_native(path: str) -> bool:
     return is_source(path) or bool(re.search(r"\.(so(\.[0-9]+)*|a|o)$", path, re.IGNORECASE))
+
+
+def _coder_helper(coder: Coder, sources: Sources, spec: Spec) -> HelperKernel:
+    def operands(names: tuple[str, ...], are_inputs: bool) -> list[Operand]:
+        return [replace(spec.signature[name], role="in" if are_inputs else "out") for name in names]
+
+    plain = spec.values.inputs if coder.role == "encode" else spec.values.outputs
+    values = replace(next(operand for operand in plain if operand.name == coder.coded[0]), name=VALUES)
+    if coder.role == "encode":
+        signature = Signature((values, *operands(coder.others, True), *operands(coder.coded, False)))
+    else:
+        signature = Signature((*operands(coder.coded, True), *operands(coder.others, True), values))
+    kernel = NativeKernel(sources.for_helper(coder.call).build_spec(coder.call, signature), traits_of(coder.call))
+    return HelperKernel(coder.role, f"--{coder.role}", kernel, signature)
+
+
+def _reference_helper(text: str, sources: Sources, declared: Declarations, claim: Claim, spec: Spec) -> HelperKernel:
+    """Returns the call that says what a kernel must compute. Either of the two may work in place."""
+    call = _call_of(text)
+    if declared.types or len(spec.signature.outputs) > 1:
+        _check_same_names(call.after(sources.given.setup), spec.signature)
+    return _reference(call, sources, declared, claim, spec.signature)
+
+
+def _foreign_reference(text: str, sources: Sources, spec: Spec) -> HelperKernel:
+    """Returns the reference call for a kernel that is no plain call, and so may have other names for its operands."""
+    signature = spec.signature
+    if any(operand.is_ragged for operand in signature.operands):
+        raise UsageError(f"{_FLAG} is called on one row, and this vertex takes several; give --expr", _FLAG)
+    is_update = spec.operation.is_fold and signature.works_in_place
+    input_types = tuple(operand.format for operand in signature.inputs)
+    claim = Claim(spec.operation, spec.data_type, spec.output_type, is_update, input_types)
+    types = {"out2": DeclaredType(signature.outputs[1].format)} if signature.outputs[1:] else {}
+    return _reference(_call_of(text), sources, Declarations(types), claim, signature)
+
+
+def _call_of(text: str) -> Call:
+    with attributed_to(_FLAG):
+        return Call(text)
+
+
+def _reference(call: Call, sources: Sources, declared: Declarations, claim: Claim, tested: Signature) -> HelperKernel:
+    with attributed_to(_FLAG):
+        reading = read_call(call, sources.for_helper(call), declared, claim)
+        build_spec = reading.sources.build_spec(reading.call, reading.signature, prefers_elements=True)
+        kernel = NativeKernel(build_spec, traits_of(call))
+        loaded_call("reference", claim, reading.signature, kernel, ())  # It must suit the claim as a kernel must.
+    return HelperKernel("reference", _FLAG, kernel, _named_as(reading.signature, tested))
+
+
+def _check_same_names(whole: Call, kernel: Signature) -> None:
+    for name in (*INPUT_NAMES, *OUTPUT_NAMES):
+        if bool(whole.operands_among([name])) != (name in kernel):
+            raise UsageError(f"only one of --call and {_FLAG} uses {name}; give both the same operands", _FLAG)
+
+
+def _named_as(own: Signature, kernel: Signature) -> Signature:
+    """Returns a reference call's signature with the names of the kernel's inputs, by which it is given their data."""
+    if (len(own.inputs), len(own.outputs)) != (len(kernel.inputs), len(kernel.outputs)):
+        raise UsageError(f"--call and {_FLAG} differ in their number of operands; give both the same ones", _FLAG)
+    for ours, theirs in zip((*own.inputs, *own.outputs), (*kernel.inputs, *kernel.outputs), strict=True):
+        if ours.axes != theirs.axes:
+            cause = f"{ours.name} is a single value in only one of --call and {_FLAG}"
+            raise UsageError(f"{cause}; write it the same in both", _FLAG)
+    operands = [replace(ours, name=theirs.name) for ours, theirs in zip(own.inputs, kernel.inputs, strict=True)]
+    taken = {operand.name for operand in operands}
+    for result in own.operands[len(operands) :]:
+        operands.append(replace(result, name=f"{result.name}'") if result.name in taken else result)
+    return replace(own, operands=tuple(operands))

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from codelet_test.backends.native.build import RUNTIME
 from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry
 from codelet_test.backends.native.call import ANY_INPUT, Call, name_pattern
-from codelet_test.backends.native.complexes import complex_declarations, complex_retries
-from codelet_test.backends.native.narrow import NarrowElements, is_narrow
+from codelet_test.backends.native.elements import NarrowElements, complex_declarations, complex_retries, is_narrow
 from codelet_test.backends.native.watch import BY_LAMBDA, WatchedCall
 from codelet_test.errors import UsageError
 from codelet_test.model.signature import Operand

@@ -4,7 +4,7 @@
 /* What is done with a job's tests. stopwatch.h describes the ways to time them. */
 enum mode { CHECK, TIME_MANY_CALLS, TIME_EACH_CALL, TIME_ON_FRESH_OUTPUTS };
 
-/* The exit code of a runtime that can't go on, for a cause that is not the kernel's. findings.py knows it. */
+/* The exit code of a runtime that can't go on, for a cause that is not the kernel's. execution.py knows it. */
 enum { GAVE_UP = 125 };
 
 struct header {

@@ -1,6 +1,6 @@
 /* The floating-point exception flags that a call raises, for --strict. Only the calling thread's can be read. */
 
-/* A bit for each, in the order of FP_FLAGS in findings.py. */
+/* A bit for each, in the order of _FP_FLAGS in execution.py. */
 static const int fp_exceptions[] = {FE_OVERFLOW, FE_INVALID, FE_DIVBYZERO};
 static int64_t raised_fp_flags;
 

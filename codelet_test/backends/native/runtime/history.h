@@ -1,4 +1,4 @@
-/* Calls a kernel again, to see whether its result depends on earlier calls. check/history.py judges what is found.
+/* Calls a kernel again, to see whether its result depends on earlier calls. engine/judge.py judges what is found.
 
    A test has room for one result: the first call's or, if later ones differ from it, the one that differs most. */
 
@@ -51,7 +51,7 @@ static void compare_result(struct test *test) {
   keep_result();
 }
 
-/* Other data that is as valid as the test's own. backends/native/history.py says how it is made. */
+/* Other data that is as valid as the test's own. exchange.py says how it is made. */
 static void fill_with_other_data(void) {
   for (int64_t i = 0; i < active_count; i++) {
     const struct row *row = active[i]->row, *first_row = active[0]->row;

@@ -60,7 +60,7 @@ static unsigned site_of(uintptr_t pc) {
   return 0;
 }
 
-/* A test's first. The write is named first, whichever came first. findings.py reads the other's place from `damage`. */
+/* A test's first. The write is named first, whichever came first. execution.py reads the other's place from `damage`. */
 static void report_thread_race(uintptr_t address, struct access one, struct access other) {
   static const char *const names[] = {"a read", "a write", "an atomic read", "an atomic write"};
   static int64_t last_test = -1;

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sched.h>
 
-/* As in plan/stretched.py and stretching.py. */
+/* As in model/limits.py and exchange.py. */
 enum { WINDOW = 1 << 17, PERIOD = 3, MOST_VERSIONS = 96 };
 enum { MOST_STRETCHED = 8, FEWEST_SLOTS = 3, MOST_SLOTS = 48, MOST_KILOBYTES = 600 << 10 };
 enum { TICK_MICROSECONDS = 10000, MOST_IDLE_TICKS = 500 };

@@ -1,14 +1,10 @@
-"""Halves and bfloat16s in a call: an element is a number, unless the code wants it as 16 bits or as a struct.
-
-C would convert a number to an integer parameter without a word. So each operand's elements are read as a type
-named after it, and the compiler's errors about that type tell which operands are wanted as bits.
-"""
+"""Elements that C has no one type for: halves, bfloat16s and complex numbers. The compiler's errors choose it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from codelet_test.backends.native.build_spec import AKA, BuildRetry
+from codelet_test.backends.native.build_spec import AKA, BuildRetry, type_chosen_by
 from codelet_test.backends.native.call import Call
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
@@ -16,6 +12,8 @@ from codelet_test.numerics.formats import Format
 _UNSIGNED = r"(?:const )?(?:std::)?(?:_*u(?:int)?(?:16|32|64)(?:_t)?|ushort|unsigned[a-z ]*)"
 _UNSIGNED_CAST = rf"(?:\(|cast<) *{_UNSIGNED} *[)>][ (]*"
 _STRUCT = r"'(?:const )?((?:struct |union )?[\w:]+)(?: ?&)?'"
+_OURS = rf"'(?:const )?ct_complex\d+'{AKA}"
+_THEIRS = rf"'(?:const )?([^'*&]+?) ?&?'{AKA}"
 
 
 def is_narrow(fmt: Format) -> bool:
@@ -24,6 +22,12 @@ def is_narrow(fmt: Format) -> bool:
 
 @dataclass(frozen=True)
 class NarrowElements:
+    """A half or a bfloat16 is a number, unless the code wants it as 16 bits or as a struct.
+
+    C would convert a number to an integer parameter without a word. So each operand's elements are read as a type
+    named after it, and the compiler's errors about that type tell which operands are wanted as bits.
+    """
+
     call: Call
     operands: tuple[Operand, ...]
 
@@ -63,7 +67,7 @@ class NarrowElements:
             yield f"typedef {value} ct_value_{name};"
             yield f"CT_HELPER ct_value_{name} ct_read_{name}(const void *place) {{"
             yield f"  return (ct_value_{name})ct_value_of_{fmt}(ct_bits_at(place));\n}}"
-            if struct := _struct_of(name, applied):
+            if struct := type_chosen_by(f"struct {name}", applied):
                 yield f"typedef char a_struct_that_holds_a_{fmt}_must_have_2_bytes[sizeof({struct}) == 2 ? 1 : -1];"
 
     def probes(self, applied: frozenset[str]) -> Iterator[str]:
@@ -137,7 +141,8 @@ class NarrowElements:
     def _with_reads(self, call: Call, applied: frozenset[str]) -> Call:
         for operand in self._read():
             text = call.text
-            carrier = _struct_of(operand.name, applied) or ("ct_bits16" if self._is_bits(operand, applied) else "")
+            struct = type_chosen_by(f"struct {operand.name}", applied)
+            carrier = struct or ("ct_bits16" if self._is_bits(operand, applied) else "")
             opening = f"(*({carrier} *)(void *)&" if carrier else f"ct_read_{operand.name}(&"
             edits = [edit for start, stop in call.reads(operand.name) for edit in ((start, opening), (stop, ")"))]
             for position, inserted in sorted(edits, reverse=True):
@@ -146,6 +151,27 @@ class NarrowElements:
         return call
 
 
-def _struct_of(name: str, applied: frozenset[str]) -> str:
-    prefix = f"struct {name} "
-    return min((each.removeprefix(prefix) for each in applied if each.startswith(prefix)), default="")
+def complex_retries(operands: Sequence[Operand]) -> Iterator[BuildRetry]:
+    """Yields the retries for code that takes its own type by value, in place of the language's complex one."""
+    if any(operand.format.is_complex for operand in operands):
+        for pattern in (
+            rf"expected {_THEIRS} but argument is of type {_OURS}",
+            rf"{_OURS} to (?:parameter of incompatible type )?{_THEIRS}",
+            rf"reference of type {_THEIRS} from expression of type {_OURS}",
+            rf"assigning to (?:type )?{_OURS} from (?:incompatible )?type {_THEIRS}",
+            rf"operand types are {_OURS} and {_THEIRS}",
+        ):
+            yield BuildRetry(r"complex as \1", pattern, is_guess=True)
+
+
+def complex_declarations(formats: Sequence[Format], applied: frozenset[str]) -> Iterator[str]:
+    """Yields the declarations of `ct_complex64` and `ct_complex128`, where they are used."""
+    theirs = type_chosen_by("complex as", applied)
+    for fmt in dict.fromkeys(fmt for fmt in formats if fmt.is_complex):
+        if theirs:
+            yield f"typedef {theirs} ct_{fmt.name};"
+            yield f"typedef char a_{fmt.name}_must_have_{fmt.size}_bytes[sizeof(ct_{fmt.name}) == {fmt.size} ? 1 : -1];"
+        else:
+            yield from ("#ifdef __cplusplus", "#include <complex>")
+            yield from (f"typedef std::complex<{fmt.part.name}> ct_{fmt.name};", "#else")
+            yield from (f"typedef {fmt.part.name} _Complex ct_{fmt.name};", "#endif")
