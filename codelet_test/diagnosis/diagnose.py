@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Sequence
 
 from codelet_test.diagnosis.findings import Diagnosis, Pattern, Placement, Reruns, SuggestedFlags, survey_in
-from codelet_test.diagnosis.history import failing_alone, first_failing_power, reruns_of
-from codelet_test.diagnosis.lanes import lane_patterns
-from codelet_test.diagnosis.placement import alias_patterns, alignment_patterns, size_patterns
+from codelet_test.diagnosis.placement import alias_patterns, alignment_patterns, lane_patterns, size_patterns
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.diagnosis.shrink import shrink
-from codelet_test.diagnosis.siblings import sibling_patterns
-from codelet_test.diagnosis.suggested_flags import flags_text, is_plausible, only_removes_a_trigger, still_fails_with
-from codelet_test.diagnosis.trigger import trigger_of
-from codelet_test.diagnosis.values import kind_patterns, value_patterns
+from codelet_test.diagnosis.shrink import failing_alone, first_failing_power, reruns_of, shrink
+from codelet_test.diagnosis.suggested_flags import (
+    flags_text,
+    is_plausible,
+    only_removes_a_trigger,
+    sibling_patterns,
+    still_fails_with,
+)
+from codelet_test.diagnosis.values import kind_patterns, trigger_of, value_patterns
 from codelet_test.model.result import Result
 
 _MOST_FURTHER_FLAGS = 2

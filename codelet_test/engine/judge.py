@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.engine import recurrence, stretched
-from codelet_test.engine.cycles import with_cycles
 from codelet_test.engine.describe import ValueFaults
-from codelet_test.engine.events import faults_of
-from codelet_test.engine.fp_flags import false_flag_faults
+from codelet_test.engine.events import false_flag_faults, faults_of
 from codelet_test.engine.helpers import Faults, HelperFailures, encode
 from codelet_test.engine.observe import Run, observe
-from codelet_test.engine.timing import timings
+from codelet_test.engine.performance import timings, with_cycles
 from codelet_test.engine.values import ValueCheck, WrongValues, avoided_values
 from codelet_test.inputs.uniform import has_undefined_inputs
 from codelet_test.model.case import Arrays, Case, Layout

@@ -1,17 +1,41 @@
-"""Prepares subjects, and takes tests through `judge` in this process."""
+"""Makes subjects of loaded kernels, prepares them, and takes their tests through `judge` in this process."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
+from codelet_test.engine.helpers import reference_outputs
 from codelet_test.engine.judge import judge
 from codelet_test.errors import attributed_to
+from codelet_test.inputs.fold_source import FoldRows
+from codelet_test.inputs.stream_source import StreamSource
+from codelet_test.ipu.sizing import RowSizing
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Mode
 from codelet_test.model.result import Result
 from codelet_test.model.settings import Settings
+from codelet_test.model.source import Loaded
 from codelet_test.model.subject import Subject
+from codelet_test.reference.by_kernel import ByKernel
+from codelet_test.reference.choose import reference_for
 
 # A group's operands, expected values and sentinels are all in memory at once.
 _GROUP_BYTES = 2**21
+
+
+def subject_of(loaded: Loaded) -> Subject:
+    """Returns it with the reference, the data source and the sizing that suit its spec."""
+    spec, helpers = loaded.spec, loaded.helpers
+    has_reference_call = any(helper.role == "reference" for helper in helpers)
+    return Subject(
+        spec=spec,
+        kernel=loaded.kernel,
+        reference=ByKernel(partial(reference_outputs, helpers)) if has_reference_call else reference_for(spec),
+        data=FoldRows() if spec.operation.is_fold else StreamSource(),
+        sizing=RowSizing(loaded.naming.name, spec.signature, loaded.column_multiple),
+        naming=loaded.naming,
+        helpers=helpers,
+        estimate=loaded.estimate,
+    )
 
 
 def prepare(subjects: Iterable[Subject], settings: Settings, mode: Mode = "watch") -> list[str]:

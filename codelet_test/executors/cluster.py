@@ -13,7 +13,7 @@ from typing import Any
 from codelet_test.errors import UsageError
 from codelet_test.executors import remote
 from codelet_test.executors.interface import Function, RemoteExecutor, Reply, Shared
-from codelet_test.executors.payload import Payload, unpickled
+from codelet_test.executors.remote import Payload, unpickled
 
 _CONNECT_SECONDS = 3
 # How long a cluster may be without workers: at the start, or while lost ones are replaced.

@@ -12,8 +12,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from codelet_test.executors.interface import Answer, Function, IsHeavy, RemoteExecutor, Reply, Shared, Task, never
-from codelet_test.executors.resources import kills_for_memory
-from codelet_test.executors.signals import fork
+from codelet_test.executors.system import fork, kills_for_memory
 
 if TYPE_CHECKING:
     from codelet_test.executors.worker import WorkerProcess

@@ -10,11 +10,10 @@ import numpy as np
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.operation import Expression
-from codelet_test.inputs.block_data import block_runs, sample_blocks, sample_length
+from codelet_test.inputs.blocks import block_runs, lane_vectors, sample_blocks, sample_length
 from codelet_test.inputs.domain import Domain, domain_of, has_ordered_bounds, steps_are_defined
 from codelet_test.inputs.draws import Draws, draw_complex, draw_scales
 from codelet_test.inputs.edges import edge_values, uniform_values
-from codelet_test.inputs.lanes import lane_vectors
 from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import FORMATS, Array, Format
 from codelet_test.numerics.parts import joined
@@ -26,7 +25,7 @@ from codelet_test.operations.table import CAST
 # from the whole range take turns. Then come a run of moderate values alone, for the fast path that one special
 # lane would switch off, and a run from the whole range. Last come uniform runs, of one special value each, for the
 # short cuts that a kernel takes when a whole vector is zero, one or NaN. For a quantiser, the sample blocks of
-# `block_data.py` follow them.
+# `blocks.py` follow them.
 _TURN = 3
 _RUN = 512
 # It holds an aligned vector of 64 elements, wherever it starts.
@@ -50,7 +49,7 @@ class Stream:
     operation: Operation
     domains: tuple[Domain, ...]
     target: Format
-    # With --lanes, the blocks are followed by the vectors of `lanes.py`.
+    # With --lanes, the blocks are followed by those of `lane_vectors`.
     lanes: int = 0
     boundaries: tuple[bytes, ...] = ()
     # The elements in a block of the kernel's own, which has nothing to do with the stream's blocks.

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from codelet_test.inputs.block_data import SAMPLE_KINDS, random_structs
+from codelet_test.inputs.blocks import SAMPLE_KINDS, random_structs
 from codelet_test.inputs.domain import go_together, has_overflowing_quotient, needs_matching_inputs
 from codelet_test.inputs.draws import indices_within
 from codelet_test.inputs.stream import LEAD_IN, UNIFORM_RUN, Stream, is_scale, stream_of

@@ -1,6 +1,6 @@
-"""Which tests a run holds: subjects, times sizes, times alignments."""
+"""Which tests a run holds: subjects, times sizes, times alignments, less what a kernel's contract leaves out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
@@ -11,12 +11,11 @@ from codelet_test.model.case import Case, InputValues, Offsets, Size
 from codelet_test.model.limits import MAX_ELEMENTS, MAX_TESTS, TILE_BYTES, round_up
 from codelet_test.model.settings import Settings
 from codelet_test.model.signature import Operand, Signature
+from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 from codelet_test.plan.batches import checked_footprint, is_too_long
-from codelet_test.plan.left_out import check_something_is_left, contract_text, legal_count
 from codelet_test.plan.sizes import Sizes
-from codelet_test.plan.stretched import stretching_obstacle
-from codelet_test.plan.sweep import sweep
+from codelet_test.plan.sweep import stretching_obstacle, sweep
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,3 +207,68 @@ def _check_blocks(signature: Signature, sizes: Sizes) -> None:
 
 def _smallest_element(subject: Subject) -> int:
     return min(operand.format.alignment for operand in subject.spec.signature.operands)
+
+
+def legal_count(subject: Subject, part: Size | range) -> int:
+    """Returns how many of these sizes the kernel's contract allows."""
+    if isinstance(part, range):
+        return len(range(subject.spec.legal_length(part.start), part.stop, subject.spec.contract.size_multiple))
+    return int(all(subject.spec.legal_length(length) == length for length in subject.sizing.lengths_in(part)))
+
+
+def check_something_is_left(subject: Subject, sizes: Sizes) -> None:
+    """A size of 0 is a test if the user gave nothing else, but not if it is all that the contract spares."""
+    if not _left_out(subject, sizes) or any(_keeps_an_element(subject, part) for part in sizes.parts):
+        return
+    nearest = subject.spec.legal_length(max(*subject.sizing.lengths_in(next(iter(sizes))), 1))
+    if lanes := subject.spec.signature.lanes:
+        raise UsageError(f"no --size is whole vectors of --lanes {lanes}; the next that fits is {nearest}", "--size")
+    raise UsageError(
+        f"no size is left that has an element and fits {contract_text(subject.spec)}, so {subject.spec.label} "
+        f"would be tested on nothing; the next that fits is {nearest}",
+        "--size",
+    )
+
+
+def left_out_notes(subjects: Iterable[Subject], sizes: Sizes) -> list[str]:
+    labels: dict[str, list[str]] = {}
+    everyone = list(subjects)
+    for subject in everyone:
+        if count := _left_out(subject, sizes):
+            verb = "was" if count == 1 else "were"
+            note = f"{count:,} of {len(sizes):,} sizes {verb} left out by {contract_text(subject.spec)}"
+            labels.setdefault(note, []).append(subject.spec.label)
+    notes = []
+    for note, own in labels.items():
+        if len(own) < len(everyone):
+            note += f", for {own[0]}"
+        if 1 < len(own) < len(everyone):
+            note += f" and {len(own) - 1} more"
+        notes.append(note)
+    return notes
+
+
+def contract_text(spec: Spec) -> str:
+    """Returns the flags that limit a kernel's sizes."""
+    contract, lanes, block, limits = spec.contract, spec.signature.lanes, spec.signature.block, []
+    if contract.min_size:
+        limits.append(f"--min-size {contract.min_size}")
+    if lanes:
+        limits.append(f"--lanes {lanes}")
+    if block > 1:
+        limits.append(f"the blocks of {block} that --operand gives")
+    if contract.size_multiple not in (1, lanes, block):
+        limits.append(f"--size-multiple {contract.size_multiple}")
+    return " and ".join(limits)
+
+
+def _left_out(subject: Subject, sizes: Sizes) -> int:
+    if not subject.spec.contract.min_size and subject.spec.contract.size_multiple == 1:
+        return 0
+    return len(sizes) - sum(legal_count(subject, part) for part in sizes.parts)
+
+
+def _keeps_an_element(subject: Subject, part: Size | range) -> bool:
+    if isinstance(part, range):
+        return legal_count(subject, range(max(part.start, 1), part.stop)) > 0
+    return legal_count(subject, part) > 0 and any(subject.sizing.lengths_in(part))

@@ -1,18 +1,21 @@
-"""The default sweep of a user's kernel: the sizes, alignments and edge values that find bugs."""
+"""The default sweep of a user's kernel: the sizes, alignments and edge values that find bugs.
 
+With --thorough it ends with stretched tests, of billions of elements. Few are drawn, and the backend repeats them.
+"""
+
+import itertools
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from random import Random
 
 from codelet_test.inputs.uniform import BODY_AND_TAIL
 from codelet_test.model.case import Case, Offsets, Size
-from codelet_test.model.limits import SMALL_SIZES
+from codelet_test.model.limits import NATIVE_VECTOR_BYTES, SMALL_SIZES, WINDOW, round_up
 from codelet_test.model.settings import Settings
 from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 from codelet_test.plan.batches import fits
-from codelet_test.plan.skews import skews
-from codelet_test.plan.stretched import stretched_cases
 
 _LARGE_SIZES = [2**power + step for power in range(8, 17) for step in (-1, 0, 1)] + [70_001]
 # Between those, for loops that work in blocks of some other length. No two have the same remainder by 64.
@@ -22,6 +25,12 @@ _LONG_BYTES, _LONG_TAIL = 2**24, 4157
 _MANY_CALLS, _MANY_CALLS_WHEN_THOROUGH, _MOST_CALLED_ELEMENTS = 2200, 70_000, 2**27
 # For each part of the sweep, where --min-size or --size-multiple makes every test large.
 _MOST_ELEMENTS, _FEWEST_TESTS = 2**22, 4
+# Code tells placements apart by their low bits: those of the narrowest vector, and then those of wider ones.
+_NARROWEST_VECTOR = 16
+# How far a stretched test goes past its power of two: a whole row of a matrix, and a tail for any vector loop.
+_BEYOND = 8 * WINDOW + 77
+# By the words of a note. The first leaves a loop with an `int` count room to step past it.
+_STRETCHED_COUNTS = {"near and past 2^31": 2**31 - 2**24, "past 2^31": 2**31, "past 2^32": 2**32}
 
 
 def sweep(subject: Subject, settings: Settings, align_starts: tuple[int, ...] = ()) -> Iterator[Case]:
@@ -127,3 +136,89 @@ def _long_lengths(spec: Spec, settings: Settings) -> list[int]:
     if settings.thorough:
         lengths.append(2**24)
     return [length + _LONG_TAIL for length in lengths if length > spec.contract.min_size]
+
+
+def skews(operands: Sequence[Operand]) -> Iterator[Offsets]:
+    """Yields endless placements, the same on every run, with the operands misaligned by different amounts.
+
+    Four kinds take turns: all differ; one is aligned and the others differ; all but one are alike; all suit narrow
+    vectors but no wider.
+    """
+    random = Random(0)
+    for turn in itertools.count():
+        kind, chosen = turn % 4, turn // 4 % len(operands)
+        step = _NARROWEST_VECTOR if kind == 3 else 1
+        offsets: list[int] = []
+        for operand in operands:
+            offsets.append(_unlike(offsets, max(operand.alignment, step), random))
+        if kind == 1:
+            offsets[chosen] = 0
+        elif kind == 2 and len(operands) > 2:
+            offsets = [offset if index == chosen else offsets[chosen - 1] for index, offset in enumerate(offsets)]
+        pairs = zip(operands, offsets, strict=True)
+        yield tuple((operand.name, offset - offset % operand.alignment) for operand, offset in pairs)
+
+
+def _unlike(others: Sequence[int], step: int, random: Random) -> int:
+    """Returns a multiple of `step` that is as unlike 0 and the others in its low bits as it can be."""
+    for width in (_NARROWEST_VECTOR, 2 * _NARROWEST_VECTOR, NATIVE_VECTOR_BYTES):
+        taken = {offset % width for offset in (0, *others)}
+        if free := [offset for offset in range(0, NATIVE_VECTOR_BYTES, step) if offset % width not in taken]:
+            return free[int(random.random() * len(free))]
+    return 0
+
+
+def length_past(spec: Spec, count: int) -> int:
+    return round_up(count + _BEYOND, spec.contract.size_multiple)
+
+
+def stretched_cases(subject: Subject) -> list[Case]:
+    """Returns tests past 2^31 and 2^32 elements. A count that holds neither can still take a byte offset past both."""
+    under, *past = _stretched(subject)
+    if runnable := [case for case in past if not stretching_obstacle(subject, case)]:
+        return runnable
+    return [] if stretching_obstacle(subject, under) else [under]
+
+
+def stretching_notes(subjects: Sequence[Subject], settings: Settings) -> list[str]:
+    """Returns which of those tests a sweep leaves out, and why."""
+    if not (settings.thorough and settings.is_sweep):
+        return []
+    apart = [subject for subject in subjects if not subject.spec.signature.aliased]
+    return list(dict.fromkeys(filter(None, map(_stretching_note, apart or subjects))))
+
+
+def stretching_obstacle(subject: Subject, case: Case) -> str | None:
+    """Returns why a test of so many elements can't be run, if it can't."""
+    if not case.stretched_to:
+        return None
+    if case.align or case.offsets or case.calls > 1:
+        return "past 2^28 elements a test has aligned operands and one call"
+    # A compiled kernel needs a build to answer, so what the spec rules out is said first.
+    if subject.kernel.traits.speed == "compiled" and (reason := _reason_in(subject.spec)):
+        return reason
+    return subject.kernel.unfit_reason(subject.spec, case)
+
+
+def _stretched(subject: Subject) -> Iterator[Case]:
+    return (subject.sized(length_past(subject.spec, count)) for count in _STRETCHED_COUNTS.values())
+
+
+def _stretching_note(subject: Subject) -> str:
+    for sizes, case in zip(_STRETCHED_COUNTS, _stretched(subject), strict=True):
+        if reason := stretching_obstacle(subject, case):
+            return f"sizes {sizes} were not checked: {reason}"
+    return ""
+
+
+def _reason_in(spec: Spec) -> str | None:
+    signature = spec.signature
+    if spec.operation.is_fold:
+        return "a reduction's result can't be judged from a part of its row"
+    if spec.contents or signature.block > 1 or any(each.axes and not each.is_full for each in signature.operands):
+        return "the operands are not plain rows of numbers with one output"
+    if spec.operation.is_unnamed:
+        return "without an --operation or --expr, a result may depend on more than its own element"
+    if signature.aliased:
+        return "they are run only with the operands apart, and not under --alias"
+    return None

@@ -9,9 +9,9 @@ import numpy as np
 from codelet_test.model.result import Result
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.text import decimals
+from codelet_test.report.profile import tile_loads, tile_table
 from codelet_test.report.summary import RunSummary
 from codelet_test.report.terminal import Terminal
-from codelet_test.report.tiles import tile_loads, tile_table
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.execution import TensorExecution
 from codelet_test.tensor.tensors import Tensor

@@ -11,9 +11,8 @@ from codelet_test.model.subject import Subject
 from codelet_test.numerics.text import decimals
 from codelet_test.report import failure
 from codelet_test.report.console import Console
-from codelet_test.report.profile import LineProfile
+from codelet_test.report.profile import LineProfile, tile_table
 from codelet_test.report.summary import ALL_PASSED, STATUSES, RunSummary, SessionSummary
-from codelet_test.report.tiles import tile_table
 
 
 class TextReport(Protocol):

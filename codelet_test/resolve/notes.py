@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from codelet_test.engine.cycles import LEAST_SWEPT_CYCLES
+from codelet_test.engine.performance import LEAST_SWEPT_CYCLES
 from codelet_test.errors import UsageError
 from codelet_test.model.subject import Subject
 from codelet_test.operations.spellings import spelling_of
 from codelet_test.operations.table import CAST, CONVERSIONS
-from codelet_test.plan.left_out import left_out_notes
-from codelet_test.plan.selection import Selection
-from codelet_test.plan.stretched import stretching_notes
+from codelet_test.plan.selection import Selection, left_out_notes
+from codelet_test.plan.sweep import stretching_notes
 from codelet_test.poplibs.choice import CatalogueFilter
 from codelet_test.resolve.request import Request
 

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
 
-from codelet_test.engine.subjects import subject_of
+from codelet_test.engine.running import subject_of
 from codelet_test.errors import UsageError
 from codelet_test.model.kernel import Mode
 from codelet_test.model.settings import NATIVE, DeviceType, Settings

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from codelet_test.engine.running import prepare
 from codelet_test.executors.interface import Executor, InProcess
 from codelet_test.executors.pool import ProcessPool
-from codelet_test.executors.resources import all_cores
+from codelet_test.executors.system import all_cores
 from codelet_test.model.kernel import Mode
 from codelet_test.plan.selection import Selection
 from codelet_test.resolve.request import Request
@@ -43,7 +43,7 @@ class ExecutorFactory(ExitStack):
         """`select` made the selection. A cluster's workers make it again, and prepare it for `mode`."""
         if request.scheduler:
             from codelet_test.executors.cluster import ClusterExecutor
-            from codelet_test.executors.payload import Payload
+            from codelet_test.executors.remote import Payload
 
             payload = Payload.of(partial(_rebuilt, request, select, mode), _users_files(request, selection))
             return closing(ClusterExecutor(self.connect(request.scheduler), payload))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, redirect_stdout
 
-from codelet_test.executors.signals import uninterrupted
+from codelet_test.executors.system import uninterrupted
 from codelet_test.report.baseline import baseline_lines
 from codelet_test.report.console import Console
 from codelet_test.report.summary import SessionSummary, closing_notes

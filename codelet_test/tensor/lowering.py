@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codelet_test.engine.subjects import subject_of
+from codelet_test.engine.running import subject_of
 from codelet_test.errors import UsageError
 from codelet_test.expr.tree import Apply, Constant, Input, Node
 from codelet_test.model.subject import Subject

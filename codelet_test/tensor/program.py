@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.engine.subjects import subject_of
+from codelet_test.engine.running import subject_of
 from codelet_test.errors import UsageError
 from codelet_test.ipu.forms import FORMS
 from codelet_test.ipu.naming import CatalogueEntry

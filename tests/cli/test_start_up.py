@@ -12,8 +12,8 @@ print(*sys.modules, file=sys.stderr)
 """
 OURS = """
     api popops accuracy tensor backends.native backends.ipu_asm backends.tile.isolated expr.parse cli.completion
-    executors.cluster executors.payload executors.remote executors.worker resolve.tensor session.listing
-    session.measuring session.tensors report.html_page report.junit report.markdown report.for_pytest
+    executors.cluster executors.remote executors.worker resolve.tensor session.listing
+    session.measuring session.tensors report.html_report report.junit report.markdown report.for_pytest
 """
 LIBRARIES = "scipy gmpy2 ml_dtypes rich tabulate distributed multiprocessing subprocess pytest"
 

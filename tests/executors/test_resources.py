@@ -9,8 +9,6 @@ import pytest
 from helpers import ADD_HALF, COMMAND, codelet_file, elementwise, refusal, report
 from processes import Family, until
 
-from codelet_test.executors import resources
-
 V1 = "cgroup cgroup rw,cpu,cpuacct"
 V2 = "cgroup2 cgroup2 rw"
 
@@ -29,9 +27,9 @@ def test_the_default_jobs_heed_a_quota(tmp_path, monkeypatch, group, root, syste
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(resources, "_PROC", tmp_path)
+    monkeypatch.setattr(system, "_PROC", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
-    assert resources.all_cores() == cores
+    assert system.all_cores() == cores
 
 
 def negate():

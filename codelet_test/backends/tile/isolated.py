@@ -11,7 +11,7 @@ from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.tile.execution import Outcome
 from codelet_test.backends.tile.kernel import TileKernel
 from codelet_test.backends.tile.row import register_type
-from codelet_test.executors.signals import fork
+from codelet_test.executors.system import fork
 from codelet_test.model.kernel import Event, Job
 
 # The child's own alarm comes first, and can name the line. This is for a hang that no Python signal handler ends.

@@ -11,7 +11,7 @@ import pytest
 from helpers import ADD_HALF, EXAMPLES, cli, codelet_file, elementwise, report
 from kernels import adding, needs_compiler
 
-from codelet_test.report.html_page import listing
+from codelet_test.report import html_report
 
 # One worker starts the browser.
 pytestmark = pytest.mark.xdist_group("browser")
@@ -74,7 +74,7 @@ def test_failures_come_first_with_a_map_and_a_command(visit, browser, path):
 
 
 def test_the_list_filters_and_opens_tests_of_any_chunk(visit, path, monkeypatch):
-    monkeypatch.setattr(listing, "_CHUNK", 7)
+    monkeypatch.setattr(html_report, "_CHUNK", 7)
     names = ("unwritten_odd_element", "crash_on_empty_input")
     tests = report(*FAULTY, *names, "--size", "0..39", "--html", path)["tests"]
     in_order = [test["name"] for test in sorted(tests, key=lambda test: test["status"])]
@@ -179,9 +179,9 @@ def test_what_users_wrote_stays_text(visit, path, tmp_path):
 
 
 def test_past_its_limits_the_page_says_what_it_leaves_out(visit, path, monkeypatch):
-    monkeypatch.setattr(listing.Listing, "MOST_LISTED", 12)
-    monkeypatch.setattr(listing, "_CHUNK", 8)
-    monkeypatch.setattr(listing, "_DETAIL_BYTES", 1)
+    monkeypatch.setattr(html_report.Listing, "MOST_LISTED", 12)
+    monkeypatch.setattr(html_report, "_CHUNK", 8)
+    monkeypatch.setattr(html_report, "_DETAIL_BYTES", 1)
     tests = report(*FAULTY, "unwritten_odd_element", "--size", "1..40", "--html", path)["tests"]
     failed = [test for test in tests if test["faults"]]
     page = visit(path)

@@ -1,11 +1,18 @@
-"""Gives a verdict the cycles of the run's device, and compares them with those of another."""
+"""Measures a test's speed: its cycles on the run's device and on another, or its time on this machine."""
 
-from codelet_test.model.case import Case
+from collections.abc import Sequence
+
+from codelet_test.engine.helpers import encode, helper_spec
+from codelet_test.engine.observe import observe
+from codelet_test.model.case import Arrays, Case, Layout
 from codelet_test.model.fault import Fault
-from codelet_test.model.kernel import Metrics
+from codelet_test.model.kernel import Kernel, Metrics, Timing
+from codelet_test.model.reference import expect_elements
 from codelet_test.model.result import CycleComparison, Verdict
 from codelet_test.model.settings import Settings
+from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
+from codelet_test.numerics.formats import Array
 
 # Assembly has a set-up of its own, which below this many cycles can differ from the estimate's by the threshold.
 LEAST_SWEPT_CYCLES = 2000
@@ -46,3 +53,25 @@ def _fault(comparison: CycleComparison) -> Fault:
     if first > 1.5 * second:
         message += "\nlook for accesses narrower than 64 bits, work done twice, or workers left idle"
     return Fault("cycles", message)
+
+
+def timings(subject: Subject, cases: Sequence[Case], settings: Settings) -> dict[int, Timing]:
+    """Returns them by the test's index, with the time of --reference-call on the same values if there is one."""
+    if not cases:
+        return {}
+    spec, layout, helper = subject.spec, Layout(cases), subject.helper("reference")
+
+    def evaluate(inputs: Arrays) -> Array:
+        return expect_elements(subject.reference, spec, inputs, settings).stored
+
+    def timed(kernel: Kernel, spec: Spec) -> dict[int, Timing]:
+        metrics = observe(kernel, spec, layout, inputs, settings, "time").seen.metrics
+        return {test: each.timing for test, each in metrics.items() if each.timing}
+
+    values = subject.data.typical(spec, layout, settings.seed or 1, None if helper or spec.contents else evaluate)
+    inputs = encode(subject.helpers, spec, layout, values, settings).outputs
+    found = timed(subject.kernel, spec)
+    for test, other in timed(helper.kernel, helper_spec(helper, spec)).items() if helper else ():
+        if test in found:
+            found[test] = found[test]._replace(reference_ns_per_element=other.ns_per_element)
+    return found

@@ -1,10 +1,13 @@
-"""Inputs for kernels that work on blocks: sample blocks of each kind, runs that share a scale, and random structs."""
+"""Inputs for kernels that take several elements at once: a quantiser's blocks, structs, and vectors for `--lanes`."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from codelet_test.inputs.domain import Domain
 from codelet_test.inputs.draws import Draws, KeyedDraws
 from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import encode
 from codelet_test.numerics.structs import Struct, bytes_of
 
@@ -17,6 +20,12 @@ SAMPLE_KINDS = 8
 _MOST_ROUNDS, _MOST_SAMPLE_ELEMENTS = 16, 32_768
 # Their largest values, where the domain is too wide to say what is usual.
 _USUAL_REACH, _WIDEST_REACH = 128, 2**15
+# A vector's ordinary lanes all come from one of these ranges. No one range suits both asin and acosh.
+_FLOAT_RANGES = np.array([(1 / 16, 1), (1, 10), (-10, 10)])
+_INTEGER_RANGES = np.array([(1, 11), (1, 100), (-100, 100)])
+_ORDINARY_VECTORS = 384
+# Beyond this, a special value gets only some of the lanes.
+_MOST_LANE_ELEMENTS = 2**21
 
 
 def sample_length(block: int) -> int:
@@ -94,3 +103,34 @@ def random_structs(fmt: Struct, positions: Array, seed: int) -> Array:
             size = count * part.size
             raw[:, field.offset : field.offset + size] = bytes_of(values).reshape(len(positions), size)
     return raw.ravel().view(fmt.dtype)
+
+
+def lane_vectors(domains: Sequence[Domain], specials: Sequence[Array], lanes: int, seed: int) -> list[Array]:
+    """Returns for each input ordinary vectors, then each of `specials` in each lane of an ordinary vector.
+
+    One special lane often sends all of them down a slow path, so each vector has at most one.
+    """
+    count, kinds = len(specials[0]), len(_FLOAT_RANGES)
+    # The combinations of several inputs are many, and take turns with the ranges.
+    turns = min(lanes * kinds if len(domains) == 1 else lanes, max(_MOST_LANE_ELEMENTS // (count * lanes), 1))
+    special, turn = np.divmod(np.arange(count * turns), turns)
+    places = (_ORDINARY_VECTORS + np.arange(count * turns)) * lanes + (special + turn) % lanes
+    ranges = np.repeat(np.append(np.arange(_ORDINARY_VECTORS), special + turn) % kinds, lanes)
+    draws = Draws(len(ranges), seed, lanes)
+    inputs = [_ordinary(domain, ranges, draws) for domain in domains]
+    for values, each in zip(inputs, specials, strict=True):
+        values[places] = each[special]
+    return inputs
+
+
+def _ordinary(domain: Domain, ranges: Array, draws: Draws) -> Array:
+    fmt = domain.format.part
+    low, high = np.clip(_FLOAT_RANGES if fmt.is_float else _INTEGER_RANGES, fmt.lowest, fmt.highest + 1.0)[ranges].T
+
+    def drawn() -> Array:
+        numbers = low + (high - low) * draws.fractions()
+        if fmt.is_float:
+            return encode(fmt, np.clip(numbers, fmt.lowest, fmt.highest))
+        return np.floor(numbers).astype(fmt.dtype)
+
+    return domain.confine(joined(drawn(), drawn()) if domain.format.is_complex else drawn(), draws.fractions())

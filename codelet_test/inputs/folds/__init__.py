@@ -1,1 +1,0 @@
-"""The inputs of reductions, which come in rounds."""
