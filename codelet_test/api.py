@@ -18,10 +18,10 @@ from codelet_test.model.result import Result
 from codelet_test.poplibs.compute import compute
 from codelet_test.report.console import Console
 from codelet_test.report.summary import SessionSummary, closing_notes
-from codelet_test.session.diagnosing import diagnose_failures
 from codelet_test.session.executors import ExecutorFactory
 from codelet_test.session.reporting import load_baselines
 from codelet_test.session.run import Run
+from codelet_test.session.session import diagnose_failures
 
 __all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "codelet", "compute", "pytest_tests", "run"]
 

@@ -20,8 +20,7 @@ from codelet_test.operations.operation import Operation
 from codelet_test.operations.spellings import POPLIBS_NAMES, camel_case
 from codelet_test.operations.table import CAST, OPERATIONS, check_conversion, operation_named
 from codelet_test.poplibs import fused
-from codelet_test.tensor.array_reduction import reduce_array
-from codelet_test.tensor.arrays import CheckError, evaluate
+from codelet_test.tensor.arrays import CheckError, evaluate, reduce_array
 from codelet_test.tensor.lowering import as_lowered
 from codelet_test.tensor.operands import (
     Operands,
@@ -29,9 +28,9 @@ from codelet_test.tensor.operands import (
     expression_operands,
     format_of,
     operation_operands,
+    options_from,
     takes_destination_type,
 )
-from codelet_test.tensor.options import options_from
 
 # An expression, an operation's name, or an operation's function such as `popops.add`.
 _Mapped = str | Callable[..., Any]

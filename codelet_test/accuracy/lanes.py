@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.accuracy.calling import Results, results_for, scalar_changes
+from codelet_test.accuracy.result import Vector
 from codelet_test.accuracy.ruler import Suspects
-from codelet_test.accuracy.score import Vector
 from codelet_test.accuracy.space import Space
 from codelet_test.inputs.draws import Draws
 from codelet_test.model.settings import Settings

@@ -8,8 +8,8 @@ import numpy as np
 
 from codelet_test.accuracy.calling import results_for
 from codelet_test.accuracy.lanes import LaneResults
+from codelet_test.accuracy.result import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
 from codelet_test.accuracy.ruler import Suspects
-from codelet_test.accuracy.score import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
 from codelet_test.accuracy.space import Piece, Space, Vectors
 from codelet_test.model.settings import Settings
 from codelet_test.model.subject import Subject

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from codelet_test.accuracy.measure import measure
-from codelet_test.accuracy.result import AccuracyDetail, Coverage, result_of
-from codelet_test.accuracy.score import MOST_KEPT, Score
+from codelet_test.accuracy.result import MOST_KEPT, AccuracyDetail, Coverage, Score, result_of
 from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space, Vectors
 from codelet_test.errors import UsageError
 from codelet_test.executors.interface import Executor

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codelet_test.cli.arguments import Arguments
-from codelet_test.cli.command import Command, Query
-from codelet_test.cli.commands import BATCH, COMMANDS, LIST, command_named
+from codelet_test.cli.commands import BATCH, COMMANDS, LIST, Command, Query, command_named
 from codelet_test.cli.flags import BATCH_WIDE
 from codelet_test.errors import UsageError
 from codelet_test.resolve.request import Request
-from codelet_test.session.commands import plan_of
-from codelet_test.session.run import Plan
+from codelet_test.session.run import Plan, plan_of
 
 MAX_FILES = 10_000
 _MOST_ERRORS = 20

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from codelet_test.accuracy.result import AccuracyDetail
-from codelet_test.accuracy.score import BIN_EDGES
+from codelet_test.accuracy.result import BIN_EDGES, AccuracyDetail
 from codelet_test.model.result import Result
 from codelet_test.numerics.text import decimals
 from codelet_test.report.console import Console

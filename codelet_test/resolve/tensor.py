@@ -22,11 +22,10 @@ from codelet_test.resolve.subjects import VERDICT_FLAGS, settings_from
 from codelet_test.tensor.data import check_constants
 from codelet_test.tensor.descriptors import MappingEntry, constant_text, parse_entries, parse_shape, shape_text
 from codelet_test.tensor.lowering import Strategy, as_lowered, lower
-from codelet_test.tensor.mapping import linear, mapped
 from codelet_test.tensor.operands import destination_type, takes_destination_type
 from codelet_test.tensor.program import TensorProgram, check_memory
 from codelet_test.tensor.reduction import check_reducible, lower_reduction
-from codelet_test.tensor.tensors import Tensor
+from codelet_test.tensor.tensors import Tensor, linear, mapped
 
 _NAMES = "abc"
 # With those that can change a verdict, these repeat a run.

@@ -1,7 +1,8 @@
-"""A request that has been checked, and is ready to run."""
+"""A request that has been checked and is ready to run, and which module makes that for each command."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 
 from codelet_test.model.result import Result
 from codelet_test.report.console import Console
@@ -12,6 +13,8 @@ from codelet_test.session.executors import ExecutorFactory
 
 Batches = Generator[Sequence[Result], None, None]
 Started = tuple[Batches, TextReport]
+# Each has `plan(request)`, and is imported only for its own command. A batch is a list of requests for these.
+_MODULES = {"test": "testing", "list": "listing", "accuracy": "measuring", "tensor": "tensors"}
 
 
 @dataclass(eq=False)
@@ -49,3 +52,9 @@ def summary_for(request: Request, planned: int, notes: Iterable[str] = (), *, sh
         shard=request.shard,
         ignores_data=request.ignore_data,
     )
+
+
+def plan_of(request: Request) -> Plan:
+    """Checks a request and compiles what it needs, so that an error comes before any test."""
+    plan: Plan = import_module(f"codelet_test.session.{_MODULES[request.command]}").plan(request)
+    return plan

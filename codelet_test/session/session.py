@@ -5,17 +5,22 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, redirect_stdout
 
+from codelet_test.diagnosis.diagnose import diagnose, rerun
 from codelet_test.executors.system import uninterrupted
+from codelet_test.model.fault import ENDED_ITS_WORKER
 from codelet_test.report.baseline import baseline_lines
 from codelet_test.report.console import Console
-from codelet_test.report.summary import SessionSummary, closing_notes
+from codelet_test.report.summary import FailureGroup, RunSummary, SessionSummary, closing_notes
 from codelet_test.report.terminal import FileTable, files_table, summary_line
-from codelet_test.session.diagnosing import diagnose_failures
 from codelet_test.session.executors import ExecutorFactory
 from codelet_test.session.reporting import REPORTS, load_baselines, path_of, reports_of
 from codelet_test.session.run import Plan, Run
 
 INTERRUPTED = 130
+_MOST_DIAGNOSED = 25
+# Past those, a group's test is only run again, and only if that is quick.
+_MOST_RERUN = 250
+_LONGEST_RERUN = 4096
 
 
 def run_plans(plans: Sequence[Plan], is_quiet: bool) -> int:
@@ -114,3 +119,28 @@ class Session:
 
 def _warn(message: str) -> None:
     print(f"codelet-test: warning: {message}", file=sys.stderr)
+
+
+def diagnose_failures(summary: RunSummary) -> None:
+    """Shrinks the first groups. A run with more than these has a fault that is not about size."""
+    summary.merge_repeats_in_place()
+    groups = [group for group in summary.groups.values() if summary.shrinks and _can_be_probed(group, summary)]
+    for group in groups[:_MOST_DIAGNOSED]:
+        group.diagnosis = diagnose(group.candidates, group.kind, group.placements, group.worst_of_run)
+    for group in groups[_MOST_DIAGNOSED:_MOST_RERUN]:
+        quick = [each for each in group.candidates if each.case.elements <= _LONGEST_RERUN]
+        if quick and group.kind not in ("timeout", "cycles"):
+            group.diagnosis = rerun(quick, group.kind)
+
+
+def _can_be_probed(group: FailureGroup, summary: RunSummary) -> bool:
+    subject, comparison = group.first.subject, group.first.verdict.comparison
+    if group.kind == "cycles":
+        # A baseline knows only the run's own tests.
+        is_of_baseline = not (comparison and comparison.fails)
+        # Any assembly misses the estimate at some tiny size, which says nothing about the test that did.
+        if is_of_baseline or "trace" in subject.kernel.traits.measures:
+            return False
+    # Further tests run in this process, which must survive them.
+    crash = summary.groups.get((subject, "crash"))
+    return not (crash and ENDED_ITS_WORKER in crash.first.faults)

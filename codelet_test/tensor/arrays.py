@@ -1,25 +1,35 @@
-"""Runs an expression or a reduction on a caller's NumPy arrays."""
+"""Runs an expression or a reduction on a caller's NumPy arrays, for `popops`."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from codelet_test.backends.tile.row import register_type
-from codelet_test.errors import UsageError
-from codelet_test.expr.tree import Apply, Node, nodes_of
+from codelet_test.errors import UsageError, shortened
+from codelet_test.expr.tree import Apply, Input, Node, input_name, nodes_of, text_of
 from codelet_test.model.result import Result
-from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
+from codelet_test.numerics.text import decimals
 from codelet_test.operations.operation import Operation
+from codelet_test.operations.reductions import REDUCTIONS, SUMS, check_reduction_types, reduction_named
+from codelet_test.operations.table import CAST, OPERATIONS
+from codelet_test.reference.steps import UnroundedValue, may_be_undefined
 from codelet_test.tensor.descriptors import shape_text
 from codelet_test.tensor.execution import TensorExecution
 from codelet_test.tensor.lowering import Strategy, lower
-from codelet_test.tensor.operands import Operands, format_of
-from codelet_test.tensor.options import Options
+from codelet_test.tensor.operands import Operands, Options, format_of, operation_operands
 from codelet_test.tensor.program import TensorProgram, check_memory
 from codelet_test.tensor.reduction import check_reducible, lower_reduction
-from codelet_test.tensor.tensors import Tensor, broadcast_shape
-from codelet_test.tensor.undefined import check_defined
+from codelet_test.tensor.tensors import Tensor, broadcast_shape, element_name
+
+_CHUNK = 2**18
+_RULES = {
+    "divisor": "an integer can't be divided by zero, nor the lowest one by -1",
+    "shift count": "a shift count must be from 0 to one less than the type's width in bits",
+    "non-negative": "a negative integer has no square root",
+}
 
 
 class CheckError(AssertionError):
@@ -92,3 +102,95 @@ def _identity(operation: Operation, fmt: Format) -> int | float:
     """Returns what reducing no elements gives."""
     lowest, highest = (-math.inf, math.inf) if fmt.is_float else (fmt.lowest, fmt.highest)
     return {"MUL": 1, "LOGICAL_AND": 1, "MIN": highest, "MAX": lowest, "LOG_ADD": lowest}.get(operation.name, 0)
+
+
+def reduce_array(
+    array: Array,
+    dims: int | Sequence[int] | None,
+    name: str,
+    target: Format | None,
+    options: Options,
+    *,
+    scale: ArrayLike | None = None,
+    out: Array | None = None,
+    update: bool = False,
+) -> Array:
+    """Returns what `out` is to hold, and leaves it as it is."""
+    axes, source = _axes(dims, array.shape), format_of(array.dtype)
+    if not isinstance(name, str):
+        raise UsageError(f"the reduction {name!r} is no name; give one of {', '.join(REDUCTIONS)}")
+    operation, target = reduction_named(name), target or source
+    check_reduction_types(operation, source, target)
+    if out is not None:
+        check_output(out, target, tuple(length for axis, length in enumerate(array.shape) if axis not in axes))
+    if scale is None and not update:
+        return reduced(operation, array, axes, target, options)
+
+    is_logarithmic = operation.name == "LOG_ADD"
+    if operation.name not in SUMS and not is_logarithmic:
+        raise UsageError(f"{operation.name} takes no scale or update; only ADD, SQUARE_ADD and LOG_ADD do")
+    if scale is not None and np.ndim(scale):
+        raise UsageError(f"the scale has the shape {shape_text(np.shape(scale))}; give a single number")
+    # A sum may overflow the target's type before it is scaled.
+    wide = max(FLOAT if target == HALF else target, source, key=lambda fmt: fmt.size)
+    result = reduced(operation, array, axes, wide, options)
+    if scale is not None:
+        result = _step(OPERATIONS["ADD" if is_logarithmic else "MULTIPLY"], [result, scale], wide, options)
+    if update and out is not None:
+        both = np.stack([_step(CAST, [out], wide, options), result])
+        result = reduced(REDUCTIONS["LOG_ADD" if is_logarithmic else "ADD"], both, [0], wide, options)
+    return _step(CAST, [result], target, options)
+
+
+def _step(operation: Operation, values: Sequence[ArrayLike], target: Format, options: Options) -> Array:
+    operands = operation_operands(operation, values)
+    inputs = tuple(Input(index, fmt) for index, fmt in enumerate(operands.formats))
+    return evaluate(Apply(operation, inputs, target), operands, None, options)
+
+
+def _axes(dims: int | Sequence[int] | None, shape: tuple[int, ...]) -> list[int]:
+    if dims is None:
+        return list(range(len(shape)))
+    given = np.ravel(list(dims) if isinstance(dims, set) else dims).tolist()
+    if not all(type(dim) is int for dim in given):
+        raise UsageError(f"dims={dims!r} are not whole numbers; write reduce(array, [0, 2], 'add')")
+    for dim in given:
+        if not -len(shape) <= dim < len(shape):
+            raise UsageError(f"{dim} is no dimension of the shape {shape_text(shape)}, which has {len(shape)}")
+    axes = sorted({dim % len(shape) for dim in given})
+    if len(axes) < len(given):
+        raise UsageError(f"dims={dims!r} names a dimension twice; give it once")
+    return axes
+
+
+def check_defined(node: Node, inputs: Sequence[Tensor], values: Sequence[Array]) -> None:
+    if not may_be_undefined(node):
+        return
+    shape, ideal = broadcast_shape(inputs), UnroundedValue(node, tuple(tensor.format for tensor in inputs))
+    spread = [np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)]
+    for start in range(0, spread[0].size, _CHUNK):
+        chunks = [each.flat[start : start + _CHUNK] for each in spread]
+        is_defined = ideal.is_defined(chunks)
+        if is_defined.all():
+            continue
+        at = int(is_defined.argmin())
+        operands = ", ".join(
+            f"{input_name(index)} = {decimals(tensor.format, chunks[index][at : at + 1])[0]}"
+            for index, tensor in enumerate(inputs)
+        )
+        raise UsageError(
+            f"{shortened(text_of(node))} is undefined for {operands}, at {element_name(shape, start + at)}: "
+            f"{'; '.join(_rules(node))}. Change those values, or guard the step with select"
+        )
+
+
+def _rules(root: Node) -> list[str]:
+    rules = []
+    for step in nodes_of(root):
+        if not isinstance(step, Apply) or not step.format.is_integer:
+            continue
+        if step.operation is CAST and step.arguments[0].format.is_float:
+            rules.append(f"a float that is cast to {step.format.name} must lie in its range")
+        elif step.operation.integers in _RULES:
+            rules.append(_RULES[step.operation.integers])
+    return list(dict.fromkeys(rules))

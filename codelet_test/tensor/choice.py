@@ -9,9 +9,8 @@ from codelet_test.model.limits import VECTOR_BYTES, WORKERS, round_up
 from codelet_test.model.subject import Subject
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST
-from codelet_test.tensor.mapping import cut, piece_count, shared, total
 from codelet_test.tensor.program import Launch, vertex_named
-from codelet_test.tensor.tensors import Axis, Feed, Tensor, axes_of
+from codelet_test.tensor.tensors import Axis, Feed, Tensor, axes_of, cut, piece_count, shared, total
 
 _COMMUTING = (
     "ADD", "MULTIPLY", "MAXIMUM", "MINIMUM", "EQUAL", "NOT_EQUAL",

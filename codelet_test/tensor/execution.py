@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,39 @@ from codelet_test.model.settings import Settings
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array
 from codelet_test.tensor.program import Launch, Step, TensorProgram
-from codelet_test.tensor.result import TensorDetail
 from codelet_test.tensor.tensors import Tensor
 from codelet_test.tensor.verify import WholeCheck, coverage_faults
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TensorDetail:
+    """Its result's `batch` is its step."""
+
+    step: int
+    tile: int
+    # It counts the vertices of its step on its tile.
+    order: int
+    # For a one-worker vertex, which runs beside others on its tile: the worker that has it.
+    worker: int | None
+    # Those of the whole command: a vertex alone would not be handed the same slice.
+    flags: tuple[str, ...]
+    title: str
+
+    @property
+    def place(self) -> str:
+        return f"step {self.step} tile {self.tile}.{self.order}"
+
+    def name(self, result: Result) -> str:
+        return f"{self.place} {result.subject.name_of(result.case)}"
+
+    def baseline_key(self, result: Result) -> str:
+        return f"tensor {self.title}: {self.name(result)}"
+
+    def words(self) -> tuple[str, ...]:
+        return ("tensor", *self.flags)
+
+    def fields(self) -> dict[str, Any]:
+        return {}
 
 
 @dataclass

@@ -16,9 +16,8 @@ from codelet_test.poplibs.fused import fused_vertex
 from codelet_test.poplibs.simplify import simplify
 from codelet_test.tensor.choice import VertexSelector
 from codelet_test.tensor.descriptors import shape_text
-from codelet_test.tensor.mapping import linear
 from codelet_test.tensor.program import Launch, Step, TensorProgram, vertex_named
-from codelet_test.tensor.tensors import Feed, Tensor, broadcast_shape
+from codelet_test.tensor.tensors import Feed, Tensor, broadcast_shape, linear
 
 
 @dataclass(frozen=True, kw_only=True)

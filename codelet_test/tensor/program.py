@@ -20,8 +20,7 @@ from codelet_test.numerics.formats import Array, Format
 from codelet_test.operations.operation import Operation
 from codelet_test.poplibs import builtin
 from codelet_test.tensor.descriptors import shape_text
-from codelet_test.tensor.mapping import total
-from codelet_test.tensor.tensors import Feed, Gather, Tensor
+from codelet_test.tensor.tensors import Feed, Gather, Tensor, total
 
 
 class Launch(NamedTuple):

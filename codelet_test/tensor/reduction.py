@@ -15,9 +15,8 @@ from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import REDUCTIONS, SELECTIONS, check_reduction_types
 from codelet_test.tensor.descriptors import shape_text
-from codelet_test.tensor.mapping import Mapping, linear
 from codelet_test.tensor.program import Launch, Step, TensorProgram, vertex_named
-from codelet_test.tensor.tensors import Gather, Tensor
+from codelet_test.tensor.tensors import Gather, Mapping, Tensor, linear
 
 # A worker with fewer elements than this would spend longer on starting than on them.
 _LEAST_SHARE = 32

@@ -19,8 +19,8 @@ from codelet_test.model.reference import Expected, Inputs, expect_elements
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array
-from codelet_test.tensor.mapping import element_name
 from codelet_test.tensor.program import Step, TensorProgram
+from codelet_test.tensor.tensors import element_name
 
 _CHUNK = 2**18
 

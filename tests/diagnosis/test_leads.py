@@ -109,7 +109,7 @@ def test_a_test_that_fails_alone_is_preferred():
 
 
 def test_causes_past_those_that_are_shrunk_are_run_again_too(monkeypatch):
-    monkeypatch.setattr("codelet_test.session.diagnosing._MOST_DIAGNOSED", 0)
+    monkeypatch.setattr("codelet_test.session.session._MOST_DIAGNOSED", 0)
     out = cli(*kernel("add_keeping_size(a, b, out, n)", *ADD, "--size", 1, 2)).out
     assert "run again alone, this test passed" in out
 

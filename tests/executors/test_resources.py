@@ -42,7 +42,7 @@ def test_running_out_of_memory_is_one_line(monkeypatch, jobs, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("codelet_test.session.dispatch.judge", fail)
+    monkeypatch.setattr("codelet_test.session.testing.judge", fail)
     assert "out of memory" in refusal("--codelet", negate(), "--size", 3, "--jobs", jobs)
 
 
