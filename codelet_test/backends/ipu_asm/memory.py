@@ -14,8 +14,7 @@ from codelet_test.backends.ipu_asm.program import Instruction, Program
 from codelet_test.backends.ipu_asm.state import Row
 from codelet_test.backends.ipu_asm.stops import Trap
 from codelet_test.backends.ipu_asm.worker import GARBAGE, Worker
-from codelet_test.backends.tile.memory import store_events
-from codelet_test.backends.tile.padding import guard, guard_pattern, is_nan_padded
+from codelet_test.backends.tile.memory import guard, guard_pattern, is_nan_padded, store_events
 from codelet_test.model.kernel import Event
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES, round_up
 from codelet_test.model.signature import Operand

@@ -1,17 +1,20 @@
-"""Runs tests of a Python codelet on the tile, one at a time."""
+"""Runs one test of a Python codelet on the tile, interrupts it if it hangs, and finds its races."""
 
+import signal
+import threading
+import time
 import traceback
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE
-from codelet_test.backends.tile.alarm import Overdue
-from codelet_test.backends.tile.memory import Memory
-from codelet_test.backends.tile.padding import guard_pattern
-from codelet_test.backends.tile.races import foreign_load, shared_word
+from codelet_test.backends.common.timeouts import SLOWEST_CLOCK, TIMEOUT_MESSAGE
+from codelet_test.backends.tile.memory import Memory, guard_pattern
 from codelet_test.backends.tile.row import Access
 from codelet_test.backends.tile.worker import Worker, cycles_of
 from codelet_test.ipu.costs import Costs
@@ -21,7 +24,42 @@ from codelet_test.model.case import Case
 from codelet_test.model.kernel import Event, Job
 from codelet_test.model.limits import VECTOR_BYTES, ceil_div
 
+# Signals that come faster than they are handled would leave no time for anything else.
+_SHORTEST_INTERVAL = 0.005
 _STATE_VALUES = {"columns": columns_of, "slices": slices_of}
+_by_address = itemgetter(0)
+
+
+class Overdue(BaseException):
+    """It is no Exception, so that a codelet's own `except Exception` can't swallow it."""
+
+
+@contextmanager
+def alarm_clock(counts_cpu_time: bool) -> Iterator[Callable[[float], object]]:
+    """Gives a function that sets the alarm, or clears it for 0 seconds. Only the main thread gets signals."""
+    if threading.current_thread() is not threading.main_thread():
+        yield lambda seconds: None
+        return
+    cpu_deadline = deadline = 0.0
+
+    def ring(*_: object) -> None:
+        if time.process_time() >= cpu_deadline or time.monotonic() >= deadline:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise Overdue
+
+    def set_cpu_alarm(seconds: float) -> None:
+        nonlocal cpu_deadline, deadline
+        signal.setitimer(signal.ITIMER_REAL, seconds, max(seconds / 4, _SHORTEST_INTERVAL))
+        cpu_deadline, deadline = time.process_time() + seconds, time.monotonic() + SLOWEST_CLOCK * seconds
+
+    handler = signal.signal(signal.SIGALRM, ring)
+    earlier = signal.setitimer(signal.ITIMER_REAL, 0)
+    try:
+        yield set_cpu_alarm if counts_cpu_time else lambda seconds: signal.setitimer(signal.ITIMER_REAL, seconds)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, *earlier)
 
 
 class Outcome(NamedTuple):
@@ -155,3 +193,39 @@ def _source_line(error: BaseException) -> str:
     if not own or Path(own[-1].filename).parent == Path(__file__).parent:
         return ""
     return f"{own[-1].filename}:{own[-1].lineno}: {own[-1].line}"
+
+
+def shared_word(writes: Sequence[Access]) -> Event | None:
+    """Returns the first word that two workers wrote."""
+    reach, owner = -(2**63), 0
+    for low, high, worker, row in sorted(writes, key=_by_address):
+        if low < reach and worker != owner:
+            first, second = sorted((owner, worker))
+            text = f"workers {first} and {second} both wrote the same 32-bit word"
+            return Event("race", text, row.name, row.index, low - row.address, min(high, reach) - row.address)
+        if high > reach:
+            reach, owner = high, worker
+    return None
+
+
+def foreign_load(reads: Sequence[Access], writes: Sequence[Access]) -> Event | None:
+    """Returns the first load of bytes that another worker wrote. It is a race only if the value was used.
+
+    No two workers share a word here, or `shared_word` has already reported it.
+    """
+    merged: list[tuple[int, int, int]] = []
+    for low, high, worker, _ in sorted(writes, key=_by_address):
+        if merged and low < merged[-1][1]:
+            low, high = merged[-1][0], max(high, merged.pop()[1])
+        merged.append((low, high, worker))
+    ends = [high for _, high, _ in merged]
+    for low, high, reader, row in reads:
+        for index in range(bisect_right(ends, low), len(merged)):
+            start, stop, writer = merged[index]
+            if start >= high:
+                break
+            if writer != reader:
+                text = f"worker {reader} used a value that worker {writer} wrote"
+                span = (max(low, start) - row.address, min(high, stop) - row.address)
+                return Event("race", text, row.name, row.index, *span)
+    return None

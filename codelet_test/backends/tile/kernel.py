@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from codelet_test.backends.common.timeouts import TimeoutPolicy
-from codelet_test.backends.tile.alarm import alarm_clock
-from codelet_test.backends.tile.execution import Outcome, TileExecution
+from codelet_test.backends.tile.execution import Outcome, TileExecution, alarm_clock
 from codelet_test.backends.tile.row import Access
 from codelet_test.ipu.addresses import row_addresses
 from codelet_test.ipu.costs import Costs

@@ -12,8 +12,7 @@ from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.backends.common.compiler import CompileError, call_compiler, identity
 from codelet_test.backends.native import cache
 from codelet_test.backends.native.poplar.classes import VertexType
-from codelet_test.backends.native.poplar.source import Source
-from codelet_test.backends.native.poplar.toolchain import PROBE_NAME, compile_failure
+from codelet_test.backends.native.poplar.source import PROBE_NAME, Source, compile_failure
 from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import FORMATS, Format
 

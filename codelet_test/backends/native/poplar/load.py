@@ -10,13 +10,11 @@ from codelet_test.backends.native.build_spec import BuildSpec, language_of
 from codelet_test.backends.native.call import INPUT_NAMES, Call, name_pattern
 from codelet_test.backends.native.infer import inputs_in_words
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
-from codelet_test.backends.native.poplar.binding import bind
-from codelet_test.backends.native.poplar.choice import read_source
+from codelet_test.backends.native.poplar.binding import Request, Wanted, bind, parse_request
 from codelet_test.backends.native.poplar.classes import listed, type_named, vertex_classes
 from codelet_test.backends.native.poplar.fields import Declaration, declaration_of
-from codelet_test.backends.native.poplar.request import Request, parse_request
-from codelet_test.backends.native.poplar.roles import Wanted
 from codelet_test.backends.native.poplar.shim import cxx_type, vertex_shim
+from codelet_test.backends.native.poplar.source import read_source
 from codelet_test.backends.native.poplar.wiring import Wiring
 from codelet_test.backends.native.sources import Sources
 from codelet_test.errors import UsageError

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from codelet_test.backends.native.build_spec import BuildRetry
-from codelet_test.backends.native.poplar.buffers import Buffer, buffer_of
+from codelet_test.backends.native.poplar.binding import Buffer, buffer_of
+from codelet_test.backends.native.poplar.dialect import FOLDER
 from codelet_test.backends.native.poplar.fields import Declaration, Field
 from codelet_test.backends.native.poplar.source import Source
-from codelet_test.backends.native.poplar.toolchain import FOLDER
 from codelet_test.backends.native.poplar.wiring import LATER_INPUT, Wiring
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import QUARTER, Format

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
-from codelet_test.backends.native.poplar.binding import Binding
-from codelet_test.backends.native.poplar.buffers import buffer_of
+from codelet_test.backends.native.poplar.binding import Binding, buffer_of
 from codelet_test.backends.native.poplar.fields import Direction, Field
 from codelet_test.errors import UsageError
 from codelet_test.ipu.dims import Extent, axes_of
