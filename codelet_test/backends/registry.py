@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol
 
-from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.forms import CatalogueEntry
 from codelet_test.model.source import Claims, Loaded, Source
 
 

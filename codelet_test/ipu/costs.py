@@ -11,7 +11,7 @@ from typing import NamedTuple
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Apply, Constant, Input, nodes_of
 from codelet_test.ipu.dims import Extent, b_lengths_of, slices_of
-from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.forms import CatalogueEntry
 from codelet_test.model.case import Case
 from codelet_test.model.limits import VECTOR_BYTES, WORKERS, ceil_div
 from codelet_test.numerics.formats import FLOAT, HALF, Format

@@ -2,7 +2,7 @@
 
 from codelet_test.ipu.costs import BYTE_LOOP, Costs
 from codelet_test.ipu.dims import b_lengths_of, slices_of
-from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.forms import CatalogueEntry
 from codelet_test.model.case import Case
 from codelet_test.model.limits import WORD_BYTES, WORKERS, ceil_div
 from codelet_test.model.spec import Spec

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.operation import Expression
-from codelet_test.ipu.entry import CatalogueEntry
 from codelet_test.ipu.estimate import Estimator
-from codelet_test.ipu.forms import family_of
+from codelet_test.ipu.forms import CatalogueEntry, family_of
 from codelet_test.model.kernel import Kernel
 from codelet_test.model.limits import MAX_REDUCED, VECTOR_BYTES
 from codelet_test.model.signature import Signature
@@ -14,8 +13,6 @@ from codelet_test.model.source import Claim, Loaded
 from codelet_test.model.spec import LengthLimit, Spec
 from codelet_test.model.subject import Naming
 from codelet_test.operations.table import CAST, FILL
-
-__all__ = ["CatalogueEntry", "column_multiple", "converts", "loaded_call", "loaded_vertex"]
 
 # PopLibs has a tool for each family, which pads the names of its tests to a width of its own.
 _NAME_WIDTHS = {"unary": 70, "cast": 60}

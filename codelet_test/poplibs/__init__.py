@@ -1,1 +1,1 @@
-"""The built-in vertices, and the loading of users' own."""
+"""The built-in vertices, and the codelets that are fused from expressions."""

@@ -1,27 +1,37 @@
 """The built-in vertices: the product of forms, operations and types, less what a form can't do."""
 
 from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
 
 from codelet_test.backends.tile.kernel import TileKernel
 from codelet_test.ipu.costs import Costs
-from codelet_test.ipu.entry import CatalogueEntry
-from codelet_test.ipu.forms import ELEMENTWISE_FORMS, VertexForm, family_of
+from codelet_test.ipu.forms import ELEMENTWISE_FORMS, REDUCE_FORMS, SCALED_FORMS, CatalogueEntry, VertexForm, family_of
 from codelet_test.ipu.naming import loaded_vertex
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.model.source import Loaded
-from codelet_test.numerics.formats import FLOAT, FURTHER_FORMATS, HALF, POPLIBS_FORMATS, Format
+from codelet_test.numerics.formats import BOOL, FLOAT, FORMATS, FURTHER_FORMATS, HALF, POPLIBS_FORMATS, Format
+from codelet_test.operations.input_types import InputTypes
 from codelet_test.operations.operation import Operation
-from codelet_test.operations.table import CAST, FURTHER_OPERATIONS, OPERATIONS
+from codelet_test.operations.reductions import REDUCTIONS, SELECTIONS
+from codelet_test.operations.table import CAST, FILL, FURTHER_OPERATIONS, OPERATIONS, SCALED_OPERATIONS
+from codelet_test.poplibs.arithmetic import Arithmetic
 from codelet_test.poplibs.choice import CatalogueFilter
-from codelet_test.poplibs.conversion import arithmetic_of, has_arithmetic
-from codelet_test.poplibs.kernels import Walker
-from codelet_test.poplibs.reduce import build_reduction, reduce_candidates
-from codelet_test.poplibs.scaled import build_scaled, scaled_candidates
+from codelet_test.poplibs.compute import arithmetic_of, has_arithmetic
+from codelet_test.poplibs.kernels import REDUCTION_STEPS, Filler, Reducer, Scaler, Walker
 
 _CHARS = ("char", "schar", "uchar")
 _VARIANCE_TYPES = {"INV_STD_DEV_TO_VARIANCE": (HALF, FLOAT), "VARIANCE_TO_INV_STD_DEV": (FLOAT, HALF)}
 _OUTER_OPERATIONS = ("ADD", "SUBTRACT", "MULTIPLY")
 _NON_LINEARITIES = ("RELU", "TANH", "SIGMOID", "GELU_ERF")
+_SCALED_ARITHMETIC: dict[str, Arithmetic] = {
+    "SCALED_ADD": lambda a, b, s: a + s * b,
+    "SCALED_SUBTRACT": lambda a, b, s: a - s * b,
+    "AX_PLUS_BY": lambda a, b, s, t: s * a + t * b,
+    "AX_MINUS_BY": lambda a, b, s, t: s * a - t * b,
+    "X_MINUS_AX_PLUS_BY": lambda a, b, s, t: t * b - s * a + a,
+}
 
 
 def candidates(choice: CatalogueFilter) -> Iterator[CatalogueEntry]:
@@ -34,8 +44,8 @@ def candidates(choice: CatalogueFilter) -> Iterator[CatalogueEntry]:
                 for source, target in _type_pairs(form, operation, choice):
                     for misaligned in (False, True) if form.broadcast == "outer" else (None,):
                         yield CatalogueEntry(form.name, form, operation, source, target, misaligned)
-    yield from reduce_candidates(choice)
-    yield from scaled_candidates(choice)
+    yield from _reduce_candidates(choice)
+    yield from _scaled_candidates(choice)
 
 
 def _type_pairs(form: VertexForm, operation: Operation, choice: CatalogueFilter) -> Iterator[tuple[Format, Format]]:
@@ -100,9 +110,9 @@ def _poplibs_casts(source: Format, target: Format) -> bool:
 def build(entry: CatalogueEntry) -> Loaded:
     _, form, operation, source, target, *_ = entry
     if operation.is_fold:
-        return build_reduction(entry)
+        return loaded_vertex(entry, TileKernel(Reducer(form, operation.name), entry), (8, 4), ())
     if operation.is_scaled:
-        return build_scaled(entry)
+        return _build_scaled(entry)
     # Whole 64-bit vectors; but of narrow elements no more than one pass takes, so that small sizes spread evenly.
     lanes = VECTOR_BYTES // source.size if form.broadcast == "inner" else Costs(entry).loop.lanes
     grain = max(lanes, (VECTOR_BYTES if target.size >= WORD_BYTES else WORD_BYTES) // target.size)
@@ -123,3 +133,52 @@ def _alignments(entry: CatalogueEntry) -> tuple[int, int]:
     if form.in_place and allow_misaligned:
         return (4, 4) if form.splits_rows else (1, 1)
     return 8, 8
+
+
+def _reduce_candidates(choice: CatalogueFilter) -> Iterator[CatalogueEntry]:
+    """Yields entries only for a family or a name, since PopLibs' tools have no reductions."""
+    if not (choice.family or choice.names):
+        return
+    forms = [each for form in REDUCE_FORMS for each in (form, form.updating())]
+    operations = [operation for operation in REDUCTIONS.values() if operation.name in REDUCTION_STEPS]
+    for form, operation in product(forms, operations):
+        for source in map(FORMATS.__getitem__, operation.types.split()):
+            for target in (HALF, FLOAT) if source.is_float and operation.name not in SELECTIONS else (source,):
+                yield CatalogueEntry(form.name, form, operation, source, target)
+
+
+def _scaled_candidates(choice: CatalogueFilter) -> Iterator[CatalogueEntry]:
+    """Yields entries of PopLibs' types, and of any other that is named."""
+    for operation in SCALED_OPERATIONS:
+        if not (choice.family or choice.names or operation in choice.operations or choice.input_types):
+            continue
+        sources = dict.fromkeys((*(FORMATS[name] for name in operation.types.split()), *choice.data_types))
+        for form in SCALED_FORMS.get(operation.name, ()):
+            for source in filter(operation.accepts, sources):
+                yield CatalogueEntry(form.name, form, operation, source, source)
+            for mix in _mixes(operation, form):
+                yield CatalogueEntry(form.name, form, operation, mix[0], mix[0], input_types=mix)
+
+
+def _mixes(operation: Operation, form: VertexForm) -> list[InputTypes]:
+    if operation.name == "SCALED_ADD":
+        return [
+            (HALF, HALF, FLOAT),
+            (HALF, FLOAT, HALF),
+            (HALF, FLOAT, FLOAT),
+            (FLOAT, HALF, HALF),
+            (FLOAT, HALF, FLOAT),
+        ]
+    if operation.name == "SCALED_SUBTRACT" and not form.is_2d:
+        return [(HALF, HALF, FLOAT), (HALF, FLOAT, HALF)]
+    return [] if operation.name in ("FILL", "X_MINUS_AX_PLUS_BY") else [(HALF, HALF, FLOAT)]
+
+
+def _build_scaled(entry: CatalogueEntry) -> Loaded:
+    _, form, operation, source, *_ = entry
+    lanes = Costs(entry).loop.lanes
+    if operation is FILL:
+        # As for BOOL, nothing is converted on the way, so every bit is kept.
+        return loaded_vertex(entry, TileKernel(Filler(Walker(form, np.copy, BOOL, BOOL, lanes)), entry), (1, 1), ())
+    walker = Walker(form, _SCALED_ARITHMETIC[operation.name], source, source, max(lanes, WORD_BYTES // source.size))
+    return loaded_vertex(entry, TileKernel(Scaler(walker, entry.input_type(2)), entry), (VECTOR_BYTES,) * 2, ())

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from codelet_test.errors import UsageError, unknown_name
-from codelet_test.ipu.entry import CatalogueEntry
-from codelet_test.ipu.forms import REDUCE_FORMS, VertexForm
+from codelet_test.ipu.forms import REDUCE_FORMS, CatalogueEntry, VertexForm
 from codelet_test.numerics.formats import Format
 from codelet_test.operations.input_types import InputTypes
 from codelet_test.operations.operation import Operation

@@ -9,14 +9,13 @@ from codelet_test.backends.tile.kernel import TileKernel
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import operation_of
 from codelet_test.expr.tree import Apply, Constant, Input, Node, input_name, nodes_of
-from codelet_test.ipu.entry import CatalogueEntry
-from codelet_test.ipu.forms import fused_form
+from codelet_test.ipu.forms import CatalogueEntry, fused_form
 from codelet_test.ipu.naming import loaded_vertex
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.model.source import Loaded
 from codelet_test.numerics.formats import FORMATS, Format
 from codelet_test.operations.table import CAST
-from codelet_test.poplibs.conversion import arithmetic_of
+from codelet_test.poplibs.compute import arithmetic_of
 
 _SOURCE = '''\
 """Computes {text}, with no store between its steps."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,21 @@ from codelet_test.backends.tile.worker import Worker
 from codelet_test.ipu.forms import VertexForm
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.numerics.formats import Array, Format
-from codelet_test.poplibs import conversion
 from codelet_test.poplibs.arithmetic import Arithmetic
+from codelet_test.poplibs.compute import narrowed, widened
 
 # A broadcast operand, held in registers: its values for the elements from a start to a stop.
 Held = Callable[[int, int], Array]
+REDUCTION_STEPS: dict[str, np.ufunc] = {
+    "ADD": np.add,
+    "MUL": np.multiply,
+    "MIN": np.fmin,
+    "MAX": np.fmax,
+    "LOGICAL_AND": np.logical_and,
+    "LOGICAL_OR": np.logical_or,
+    "SQUARE_ADD": np.add,
+    "LOG_ADD": np.logaddexp,
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ class Walker:
         if not any(map(len, outputs[0])):
             return
         held = {
-            index: conversion.widened(_one_value(worker, row, 0)(0, 1), self.source)
+            index: widened(_one_value(worker, row, 0)(0, 1), self.source)
             for index, row in enumerate(inputs)
             if isinstance(row, Row)
         }
@@ -137,16 +148,14 @@ class Walker:
     ) -> None:
         """Loads, computes and stores: a body 64 bits at a time where the addresses allow, a tail by words."""
         source, count = self.source, None if is_tail else stop - start
-        values = [
-            conversion.widened(worker.load(row, start, stop, _widest(row, start, count)), source) for row in inputs
-        ]
+        values = [widened(worker.load(row, start, stop, _widest(row, start, count)), source) for row in inputs]
         if held:
-            values.append(conversion.widened(held(start, stop), source))
+            values.append(widened(held(start, stop), source))
         result = self.arithmetic(*values)
         for out in outputs:
             if out is not outputs[0]:
                 result = np.logical_not(result)
-            worker.store(out, start, conversion.narrowed(result, self.target, out.dtype), _widest(out, start, count))
+            worker.store(out, start, narrowed(result, self.target, out.dtype), _widest(out, start, count))
 
 
 _WALKS: dict[tuple[str, bool], Callable[..., None]] = {
@@ -160,6 +169,73 @@ _WALKS: dict[tuple[str, bool], Callable[..., None]] = {
     ("outer", False): Walker.outer,
     ("ternary", True): Walker.mixed_rows,
 }
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """A scaled codelet, which computes narrow floats in float and rounds them once."""
+
+    walker: Walker
+    scale_type: Format
+
+    def __call__(self, worker: Worker, a: Any, b: Any, *scales: Row) -> None:
+        if not any(map(len, a if self.walker.form.is_2d else [a])):
+            return
+        held = [widened(worker.load(row, 0, 1, row.itemsize), self.scale_type) for row in scales]
+        walker = replace(self.walker, arithmetic=lambda x, y: self.walker.arithmetic(x, y, *held))
+        (walker.plain_rows if walker.form.is_2d else walker.plain)(worker, [a, b], [a])
+
+
+@dataclass(frozen=True)
+class Filler:
+    """A codelet that stores one value everywhere."""
+
+    walker: Walker
+
+    def __call__(self, worker: Worker, value: Row, out: Row | list[Row]) -> None:
+        if rows := list(filter(len, out if isinstance(out, list) else [out])):
+            held = worker.load(value, 0, 1, value.itemsize)
+            for row in rows:
+                self.walker.span(worker, [], lambda start, stop: np.repeat(held, stop - start), [row], 0, len(row))
+
+
+@dataclass(frozen=True)
+class Reducer:
+    """A codelet that folds each row into one value."""
+
+    form: VertexForm
+    operation: str
+
+    def __call__(self, worker: Worker, partials: Row | list[Row], *rest: Row) -> None:
+        *scale, out = rest
+        if isinstance(partials, Row):
+            grids = [worker.load(partials, 0, len(partials)).reshape(len(out), len(partials) // len(out))]
+        else:
+            grids = [worker.load(row, 0, len(row))[None] for row in partials]
+        results = np.concatenate(
+            [self._folded(grid if out.dtype.kind == "f" else grid.astype(out.dtype)) for grid in grids]
+        )
+        is_log = self.operation == "LOG_ADD"
+        for row in scale:
+            k = worker.load(row, 0, 1, row.itemsize).astype(results.dtype)
+            results = results + k if is_log else results * k
+        results = results.astype(out.dtype)
+        if self.form.in_place:
+            old = worker.load(out, 0, len(out), out.itemsize)
+            results = np.logaddexp(old, results) if is_log else old + results
+        worker.store(out, 0, results, out.itemsize)
+
+    def _folded(self, rows: Array) -> Array:
+        """Returns each row's result. As in PopLibs, halves are summed in float, but multiplied in half."""
+        if rows.dtype == np.float16 and self.operation in ("ADD", "SQUARE_ADD", "LOG_ADD"):
+            rows = rows.astype(np.float32)
+        if self.operation == "SQUARE_ADD":
+            rows = rows * rows
+        step = REDUCTION_STEPS[self.operation]
+        if step.identity is not None:
+            return step.reduce(rows, axis=1, dtype=rows.dtype)
+        ends = (-np.inf, np.inf) if rows.dtype.kind == "f" else (np.iinfo(rows.dtype).min, np.iinfo(rows.dtype).max)
+        return step.reduce(rows, axis=1, initial=ends[self.operation == "MIN"])
 
 
 def _next_aligned(row: Row, start: int, alignment: int) -> int:

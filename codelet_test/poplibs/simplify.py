@@ -7,8 +7,7 @@ import numpy as np
 from codelet_test.backends.tile.row import register_type
 from codelet_test.expr.tree import Apply, Constant, Node, fold
 from codelet_test.operations.table import CAST, OPERATIONS
-from codelet_test.poplibs.compute import computed
-from codelet_test.poplibs.conversion import has_arithmetic, narrowed, widened
+from codelet_test.poplibs.compute import computed, has_arithmetic, narrowed, widened
 
 # The second operand that leaves the first as it is. For floats, x + 0 is not x: it turns -0 into 0.
 _IDENTITIES = {

@@ -9,8 +9,7 @@ from functools import partial
 from codelet_test.backends.registry import BACKENDS, C_AND_CXX, Backend, Catalogue, backend_for
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
-from codelet_test.ipu.entry import CatalogueEntry
-from codelet_test.ipu.forms import FORMS
+from codelet_test.ipu.forms import FORMS, CatalogueEntry
 from codelet_test.model.source import Loaded, Source
 from codelet_test.operations.table import CAST
 from codelet_test.poplibs import builtin

@@ -10,8 +10,7 @@ import numpy as np
 
 from codelet_test.engine.running import subject_of
 from codelet_test.errors import UsageError
-from codelet_test.ipu.forms import FORMS
-from codelet_test.ipu.naming import CatalogueEntry
+from codelet_test.ipu.forms import FORMS, CatalogueEntry
 from codelet_test.model.case import Case, Size
 from codelet_test.model.settings import DeviceType
 from codelet_test.model.spec import Tolerance

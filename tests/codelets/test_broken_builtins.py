@@ -5,7 +5,7 @@ import pytest
 from helpers import ADD_HALF, EVERY_EDGE, kinds
 
 from codelet_test import Worker, run
-from codelet_test.poplibs import arithmetic, conversion
+from codelet_test.poplibs import arithmetic, kernels
 from codelet_test.poplibs.kernels import Walker
 
 
@@ -50,7 +50,7 @@ def test_rounding_toward_zero_is_caught(monkeypatch, selection):
         is_too_far = np.isfinite(nearest) & (np.abs(nearest) > np.abs(values))
         return np.where(is_too_far, np.nextafter(nearest, dtype.type(0)), nearest)
 
-    monkeypatch.setattr(conversion, "narrowed", truncated)
+    monkeypatch.setattr(kernels, "narrowed", truncated)
     assert kinds(run(*selection, "--size", 100)) == {"mismatch"}
 
 

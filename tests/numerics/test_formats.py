@@ -12,7 +12,7 @@ from helpers import report
 from codelet_test.numerics.formats import FORMATS, format_named
 from codelet_test.numerics.ordinals import all_ordinals, ordinals_of, values_at, values_in
 from codelet_test.numerics.rounding import decode, encode
-from codelet_test.poplibs.conversion import narrowed
+from codelet_test.poplibs.compute import narrowed
 
 
 def layout(exponent_bits, mantissa_bits, bias, specials="ieee", is_signed=True):

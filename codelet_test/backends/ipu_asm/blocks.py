@@ -11,12 +11,9 @@ import numpy as np
 
 from codelet_test.backends.ipu_asm.instructions import arithmetic
 from codelet_test.backends.ipu_asm.instructions.form import WORD, Lanes, Register, lane_suffixes
-from codelet_test.backends.ipu_asm.liveness import unused_results
 from codelet_test.backends.ipu_asm.memory import Memory
-from codelet_test.backends.ipu_asm.memory_map import ELEMENTS
-from codelet_test.backends.ipu_asm.program import Instruction, Program, Slot
-from codelet_test.backends.ipu_asm.stops import Trap, double_write, unsupported
-from codelet_test.backends.ipu_asm.worker import OVERFLOWS, Worker
+from codelet_test.backends.ipu_asm.program import ELEMENTS, Instruction, Program, Slot
+from codelet_test.backends.ipu_asm.worker import OVERFLOWS, Trap, Worker, double_write, unsupported
 
 _LONGEST_BLOCK = 256
 
@@ -83,7 +80,7 @@ class Blocks(dict[int, Block]):
             if self._has_flags and form.unmodelled:
                 yield f"if w.fp_control & {form.unmodelled}: w.refuse_modes({site}, {form.unmodelled})"
             yield from self._reads(instruction, site)
-            unused = unused_results(self._program, slot, instruction)
+            unused = _unused_results(self._program, slot, instruction)
             yield from _filled_in(form.meaning, site, slot.address, unused).splitlines()
             is_first_of_two = index < len(slot.instructions) - 1
             for name, register, lanes in instruction.registers(form.writes):
@@ -152,3 +149,39 @@ def _flag_checks(instruction: Instruction, site: str, result: Lanes) -> Iterator
 def _halves() -> list[float]:
     with np.errstate(invalid="ignore"):
         return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64).tolist()
+
+
+def _unused_results(program: Program, slot: Slot, instruction: Instruction) -> set[str]:
+    """Returns those results, d and e, which no instruction can read: the load is there only to move a pointer."""
+    if not any(register.suffix == "+=" for _, register, _ in instruction.registers({"pointer", "pack"})):
+        return set()
+    return {
+        name
+        for name, register, _ in instruction.registers({"d", "e"})
+        if not any(_may_be_read(program, slot, f"{register.file}{index}") for index in register.writable)
+    }
+
+
+def _may_be_read(program: Program, after: Slot, register: str) -> bool:
+    pending, seen = _following(program, after), set()
+    while pending:
+        if (address := pending.pop()) in seen:
+            continue
+        seen.add(address)
+        slot = program.slots.get(address)
+        if not slot or any(not each.form or register in each.read for each in slot.instructions):
+            return True
+        if not any(register in each.written for each in slot.instructions):
+            pending += _following(program, slot)
+    return False
+
+
+def _following(program: Program, slot: Slot) -> list[int]:
+    """Returns where it may go next. A jump by register gives an empty address, after which anything may follow."""
+    if slot.kind in ("jump", "branch"):
+        target = slot.instructions[0].operands[-1]
+        address = target if isinstance(target, int) else 0
+        return [address, slot.end] if slot.kind == "branch" else [address]
+    if slot.repeats:
+        return [slot.end, slot.repeated_addresses.stop]
+    return [] if slot.kind == "exit" else [slot.end, program.body_starts.get(slot.end, slot.end)]

@@ -11,15 +11,13 @@ from codelet_test.backends.ipu_asm.call import StateCall, parse_call
 from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS, MOST_REPEATS
 from codelet_test.backends.ipu_asm.instructions.form import Register
 from codelet_test.backends.ipu_asm.kernel import AssemblyKernel
-from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, FIRST_ADDRESS
 from codelet_test.backends.ipu_asm.placement import Placer
-from codelet_test.backends.ipu_asm.program import Program
+from codelet_test.backends.ipu_asm.program import ELEMENT_BYTES, FIRST_ADDRESS, Program
 from codelet_test.backends.ipu_asm.state import TABLES, offsets_of
 from codelet_test.errors import UsageError, nearest
 from codelet_test.ipu.dims import Extent
-from codelet_test.ipu.entry import CatalogueEntry
 from codelet_test.ipu.estimate import Estimator
-from codelet_test.ipu.forms import FORMS, VertexForm, family_of
+from codelet_test.ipu.forms import FORMS, CatalogueEntry, VertexForm, family_of
 from codelet_test.ipu.naming import column_multiple, converts, loaded_call
 from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES, WORKERS
 from codelet_test.model.signature import Signature

@@ -1,21 +1,21 @@
-"""A tile with a program loaded, which runs one test at a time."""
+"""A tile with a program loaded, which runs one test at a time and finds the races of its workers."""
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from codelet_test.backends.ipu_asm.blocks import Blocks
-from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS
-from codelet_test.backends.ipu_asm.instructions.modes import ROUNDING, STOCHASTIC
-from codelet_test.backends.ipu_asm.interpreter import run_workers
+from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS, ROUNDING, STOCHASTIC
+from codelet_test.backends.ipu_asm.interpreter import Trace, profile_of, run_workers
 from codelet_test.backends.ipu_asm.memory import Memory
 from codelet_test.backends.ipu_asm.placement import STACK_BYTES, Placement
-from codelet_test.backends.ipu_asm.program import Program
-from codelet_test.backends.ipu_asm.races import first_race, foreign_words, writer
-from codelet_test.backends.ipu_asm.tracing import Trace, profile_of
+from codelet_test.backends.ipu_asm.program import Instruction, Program
+from codelet_test.backends.ipu_asm.state import Row
 from codelet_test.backends.ipu_asm.worker import Worker
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Event, Profile, Writers
+from codelet_test.model.limits import WORD_BYTES
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
 
@@ -60,15 +60,15 @@ class Machine:
         if sum(outcome.slots) <= _MOST_SLOTS_STEPPED:
             # This gives the values that the tile's order of workers would, and the lines of the stores.
             outcome = self._run(test, is_stepwise=True)
-            race = first_race(self.workers, self._memory) or race
+            race = _first_race(self.workers, self._memory) or race
         return outcome._replace(events=[*outcome.events, race])
 
     def _race(self, test: Test, outcome: Outcome) -> Event | None:
         """Returns a race, if any. A load of another worker's store is one if flipping its bits changes the output."""
-        foreign = foreign_words(self.workers)
+        foreign = _foreign_words(self.workers)
         if foreign is not None and (outcome.output is None or not any(foreign)):
             return None
-        race = first_race(self.workers, self._memory)
+        race = _first_race(self.workers, self._memory)
         is_harmless = foreign and self._run(test, is_stepwise=False, scrambled=foreign).output == outcome.output
         return None if is_harmless else race
 
@@ -87,15 +87,15 @@ class Machine:
             memory.events + ([stop] if stop else self._changed_modes()),
             None if stop else memory.read(rows),
             [worker.slots for worker in workers],
-            partial(writer, [worker.stored for worker in workers], rows),
+            partial(_writer, [worker.stored for worker in workers], rows),
             profile_of(workers) if settings.profiles else {},
             trace.lines() if trace else [],
         )
 
     def _shared_store(self) -> Event | None:
         """Returns a race that ends a long test, whose values would be those of an order that no tile has."""
-        is_racing = len(self.workers) > 1 and foreign_words(self.workers) is None
-        return first_race(self.workers, self._memory) if is_racing else None
+        is_racing = len(self.workers) > 1 and _foreign_words(self.workers) is None
+        return _first_race(self.workers, self._memory) if is_racing else None
 
     def _changed_modes(self) -> list[Event]:
         for worker in self.workers:
@@ -103,3 +103,39 @@ class Machine:
                 text = f"exited with the rounding mode changed: $FP_CTL is {worker.fp_control:#x}, and was 0"
                 return [Event("fp-state", text, worker=worker.id, source=str(site.statement))]
         return []
+
+
+def _foreign_words(workers: Sequence[Worker]) -> list[set[int]] | None:
+    """Returns the words that each worker loaded and another stored, or None if two stored the same word."""
+    stored = set[int]().union(*(worker.stored for worker in workers))
+    if len(stored) < sum(len(worker.stored) for worker in workers):
+        return None
+    return [stored.intersection(worker.loaded) - worker.stored for worker in workers]
+
+
+def _first_race(workers: Sequence[Worker], memory: Memory) -> Event | None:
+    """Returns the first race, with the lines of those stores that `memory` watched."""
+    stores = memory.store_sites
+    for first, second in combinations(workers, 2):
+        if word := min(first.stored & second.stored, default=0):
+            text = f"workers {first.id} and {second.id} both wrote the same 32-bit word"
+            return _race(memory, word, text, [stores.get((each.id, word)) for each in (first, second)])
+    for reader, writer in permutations(workers, 2):
+        if word := min(writer.stored.intersection(reader.loaded), default=0):
+            text = f"worker {reader.id} used a value that worker {writer.id} wrote"
+            return _race(memory, word, text, [reader.loaded[word], stores.get((writer.id, word))])
+    return None
+
+
+def _race(memory: Memory, word: int, text: str, sites: list[Instruction | None]) -> Event:
+    address, source = word * WORD_BYTES, "\n  and ".join(dict.fromkeys(str(site.statement) for site in sites if site))
+    if not (row := memory.row_at(address)):
+        return Event("race", f"has a race: {text}, at {address:#x}", source=source)
+    start = address - row.address
+    return Event("race", text, row.operand.name, row.number, start, start + WORD_BYTES, source=source)
+
+
+def _writer(stored: Sequence[set[int]], rows: Sequence[Row], name: str, row: int, offset: int) -> int | None:
+    """Returns who wrote a byte of the output, given its rows and the words that each worker stored."""
+    word = (rows[row].address + offset) // WORD_BYTES
+    return max((worker for worker, words in enumerate(stored) if word in words), default=None)

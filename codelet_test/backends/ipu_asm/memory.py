@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from codelet_test.backends.ipu_asm.instructions.modes import INVALID
-from codelet_test.backends.ipu_asm.memory_map import END_ADDRESS, FIRST_ADDRESS
+from codelet_test.backends.ipu_asm.instructions.control import INVALID
 from codelet_test.backends.ipu_asm.placement import MARGIN, Placement
-from codelet_test.backends.ipu_asm.program import Instruction, Program
+from codelet_test.backends.ipu_asm.program import END_ADDRESS, FIRST_ADDRESS, Instruction, Program
 from codelet_test.backends.ipu_asm.state import Row
-from codelet_test.backends.ipu_asm.stops import Trap
-from codelet_test.backends.ipu_asm.worker import GARBAGE, Worker
+from codelet_test.backends.ipu_asm.worker import GARBAGE, Trap, Worker
 from codelet_test.backends.tile.memory import guard, guard_pattern, is_nan_padded, store_events
 from codelet_test.model.kernel import Event
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES, round_up

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, END_ADDRESS, INTERLEAVED_ADDRESS
+from codelet_test.backends.ipu_asm.program import ELEMENT_BYTES, END_ADDRESS, INTERLEAVED_ADDRESS
 from codelet_test.backends.ipu_asm.state import Field, Row, Unfit, encoded, offsets_of
 from codelet_test.model.case import Case
 from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES, WORKERS, round_up

@@ -1,4 +1,4 @@
-"""A linked program, and the part of it that belongs to one entry point."""
+"""A linked program in a Mk2 tile's memory, and the part of it that belongs to one entry point."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -7,13 +7,28 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from codelet_test.backends.ipu_asm.instructions.control import UPPER
 from codelet_test.backends.ipu_asm.instructions.form import Form, Lanes, Operand, Register
 from codelet_test.backends.ipu_asm.source import Statement
 from codelet_test.errors import UsageError
+from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES
 
 # Where a branch to an undefined symbol goes.
 NOWHERE = 0
+
+FIRST_ADDRESS = 0x4C000
+END_ADDRESS = FIRST_ADDRESS + TILE_BYTES
+ELEMENT_BYTES = 0x4000
+# From here on, elements come in pairs that hold the even and the odd 64-bit words.
+INTERLEAVED_ADDRESS = 0x80000
+MOST_PROGRAM_BYTES = 160 * 1024
+
+_words = np.arange(0, 2**20, VECTOR_BYTES)
+_linear = _words // ELEMENT_BYTES
+# The element of each 64-bit word. One serves one access in a cycle.
+ELEMENTS = np.where(_words < INTERLEAVED_ADDRESS, _linear, _linear & ~1 | _words >> 3 & 1).astype(np.uint8).tobytes()
 
 
 @dataclass(frozen=True, eq=False)

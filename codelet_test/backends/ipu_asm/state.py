@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from codelet_test.backends.ipu_asm.memory_map import FIRST_ADDRESS
+from codelet_test.backends.ipu_asm.program import FIRST_ADDRESS
 from codelet_test.ipu.dims import b_lengths_of
 from codelet_test.model.case import Case
 from codelet_test.model.signature import Operand, Signature

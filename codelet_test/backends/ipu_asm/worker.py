@@ -1,4 +1,4 @@
-"""One worker's registers."""
+"""One worker's registers, and what ends it before its exit."""
 
 import math
 import random
@@ -8,13 +8,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from codelet_test.backends.ipu_asm.instructions import modes
-from codelet_test.backends.ipu_asm.instructions.accumulators import ACCUMULATORS
-from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS, MOST_REPEATS
+from codelet_test.backends.ipu_asm.instructions.control import (
+    CONTROL_REGISTERS,
+    DIVIDED_BY_ZERO,
+    INVALID,
+    MOST_REPEATS,
+    NAN_ON_OVERFLOW,
+    OVERFLOW,
+    mode_name,
+    rounding_of,
+    unknown_part,
+)
+from codelet_test.backends.ipu_asm.instructions.floats import ACCUMULATORS
 from codelet_test.backends.ipu_asm.instructions.form import WORD
-from codelet_test.backends.ipu_asm.instructions.modes import DIVIDED_BY_ZERO, INVALID, NAN_ON_OVERFLOW, OVERFLOW
 from codelet_test.backends.ipu_asm.program import Instruction
-from codelet_test.backends.ipu_asm.stops import Trap, unsupported
+from codelet_test.errors import UsageError
+from codelet_test.model.kernel import Event
 from codelet_test.model.limits import WORKERS
 from codelet_test.numerics.formats import HALF
 
@@ -31,6 +40,29 @@ GARBAGE = [_source.getrandbits(32) | 0x02400200 | (0x7F807C00 if _source.random(
 _GARBAGE_BYTES = struct.pack(f"<{len(GARBAGE)}I", *GARBAGE)
 # Far from any address, even when one is added.
 _MAIN_GARBAGE = [word & ~0x10000000 for word in GARBAGE]
+
+
+class Trap(Exception):
+    """A fault after which the test can't go on, as after an exception on the tile."""
+
+    def __init__(
+        self, site: Instruction, kind: str, text: str, place: tuple[str | None, int, int, int] = (None, 0, 0, 0)
+    ) -> None:
+        """`place` is the operand, row, start and stop of an `Event`."""
+        self.event = Event(kind, text, *place, source=str(site.statement))
+
+
+def unsupported(site: Instruction, cause: str) -> UsageError:
+    """Returns the error for code that has reached something that can't be run here, which is no fault of its own."""
+    return site.statement.error(cause)
+
+
+def double_write(site: Instruction) -> Trap | UsageError:
+    """Two loads into one aux register trap on the tile. What two writes of a main register do is not documented."""
+    name = site.written_twice[0]
+    if name.startswith("a"):
+        return Trap(site, "crash", f"gave both of its loads the destination ${name} (TEXCPT_INVALID_OP)")
+    return unsupported(site, f"two results go to ${name}, which is not modelled; give each its own register")
 
 
 class Worker:
@@ -92,10 +124,10 @@ class Worker:
                 if value & ZERO_ACCUMULATORS:
                     self._accumulators[:] = array("f", [0] * ACCUMULATORS)
             case "FP_CTL":
-                if part := modes.unknown_part(value):
+                if part := unknown_part(value):
                     raise unsupported(site, f"{part} is not modelled, and the value {value:#x} sets it")
                 self.fp_control, self.fp_control_site = value, site
-                self.rounding = modes.rounding_of(value)
+                self.rounding = rounding_of(value)
             case "TAS":
                 self._set_scale(value)
             case name:
@@ -105,7 +137,7 @@ class Worker:
         """Ends the run, since the instruction is not modelled with these bits of $FP_CTL as they are."""
         assert site.form
         assert self.fp_control_site
-        mode, place = modes.mode_name(self.fp_control & bits), self.fp_control_site.statement.origin.place
+        mode, place = mode_name(self.fp_control & bits), self.fp_control_site.statement.origin.place
         raise unsupported(site, f"{mode} is not modelled for {site.form.mnemonic}; it was set at {place}")
 
     def in_half_range(self, value: float) -> float:

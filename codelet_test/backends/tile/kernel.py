@@ -10,7 +10,7 @@ from codelet_test.backends.tile.execution import Outcome, TileExecution, alarm_c
 from codelet_test.backends.tile.row import Access
 from codelet_test.ipu.addresses import row_addresses
 from codelet_test.ipu.costs import Costs
-from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.forms import CatalogueEntry
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Job, Kernel, Metrics, Observation, Traits
 from codelet_test.model.limits import VECTOR_BYTES, WORKERS

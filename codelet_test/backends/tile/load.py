@@ -6,7 +6,7 @@ from codelet_test.backends.common.python_files import run_file
 from codelet_test.backends.tile.authoring import Codelet
 from codelet_test.backends.tile.isolated import IsolatedKernel
 from codelet_test.errors import UsageError
-from codelet_test.ipu.entry import CatalogueEntry
+from codelet_test.ipu.forms import CatalogueEntry
 from codelet_test.ipu.naming import loaded_vertex
 from codelet_test.model.source import Loaded
 

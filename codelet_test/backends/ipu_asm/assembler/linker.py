@@ -1,18 +1,23 @@
-"""Gives the files' sections their addresses, and decodes every instruction."""
+"""Gives the files' sections their addresses, decodes every instruction, and checks bundles and repeats."""
 
 from collections.abc import Iterable, Sequence
 
 from codelet_test.backends.common.compiler import Tools
 from codelet_test.backends.ipu_asm.assembler.expansion import Expander
-from codelet_test.backends.ipu_asm.assembler.expressions import Undefined, Value, value_of
+from codelet_test.backends.ipu_asm.assembler.expressions import Label, Section, Undefined, Value, value_of
 from codelet_test.backends.ipu_asm.assembler.preprocessor import Preprocessor
-from codelet_test.backends.ipu_asm.assembler.rules import check_bundle, repeat_flaw
-from codelet_test.backends.ipu_asm.assembler.symbols import Label, Section
 from codelet_test.backends.ipu_asm.assembler.unit import Issue, Unit, Written
 from codelet_test.backends.ipu_asm.instructions.form import Operand, Register
 from codelet_test.backends.ipu_asm.instructions.table import FORMS, form_for, mismatch
-from codelet_test.backends.ipu_asm.memory_map import ELEMENT_BYTES, FIRST_ADDRESS, MOST_PROGRAM_BYTES
-from codelet_test.backends.ipu_asm.program import NOWHERE, Instruction, Program, Slot
+from codelet_test.backends.ipu_asm.program import (
+    ELEMENT_BYTES,
+    FIRST_ADDRESS,
+    MOST_PROGRAM_BYTES,
+    NOWHERE,
+    Instruction,
+    Program,
+    Slot,
+)
 from codelet_test.backends.ipu_asm.source import Malformed
 from codelet_test.errors import UsageError, nearest
 from codelet_test.model.limits import round_up
@@ -51,7 +56,7 @@ def assemble(paths: Sequence[str], flags: Sequence[str], tools: Tools) -> Progra
         program.labels.update((name, at()) for name, at in labels if isinstance(at, Label) and ":" not in name)
         for issue in unit.issues:
             slot = program.slots[issue.at()]
-            if slot.repeats and (flaw := repeat_flaw(program, slot)):
+            if slot.repeats and (flaw := _repeat_flaw(program, slot)):
                 raise slot.instructions[0].statement.error(flaw)
     program.entries.update((name, at()) for name, at in linked.items() if isinstance(at, Label))
     return program
@@ -97,7 +102,7 @@ def _add_data(program: Program, unit: Unit) -> None:
 
 def _slot(issue: Issue) -> Slot:
     slot = Slot(issue.at(), issue.size, tuple(_decoded(each, issue) for each in issue.instructions))
-    return check_bundle(slot, ".allow_optimizations" in issue.modes) if len(slot.instructions) == 2 else slot
+    return _check_bundle(slot, ".allow_optimizations" in issue.modes) if len(slot.instructions) == 2 else slot
 
 
 def _decoded(written: Written, issue: Issue) -> Instruction:
@@ -122,3 +127,42 @@ def _decoded(written: Written, issue: Issue) -> Instruction:
     if not (form := form_for(mnemonic, values)):
         raise statement.error(mismatch(mnemonic, values))
     return Instruction(statement, form, values, obstacle)
+
+
+def _check_bundle(slot: Slot, may_swap: bool) -> Slot:
+    """Returns it with the main instruction first."""
+    first, second = slot.instructions
+    if not (first.form and second.form):
+        return slot
+    for each in slot.instructions:
+        if each.form and each.form.kind == "exit":
+            raise each.statement.error(f"{each.form.mnemonic} can't be in a bundle")
+    if first.form.pipe == second.form.pipe:
+        raise second.statement.error(
+            f"a bundle holds one main and one aux instruction, but {first.form.mnemonic} and "
+            f"{second.form.mnemonic} are both {first.form.pipe}"
+        )
+    if first.form.pipe == "aux" and not may_swap:
+        raise first.statement.error("a bundle's main instruction comes first; swap them, or give .allow_optimizations")
+    if both := first.written & second.written:
+        raise second.statement.error(f"both instructions of the bundle write ${min(both)}")
+    return slot if first.form.pipe == "main" else slot._replace(instructions=(second, first))
+
+
+def _repeat_flaw(program: Program, slot: Slot) -> str | None:
+    """Returns what is wrong with the body of this `rpt`, if anything."""
+    if slot.end % 8:
+        mend = "bundle it with fnop, or put a nop before it" if slot.size == 4 else "put a nop before it"
+        return f"the body of a rpt must start on a multiple of 8 bytes ({mend})"
+    addresses = slot.repeated_addresses
+    for address in addresses:
+        inner = program.slots.get(address)
+        if not inner:
+            return f"this rpt repeats {len(addresses)} bundle(s), but its code ends before that"
+        where = inner.instructions[0].statement.origin.place
+        if len(inner.instructions) != 2:
+            return f"the body of a rpt holds only bundles, and the instruction at {where} is in none"
+        for each in inner.instructions:
+            if each.form and each.form.kind != "plain":
+                return f"the body of a rpt can't hold {each.form.mnemonic}, as it does at {where}"
+    return None

@@ -1,16 +1,16 @@
 """Assembles one file's plain statements into sections. Operands keep their symbols until the link."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
-from codelet_test.backends.ipu_asm.assembler.data import DATA_DIRECTIVES, data_of
-from codelet_test.backends.ipu_asm.assembler.expressions import Value, value_of
-from codelet_test.backends.ipu_asm.assembler.registers import parse_register
-from codelet_test.backends.ipu_asm.assembler.symbols import Label, Section, Symbols
+from codelet_test.backends.ipu_asm.assembler.expressions import Label, Section, Symbols, Value, float_bits, value_of
+from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS
 from codelet_test.backends.ipu_asm.instructions.form import Register
 from codelet_test.backends.ipu_asm.instructions.table import FORMS
 from codelet_test.backends.ipu_asm.source import (
     NAME,
+    STRING,
     Malformed,
     Origin,
     Statement,
@@ -18,6 +18,7 @@ from codelet_test.backends.ipu_asm.source import (
     unquoted,
 )
 from codelet_test.errors import nearest
+from codelet_test.model.limits import TILE_BYTES
 
 _ALIGNS = (".align", ".balign", ".p2align")
 _ASSIGNMENTS = (".set", ".equ", ".equiv", ".eqv")
@@ -29,6 +30,20 @@ _IGNORED = (
     ".allow_invalid_repeat", ".unreq",
 )  # fmt: skip
 _LARGEST_ALIGNMENT = 2**14
+_ALIASES = {
+    "bp": "m8", "fp": "m9", "lr": "m10", "sp": "m11", "mworker_base": "m12", "mvertex_base": "m13", "mzero": "m15",
+    "mzeros": "m14:15", "azero": "a15", "azeros": "a14:15",
+}  # fmt: skip
+_OPERAND = re.compile(r"\$(\w+(?::[0-9]{1,2})?)(:b|:bl|:bu|\+=|\+\+|@)?")
+_NUMBERED = re.compile(r"([ma])([0-9]{1,2})(?::([0-9]+))?")
+_INTEGER_BYTES = {
+    ".byte": 1, ".short": 2, ".hword": 2, ".half": 2, ".2byte": 2, ".word": 4, ".int": 4, ".long": 4, ".4byte": 4,
+    ".quad": 8, ".8byte": 8,
+}  # fmt: skip
+_FLOATS = {".float16": (2, "e"), ".float": (4, "f"), ".single": (4, "f"), ".double": (8, "d")}
+_FILLS = (".zero", ".space", ".skip", ".fill")
+_STRINGS = (".ascii", ".asciz", ".string")
+_DATA_DIRECTIVES = (*_INTEGER_BYTES, *_FLOATS, *_FILLS, *_STRINGS)
 
 
 class Written(NamedTuple):
@@ -103,7 +118,7 @@ class Unit:
     def _operand(self, word: str) -> Register | Value:
         if (name := re.match(r"\$?(\w+)", word)) and name[1] in self._register_names:
             word = self._register_names[name[1]] + word[name.end() :]
-        return parse_register(word) if word.startswith("$") and word not in self.symbols.values else self._parse(word)
+        return _parse_register(word) if word.startswith("$") and word not in self.symbols.values else self._parse(word)
 
     def _take_brace(self, brace: Statement) -> None:
         if (brace.text == "{") == bool(self._brace):
@@ -171,7 +186,7 @@ class Unit:
             pass
         elif name in _MODES:
             self._modes = self._modes - {".supervisor"} if name == ".worker" else self._modes | {name}
-        elif name not in (known := (*_ALIGNS, *_SECTIONS, *DATA_DIRECTIVES, ".comm", ".lcomm")):
+        elif name not in (known := (*_ALIGNS, *_SECTIONS, *_DATA_DIRECTIVES, ".comm", ".lcomm")):
             likely = nearest(name, (*known, *_ASSIGNMENTS, *_MODES, ".global", ".macro", ".endif", ".rept"), 0.6)
             advice = f" (did you mean {likely}?)" if likely else ""
             raise Malformed(f"the directive {name} is not supported{advice}")
@@ -182,8 +197,8 @@ class Unit:
             self._align(1 << count if name == ".p2align" and 0 <= count < 32 else count or 1, statement)
         elif name in _SECTIONS:
             self._switch(name, words)
-        elif name in DATA_DIRECTIVES:
-            for value, size, repeats in data_of(name, words, self._parse):
+        elif name in _DATA_DIRECTIVES:
+            for value, size, repeats in _data_of(name, words, self._parse):
                 self.data.append(Datum(self._here(), value, size, repeats, statement))
                 self._section.size += size * repeats
         else:
@@ -220,3 +235,49 @@ class Unit:
         name = f".bss.{words[0]}"
         self.sections[name] = Section(name, size=size, alignment=16)
         self.symbols.define_label(words[0], Label(self.sections[name], 0))
+
+
+def _parse_register(word: str) -> Register | int:
+    """Returns the register of this name, or the number of a control register."""
+    operand = _OPERAND.fullmatch(re.sub(r"\s*([$:+=@])\s*", r"\1", word.lower()))
+    if not operand:
+        raise Malformed(f"{word!r} is no register; is a comma missing?")
+    if operand[1].upper() in CONTROL_REGISTERS:
+        return CONTROL_REGISTERS[operand[1].upper()]
+    numbered = _NUMBERED.fullmatch(_ALIASES.get(operand[1], operand[1]))
+    if not numbered or int(numbered[3] or numbered[2]) > 15:
+        likely = nearest(operand[1], [*_ALIASES, *CONTROL_REGISTERS], 0.7)
+        advice = f"did you mean ${likely}?" if likely else "there are $m0 to $m15 and $a0 to $a15"
+        raise Malformed(f"{word} is no register ({advice})")
+    first = int(numbered[2])
+    count = int(numbered[3] or first) - first + 1
+    if count not in (1, 2, 4, 8) or first % count:
+        raise Malformed(f"{word} is no group of registers: a pair starts at an even one, and a quad at a multiple of 4")
+    return Register(numbered[1], first, count, (operand[2] or "").upper())
+
+
+def _data_of(directive: str, words: list[str], parse: Callable[[str], Value]) -> list[tuple[Value, int, int]]:
+    """Returns each value with its size in bytes, and how often it is repeated."""
+    if directive in _INTEGER_BYTES:
+        return [(parse(word), _INTEGER_BYTES[directive], 1) for word in words]
+    if directive in _FLOATS:
+        size, code = _FLOATS[directive]
+        return [(float_bits(_float(word), code), size, 1) for word in words]
+    if directive in _STRINGS:
+        if not all(re.fullmatch(STRING, word) for word in words):
+            raise Malformed("a text needs double quotes")
+        ending = b"" if directive == ".ascii" else b"\0"
+        texts = [word[1:-1].encode(errors="surrogateescape").decode("unicode_escape", "replace") for word in words]
+        return [(byte, 1, 1) for text in texts for byte in text.encode("latin-1", "replace") + ending]
+    count, *more = [value_of(parse(word)) for word in words or [""]]
+    size, value = [*more, *(1, 0)[len(more) :]][:2] if directive == ".fill" else (1, more[0] if more else 0)
+    if not (0 <= count <= TILE_BYTES and 1 <= size <= 8):
+        raise Malformed(f"{count:,} items of {size} byte(s) can't be put in a tile")
+    return [(value, size, count)]
+
+
+def _float(word: str) -> float:
+    try:
+        return float.fromhex(word) if "0x" in word.lower() else float(re.sub(r"(?i)^0[fd]|(?<=[0-9.])[fh]$", "", word))
+    except (ValueError, OverflowError):
+        raise Malformed(f"{word!r} is no number") from None

@@ -17,6 +17,13 @@ EXITED = -1
 
 _CONDITIONS = {"brz": "not x", "brnz": "x", "brneg": "x >> 31", "brpos": "not x >> 31"}
 
+# The fields of $FP_CTL. The first three are also the flags of $FP_STS and $FP_CLR.
+INVALID, DIVIDED_BY_ZERO, OVERFLOW = 1, 2, 4
+ROUNDING_SHIFT = 16
+ROUNDING, STOCHASTIC, NAN_ON_OVERFLOW = 7 << ROUNDING_SHIFT, 1 << 19, 1 << 20
+ROUNDING_NAMES = ("to nearest even", "up", "down", "toward zero", "to nearest, ties away from zero")
+_KNOWN = INVALID | DIVIDED_BY_ZERO | OVERFLOW | ROUNDING | STOCHASTIC | NAN_ON_OVERFLOW
+
 
 def forms() -> Iterator[Form]:
     yield Form("bri", "main", "target=u20", "pc = target", kind="jump")
@@ -36,3 +43,23 @@ def forms() -> Iterator[Form]:
     for prefix in ("", "u"):
         yield Form(f"{prefix}get", "aux", "d=a number=u9", f"d = w.get(SITE, number | {UPPER})")
         yield Form(f"{prefix}put", "aux", "number=u9 x=a", f"w.put(SITE, number | {UPPER}, x)")
+
+
+def rounding_of(control: int) -> int:
+    return (control & ROUNDING) >> ROUNDING_SHIFT
+
+
+def unknown_part(control: int) -> str | None:
+    """Names what this value of $FP_CTL holds that has no known meaning, if anything."""
+    if unknown := control & ~_KNOWN:
+        return f"bit {unknown.bit_length() - 1} of $FP_CTL"
+    if rounding_of(control) >= len(ROUNDING_NAMES):
+        return f"rounding mode {rounding_of(control)} of $FP_CTL.RND"
+    return None
+
+
+def mode_name(control: int) -> str:
+    """Names the way of rounding that these bits of $FP_CTL choose."""
+    if control & STOCHASTIC:
+        return "stochastic rounding ($FP_CTL.ESR)"
+    return f"rounding {ROUNDING_NAMES[rounding_of(control)]} ($FP_CTL.RND is {rounding_of(control)})"

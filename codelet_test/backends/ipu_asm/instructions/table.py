@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from codelet_test.backends.ipu_asm.instructions import accumulators, control, floats, integers, transfers
+from codelet_test.backends.ipu_asm.instructions import control, floats, integers, transfers
 from codelet_test.backends.ipu_asm.instructions.form import REGISTER_KINDS, Form, Operand, Parameter, Register
 
 FORMS: dict[str, list[Form]] = {}
-for _group in (integers, transfers, floats, accumulators, control):
+for _group in (integers, transfers, floats, control):
     for _form in _group.forms():
         FORMS.setdefault(_form.mnemonic, []).append(_form)
 
