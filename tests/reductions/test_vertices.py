@@ -5,7 +5,7 @@ import pytest
 from helpers import buffers, kinds, refusal, report
 
 from codelet_test import run
-from codelet_test.poplibs import reduce
+from codelet_test.poplibs import kernels
 
 NAMES = {"Reduce", "ScaledReduce", "ContinuousReduce", "ScaledContinuousReduce"}
 OPERATIONS = {"ADD", "MUL", "MIN", "MAX", "LOGICAL_AND", "LOGICAL_OR", "SQUARE_ADD", "LOG_ADD"}
@@ -45,13 +45,13 @@ def test_each_row_gives_one_scaled_value():
 
 @pytest.mark.parametrize("operation", sorted(OPERATIONS))
 def test_every_form_fails_if_it_drops_an_element(monkeypatch, operation):
-    folded = reduce.Reducer._folded
-    monkeypatch.setattr(reduce.Reducer, "_folded", lambda self, rows: folded(self, np.delete(rows, 2, axis=1)))
+    folded = kernels.Reducer._folded
+    monkeypatch.setattr(kernels.Reducer, "_folded", lambda self, rows: folded(self, np.delete(rows, 2, axis=1)))
     assert {result.status for result in run("--reduce", operation, "--size", "2x5")} == {"failed"}
 
 
 def test_a_failure_is_repeated_by_its_command(monkeypatch):
-    monkeypatch.setitem(reduce._STEPS, "MAX", np.maximum)
+    monkeypatch.setitem(kernels.REDUCTION_STEPS, "MAX", np.maximum)
     (result,) = run("--vertex", "Reduce", "--reduce", "max", "--data-type", "half", "--update", "no", "--size", 9)
     assert "nan" in result.faults[0].message
     (again,) = run(*result.repro.split()[1:])
