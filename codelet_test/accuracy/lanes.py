@@ -6,7 +6,7 @@ import numpy as np
 
 from codelet_test.accuracy.calling import Results, results_for, scalar_changes
 from codelet_test.accuracy.result import Vector
-from codelet_test.accuracy.ruler import Suspects
+from codelet_test.accuracy.ruler import Ruler
 from codelet_test.accuracy.space import Space
 from codelet_test.inputs.draws import Draws
 from codelet_test.model.settings import Settings
@@ -26,9 +26,9 @@ class _Packing(NamedTuple):
 
 
 class LaneResults:
-    def __init__(self, subject: Subject, settings: Settings, space: Space, inputs: list[Array]) -> None:
-        self._subject, self._settings, self._space, self._inputs = subject, settings, space, inputs
-        self._lanes = subject.spec.signature.lanes
+    def __init__(self, subject: Subject, settings: Settings, space: Space, ruler: Ruler, inputs: list[Array]) -> None:
+        self._subject, self._settings, self._space, self._ruler = subject, settings, space, ruler
+        self._inputs, self._lanes = inputs, subject.spec.signature.lanes
         self._packings = [self._packed(self._lanes)]
         # For each input, the packing in which its result was worse.
         self._chosen = np.zeros(len(inputs[0]), np.uint8)
@@ -64,8 +64,8 @@ class LaneResults:
 
     def _badness(self, inputs: list[Array], actual: Array) -> tuple[Array, Array]:
         """Returns whether each result fails, and its error. What the contract leaves open has none."""
-        passes = Suspects(self._subject, self._settings, inputs, actual).passes
-        errors = self._space.ruler.errors(inputs, actual)
+        passes, _ = self._ruler.verdicts(inputs, actual)
+        errors = self._ruler.errors(inputs, actual)
         return ~passes, np.where(passes & (errors == np.inf), 0, errors)
 
     def _results(self, packing: _Packing) -> Results:

@@ -9,10 +9,8 @@ import numpy as np
 from codelet_test.accuracy.calling import results_for
 from codelet_test.accuracy.lanes import LaneResults
 from codelet_test.accuracy.result import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
-from codelet_test.accuracy.ruler import Suspects
+from codelet_test.accuracy.ruler import Ruler
 from codelet_test.accuracy.space import Piece, Space, Vectors
-from codelet_test.model.settings import Settings
-from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, round_to
 from codelet_test.numerics.ulp import identical
@@ -25,19 +23,19 @@ def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     """Returns the score of a task, which is the index of a subject and pieces of its inputs."""
     index, pieces = task
     subject, settings = selection.subjects[index], selection.settings
-    space = Space(subject.spec, settings.seed)
+    space, ruler = Space(subject.spec, settings.seed), Ruler(subject, settings)
     inputs, bounds = space.joined_inputs(pieces)
     if not len(inputs[0]):
         return Score()
-    lanes = LaneResults(subject, settings, space, inputs) if subject.spec.signature.lanes else None
+    lanes = LaneResults(subject, settings, space, ruler, inputs) if subject.spec.signature.lanes else None
     is_repeat = isinstance(pieces[0], Vectors)
     actual, faults = lanes.results(not is_repeat) if lanes else results_for(subject, inputs, settings)
     score = Score(faults={fault.kind: fault for fault in faults}, is_stopped=actual is None, is_repeat=is_repeat)
     if actual is not None:
         with np.errstate(all="ignore"):
-            _Scorer(subject, settings, space, inputs, actual, score, lanes).add(bounds, is_sorted=not is_repeat)
+            _Scorer(space, ruler, inputs, actual, score, lanes).add(bounds, is_sorted=not is_repeat)
             fmt = subject.spec.output_type
-            score.has_number = _has_number(fmt, actual) or _has_number(fmt, space.ruler.expected(inputs))
+            score.has_number = _has_number(fmt, actual) or _has_number(fmt, ruler.expected(inputs))
     return score
 
 
@@ -48,9 +46,8 @@ class _Scorer:
     Those passes evict the interpreter's own data, so what takes many small calls is done for all pieces at once.
     """
 
-    _subject: Subject
-    _settings: Settings
     _space: Space
+    _ruler: Ruler
     _inputs: list[Array]
     _actual: Array
     _score: Score
@@ -58,7 +55,7 @@ class _Scorer:
 
     @property
     def _tie_margin(self) -> float:
-        return min(self._space.ruler.rule.evaluator.doubt, 2.0**-12)
+        return min(self._ruler.rule.evaluator.doubt, 2.0**-12)
 
     def add(self, bounds: Array, is_sorted: bool) -> None:
         """Scores all pieces. Piece `i` lies from `bounds[i]` to `bounds[i + 1]`."""
@@ -83,7 +80,7 @@ class _Scorer:
 
     def _piece(self, start: int, stop: int) -> tuple[Array, int, list[int]]:
         """Returns its errors, the place of the worst, and how many there are in all and above each of `BIN_EDGES`."""
-        ruler = self._space.ruler
+        ruler = self._ruler
         errors = ruler.errors(*self._at(slice(start, stop)), settles_ties=False)
         # Of a good function few errors are this high, and most questions are about those alone.
         high = np.flatnonzero(errors >= 0.5 - self._tie_margin)
@@ -108,7 +105,7 @@ class _Scorer:
 
     def _misrounded_ties(self, start: int, errors: Array, high: Array) -> Array:
         """Settles the errors that are about half an ULP. Returns those up to a half that are still not right."""
-        ruler, fmt = self._space.ruler, self._space.spec.output_type
+        ruler, fmt = self._ruler, self._space.spec.output_type
         close = high[errors[high] <= 0.5 + self._tie_margin]
         if fmt.is_padded:  # A float with more bits than the format is no value of it.
             actual = decode(fmt, self._actual[start : start + len(errors)])
@@ -123,11 +120,10 @@ class _Scorer:
 
     def _judged(self, suspects: Array, errors: Array) -> Array:
         """Sorts out the values past the plain limit. Returns their errors, with -1 for a wrong special value."""
-        spec, ruler, score = self._space.spec, self._space.ruler, self._score
+        spec, ruler, score = self._space.spec, self._ruler, self._score
         fmt = spec.output_type
         inputs, actual = self._at(suspects)
-        verdicts = Suspects(self._subject, self._settings, inputs, actual)
-        passes = verdicts.passes
+        passes, is_excused = ruler.verdicts(inputs, actual)
         is_special = is_infinite = np.zeros(len(suspects), bool)
         if fmt.is_float:
             got, expected = decode(fmt, actual), decode(fmt, ruler.expected(inputs))
@@ -137,7 +133,7 @@ class _Scorer:
             is_signalling = [_is_signalling(*pair) for pair in zip(self._space.formats, inputs, strict=True)]
             passes = passes | (np.isnan(got) & np.any(is_signalling, axis=0))
         # What the operation or the kernel's contract leaves open is no error at all; what cancels is still one.
-        is_free = (passes & (errors == np.inf)) | verdicts.is_excused()
+        is_free = (passes & (errors == np.inf)) | is_excused
         if spec.tolerance.no_signed_zeros:
             is_free |= is_special & ~is_infinite
         # The user's limit is on the measured error itself, and not on each step of an expression.

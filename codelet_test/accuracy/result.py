@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from codelet_test.accuracy.ruler import Ruler
 from codelet_test.accuracy.space import COLUMNS, Space
 from codelet_test.expr.operation import Expression
 from codelet_test.model.case import Case, Size
@@ -94,6 +95,7 @@ def worst_first(findings: list[Finding]) -> list[Finding]:
 @dataclass(frozen=True, eq=False)
 class AccuracyDetail:
     space: Space
+    ruler: Ruler
     score: Score
     coverage: Coverage
     flags: tuple[str, ...]
@@ -133,15 +135,15 @@ class AccuracyDetail:
     @property
     def limit(self) -> float | None:
         """The limit in ULP, or None if no one number holds for all inputs."""
-        return self.space.ruler.rule.limit
+        return self.ruler.rule.limit
 
     @property
     def limit_text(self) -> str:
-        return self.space.ruler.rule.demand()
+        return self.ruler.rule.demand()
 
     def values_text(self, finding: Finding) -> str:
         """Returns what should have come out, and what did."""
-        fmt, expected = self.space.spec.output_type, self.space.ruler.expected(self.space.values(finding.ordinals))
+        fmt, expected = self.space.spec.output_type, self.ruler.expected(self.space.values(finding.ordinals))
         actual = np.array([finding.actual], fmt.bits).view(fmt.dtype)
         return f"expected:{decimal_and_hex(fmt, expected, 0)};  actual:{decimal_and_hex(fmt, actual, 0)}"
 
@@ -185,11 +187,9 @@ class AccuracyDetail:
 
     def _finding_lines(self, finding: Finding, note: str = "") -> list[str]:
         operation, texts = self.space.spec.operation, self.input_texts(finding)
-        call = (
-            operation.applied_to(texts)
-            if isinstance(operation, Expression)
-            else f"{operation.name}({', '.join(texts)})"
-        )
+        call = f"{operation.name}({', '.join(texts)})"
+        if isinstance(operation, Expression):
+            call = operation.applied_to(texts)
         vector_lines = [f"    {line}" for line in self.vector_lines(finding)]
         return [f"  {call}  =>  {self.values_text(finding)}{note}", *vector_lines]
 

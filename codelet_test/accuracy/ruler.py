@@ -1,70 +1,82 @@
-"""Measures how far a function's results are from the exact ones, and asks the engine which of them pass."""
+"""Measures how far a function's results are from the right ones, and asks the engine which of them pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
+from codelet_test.accuracy.calling import results_for
 from codelet_test.engine.compare import is_within_error, passes
-from codelet_test.model.reference import Expected, expect_elements
+from codelet_test.engine.helpers import helper_spec
+from codelet_test.errors import UsageError
+from codelet_test.model.case import Arrays
+from codelet_test.model.reference import Expected, HelperRun, expect_elements
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.rounding import converted
+from codelet_test.numerics.structs import Field
+from codelet_test.reference.by_kernel import ByKernel, call_rule
 from codelet_test.reference.choose import rules_for
 
 
 class Ruler:
-    """Its methods take each input's stored values, one for every result. They are exact, however long that takes."""
+    """Its methods take each input's stored values, one for every result.
 
-    def __init__(self, spec: Spec) -> None:
-        self._operands = spec.values.inputs
-        self.rule = rules_for(spec)[0].for_accuracy()
+    It measures from the exact result, however long that takes, or else from that of `--reference-call`.
+    """
+
+    def __init__(self, subject: Subject, settings: Settings) -> None:
+        self._spec = spec = subject.spec
+        self._settings, self._reference = settings, subject.reference
+        self.reference_call: Subject | None = None
+        if helper := subject.helper("reference"):
+            self.reference_call = replace(subject, spec=helper_spec(helper, spec), kernel=helper.kernel)
+            self._reference = ByKernel(lambda spec, layout, inputs, settings: self._reference_run(inputs))
+            self.rule = call_rule(spec, spec.values.outputs[0], Field("", spec.output_type))
+        else:
+            self.rule = rules_for(spec)[0].for_accuracy()
 
     def expected(self, inputs: Sequence[Array]) -> Array:
-        return self.rule.expected(self._as_read(inputs))
+        return self.rule.expected(self._arguments(inputs))
 
     def errors(self, inputs: Sequence[Array], actual: Array, settles_ties: bool = True) -> Array:
         """Returns each distance in ULP. It is quicker if those of about half an ULP need not be settled."""
-        return self.rule.errors(self._as_read(inputs), actual, settles_ties)
+        return self.rule.errors(self._arguments(inputs), actual, settles_ties)
 
-    def _as_read(self, inputs: Sequence[Array]) -> list[Array]:
-        pairs = zip(self._operands, inputs, strict=True)
-        return [converted(each.format, each.read_as, values) if each.read_as else values for each, values in pairs]
+    def verdicts(self, inputs: Sequence[Array], actual: Array) -> tuple[Array, Array]:
+        """Returns which results pass, and which are excused by an error that the user allows or by flushing.
 
+        It costs too much to ask this of every result.
+        """
+        spec, everywhere = self._spec, np.arange(len(actual))
+        expected = self._expect(spec, inputs)
+        is_right, is_excused = passes(expected, everywhere, actual), is_within_error(expected, everywhere, actual)
+        if spec.tolerance.flush_subnormals:
+            unflushed = replace(spec, tolerance=replace(spec.tolerance, flush_subnormals=False))
+            is_excused = is_excused | (is_right & ~passes(self._expect(unflushed, inputs), everywhere, actual))
+        return is_right, is_excused
 
-@dataclass(frozen=True)
-class Suspects:
-    """Some results that need a verdict, with their inputs. It costs too much to ask for one on every result."""
+    def _expect(self, spec: Spec, inputs: Sequence[Array]) -> Expected:
+        by_name = {operand.name: values for operand, values in zip(spec.values.inputs, inputs, strict=True)}
+        return expect_elements(self._reference, spec, by_name, self._settings)
 
-    subject: Subject
-    settings: Settings
-    inputs: Sequence[Array]
-    actual: Array
+    def _arguments(self, inputs: Sequence[Array]) -> list[Array]:
+        """Returns what the rule takes."""
+        if not self.reference_call:
+            pairs = zip(self._spec.values.inputs, inputs, strict=True)
+            return [converted(each.format, each.read_as or each.format, values) for each, values in pairs]
+        if not len(inputs[0]):
+            return [np.empty(0, self._spec.output_type.dtype)]
+        values, faults = results_for(self.reference_call, inputs, self._settings)
+        if values is None or faults:
+            cause = "".join(f": {fault.kind} {fault.message}" for fault in faults[:1])
+            raise UsageError(
+                f"--reference-call fails, so give another or a narrower --domain{cause}", "--reference-call"
+            )
+        return [values.copy()]
 
-    @cached_property
-    def passes(self) -> Array:
-        return passes(self._expected, self._positions, self.actual)
-
-    def is_excused(self) -> Array:
-        """Returns which are allowed by --max-abs-error or --max-rel-error, or only by --flush-subnormals."""
-        spec = self.subject.spec
-        is_excused = is_within_error(self._expected, self._positions, self.actual)
-        if not spec.tolerance.flush_subnormals:
-            return is_excused
-        unflushed = self._expect(replace(spec, tolerance=replace(spec.tolerance, flush_subnormals=False)))
-        return is_excused | (self.passes & ~passes(unflushed, self._positions, self.actual))
-
-    @cached_property
-    def _expected(self) -> Expected:
-        return self._expect(self.subject.spec)
-
-    @cached_property
-    def _positions(self) -> Array:
-        return np.arange(len(self.actual))
-
-    def _expect(self, spec: Spec) -> Expected:
-        by_name = {operand.name: values for operand, values in zip(spec.values.inputs, self.inputs, strict=True)}
-        return expect_elements(self.subject.reference, spec, by_name, self.settings)
+    def _reference_run(self, inputs: Arrays) -> HelperRun:
+        (results,) = self._arguments([inputs[operand.name] for operand in self._spec.values.inputs])
+        return HelperRun({self._spec.values.outputs[0].name: results})

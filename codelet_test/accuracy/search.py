@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from codelet_test.accuracy.measure import measure
 from codelet_test.accuracy.result import MOST_KEPT, AccuracyDetail, Coverage, Score, result_of
+from codelet_test.accuracy.ruler import Ruler
 from codelet_test.accuracy.space import Around, Every, Piece, Sample, Space, Vectors
 from codelet_test.errors import UsageError
 from codelet_test.executors.interface import Executor
@@ -27,13 +28,7 @@ class Search:
         """Shards divide the inputs of an exhaustive sweep, and take sampled functions whole."""
         self._selection, self._is_exhaustive = selection, is_exhaustive
         self._spaces = [Space(subject.spec, selection.settings.seed) for subject in selection.subjects]
-        for subject, space in zip(selection.subjects, self._spaces, strict=True):
-            if any(operand.axes and not operand.is_full for operand in space.operands):
-                raise UsageError(
-                    f"accuracy needs a value of its own or one scalar for each operand, and {subject.naming.name} "
-                    "broadcasts; choose a vertex such as BinaryOp1D",
-                    "--vertex",
-                )
+        for space in self._spaces:
             if is_exhaustive and space.size > MAX_EXHAUSTIVE:
                 raise UsageError(
                     f"{space.spec.label} has {space.size:,} inputs, past the limit of 2^32 for --exhaustive; "
@@ -89,7 +84,8 @@ class Search:
         flags = (*subject.naming.flags, *settings.flags)
         if self._is_exhaustive:
             flags += ("--exhaustive",)
-        return result_of(subject, settings, AccuracyDetail(self._spaces[index], score, coverage, flags))
+        detail = AccuracyDetail(self._spaces[index], Ruler(subject, settings), score, coverage, flags)
+        return result_of(subject, settings, detail)
 
     def _takes_all(self, space: Space) -> bool:
         return self._is_exhaustive or space.size <= _sample_pieces(space) * space.piece_size // 4

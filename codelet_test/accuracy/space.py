@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.accuracy.ruler import Ruler
 from codelet_test.inputs.domain import Domain, is_allowed, needs_matching_inputs
 from codelet_test.inputs.draws import Draws
 from codelet_test.inputs.stream import Stream, stream_of
@@ -62,10 +61,6 @@ Piece = Every | Sample | Around | Vectors
 class Space:
     spec: Spec
     seed: int
-
-    @cached_property
-    def ruler(self) -> Ruler:
-        return Ruler(self.spec)
 
     @property
     def operands(self) -> tuple[Operand, ...]:

@@ -275,7 +275,7 @@ TENSOR_TOPICS = {
         Flag("--reduce", "NAME", "A reduction of one operand, such as ADD, MAX or SQUARE_ADD."),
         Flag("--dims", "DIM", "The dimensions that it reduces, counted from 0. Default: all.", many=True,
              holds="braces"),
-        Flag("--output-type", "TYPE", "The type that it or a variance conversion gives.", format_named),
+        Flag("--output-type", "TYPE", "The type of the result.", format_named),
         Flag("--data-type", "TYPE", "The operands' type, or one for each. Default: half.", format_named, many=True,
              tools="UB"),
         switch("--in-place", "Leave the result in the first operand.", tools="UB"),

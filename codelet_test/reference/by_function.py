@@ -24,6 +24,7 @@ from codelet_test.operations.operation import Operation
 from codelet_test.reference.elementwise import Elementwise
 from codelet_test.reference.expected import ByResults, is_scale
 from codelet_test.reference.flushing import flushed_arrays
+from codelet_test.reference.fold import in_any_order
 from codelet_test.reference.rules import rule_for
 
 # A result that is rounded and judged as a user's function's is.
@@ -59,6 +60,7 @@ class ByFunction:
                 flushed_results=partial(flushed_results, index),
                 inputs=[(source, results)] if spec.contents else [],
                 is_free=None if operand.is_full else np.array(_elements_per_item(layout, operand)) == 0,
+                in_any_order=in_any_order(spec, layout, inputs),
             )
             outputs.append(expected)
         return Expectation(outputs)

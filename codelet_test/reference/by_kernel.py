@@ -17,6 +17,7 @@ from codelet_test.reference.complexes import ComplexRule
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.expected import ByResults, is_scale
 from codelet_test.reference.flushing import flushed_arrays
+from codelet_test.reference.fold import in_any_order
 from codelet_test.reference.rule import Rule, limit_for
 
 # In ULP, for a scale beside codes that may be off: amax / 127, amax * (1 / 127) and 1 / (127 / amax) all pass.
@@ -50,11 +51,12 @@ class ByKernel:
                     operation=spec.operation,
                     operand=operand,
                     field=field,
-                    rule=_rule(spec, operand, field),
+                    rule=call_rule(spec, operand, field),
                     arguments=[results],
                     may_repeat=is_plain and len(layout) == 1,
                     flushed_results=partial(flushed_results, operand.name, field),
                     inputs=[(field.format, results)] if spec.contents else given,
+                    in_any_order=in_any_order(spec, layout, inputs),
                 )
                 outputs.append(expected)
         return Expectation(outputs, first.faults, first.unusable)
@@ -79,7 +81,8 @@ class _ComplexCallRule(_CallRule, ComplexRule):
     """The same, for a complex output."""
 
 
-def _rule(spec: Spec, operand: Operand, field: Field) -> Rule:
+def call_rule(spec: Spec, operand: Operand, field: Field) -> Rule:
+    """Returns the rule whose one input is what the other kernel gave."""
     fmt, tolerance, own_limit = field.format, spec.tolerance, None
     if is_scale(spec, operand, field):
         tolerance, own_limit = replace(tolerance, max_abs_error=0), SCALE_LIMIT

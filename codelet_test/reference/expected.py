@@ -104,6 +104,8 @@ class ByResults(ByRule):
     inputs: Sequence[Column]
     # The positions that have no result, and where any value passes.
     is_free: Array | None = None
+    # For a reduction: two results agree if each is what some order of evaluation may give.
+    in_any_order: Expected | None = None
 
     @cached_property
     def period(self) -> int:
@@ -111,12 +113,16 @@ class ByResults(ByRule):
 
     def accepts(self, at: Array, actual: Array) -> Array:
         is_right = super().accepts(at, actual)
+        if self.in_any_order:
+            is_right |= self.in_any_order.accepts(at, actual) & self.in_any_order.accepts(at, self.stored[at])
         return is_right if self.is_free is None else is_right | self.is_free[at]
 
     def flushed(self, at: Array) -> Iterator[tuple[Expected, Array]]:
         for results in self.flushed_results():
             inputs = self.inputs_at(at)
-            other = replace(self, arguments=[results[at]], inputs=inputs, is_free=None, may_repeat=False)
+            other = replace(
+                self, arguments=[results[at]], inputs=inputs, is_free=None, in_any_order=None, may_repeat=False
+            )
             yield other, np.arange(len(at))
 
     def inputs_at(self, at: Array | slice) -> Sequence[Column]:

@@ -28,6 +28,13 @@ class Fold:
         return Expectation([_FoldedRows(spec, layout, inputs.values)])
 
 
+def in_any_order(spec: Spec, layout: Layout, inputs: Inputs) -> Expected | None:
+    """Returns what a reduction may give beside a user's reference, unless `--max-ulp` says how far off it may be."""
+    if not spec.operation.is_fold or spec.tolerance.max_ulp is not None or spec.contents:
+        return None
+    return _FoldedRows(spec, layout, inputs.values)
+
+
 class _Limits(NamedTuple):
     """For each row: the best stored value, and the lowest and the highest number of the output's type that pass."""
 

@@ -62,7 +62,11 @@ def _reduction_claims(request: Request, variant: Variant) -> list[Claim]:
     ]
     for claim in claims:
         check_reduction_types(claim.operation, claim.data_type, claim.output_type)
-    return claims
+    if not request.reference:
+        return claims
+    # The reduction's name still chooses the rows.
+    function = _users_operation(request.reference, 1, variant.constants).function
+    return [replace(claim, operation=replace(claim.operation, function=function)) for claim in claims]
 
 
 def _elementwise_claims(request: Request, variant: Variant, arity: int) -> Iterator[Claim]:
@@ -70,9 +74,9 @@ def _elementwise_claims(request: Request, variant: Variant, arity: int) -> Itera
     if not variant.data_types:
         raise UsageError("say which type the kernel's inputs have, such as --data-type float")
     if request.expr is not None:
-        from codelet_test.resolve.expressions import expressions_from  # Most runs are spared its imports.
+        from codelet_test.resolve.expressions import expression_claims  # Most runs are spared its imports.
 
-        yield from (Claim(each, source, each.node.format) for each, source in expressions_from(request, variant))
+        yield from expression_claims(request, variant)
         return
     if request.reference:
         operations = [_users_operation(request.reference, arity, variant.constants)]

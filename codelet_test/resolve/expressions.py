@@ -9,9 +9,9 @@ from itertools import product
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression, expression_named, operation_of
-from codelet_test.expr.parse import constant
+from codelet_test.expr.parse import constant, input_count
 from codelet_test.expr.tree import Apply, Constant, Node, fold
-from codelet_test.model.source import Loaded
+from codelet_test.model.source import Claim, Loaded
 from codelet_test.numerics.formats import DOUBLE, FLOAT, FORMATS, Format
 from codelet_test.poplibs.fused import fused_vertex
 from codelet_test.reference.steps import UnroundedValue, may_be_undefined
@@ -19,18 +19,23 @@ from codelet_test.resolve.request import Request
 from codelet_test.resolve.variants import Variant
 
 
-def expressions_from(request: Request, variant: Variant) -> Iterator[tuple[Expression, Format]]:
-    """Yields an expression, with its data type, for each data type and each output type."""
+def expression_claims(request: Request, variant: Variant) -> Iterator[Claim]:
+    """Yields a claim for each data type and each output type."""
     if not variant.data_types:
         raise UsageError("say which type the operands of --expr have, such as --data-type float")
+    mixed = variant.input_types or ()
+    if mixed and len(mixed) != (count := input_count(request.expr or "")):
+        cause = f"has {len(mixed)} types, and --expr has {count} operand(s)"
+        raise UsageError(f"--input-types {cause}; give one for each", "--input-types")
     targets: list[Format | None] = [request.with_metadata(fmt) for fmt in variant.output_types]
     for source, target in product(map(request.with_metadata, variant.data_types), targets or [None]):
-        yield as_tested(_expression(request, variant, source, target), request), source
+        expression = as_tested(_expression(request, variant, source, target), request)
+        yield Claim(expression, source, expression.node.format, input_types=expression.input_formats if mixed else ())
 
 
 def _expression(request: Request, variant: Variant, source: Format, target: Format | None) -> Expression:
     """Quantising kernels compute in a wider type than their integers, so that is tried first."""
-    read = partial(expression_named, request.expr or "", source, names=variant.constants)
+    read = partial(expression_named, request.expr or "", variant.input_types or source, names=variant.constants)
     for working in _working_formats(request, variant, source, target):
         if not target:
             with suppress(UsageError):
@@ -68,8 +73,10 @@ def as_tested(expression: Expression, request: Request) -> Expression:
 
 def fused_codelets(request: Request, variant: Variant) -> Iterator[Loaded]:
     """Yields what `--expr` selects when no kernel is given."""
-    for expression, source in expressions_from(request, variant):
+    for claim in expression_claims(request, variant):
+        expression = claim.operation
+        assert isinstance(expression, Expression)
         loaded = fused_vertex(expression.node, expression.input_formats)
-        types = ("--data-type", source.name, "--output-type", expression.node.format.name)
-        naming = loaded.naming._replace(flags=(*request.repro_flags("--expr"), *types))
+        types = ("--data-type", claim.data_type.name, "--output-type", claim.output_type.name)
+        naming = loaded.naming._replace(flags=(*request.repro_flags("--expr", "--input-types"), *types))
         yield loaded._replace(spec=replace(loaded.spec, operation=expression), naming=naming)

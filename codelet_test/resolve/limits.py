@@ -2,6 +2,7 @@
 
 The table has a section for each thing that a row may need to know, and each is checked as soon as that is known.
 A bad value, or a malformed call, is no limit: whoever reads it refuses it.
+After a change, run scripts/limits.py, which writes the table in docs/limits.md.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -42,12 +43,6 @@ class Limit(Generic[T]):
     # The flag whose line in an options file is named, if it is not the one that was asked for.
     culprit: str | None = None
 
-    @property
-    def docs_line(self) -> str:
-        """Its row in the table of the docs."""
-        asked = ", ".join(f"`{word}`" for word in self.asked.split())
-        return f"| {asked} | {self.beside} |"
-
 
 class Alias(NamedTuple):
     """One value of `--alias`: `out` is to start `lead` elements into the input `name`."""
@@ -64,13 +59,6 @@ class Alias(NamedTuple):
     @property
     def out(self) -> Operand:
         return self.subject.spec.signature.outputs[0]
-
-
-class TensorWork(NamedTuple):
-    """What `tensor` is to compute."""
-
-    operands: int
-    has_choice_of_output_type: bool
 
 
 def check(section: Iterable[Limit[T]], request: Request, it: T) -> None:
@@ -191,16 +179,9 @@ _STRUCTURING = "--operand --encode --decode"
 _CONVERTING = "--saturate --rounding"
 _TYPES = "--data-type --output-type"
 _NOT_FOR_REDUCTIONS = "{flag} is for element-wise kernels; leave it out for a reduction"
-_ONLY_FOR_REDUCTIONS = "{flag} is for a reduction; give --reduce NAME, or leave it out"
 
 # Before anything is loaded. `it` is the backend, or None for built-in vertices and fused codelets.
 BY_BACKEND: list[Limit[Backend | None]] = [
-    Limit(
-        "--input-types",
-        "`--expr`",
-        lambda q: q.request.expr is not None and len({fmt for word in q.request.input_types for fmt in word}) > 1,
-        "the operands of --expr have one type; give it as --data-type",
-    ),
     Limit(
         _TYPES,
         "a complex type, together with a reduction, `--expr`, or no `--call`",
@@ -252,9 +233,9 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "{flag} and --reference-call both say what the kernel computes; give one of them",
         "--reference-call",
     ),
-    Limit(f"--lanes --reference-call {_STRUCTURING}", "a reduction", lambda q: q.request.reduces, _NOT_FOR_REDUCTIONS),
+    Limit(f"--lanes {_STRUCTURING}", "a reduction", lambda q: q.request.reduces, _NOT_FOR_REDUCTIONS),
     Limit(
-        "--cast --reference --expr",
+        "--cast --expr",
         "a reduction",
         lambda q: q.request.reduces and (_is_called(q.it) or q.request.expr is not None),
         _NOT_FOR_REDUCTIONS,
@@ -266,13 +247,6 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "--update is for a reduction; give --reduce NAME too, or leave it out",
     ),
     Limit("--lanes", "a kernel that has no `--call`", lambda q: not q.request.call, _is_about_arrays),
-    Limit(
-        "--reference-call",
-        "`accuracy`",
-        lambda q: q.request.command == "accuracy",
-        "accuracy measures against the exact result, which --reference-call does not give; "
-        "give --operation, --expr or --reference, or leave out `accuracy` and give --max-ulp",
-    ),
 ]
 
 # Once the operation and the types are known.
@@ -292,8 +266,8 @@ BY_CLAIM: list[Limit[Claim]] = [
     ),
     Limit(
         "--input-types",
-        "any operation but `SCALED_ADD` and its like",
-        lambda q: q.it.input_types and (not q.it.operation.is_scaled or q.it.operation is FILL),
+        "any named operation but `SCALED_ADD` and its like",
+        lambda q: q.it.input_types and not q.request.expr and (not q.it.operation.is_scaled or q.it.operation is FILL),
         "the inputs of {it.operation.name} have one type, unlike those of SCALED_ADD and its like; "
         "give that as the data type, and the result's as the output type",
     ),
@@ -476,6 +450,14 @@ BY_FUNCTION: list[Limit[Subject]] = [
     ),
     Limit(
         "accuracy",
+        "a vertex that broadcasts a vector",
+        lambda q: any(operand.axes and not operand.is_full for operand in q.it.spec.values.inputs),
+        "accuracy needs a value of its own or one scalar for each operand, and {it.naming.name} broadcasts; "
+        "choose a vertex such as BinaryOp1D",
+        "--vertex",
+    ),
+    Limit(
+        "accuracy",
         "complex numbers",
         lambda q: _has_complex(q.it),
         "accuracy measures functions of real numbers only; leave out `accuracy` to test this kernel",
@@ -489,25 +471,19 @@ BY_FUNCTION: list[Limit[Subject]] = [
     ),
 ]
 
-BY_TENSOR_WORK: list[Limit[TensorWork]] = [
+# For `tensor`, whose request says all.
+BY_TENSOR_WORK: list[Limit[None]] = [
     Limit(
         "--operation --expr --in-place --fuse --print-codelet",
         "`tensor --reduce`",
         lambda q: q.request.reduce,
         "{flag} is for element-wise work, and does not go with --reduce; run them apart",
     ),
-    Limit("--dims", "element-wise work in `tensor`", lambda q: not q.request.reduce, _ONLY_FOR_REDUCTIONS),
     Limit(
-        "--output-type",
-        "element-wise work in `tensor`, but for a conversion of variances",
-        lambda q: not q.it.has_choice_of_output_type,
-        _ONLY_FOR_REDUCTIONS,
-    ),
-    Limit(
-        "--expr",
-        "more than three operands in `tensor`",
-        lambda q: q.it.operands > 3,
-        "--expr has {it.operands} operands, past the limit of 3 here; popops.map takes more",
+        "--dims",
+        "element-wise work in `tensor`",
+        lambda q: not q.request.reduce,
+        "--dims is for a reduction; give --reduce NAME, or leave it out",
     ),
 ]
 

@@ -27,6 +27,11 @@ def notes_on(request: Request, selection: Selection) -> list[str]:
         from codelet_test.resolve.unused_params import unused_params  # Most runs are spared its imports.
 
         notes += unused_params(subjects[0], request)
+    if request.command == "accuracy" and request.reference_call:
+        notes.append(
+            "errors are measured from the result of --reference-call, and not from the exact one; "
+            "a result counts as correctly rounded if it is the same"
+        )
     if request.command != "test":
         return notes
     notes += _sweep_only_checks(request, subjects)

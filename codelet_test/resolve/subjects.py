@@ -116,7 +116,7 @@ def _under_contract(subjects: Sequence[Subject], request: Request) -> Iterator[S
     for_quarter = (*flags, *request.repro_flags("--fp8-format", "--fp8-scale"))
     terms = Contract(**contract), Tolerance(max_ulp=request.max_ulp, **tolerance)
     for subject in subjects:
-        has_quarter = QUARTER.name in (subject.spec.data_type.name, subject.spec.output_type.name)
+        has_quarter = any(operand.format.name == QUARTER.name for operand in subject.spec.values.operands)
         yield subject.under(*terms, for_quarter if has_quarter else flags)
 
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.parse import constant, input_count, parse
-from codelet_test.expr.tree import Apply, Constant, Input, Node
+from codelet_test.expr.tree import Apply, Constant, Input, Node, input_name
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import BOOL, HALF, Format, format_named
 from codelet_test.numerics.text import read_number
 from codelet_test.operations.reductions import reduction_named
-from codelet_test.operations.table import CAST, OPERATIONS, operation_named
+from codelet_test.operations.table import CAST, OPERATIONS, check_conversion, operation_named
 from codelet_test.poplibs.fused import fused_source
-from codelet_test.resolve.limits import BY_TENSOR_WORK, TensorWork, check
+from codelet_test.resolve.limits import BY_TENSOR_WORK, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import VERDICT_FLAGS, settings_from
 from codelet_test.tensor.data import check_constants
@@ -27,7 +27,8 @@ from codelet_test.tensor.program import TensorProgram, check_memory
 from codelet_test.tensor.reduction import check_reducible, lower_reduction
 from codelet_test.tensor.tensors import Tensor, linear, mapped
 
-_NAMES = "abc"
+# So many operands have flags for their shape and mapping.
+_MOST_DESCRIBED = 3
 # With those that can change a verdict, these repeat a run.
 _DEFINING_FLAGS = (
     "--operation", "--expr", "--reduce", "--dims", "--output-type", "--data-type", "--in-place", "--shape", "--shape1",
@@ -57,6 +58,7 @@ class _Described(NamedTuple):
 
 def tensor_plan(request: Request) -> TensorPlan | str:
     """Returns what is to be run or, for `--print-codelet`, the source that is to be printed."""
+    check(BY_TENSOR_WORK, request, None)
     constants: dict[int, Constant] = {}
     if request.reduce:
         program = _reduction(request)
@@ -81,7 +83,6 @@ def tensor_plan(request: Request) -> TensorPlan | str:
 
 
 def _reduction(request: Request) -> TensorProgram:
-    check(BY_TENSOR_WORK, request, TensorWork(1, has_choice_of_output_type=True))
     operation = reduction_named(request.reduce[0])
     (source,) = [BOOL] if operation.types == "bool" and not request.data_type else _input_formats(request, 1)
     target = request.output_type[0] if request.output_type else source
@@ -95,23 +96,23 @@ def _computation(request: Request) -> tuple[Node, list[Format]]:
     word = request.operation[0] if request.operation else ""
     if bool(word) == bool(request.expr):
         raise UsageError("say what to compute with one of --operation NAME, --expr EXPRESSION and --reduce NAME")
-    if not request.expr:
-        return _named_operation(request, word)
-    count = max(input_count(request.expr), 1)
-    check(BY_TENSOR_WORK, request, TensorWork(count, has_choice_of_output_type=False))
-    formats = _input_formats(request, count)
-    return parse(request.expr, formats), formats
+    wanted = request.with_metadata(request.output_type[0]) if request.output_type else None
+    if request.expr:
+        formats = _input_formats(request, max(input_count(request.expr), 1))
+        node = parse(request.expr, formats)
+    else:
+        node, formats = _named_operation(request, word, wanted)
+    return Apply(CAST, (node,), wanted) if wanted and wanted != node.format else node, formats
 
 
-def _named_operation(request: Request, word: str) -> tuple[Node, list[Format]]:
+def _named_operation(request: Request, word: str, wanted: Format | None) -> tuple[Node, list[Format]]:
     target = _cast_target(word)
     # As in PopLibs' two tools, a prefix is first tried against the operations that take this many operands.
     given = sum(map(bool, (request.shape or request.shape1, request.shape2, request.shape3)))
     among = [each for each in OPERATIONS.values() if each.arity == given]
     operation = CAST if target else operation_named(word, among or OPERATIONS.values())
-    if operation is CAST and not target:
+    if operation is CAST and not (target or wanted):
         raise UsageError(f"say which type to cast to: --operation 'cast<float>', not {word}", "--operation")
-    check(BY_TENSOR_WORK, request, TensorWork(operation.arity, not target and takes_destination_type(operation)))
     asked = _input_formats(request, operation.arity)
     formats = [operation.input_format(asked[0], index) for index in range(operation.arity)]
     if not operation.accepts(asked[0]):
@@ -120,7 +121,10 @@ def _named_operation(request: Request, word: str) -> tuple[Node, list[Format]]:
         )
     if len(request.data_type) > 1 and formats != asked:
         raise UsageError(f"{operation.name} can't mix these types; give one, or cast with --expr", "--data-type")
-    target = request.with_metadata(target) if target else next(iter(request.output_type), None)
+    if takes_destination_type(operation):
+        target = request.with_metadata(target) if target else wanted
+    if operation is CAST and target:
+        check_conversion([word], asked[0], target)
     inputs = tuple(Input(index, fmt) for index, fmt in enumerate(formats))
     return Apply(operation, inputs, destination_type(operation, asked[0], target)), formats
 
@@ -144,7 +148,7 @@ def _operands(request: Request, formats: list[Format]) -> tuple[list[Tensor], di
         raise UsageError("every operand is a constant; put one on a tile", described[0].map_flag)
     tensors, constants = [], {}
     for index, ((shape, own, value, flag), fmt) in enumerate(zip(described, formats, strict=True)):
-        tensor = Tensor(_NAMES[index], shape, fmt, {})
+        tensor = Tensor(input_name(index), shape, fmt, {})
         if value is None:
             base = linear(tensor.size, fmt, tiles) if request.tiles or not own else {}
             tensor = Tensor(tensor.name, shape, fmt, mapped(shape, base, own, flag))
@@ -157,8 +161,9 @@ def _operands(request: Request, formats: list[Format]) -> tuple[list[Tensor], di
 
 
 def _described(request: Request, count: int) -> list[_Described]:
+    """Returns each operand. Those that have no flags take the first one's shape, and are spread over the tiles."""
     described = []
-    for index in range(len(_NAMES)):
+    for index in range(_MOST_DESCRIBED):
         (shape, shape_flag), (words, map_flag) = (_given(request, name, index, count) for name in ("shape", "map"))
         if index >= count and (shape or words):
             flag = shape_flag if shape else map_flag
@@ -169,7 +174,7 @@ def _described(request: Request, count: int) -> list[_Described]:
             lengths, value = parse_shape(shape, shape_flag), constant_text(words, map_flag)
             entries = parse_entries(words, len(lengths), map_flag) if value is None else []
             described.append(_Described(lengths, entries, value, map_flag))
-    return described
+    return described + [_Described(described[0].shape, [], None, "--map")] * (count - len(described))
 
 
 def _given(request: Request, name: str, index: int, count: int) -> tuple[tuple[str, ...], str]:

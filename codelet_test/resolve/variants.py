@@ -30,7 +30,8 @@ class Variant:
     family: str | None
     operation_words: tuple[str, ...]
     data_types: tuple[Format, ...]
-    # Those of a, of b and of the scales. It is empty if they are said to be the same, and None if nothing is said.
+    # Those of a, of b and of the scales, or of each operand of --expr.
+    # It is empty if they are said to be the same, and None if nothing is said.
     input_types: tuple[Format, ...] | None
     output_types: tuple[Format, ...]
     # One value of each --param.
@@ -52,7 +53,7 @@ class Variant:
 
 def variants_of(request: Request) -> Iterator[Variant]:
     """Yields one variant or, with `--param`, one for each data type and each combination of values."""
-    plain = plain_variant(request)
+    plain = _plain_variant(request)
     if not request.param:
         yield plain
         return
@@ -66,18 +67,21 @@ def variants_of(request: Request) -> Iterator[Variant]:
         yield replace(plain, data_types=data_types, params=params)
 
 
-def plain_variant(request: Request) -> Variant:
+def _plain_variant(request: Request) -> Variant:
     """Returns what `--reduce` and `--input-types` stand for, with all the data types and no `--param`."""
     if request.reduce and (request.operation or request.family not in (None, "reduce")):
         raise UsageError("--reduce NAME stands for --family reduce --operation NAME; give one of them", "--reduce")
     formats = [fmt for word in request.input_types for fmt in word]
     if formats and set(request.data_type) - {formats[0]}:
         raise UsageError(f"--input-types says that the data is {formats[0].name}; leave --data-type out", "--data-type")
+    input_types = tuple(map(request.with_metadata, formats)) or None
+    if formats and (request.expr is None or len(set(formats)) == 1):
+        input_types = input_types_from(formats)
     return Variant(
         family="reduce" if request.reduces else request.family,
         operation_words=request.reduce or request.operation,
         data_types=(formats[0],) if formats else request.data_type,
-        input_types=input_types_from(formats) if formats else None,
+        input_types=input_types,
         output_types=request.output_type,
     )
 
