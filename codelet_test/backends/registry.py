@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from codelet_test.ipu.forms import CatalogueEntry
-from codelet_test.model.source import Claims, Loaded, Source
+from codelet_test.model.source import Claims, Loaded, Loader, Source
 
 
 class Catalogue(Protocol):
@@ -42,8 +42,12 @@ class Backend:
 
     def load(self, source: Source, claims: Claims) -> list[Loaded]:
         """Returns a kernel for each thing that the source is claimed to compute."""
-        loaded: list[Loaded] = self._loader()(source, claims)
-        return loaded
+        loader: Loader = self._loader()
+        if self is C_AND_CXX or not source.needs_c:
+            return loader(source, claims)
+        from codelet_test.backends.native.load import load_with_helpers  # Most runs are spared its imports.
+
+        return load_with_helpers(loader, source, claims)
 
     def catalogue(self, path: str) -> Catalogue:
         """Returns the kernels that a file declares."""
@@ -83,7 +87,8 @@ BACKENDS = (
         loader="codelet_test.backends.ipu_asm.load:load",
         flags=(
             "--call", "--expr", "--reference", "--link", "--cflags", "--cc", "--workers", "--allow-misaligned",
-            "--separate-operands", "--trace",
+            "--separate-operands", "--trace", "--alias", "--alias-only", "--reference-call", "--operand", "--encode",
+            "--decode", "--include", "--setup", "--cxx", "--runner",
         ),
     ),
 )  # fmt: skip

@@ -118,6 +118,11 @@ class Signature:
         return tuple(operand for operand in self.operands if operand.is_full)
 
     @cached_property
+    def is_one_row(self) -> bool:
+        """Whether each operand is a single value, or one row of the test's size."""
+        return all(axis.dim.index == 0 and not axis.dim.is_ragged for each in self.operands for axis in each.axes)
+
+    @cached_property
     def block(self) -> int:
         """The fewest elements that fill whole items of every operand."""
         return math.lcm(*(operand.per for operand in self.operands))

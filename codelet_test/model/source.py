@@ -14,7 +14,7 @@ from codelet_test.operations.operation import Operation
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """The user's files, and how they are built and called. Each field but the last holds its flag's value."""
+    """The user's files, and how they are built and called. Each field but the last two holds its flag's value."""
 
     files: tuple[str, ...] = ()
     call: str | None = None
@@ -38,8 +38,15 @@ class Source:
     separate_operands: bool = False
     alignment: int | None = None
     allow_misaligned: bool = False
+    # The formats that `operands` declare, by name, for a backend that does not read C itself.
+    operand_formats: tuple[tuple[str, Format], ...] = ()
     # The flags that give all this again, for a command that repeats a test.
     flags: tuple[str, ...] = ()
+
+    @property
+    def needs_c(self) -> bool:
+        """Whether it has a helper call or a C type, which take a C compiler whatever the kernel is written in."""
+        return self.reference_call is not None or bool(self.operands or self.encode or self.decode)
 
 
 @dataclass(frozen=True)
@@ -79,3 +86,7 @@ class Loaded(NamedTuple):
     estimate: Callable[[Spec, Case], int] | None = None
     # What the rows of a VectorOuter matrix are a multiple of.
     column_multiple: int = 1
+
+
+# Returns a kernel for each claim.
+Loader = Callable[[Source, Claims], list[Loaded]]

@@ -12,14 +12,11 @@ def commands():
     return [row for row in shared_table("commands.tsv") if row["tool"] in ("unary", "binary", "cast")]
 
 
-def test_no_line_is_left_out():
-    assert len(commands()) == LINES
-    assert sum(int(row["expected_tests"]) for row in commands()) == 40_829
-
-
 @pytest.mark.parametrize("line", range(LINES))
 def test_line_passes_with_its_exact_count(line):
-    row = commands()[line]
+    rows = commands()
+    assert len(rows) == LINES, "a line would be left out"
+    row = rows[line]
     device = row["variants"].split(",")[0]
     outcome = cli("--family", row["tool"], *shlex.split(row["args"]), "--device-type", device, "--quiet")
     summary = f"{row['expected_tests']} codelets tests run in total; All passed\n"

@@ -14,7 +14,7 @@ OPERANDS = ("a", "b", "c", "s", "t", "out")
 _EXTENTS: dict[str, Extent] = {"scalar": "scalar", "per_row": "per-row", "inner": "inner", "outer": "outer"}
 _COUNTS: dict[str, Number] = {
     "n": lambda _, case: case.elements,
-    "nbytes": lambda signature, case: case.elements * signature.full[0].format.size,
+    "nbytes": lambda signature, case: sum(case.rows_of(signature.full[0])) * signature.full[0].format.size,
     "rows": lambda _, case: case.size.numbers[0] if case.size.is_grid else len(case.rows),
     "columns": lambda _, case: columns_of(case),
     "slices": lambda _, case: slices_of(case),

@@ -38,7 +38,7 @@ class AssemblyKernel(Kernel):
             speed="interpreted",
             workers=workers,
             measures=frozenset({"cycles", "trace"}),
-            supports=frozenset({"distances"}),
+            supports=frozenset({"distances", "alias", "structs"}),
         )
 
     def prepare(self, settings: Settings, mode: Mode) -> list[str]:
@@ -64,6 +64,10 @@ class AssemblyKernel(Kernel):
 
     def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
         return min(spec.longest_row, self._placer.longest_row(spec, sized))
+
+    def alias_obstacles(self, spec: Spec) -> dict[str, str]:
+        cause = "assembly has no way to say whether it allows that; --alias asks for it"
+        return {operand.name: cause for operand in spec.signature.inputs}
 
     def listing(self) -> Sequence[SourceLine]:
         return [

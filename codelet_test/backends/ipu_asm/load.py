@@ -73,7 +73,7 @@ def _vertex(program: Program, call: StateCall, claim: Claim, source: Source) -> 
     entry = CatalogueEntry(name, form, claim.operation, *types, is_misaligned, claim.input_types)
     signature = entry.signature([source.alignment or VECTOR_BYTES] * 2)
     kernel = _kernel(program, symbol, call, entry, signature, source)
-    flags = source.flags + compiler_flags(source, is_assembly=True)
+    flags = source.flags + compiler_flags(source, is_assembly=not source.needs_c)
     loaded = loaded_call(name, claim, signature, kernel, flags, allow_misaligned=is_misaligned)
     # Only code that uses $FP_CTL can ask for a NaN.
     overflows = (HALF.highest, math.nan) if CONTROL_REGISTERS["FP_CTL"] in controls else (HALF.highest,)
@@ -97,7 +97,8 @@ def _kernel(
     is_separate = source.separate_operands or bool(_SEPARATE_IN_POPLIBS.fullmatch(symbol))
     placer = Placer(fields, FIRST_ADDRESS + len(program.image), source.operand_distance, is_separate, most)
 
-    offsets = zip(offsets_of(fields, signature.operands), fields, strict=False)
+    formats = {operand.name: operand.format for operand in signature.operands} | dict(source.operand_formats)
+    offsets = zip(offsets_of(fields, formats), fields, strict=False)
     state = ", ".join(f"{offset}: {field.text}" for offset, field in offsets)
     running = f"{workers} workers" if workers > 1 else "1 worker"
     notes = [f"{entry.name} runs on {running}; its state, by byte offset, is {state}"]
@@ -169,10 +170,8 @@ def _extent(call: StateCall, name: str, tabled: set[str]) -> Extent:
 
 
 def _check_broadcasts(call: StateCall, extents: set[Extent], has_tables: bool) -> None:
-    if {"inner", "outer"} <= extents:
-        raise _bad_call("inner() and outer() both take their length from --size2, so a call can have only one of them")
     if call.implied and call.implied not in extents:
-        raise _bad_call("columns, repeats, slices and worklist need two inputs, of which b is a broadcast vector")
+        raise _bad_call("columns, repeats, slices and worklist need an input that is a broadcast vector, such as b")
     if ("outer" if has_tables else "per-row") in extents:
         raise _bad_call("outer(b) goes with plain pointers, and per_row(b) with tables of rows")
 

@@ -58,6 +58,9 @@ class Memory:
         # By worker: words that its loads see with every bit flipped. See races.py.
         self.scrambled: Sequence[set[int]] = ()
         self._rows = [row for rows in placement.rows.values() for row in rows]
+        if aliased := spec.signature.aliased:
+            # Bytes that two operands share count as the output's.
+            self._rows = placement.rows[aliased.name] + self._rows
         self._further = max(ALLOWED_OVERREAD, spec.contract.allow_overread)
         self._padding: dict[tuple[int, int], str] = {}
 
@@ -74,12 +77,15 @@ class Memory:
         for address, data in placement.contents.items():
             memory[address : address + len(data)] = data
 
+        patterns: dict[str, bytes] = {}
         for operand, data in zip(spec.signature.operands, contents, strict=True):
-            pattern, taken = self._guard_pattern(operand, contents, traps), 0
-            before, after = guard(pattern, MARGIN), guard(pattern, MARGIN - ALLOWED_OVERREAD + self._further)
+            pattern = patterns[operand.same_as] if operand.same_as else self._guard_pattern(operand, contents, traps)
+            patterns[operand.name], taken = pattern, 0
+            before = b"" if operand.same_as else guard(pattern, MARGIN)
+            after = guard(pattern, MARGIN - ALLOWED_OVERREAD + self._further)
             for row in placement.rows[operand.name]:
                 start, end = row.address, row.end
-                memory[start - MARGIN : end + len(after)] = before + data[taken : taken + end - start] + after
+                memory[start - len(before) : end + len(after)] = before + data[taken : taken + end - start] + after
                 taken += end - start
                 self._allow_loads(start, end, operand.is_output and self._has_several_workers)
                 if operand.is_output and not watches_all:

@@ -48,7 +48,7 @@ class Placer:
 
     def placements(self, spec: Spec, case: Case) -> list[Case]:
         """Returns the test with its operands adjacent, and far apart too if there is room."""
-        full = spec.signature.full
+        full = [operand for operand in spec.signature.full if not operand.same_as]
         if self._distance is not None or len(full) == 1:
             return [case._replace(operand_distance=self._distance)]
         longest = max(self._rows(spec, case, operand, 0)[1] for operand in full)
@@ -82,17 +82,22 @@ class Placer:
     def _place(self, spec: Spec, case: Case) -> Placement:
         names = dict.fromkeys(field.operand for field in self.fields if field.operand)
         ordered = [spec.signature[name] for name in names]
-        *offsets, size = offsets_of(self.fields, ordered)
+        *offsets, size = offsets_of(self.fields, {operand.name: operand.format for operand in ordered})
         state = self.scratch.stop + MARGIN
         free = round_up(state + size + 2 * MARGIN, VECTOR_BYTES)
         rows: dict[str, list[Row]] = {}
         for operand in ordered:
             if not operand.is_full:
                 rows[operand.name], free = self._rows(spec, case, operand, free)
-        full = [operand for operand in ordered if operand.is_full]
+        full = [operand for operand in ordered if operand.is_full and not operand.same_as]
         placed, end = self._full_rows(spec, case, full, INTERLEAVED_ADDRESS)
         start = INTERLEAVED_ADDRESS - round_up(max(end - MARGIN - END_ADDRESS, 0), 4096)
         rows |= placed if start == INTERLEAVED_ADDRESS else self._full_rows(spec, case, full, start)[0]
+        if (out := spec.signature.aliased) and out.same_as:
+            lead = out.lead * out.format.size
+            if lead % self._pointer_unit([out.name]):
+                raise Unfit(f"the field of out can't hold an address {lead} bytes into {out.same_as}")
+            rows[out.name] = [row._replace(operand=out, address=row.address + lead) for row in rows[out.same_as]]
         contents: dict[int, bytes] = {}
 
         def allocate(table: bytes) -> int:
@@ -133,12 +138,18 @@ class Placer:
 
     def _rows(self, spec: Spec, case: Case, operand: Operand, free: int) -> tuple[list[Row], int]:
         """Returns an operand's rows, with the first address for a row after them."""
-        own = (field for field in self.fields if field.operand == operand.name)
-        scale = max(16 if field.kind == "ptr128" else field.alignment for field in own)
-        alignment = max(operand.alignment, scale, VECTOR_BYTES)
-        offset, rows = case.offset_of(operand) & -max(scale, 1), []
-        gap = 2 * MARGIN + spec.contract.allow_overread
+        out = spec.signature.aliased
+        sharers = [operand, out] if out and out.same_as == operand.name else [operand]
+        unit = self._pointer_unit([each.name for each in sharers])
+        alignment = max(operand.alignment, unit, VECTOR_BYTES)
+        offset, rows = case.offset_of(sharers[-1]) & -unit, []
+        gap = 2 * MARGIN + spec.contract.allow_overread + sharers[-1].lead * operand.format.size
         for number, length in enumerate(case.rows_of(operand)):
             rows.append(Row(operand, number, round_up(free, alignment) + offset, length))
             free = round_up(rows[-1].end + gap, VECTOR_BYTES)
         return rows, free
+
+    def _pointer_unit(self, names: list[str]) -> int:
+        """Returns the bytes that the fields of these operands need their addresses to be a multiple of."""
+        own = (field for field in self.fields if field.operand in names)
+        return max(16 if field.kind == "ptr128" else field.alignment or 1 for field in own)

@@ -8,6 +8,7 @@ from codelet_test.backends.ipu_asm.program import FIRST_ADDRESS
 from codelet_test.ipu.dims import b_lengths_of
 from codelet_test.model.case import Case
 from codelet_test.model.signature import Operand, Signature
+from codelet_test.numerics.formats import Format
 
 # Returns the value of a field of the state in a test.
 Number = Callable[[Signature, Case], int | float]
@@ -94,9 +95,9 @@ NUMBERS = {
 }  # fmt: skip
 
 
-def offsets_of(fields: Sequence[Field], operands: Sequence[Operand]) -> list[int]:
+def offsets_of(fields: Sequence[Field], formats: Mapping[str, Format]) -> list[int]:
     """Returns the offset of each field, at its natural alignment; and last, the state's size."""
-    sizes, offsets, end = {operand.name: operand.format.size for operand in operands}, [], 0
+    sizes, offsets, end = {name: fmt.size for name, fmt in formats.items()}, [], 0
     for field in fields:
         natural = struct.calcsize(NUMBERS[field.kind]) if field.number else sizes.get(field.operand, 0)
         size, alignment = POINTERS.get(field.kind, (natural, natural))

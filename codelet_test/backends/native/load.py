@@ -15,7 +15,7 @@ from codelet_test.backends.native.sources import Sources
 from codelet_test.errors import UsageError, attributed_to
 from codelet_test.ipu.naming import loaded_call
 from codelet_test.model.signature import VALUES, Operand, Signature
-from codelet_test.model.source import Claim, Claims, Loaded, Source
+from codelet_test.model.source import Claim, Claims, Loaded, Loader, Source
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import HelperKernel
 
@@ -42,13 +42,40 @@ def load(source: Source, claims: Claims) -> list[Loaded]:
     return [_loaded(call, sources, declared, claim) for claim in claims(inferred_from(call, source.setup, declared))]
 
 
-def helper_for(source: Source, role: str, text: str, spec: Spec) -> HelperKernel:
-    """Returns a call in C or C++ that serves another backend's kernel. That backend's own files are left out."""
-    if role != "reference":
-        raise UsageError(f"--{role} is for a plain C or C++ function; leave it out", f"--{role}")
+def load_with_helpers(load_kernels: Loader, source: Source, claims: Claims) -> list[Loaded]:
+    """Returns another backend's kernels, whose `--call` names operands as C's does, with their helper calls in C.
+
+    Each gets the operands and the helpers that a C function of the same shape would. The files are shared out by kind.
+    """
     files = tuple(filter(_is_native, source.files))
     links = tuple(word for word in source.links if word.startswith("-") or _is_native(word))
-    return _foreign_reference(text, Sources(replace(source, files=files, links=links, reference_call=text)), spec)
+    sources = Sources(replace(source, files=files, links=links))
+    theirs = replace(
+        source,
+        files=tuple(path for path in source.files if path not in files),
+        links=tuple(word for word in source.links if word not in links),
+    )
+    if not source.call:
+        return load_kernels(theirs, claims)
+    call = Call(source.call)
+    declared = declarations_of(sources, call)
+    claimed = claims(inferred_from(call, "", declared))
+    formats = tuple((name, each.format) for name, each in declared.types.items())
+    kernels = load_kernels(replace(theirs, operand_formats=formats), lambda _: claimed)
+    return [_with_helpers(each, sources, declared, claim) for each, claim in zip(kernels, claimed, strict=True)]
+
+
+def _with_helpers(loaded: Loaded, sources: Sources, declared: Declarations, claim: Claim) -> Loaded:
+    own = loaded.spec.signature
+    if not own.is_one_row:
+        return loaded  # resolve/limits.py refuses it.
+    arguments = (each.name if each.axes or each.is_output else f"scalar({each.name})" for each in own.operands)
+    twin = _loaded(Call(f"kernel({', '.join(arguments)}, n)"), sources, declared, claim)
+    signature = twin.spec.signature.changed(
+        lambda operand: replace(operand, alignment=max(operand.alignment, own[operand.name].alignment))
+    )
+    spec = replace(twin.spec, label=loaded.spec.label, signature=signature, half_overflows=loaded.spec.half_overflows)
+    return loaded._replace(spec=spec, helpers=twin.helpers)
 
 
 def _loaded(call: Call, sources: Sources, declared: Declarations, claim: Claim) -> Loaded:
