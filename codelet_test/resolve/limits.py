@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from codelet_test.backends.registry import C_AND_CXX, Backend
 from codelet_test.errors import UsageError, shortened
+from codelet_test.ipu.dims import extent_of
 from codelet_test.model.settings import NATIVE, DeviceType
 from codelet_test.model.signature import Operand
 from codelet_test.model.source import Claim
@@ -208,10 +209,15 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "{flag} is for IPU assembly, in a --codelet file that ends in .S",
     ),
     Limit(
-        "--include --setup --ignore-races --reference-call --cxx --runner --operand --encode --decode --lanes "
-        "--alias --alias-only",
+        "--ignore-races --lanes",
         "IPU assembly",
         lambda q: _is_called(q.it) and not _takes_flag(q),
+        "{flag} is for C and C++ kernels; leave it out for {it.name}",
+    ),
+    Limit(
+        "--include --setup --cxx --runner",
+        "IPU assembly, unless there is a `--reference-call` or an `--operand`",
+        lambda q: _is_called(q.it) and q.it is not C_AND_CXX and not (q.request.reference_call or q.request.operand),
         "{flag} is for C and C++ kernels; leave it out for {it.name}",
     ),
     Limit(
@@ -294,6 +300,19 @@ BY_CLAIM: list[Limit[Claim]] = [
 # Once the kernel is loaded, so that its traits and its signature are known.
 BY_SUBJECT: list[Limit[Subject]] = [
     Limit(
+        "--call",
+        "both `inner()` and `outer()` among the fields of an assembly vertex",
+        lambda q: {"inner", "outer"} <= {extent_of(operand.axes) for operand in q.it.spec.signature.inputs},
+        "inner() and outer() both take their length from --size2, so a call can have only one of them",
+    ),
+    Limit(
+        f"--reference-call {_STRUCTURING}",
+        "an assembly vertex of several rows, or with a broadcast vector",
+        lambda q: "trace" in q.it.kernel.traits.measures and not q.it.spec.signature.is_one_row,
+        "a C function is called on one row, but this vertex takes several, or a broadcast vector; "
+        "leave {flag} out, and give --operation, --expr or --reference",
+    ),
+    Limit(
         _TYPES,
         "a complex type, for a Poplar vertex or IPU assembly",
         lambda q: _complex_types(q) and "complex" not in q.it.kernel.traits.supports,
@@ -331,6 +350,12 @@ BY_SUBJECT: list[Limit[Subject]] = [
         lambda q: q.request.compare_cycles and "cycles" in q.it.kernel.traits.measures,
         "no built-in vertex does what --reference does, so there is no estimate",
         "--compare-cycles",
+    ),
+    Limit(
+        "--compare-cycles",
+        "blocks, converted inputs, or a `--reference-call` with no `--operation`",
+        lambda q: "cycles" in q.it.kernel.traits.measures and (q.it.spec.contents or q.it.spec.operation.is_unnamed),
+        "no built-in vertex does what this one does, so there is no estimate; leave --compare-cycles out",
     ),
     Limit(_CONVERTING, "a reduction", lambda q: q.it.spec.operation.is_fold, _NOT_FOR_REDUCTIONS),
     Limit(
@@ -370,9 +395,9 @@ BY_ALIAS: list[Limit[Alias]] = [
     ),
     Limit(
         "--alias",
-        "anything but a plain C or C++ function",
+        "anything but a plain C or C++ function, or IPU assembly",
         lambda q: "alias" not in q.it.subject.kernel.traits.supports,
-        _alias("is for a plain C or C++ function, given with --call"),
+        _alias("is for a plain C or C++ function or IPU assembly, given with --call"),
     ),
     Limit(
         "--alias",
@@ -415,6 +440,12 @@ BY_ALIAS: list[Limit[Alias]] = [
         "blocks, structs or `out2`, if it has an offset such as `a+1`",
         lambda q: q.it.lead and q.it.subject.spec.contents,
         _alias("is for one output of plain numbers; with blocks, structs or out2, give --alias {it.name}"),
+    ),
+    Limit(
+        "--alias",
+        "several rows or a broadcast vector, if it has an offset such as `a+1`",
+        lambda q: q.it.lead and not q.it.subject.spec.signature.is_one_row,
+        _alias("is for one row, with no broadcast vector; give --alias {it.name}"),
     ),
     Limit(
         "--alias",
