@@ -75,6 +75,9 @@ class _CallRule(Rule):
     def is_tie(self, inputs: Sequence[Array]) -> Array:
         return np.zeros(len(inputs[0]), bool)  # The exact result is unknown.
 
+    def _may_overflow(self, numbers: Sequence[Array]) -> Array:
+        return np.isinf(numbers[0])  # Its result does not say where an infinity came from.
+
 
 @dataclass(frozen=True)
 class _ComplexCallRule(_CallRule, ComplexRule):

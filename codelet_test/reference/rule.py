@@ -106,9 +106,12 @@ class Rule:
     def _is_overflow(self, numbers: Sequence[Array], actual: Array) -> Array:
         """Finds the results that overflow as the kernel's halves do. A pole or an infinite input is no overflow."""
         values = self.evaluator.for_rounding(numbers)
-        is_ordinary = np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
-        overflows = np.isinf(decode(HALF, encode(HALF, values))) & (np.isfinite(values) | is_ordinary)
+        overflows = np.isinf(decode(HALF, encode(HALF, values))) & (np.isfinite(values) | self._may_overflow(numbers))
         return overflows & np.any([identical(actual, np.copysign(x, values)) for x in self.half_overflows], axis=0)
+
+    def _may_overflow(self, numbers: Sequence[Array]) -> Array:
+        """Returns where an infinite result is an overflow, and comes from no pole or infinite input."""
+        return np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
 
     def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:
         fmt, operation = self.format, self.evaluator.operation

@@ -72,6 +72,12 @@ def test_a_reference_call_judges_a_vertex(tmp_path, flag):
     assert again["faults"] == test["faults"]
 
 
+def test_a_half_may_clip_where_the_reference_call_overflows():
+    args = (*ADD_HALF[:4], "--data-type", "half", "--input-value", "a=60000", "b=60000", "--reference-call")
+    assert faults(*args, "out[i] = a[i] + b[i]") == {None: set()}
+    assert faults(*args, "out[i] = -a[i] - b[i]") == {None: {"mismatch"}}
+
+
 @pytest.mark.parametrize(
     ("coding", "count"),
     [
