@@ -11,7 +11,7 @@ from codelet_test.numerics.formats import Format
 
 _FORM = re.compile(r"\s*((?:::)?[A-Za-z_][\w:]*\s*(?:<.*?>)?)\s*(?:\((.*)\))?\s*;?\s*", re.DOTALL)
 _NAMED = re.compile(r"\s*([A-Za-z_]\w*)\s*=(?!=)(.*)", re.DOTALL)
-_FORM = re.compile(r"scratch|(scratch|filled)\s*\(.*\)", re.DOTALL)
+_BUFFER = re.compile(r"scratch|(scratch|filled)\s*\(.*\)", re.DOTALL)
 # A value in C++ for each field that needs one.
 Binding = dict[Field, str]
 
@@ -60,7 +60,7 @@ def buffer_of(field: Field, value: str) -> Buffer | None:
     if field.rank and field.direction >= Direction.OUTPUT and re.fullmatch(r"\{\s*0\s*\}", value):
         # As in C, this is all zeros, and not one zero.
         return Buffer(None, "n ? n : 1", "0")
-    if not (form := _FORM.fullmatch(value)):
+    if not (form := _BUFFER.fullmatch(value)):
         return None
     if field.is_plain:
         raise UsageError(
