@@ -30,19 +30,19 @@ class _ReferenceFailedError(Exception):
     pass
 
 
-def rounding_boundaries(spec: Spec, evaluate: _Evaluate, is_call: bool) -> tuple[bytes, ...]:
-    """Returns the stored values of each input. If `is_call`, `evaluate` gives results that are already quantised."""
+def rounding_boundaries(spec: Spec, target: Format, evaluate: _Evaluate, is_call: bool) -> list[list[Array]]:
+    """Returns sets of stored values of each input. If `is_call`, `evaluate` gives results that are quantised."""
     domain, found = domain_of(spec, 0), []
     if domain.low == domain.high:
-        return ()
+        return []
     try:
         for others in _other_inputs(spec):
             with np.errstate(all="ignore"):
-                first = _points(spec, domain, partial(_curve, evaluate, domain.format, others), is_call)
+                first = _points(target, domain, partial(_curve, evaluate, domain.format, others), is_call)
             found.append([first, *(np.repeat(value, len(first)) for value in others)])
     except _ReferenceFailedError:
-        return ()  # The tests will say how.
-    return tuple(np.concatenate(parts).tobytes() for parts in zip(*found, strict=True))
+        return []  # The tests will say how.
+    return found
 
 
 def _curve(evaluate: _Evaluate, fmt: Format, others: Sequence[Array], at: Array) -> Array:
@@ -61,7 +61,7 @@ def _other_inputs(spec: Spec) -> Iterator[list[Array]]:
         yield ones
 
 
-def _points(spec: Spec, domain: Domain, curve: _Curve, is_call: bool) -> Array:
+def _points(target: Format, domain: Domain, curve: _Curve, is_call: bool) -> Array:
     """Returns two values of the first input on either side of each place where the curve passes a level."""
     fmt = domain.format
     low, high = ordinals_of(fmt, domain.ends()).tolist()
@@ -70,7 +70,7 @@ def _points(spec: Spec, domain: Domain, curve: _Curve, is_call: bool) -> Array:
         samples += [sign << bit for bit in range(8 * fmt.size - 1) for sign in (1, -1) if low <= sign << bit <= high]
     at = np.unique(np.array(samples, np.int64))
     results = curve(at)
-    levels = _levels(spec.output_type, results if is_call else None)
+    levels = _levels(target, results if is_call else None)
     is_above = results >= levels[:, np.newaxis]
     is_known = ~np.isnan(results)
     passes = (is_above[:, 1:] != is_above[:, :-1]) & is_known[1:] & is_known[:-1]

@@ -13,10 +13,11 @@ from codelet_test.inputs.rounding_boundaries import rounding_boundaries
 from codelet_test.model.case import Layout
 from codelet_test.model.kernel import Mode
 from codelet_test.model.settings import Settings
+from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.conversion import Conversion
-from codelet_test.numerics.formats import Array
+from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode
 from codelet_test.reference.converted import conversion_of, converted_rule, unconverted_node
 from codelet_test.reference.rule import input_formats_of
@@ -30,17 +31,20 @@ def quantised(subject: Subject, settings: Settings, mode: Mode) -> Subject:
     if conversion and isinstance(spec.operation, Expression):
         is_defined = _IsDefined(UnroundedValue(unconverted_node(spec), spec.operation.input_formats), conversion)
         spec = replace(spec, operation=replace(spec.operation, is_defined=is_defined))
-    if not _has_one_plain_result(spec):
-        boundaries: tuple[bytes, ...] = ()
-    elif conversion:
+    boundaries: list[list[Array]] = []
+    if not _is_function_of_numbers(spec):
+        return replace(subject, spec=spec)
+    if conversion and not (spec.contents or spec.operation.is_scaled) and len(spec.signature.outputs) == 1:
         rule = converted_rule(spec.operation, input_formats_of(spec), conversion, spec.tolerance)
-        boundaries = rounding_boundaries(spec, rule.unconverted, False)
-    elif [helper.role for helper in subject.helpers] == ["reference"] and _may_step(spec):
-        prepare([subject], settings, mode)  # So that an error in a build names the right flag.
-        boundaries = rounding_boundaries(spec, partial(_by_call, subject, settings), True)
-    else:
-        boundaries = ()
-    return replace(subject, spec=replace(spec, boundaries=boundaries))
+        boundaries = rounding_boundaries(spec, spec.output_type, rule.unconverted, False)
+    elif [helper.role for helper in subject.helpers] == ["reference"]:
+        for output in subject.helpers[0].signature.outputs:
+            if _may_step(spec, output.format):
+                prepare([subject], settings, mode)  # So that an error in a build names the right flag.
+                by_call = partial(_by_call, subject, output, settings)
+                boundaries += rounding_boundaries(spec, output.format, by_call, True)
+    joined = tuple(np.concatenate(parts).tobytes() for parts in zip(*boundaries, strict=True))
+    return replace(subject, spec=replace(spec, boundaries=joined))
 
 
 def rounds_anything(subject: Subject) -> bool:
@@ -63,18 +67,19 @@ class _IsDefined:
             return self.before.is_defined(inputs) & ~self.conversion.is_undefined(values)
 
 
-def _has_one_plain_result(spec: Spec) -> bool:
+def _is_function_of_numbers(spec: Spec) -> bool:
+    """A block's steps move with its scale, so blocks have ties of their own: see `inputs/blocks.py`."""
     are_numbers = all(operand.format.is_float or operand.format.is_integer for operand in spec.signature.operands)
-    return are_numbers and not spec.contents and len(spec.signature.outputs) == 1 and not spec.operation.is_scaled
+    return are_numbers and spec.is_elementwise and spec.signature.block == 1
 
 
-def _may_step(spec: Spec) -> bool:
-    source, target = spec.data_type, spec.output_type
+def _may_step(spec: Spec, target: Format) -> bool:
+    source = spec.data_type
     narrows = target.is_integer and (source.is_float or source.size > target.size)
     return narrows or bool(spec.tolerance.rounding) or spec.tolerance.saturate
 
 
-def _by_call(subject: Subject, settings: Settings, inputs: Sequence[Array]) -> Array | None:
+def _by_call(subject: Subject, output: Operand, settings: Settings, inputs: Sequence[Array]) -> Array | None:
     """Returns the numbers that the reference call gives for these inputs, or None if it fails."""
     spec, count, (helper,) = subject.spec, len(inputs[0]), subject.helpers
     case = subject.sized(count)
@@ -83,4 +88,4 @@ def _by_call(subject: Subject, settings: Settings, inputs: Sequence[Array]) -> A
         for operand, values in zip(spec.signature.inputs, inputs, strict=True)
     }
     run = run_helper(helper, spec, Layout([case]), padded, settings)
-    return None if run.unusable else decode(spec.output_type, run.outputs[helper.signature.outputs[0].name][:count])
+    return None if run.unusable else decode(output.format, run.outputs[output.name][:count])

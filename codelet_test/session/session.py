@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, redirect_stdout
 
-from codelet_test.diagnosis.diagnose import diagnose, rerun
 from codelet_test.executors.system import uninterrupted
 from codelet_test.model.fault import ENDED_ITS_WORKER
 from codelet_test.report.baseline import baseline_lines
@@ -125,6 +124,10 @@ def diagnose_failures(summary: RunSummary) -> None:
     """Shrinks the first groups. A run with more than these has a fault that is not about size."""
     summary.merge_repeats_in_place()
     groups = [group for group in summary.groups.values() if summary.shrinks and _can_be_probed(group, summary)]
+    if not groups:
+        return
+    from codelet_test.diagnosis.diagnose import diagnose, rerun  # A run that passes is spared its imports.
+
     for group in groups[:_MOST_DIAGNOSED]:
         group.diagnosis = diagnose(group.candidates, group.kind, group.placements, group.worst_of_run)
     for group in groups[_MOST_DIAGNOSED:_MOST_RERUN]:

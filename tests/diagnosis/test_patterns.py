@@ -1,7 +1,8 @@
 """The line that says when a fault shows, and the contract flags that a report names. Neither may be false."""
 
+import numpy as np
 import pytest
-from helpers import EXAMPLES, cli, report
+from helpers import EXAMPLES, cli, codelet_file, elementwise, report
 from kernels import CORPUS, adding, needs_compiler
 
 UNALIGNED = "only when an operand is not aligned to 4 bytes"
@@ -59,3 +60,10 @@ def test_the_text_report_has_the_pattern_the_flag_and_the_source_line():
     out = cli(*CORPUS["not_whole_store"].args, "--size", 1001, "--quiet").out
     assert "shrunk from [1001]" in out and "pattern: fails when n % 8 != 0" in out
     assert "say so with --size-multiple 8" in out and "STORE(out + i, ~x);" in out
+
+
+def test_the_rounding_of_a_python_codelet_is_named():
+    rounds = elementwise(lambda a: np.rint(a).astype(np.int32), cast="int", data_type="float")
+    words = ("--codelet", codelet_file(rounds), "--size", 300)
+    assert report(*words)["failures"][0]["contract_flags"] == ["--rounding nearest-even"]
+    assert report(*words, "--rounding", "nearest-even")["summary"]["passed"] == 1

@@ -137,6 +137,13 @@ def test_a_python_reference_gives_two_outputs_of_their_own_lengths():
     assert "must return two arrays" in refusal(*args, "--reference", "r.py:same")
 
 
+@pytest.mark.parametrize(("skipped", "faults"), [(-1, set()), (5, {"unwritten"})])
+def test_a_block_kernel_in_place_must_write_every_element(skipped, faults):
+    call = f"for (i = 0; i < n; i++) if (i != {skipped}) a[i] *= b[i / 4]"
+    args = ("--call", call, "--operand", "b:float:4", "--expr", "a * b", "--data-type", "float", "--size", 8)
+    assert kinds(run(*args, "--random-seed", 0)) == faults
+
+
 def test_a_second_output_of_bfloat16_is_stored_as_a_number():
     write({"r.py": "def both(a): return a, -a"})
     args = ("--call", "out[i] = a[i]; out2[i] = -a[i]", "--reference", "r.py:both", "--data-type", "bf16")

@@ -72,6 +72,21 @@ def test_the_ties_of_a_reference_call_are_found():
     assert kinds(run(*words, "--data-type", "float", "--output-type", "short", *EVERY_EDGE)) == {"mismatch"}
 
 
+def test_the_ties_of_a_second_output_are_found():
+    right = "out[i] = a[i]; out2[i] = lrintf(fmaxf(fminf(a[i] * -0x1p-7f, 32767), -32768))"
+    words = ("--reference-call", right, "--operand", "out2:short", "--data-type", "float", "--finite-only", *EVERY_EDGE)
+    assert kinds(run("--call", right, *words)) == set()
+    assert kinds(run("--call", f"{right} + (a[i] * -0x1p-7f == 32766.5f)", *words)) == {"mismatch"}
+
+
+def test_the_clamping_points_of_a_scaled_operation_are_found():
+    right = "long long x = a[i] + (long long)s * b[i]; out[i] = x > INT_MAX ? INT_MAX : x < INT_MIN ? INT_MIN : x"
+    words = ("--reference-call", right, "--operation", "axpy", "--data-type", "int", "--saturate")
+    words += ("--include", "limits.h", "--param", "s=12345", "--size", 8000, "--data-start", 0)
+    assert kinds(run("--call", right, *words)) == set()
+    assert kinds(run("--call", right.replace("x > INT_MAX", "x > INT_MAX + 1LL"), *words)) == {"mismatch"}
+
+
 def test_integers_saturate_exactly_at_every_width():
     call = "__int128 x = (__int128)a[i] - b[i]; __typeof__(*out) y = x; out[i] = y == x ? y : x > 0 ? TOP : ~TOP"
     top = "#define TOP (__typeof__(*out))((__typeof__(*out))-1 < 0 ? (1ull << (8 * sizeof *out - 1)) - 1 : -1)"
