@@ -53,7 +53,7 @@ class Probe:
 
     @property
     def is_compiled(self) -> bool:
-        """Whether its tests cost little, and may depend on chance or on the calls before them."""
+        """Returns whether its tests cost little, and may depend on chance or on the calls before them."""
         return self.subject.kernel.traits.speed == "compiled"
 
     @property

@@ -31,7 +31,7 @@ def shrink(failure: Result, probe: Probe) -> Result:
         # If it was one value that failed, that value is now the last.
         small = _smallest(best, probe)
     best = _simplest_alignment(small or _fewest_rows(best, probe), probe)
-    best = fewest_calls(best, probe)
+    best = _fewest_calls(best, probe)
     plain = best.case._replace(data_start=None)
     return (probe.first_failure([plain]) if best.case.data_start is not None else None) or best
 
@@ -168,7 +168,7 @@ def failing_alone(failures: Sequence[Result], probe: Probe) -> Result | None:
     return probe.alone(case._replace(calls=max(case.calls, _MANY_CALLS)))
 
 
-def fewest_calls(best: Result, probe: Probe) -> Result:
+def _fewest_calls(best: Result, probe: Probe) -> Result:
     """A leak is measured over many calls, so fewer would only hide it."""
     passing = 0
     while best.case.calls - passing > 1 and probe.kind != "leak":

@@ -74,7 +74,7 @@ class _Wrong:
 
     @cached_property
     def right(self) -> Array:
-        """The positions of the values that were written and are right."""
+        """Returns the positions of the values that were written and are right."""
         expected, trial = self.expected, self.trial
         starts = trial.layout.starts(expected.operand)
         unwritten = [starts[test] + each.positions for test, found in trial.found.unwritten.items() for each in found]
@@ -82,7 +82,7 @@ class _Wrong:
 
     @cached_property
     def is_right_elsewhere(self) -> Array:
-        """Which of them have the same inputs as a value that is right."""
+        """Returns which of them have the same inputs as a value that is right."""
         columns = [np.ascontiguousarray(values) for _, values in self.expected.inputs_at(slice(None))]
         rows = np.hstack([values.view(np.uint8).reshape(len(values), -1) for values in columns])
         keys = np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]

@@ -11,11 +11,11 @@ from codelet_test.inputs.stream_source import StreamSource
 from codelet_test.ipu.sizing import RowSizing
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Mode
+from codelet_test.model.reference import Reference
 from codelet_test.model.result import Result
 from codelet_test.model.settings import Settings
 from codelet_test.model.source import Loaded
 from codelet_test.model.subject import Subject
-from codelet_test.reference.by_kernel import ByKernel
 from codelet_test.reference.choose import reference_for
 
 # A group's operands, expected values and sentinels are all in memory at once.
@@ -24,18 +24,25 @@ _GROUP_BYTES = 2**21
 
 def subject_of(loaded: Loaded) -> Subject:
     """Returns it with the reference, the data source and the sizing that suit its spec."""
-    spec, helpers = loaded.spec, loaded.helpers
-    has_reference_call = any(helper.role == "reference" for helper in helpers)
+    spec = loaded.spec
     return Subject(
         spec=spec,
         kernel=loaded.kernel,
-        reference=ByKernel(partial(reference_outputs, helpers)) if has_reference_call else reference_for(spec),
+        reference=_reference(loaded),
         data=FoldRows() if spec.operation.is_fold else StreamSource(),
         sizing=RowSizing(loaded.naming.name, spec.signature, loaded.column_multiple),
         naming=loaded.naming,
-        helpers=helpers,
+        helpers=loaded.helpers,
         estimate=loaded.estimate,
     )
+
+
+def _reference(loaded: Loaded) -> Reference:
+    if not any(helper.role == "reference" for helper in loaded.helpers):
+        return reference_for(loaded.spec)
+    from codelet_test.reference.by_kernel import ByKernel  # Most runs are spared its imports.
+
+    return ByKernel(partial(reference_outputs, loaded.helpers))
 
 
 def prepare(subjects: Iterable[Subject], settings: Settings, mode: Mode = "watch") -> list[str]:

@@ -56,7 +56,7 @@ class WorkerProcess:
 
     @property
     def has_news(self) -> bool:
-        """Whether it has answered, or never will: it has ended, or was stopped by a signal."""
+        """Returns whether it has answered, or never will: it has ended, or was stopped by a signal."""
         if self.connection.poll():
             return True
         if self._pid and (status := os.waitpid(self._pid, os.WNOHANG | os.WUNTRACED))[0]:

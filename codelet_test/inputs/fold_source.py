@@ -83,7 +83,7 @@ class FoldRows:
 
     def moved(self, spec: Spec, case: Case, seed: int, failed: Case, position: int | None, at_end: bool) -> Case:
         # Phase 0 is about the row's last element.
-        return case._replace(data_start=round_number(_row_kind(spec, failed), 0) if at_end else failed.data_start or 0)
+        return case._replace(data_start=_round_number(_row_kind(spec, failed), 0) if at_end else failed.data_start or 0)
 
     def landmarks(self, spec: Spec, seed: int) -> None:
         return None
@@ -96,12 +96,12 @@ class FoldRows:
         for kind in kinds_for(spec):
             for case in cases:
                 for phase in (0, 1, max(*case.folds, 1) - 1):
-                    yield case._replace(data_start=round_number(kind, phase))
+                    yield case._replace(data_start=_round_number(kind, phase))
 
 
 def _later_rounds(spec: Spec, traits: Traits, case: Case) -> Iterator[Case]:
     """Yields them one by one, since there can be thousands, and none is needed once one has failed."""
-    for number in further_rounds(spec, traits, case):
+    for number in _further_rounds(spec, traits, case):
         yield case._replace(data_start=number)
 
 
@@ -159,7 +159,7 @@ def _result_fits(spec: Spec, word: str, length: int) -> bool:
     return bool(target.lowest <= term * length <= target.highest)
 
 
-def round_number(kind: str, phase: int) -> int:
+def _round_number(kind: str, phase: int) -> int:
     return KINDS.index(kind) + phase * len(KINDS)
 
 
@@ -168,16 +168,16 @@ def _row_kind(spec: Spec, case: Case) -> str:
     return kind if kind in kinds_for(spec) else KINDS[0]
 
 
-def further_rounds(spec: Spec, traits: Traits, case: Case) -> list[int]:
+def _further_rounds(spec: Spec, traits: Traits, case: Case) -> list[int]:
     """Returns the numbers of a test's rounds, but for round 0. The test must have an element."""
     length = max(case.folds)
     elements = _MOST_INTERPRETED if traits.speed == "interpreted" else _MOST_ELEMENTS
     most_phases = _MOST_COMPILED_PHASES if traits.speed == "compiled" else _MOST_PHASES
     most = min(most_phases, max(elements // case.elements, 3))
-    rounds = [round_number(KINDS[0], phase) for phase in _phases(spec, traits, case, most)[1:]]
+    rounds = [_round_number(KINDS[0], phase) for phase in _phases(spec, traits, case, most)[1:]]
     for kind in kinds_for(spec)[1:]:
         spots = (0, length - 1, length // 2) if kind in (*PLANTED, "random values") and most > 3 else (0,)
-        rounds += [round_number(kind, phase) for phase in dict.fromkeys(spots)]
+        rounds += [_round_number(kind, phase) for phase in dict.fromkeys(spots)]
     return rounds
 
 
@@ -199,9 +199,9 @@ def _swept_rounds(spec: Spec, traits: Traits, case: Case, is_first_placement: bo
         phases = _phases(spec, traits, case, most)
     else:
         return [case]
-    rounds = [round_number(KINDS[0], phase) for phase in phases]
+    rounds = [_round_number(KINDS[0], phase) for phase in phases]
     if length in _WRAPPING_SIZES and "no identity" in kinds_for(spec):
-        rounds.append(round_number("no identity", 0))
+        rounds.append(_round_number("no identity", 0))
     return [case._replace(data_start=number) for number in rounds]
 
 

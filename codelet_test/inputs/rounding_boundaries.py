@@ -54,9 +54,12 @@ def _curve(evaluate: _Evaluate, fmt: Format, others: Sequence[Array], at: Array)
 
 def _other_inputs(spec: Spec) -> Iterator[list[Array]]:
     """Yields a value of each input but the first: ordinary ones, then 1, under which a product or sum is exact."""
-    yield [values[:1] for values in stream_of(spec, 1).moderate_run()[1:]]
+    ordinary = [values[:1] for values in stream_of(spec, 1).moderate_run()[1:]]
+    yield ordinary
     domains = [domain_of(spec, index) for index in range(1, len(spec.values.inputs))]
     ones = [encode(domain.format, np.ones(1)) for domain in domains]
+    # A scale that a --param fixes keeps its value.
+    ones = [ordinary[at] if domain.low == domain.high else ones[at] for at, domain in enumerate(domains)]
     if ones and all(domain.holds(one).all() for domain, one in zip(domains, ones, strict=True)):
         yield ones
 

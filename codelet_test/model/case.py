@@ -24,12 +24,12 @@ class Size(NamedTuple):
 
     @property
     def rows(self) -> tuple[int, ...]:
-        """The rows that a 2D vertex gets."""
+        """Returns the rows that a 2D vertex gets."""
         return (self.numbers[1],) * self.numbers[0] if self.is_grid else self.numbers
 
     @property
     def length(self) -> int:
-        """The length that a 1D vertex gets."""
+        """Returns the length that a 1D vertex gets."""
         return self.numbers[0] * self.numbers[1] if self.is_grid else self.numbers[0]
 
     def __str__(self) -> str:
@@ -72,7 +72,7 @@ class Case(NamedTuple):
 
     @property
     def at_full_length(self) -> "Case":
-        """The same test with the rows that the kernel sees."""
+        """Returns the same test with the rows that the kernel sees."""
         if not self.stretched_to:
             return self
         return self._replace(dims=(self.stretched_to, *self.dims[1:]), rows=(self.stretched_to,), stretched_to=0)

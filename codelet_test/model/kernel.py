@@ -89,7 +89,7 @@ class Timing(NamedTuple):
 
     @property
     def speedup(self) -> float | None:
-        """How many times quicker the kernel is than --reference-call."""
+        """Returns how many times quicker the kernel is than --reference-call."""
         return self.reference_ns_per_element and self.reference_ns_per_element / self.ns_per_element
 
     def __str__(self) -> str:

@@ -38,22 +38,22 @@ class Expected(Protocol):
 
     @property
     def operand(self) -> Operand:
-        """One of the outputs of `Spec.values`."""
+        """Returns one of the outputs of `Spec.values`."""
 
     @property
     def field(self) -> Field: ...
 
     @property
     def tolerance(self) -> Tolerance:
-        """The spec's, unless this field has a rule of its own, as a block's scale has."""
+        """Returns the spec's, unless this field has a rule of its own, as a block's scale has."""
 
     @property
     def stored(self) -> Array:
-        """The best value at each position. It is computed when it is first asked for."""
+        """Returns the best value at each position. It is computed when it is first asked for."""
 
     @property
     def period(self) -> int:
-        """After how many positions all that is expected repeats, as in a long test; or 0."""
+        """Returns after how many positions all that is expected repeats, as in a long test; or 0."""
 
     def accepts(self, at: Array, actual: Array) -> Array:
         """Returns where a value is within the operation's limit. `engine/compare.py` adds the other tolerances."""

@@ -101,7 +101,7 @@ class Result:
 
     @property
     def baseline_key(self) -> str:
-        """A name that no other command gives to a different test."""
+        """Returns a name that no other command gives to a different test."""
         return self.detail.baseline_key(self) if self.detail else self.name
 
     @property
@@ -122,7 +122,7 @@ class Result:
 
     @property
     def repro(self) -> str:
-        """The command that runs exactly this test again."""
+        """Returns the command that runs exactly this test again."""
         words = self.detail.words() if self.detail else (*self.subject.flags_of(self.case), *self.settings.flags)
         return shlex.join(["codelet-test", *words])
 

@@ -59,7 +59,7 @@ class Operand:
 
     @cached_property
     def is_full(self) -> bool:
-        """Whether it grows with the first dimension, which is the one that `--size` gives."""
+        """Returns whether it grows with the first dimension, which is the one that `--size` gives."""
         return any(axis.dim.index == 0 for axis in self.axes)
 
     @cached_property
@@ -68,12 +68,12 @@ class Operand:
 
     @cached_property
     def per(self) -> int:
-        """The number of elements that one item stands for."""
+        """Returns the number of elements that one item stands for."""
         return math.prod(axis.per for axis in self.axes)
 
     @property
     def alias_name(self) -> str:
-        """Where it lies, as `--alias` spells it."""
+        """Returns where it lies, as `--alias` spells it."""
         return f"{self.same_as}+{self.lead}" if self.lead else str(self.same_as)
 
     def rows(self, dims: DimValues) -> tuple[int, ...]:
@@ -114,7 +114,7 @@ class Signature:
 
     @cached_property
     def full(self) -> tuple[Operand, ...]:
-        """The operands that have the test's size."""
+        """Returns the operands that have the test's size."""
         return tuple(operand for operand in self.operands if operand.is_full)
 
     @cached_property
@@ -124,7 +124,7 @@ class Signature:
 
     @cached_property
     def block(self) -> int:
-        """The fewest elements that fill whole items of every operand."""
+        """Returns the fewest elements that fill whole items of every operand."""
         return math.lcm(*(operand.per for operand in self.operands))
 
     @cached_property
@@ -133,7 +133,7 @@ class Signature:
 
     @cached_property
     def aliased(self) -> Operand | None:
-        """The output that `--alias` has put into an input, if any."""
+        """Returns the output that `--alias` has put into an input, if any."""
         return next((operand for operand in self.operands if operand.same_as), None)
 
     def overwritten_by(self, output: Operand) -> str | None:

@@ -84,7 +84,7 @@ class Spec:
 
     @cached_property
     def values(self) -> Signature:
-        """The operands as they are drawn and compared."""
+        """Returns the operands as they are drawn and compared."""
         return self.contents or self.signature
 
     @cached_property
@@ -97,7 +97,7 @@ class Spec:
 
     @cached_property
     def is_elementwise(self) -> bool:
-        """Whether the outputs have the test's size, and so are not folded from whole rows."""
+        """Returns whether the outputs have the test's size, and so are not folded from whole rows."""
         return all(operand.is_full for operand in self.values.outputs)
 
     @cached_property
@@ -111,7 +111,7 @@ class Spec:
 
     @cached_property
     def flattened(self) -> "Spec":
-        """The same element-wise spec with nothing broadcast: every operand is one row of `n` elements."""
+        """Returns the same element-wise spec with nothing broadcast: every operand is one row of `n` elements."""
         row = (Axis(Dim("n", 0)),)
         return replace(self, signature=self.signature.changed(lambda operand: replace(operand, axes=row)))
 

@@ -50,7 +50,7 @@ class Selection:
 
     def count(self, subject: Subject) -> int:
         if self.sizes:
-            count = sum(legal_count(subject, part) for part in self.sizes.parts) * len(self._aligns(subject))
+            count = sum(_legal_count(subject, part) for part in self.sizes.parts) * len(self._aligns(subject))
             # More sizes than a tile has bytes are refused later.
             if not _has_placements(subject) or count >= TILE_BYTES:
                 return count
@@ -61,7 +61,7 @@ class Selection:
         total = 0
         for subject in self.subjects:
             _check_blocks(subject.spec.signature, self.sizes)
-            check_something_is_left(subject, self.sizes)
+            _check_something_is_left(subject, self.sizes)
             if not self.sizes and not any(case.elements for case in self.cases_of(subject)):
                 raise _empty_sweep(subject)
             total += self.count(subject)
@@ -116,7 +116,7 @@ class Selection:
         is_plain = is_plain and not self.offsets and not self.input_values and self.calls == 1
         has_contract = subject.spec.contract.min_size > 0 or subject.spec.contract.size_multiple > 1
         for size, size2 in zip(self.sizes, chain(self.second_sizes, repeat(None)), strict=False):
-            if has_contract and not legal_count(subject, size):
+            if has_contract and not _legal_count(subject, size):
                 continue
             case = subject.sizing.case(size, size2, self.slices)
             if is_plain:
@@ -143,7 +143,7 @@ class Selection:
             if position <= len(self.second_sizes):
                 continue
             for size in Sizes((part[:2], part[-step - 1 :]) if isinstance(part, range) else (part,)):
-                if legal_count(subject, size):
+                if _legal_count(subject, size):
                     case = subject.sizing.case(size, None, self.slices)
                     yield case._replace(align=align, offsets=self.offsets, operand_distance=self.operand_distance)
 
@@ -183,7 +183,7 @@ def _empty_sweep(subject: Subject) -> UsageError:
     least = kernel.placements(spec, subject.sized(1))[0]
     if reason := kernel.unfit_reason(spec, least):
         return UsageError(f"{subject.name_of(least)} can't be run: {reason}", "--call")
-    limits = contract_text(spec) or "its state"
+    limits = _contract_text(spec) or "its state"
     return UsageError(
         f"no size is left that has an element and fits both {limits} and the tile, so {spec.label} would be tested "
         "on nothing; ask for less, or use --device-type IpuModel2, which has no memory limit"
@@ -209,14 +209,14 @@ def _smallest_element(subject: Subject) -> int:
     return min(operand.format.alignment for operand in subject.spec.signature.operands)
 
 
-def legal_count(subject: Subject, part: Size | range) -> int:
+def _legal_count(subject: Subject, part: Size | range) -> int:
     """Returns how many of these sizes the kernel's contract allows."""
     if isinstance(part, range):
         return len(range(subject.spec.legal_length(part.start), part.stop, subject.spec.contract.size_multiple))
     return int(all(subject.spec.legal_length(length) == length for length in subject.sizing.lengths_in(part)))
 
 
-def check_something_is_left(subject: Subject, sizes: Sizes) -> None:
+def _check_something_is_left(subject: Subject, sizes: Sizes) -> None:
     """A size of 0 is a test if the user gave nothing else, but not if it is all that the contract spares."""
     if not _left_out(subject, sizes) or any(_keeps_an_element(subject, part) for part in sizes.parts):
         return
@@ -224,7 +224,7 @@ def check_something_is_left(subject: Subject, sizes: Sizes) -> None:
     if lanes := subject.spec.signature.lanes:
         raise UsageError(f"no --size is whole vectors of --lanes {lanes}; the next that fits is {nearest}", "--size")
     raise UsageError(
-        f"no size is left that has an element and fits {contract_text(subject.spec)}, so {subject.spec.label} "
+        f"no size is left that has an element and fits {_contract_text(subject.spec)}, so {subject.spec.label} "
         f"would be tested on nothing; the next that fits is {nearest}",
         "--size",
     )
@@ -236,7 +236,7 @@ def left_out_notes(subjects: Iterable[Subject], sizes: Sizes) -> list[str]:
     for subject in everyone:
         if count := _left_out(subject, sizes):
             verb = "was" if count == 1 else "were"
-            note = f"{count:,} of {len(sizes):,} sizes {verb} left out by {contract_text(subject.spec)}"
+            note = f"{count:,} of {len(sizes):,} sizes {verb} left out by {_contract_text(subject.spec)}"
             labels.setdefault(note, []).append(subject.spec.label)
     notes = []
     for note, own in labels.items():
@@ -248,7 +248,7 @@ def left_out_notes(subjects: Iterable[Subject], sizes: Sizes) -> list[str]:
     return notes
 
 
-def contract_text(spec: Spec) -> str:
+def _contract_text(spec: Spec) -> str:
     """Returns the flags that limit a kernel's sizes."""
     contract, lanes, block, limits = spec.contract, spec.signature.lanes, spec.signature.block, []
     if contract.min_size:
@@ -265,10 +265,10 @@ def contract_text(spec: Spec) -> str:
 def _left_out(subject: Subject, sizes: Sizes) -> int:
     if not subject.spec.contract.min_size and subject.spec.contract.size_multiple == 1:
         return 0
-    return len(sizes) - sum(legal_count(subject, part) for part in sizes.parts)
+    return len(sizes) - sum(_legal_count(subject, part) for part in sizes.parts)
 
 
 def _keeps_an_element(subject: Subject, part: Size | range) -> bool:
     if isinstance(part, range):
-        return legal_count(subject, range(max(part.start, 1), part.stop)) > 0
-    return legal_count(subject, part) > 0 and any(subject.sizing.lengths_in(part))
+        return _legal_count(subject, range(max(part.start, 1), part.stop)) > 0
+    return _legal_count(subject, part) > 0 and any(subject.sizing.lengths_in(part))

@@ -91,7 +91,7 @@ def _cases(subject: Subject, settings: Settings, aligns: tuple[int, ...], is_fre
             elif aligns[1:]:
                 yield at(length)._replace(align=aligns[1])
     if settings.thorough and not aligns[0]:
-        yield from stretched_cases(subject)
+        yield from _stretched_cases(subject)
 
 
 def _small_lengths(spec: Spec) -> range:
@@ -172,7 +172,7 @@ def length_past(spec: Spec, count: int) -> int:
     return round_up(count + _BEYOND, spec.contract.size_multiple)
 
 
-def stretched_cases(subject: Subject) -> list[Case]:
+def _stretched_cases(subject: Subject) -> list[Case]:
     """Returns tests past 2^31 and 2^32 elements. A count that holds neither can still take a byte offset past both."""
     under, *past = _stretched(subject)
     if runnable := [case for case in past if not stretching_obstacle(subject, case)]:

@@ -62,7 +62,7 @@ class Baseline:
 
     @property
     def slower(self) -> list[Change]:
-        """The tests that are slower by any amount, the largest change first."""
+        """Returns the tests that are slower by any amount, the largest change first."""
         return [change for change in self._changes() if change.percent > 0]
 
     @property

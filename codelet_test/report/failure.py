@@ -147,7 +147,7 @@ def details(fault: Fault) -> list[str]:
     if fault.memory_map:
         # The contract has `Failed: ...` end the details.
         at = len(lines) - 1 if lines[-1].startswith("Failed: ") else len(lines)
-        lines[at:at] = draw_map(fault.memory_map)
+        lines[at:at] = _draw_map(fault.memory_map)
     return lines
 
 
@@ -166,7 +166,7 @@ def map_cells(memory: MemoryMap) -> dict[int, str]:
     return cells
 
 
-def draw_map(memory: MemoryMap) -> list[str]:
+def _draw_map(memory: MemoryMap) -> list[str]:
     """Draws one character for each element, over the indices of the ends."""
     cells = map_cells(memory)
     brackets = {0: "[", memory.length: "]"} if memory.length else {0: "[]"}

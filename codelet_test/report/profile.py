@@ -30,7 +30,7 @@ class TileLoad:
 
     @property
     def balance(self) -> float | None:
-        """The workers' mean cycles as a share of the busiest one's: 1 if all are as busy, 1/6 if one works."""
+        """Returns the workers' mean cycles as a share of the busiest one's: 1 if all are as busy, 1/6 if one works."""
         busiest = max(self.worker_cycles)
         return sum(self.worker_cycles) / WORKERS / busiest if busiest else None
 

@@ -51,7 +51,7 @@ class FailureGroup:
 
     @property
     def candidates(self) -> list[Result]:
-        """The tests that a report could show, the smallest first."""
+        """Returns the tests that a report could show, the smallest first."""
         return [self.first, *sorted((each for each in self.spares if each is not self.first), key=_size_key)]
 
     @property
