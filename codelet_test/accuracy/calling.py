@@ -64,7 +64,7 @@ def _call(subject: Subject, inputs: Sequence[Array], settings: Settings) -> Resu
     wanted = [stop - start for start, stop in pairwise([*starts, count])]
     # Aligned, but not at a page's start, where a compiled kernel would be run a second time.
     align = traits.vector_bytes if traits.speed == "compiled" else 0
-    case_for = {length: subject.sized(length)._replace(align=align) for length in set(wanted)}
+    case_for = {length: subject.case_for_size(length)._replace(align=align) for length in set(wanted)}
     cases = [case_for[length] for length in wanted]
 
     taken: Array | slice = slice(None)

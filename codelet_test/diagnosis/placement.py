@@ -16,7 +16,7 @@ from codelet_test.plan.sweep import legal_alignments
 
 _MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _LONGEST_PROBED = 2**23
-_FARTHEST_EXCUSED = 4096
+_FARTHEST_SUGGESTED = 4096
 
 
 def size_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
@@ -39,7 +39,7 @@ def size_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if pattern := _size_rule({n: n in failing for n, _ in faults}, probe):
         yield pattern
     reach = max((fault.reach for _, fault in faults if fault), default=0)
-    if probe.kind == "overread" and "overwrite" not in kinds and 0 < reach <= _FARTHEST_EXCUSED:
+    if probe.kind == "overread" and "overwrite" not in kinds and 0 < reach <= _FARTHEST_SUGGESTED:
         # A guard page shows only the first byte that was read from it.
         reach = round_up(reach, probe.spec.data_type.size) if _needs_guard_page(smallest, probe) else reach
         yield Pattern(f"reads up to {reach} byte(s) past the end", {"allow_overread": reach})

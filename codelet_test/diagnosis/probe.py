@@ -126,7 +126,7 @@ class Probe:
     def resized(self, case: Case, size: int | Size) -> Case:
         """Returns the test at another size. A length is raised to the next one that the contract allows."""
         return self.sized_as(
-            case, self.subject.sized(size) if isinstance(size, int) else self.subject.sizing.case(size)
+            case, self.subject.case_for_size(size) if isinstance(size, int) else self.subject.sizing.case(size)
         )
 
     def sized_as(self, case: Case, other: Case) -> Case:

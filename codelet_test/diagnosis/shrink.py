@@ -197,4 +197,4 @@ def first_failing_power(failure: Result, kind: str) -> tuple[Result, tuple[str, 
 @lru_cache(16)
 def _result_at(subject: Subject, length: int, settings: Settings) -> Result:
     """Each try takes seconds, and a test often has faults of several kinds, so the results are kept."""
-    return next(results_of(subject, [subject.sized(length)], settings))
+    return next(results_of(subject, [subject.case_for_size(length)], settings))

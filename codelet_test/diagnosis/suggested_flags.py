@@ -38,24 +38,24 @@ def flags_text(flags: SuggestedFlags) -> str:
     return " ".join(words)
 
 
-def spec_under(spec: Spec, flags: SuggestedFlags) -> Spec:
+def spec_with_flags(spec: Spec, flags: SuggestedFlags) -> Spec:
     tolerance = {name: value for name, value in flags.items() if name in _TOLERANCE_FLAGS}
     contract = {name: value for name, value in flags.items() if name not in tolerance}
-    return spec.under(replace(spec.contract, **contract), replace(spec.tolerance, **tolerance))
+    return spec.with_contract(replace(spec.contract, **contract), replace(spec.tolerance, **tolerance))
 
 
 def still_fails_with(flags: SuggestedFlags, probe: Probe) -> Result | None:
     """Returns a test that has the fault even so: of the default sweep, or at a size that has failed."""
-    excused = probe.of(spec_under(probe.spec, flags))
-    subject = excused.subject
+    flagged = probe.of(spec_with_flags(probe.spec, flags))
+    subject = flagged.subject
     longest = LARGE if probe.is_compiled else _LONGEST_ON_A_TILE
     # The long runs of --thorough would take minutes, for the sake of a hint.
     swept = (case for case in sweep(subject, replace(probe.settings, thorough=False)) if case.elements <= longest)
     large = sorted({subject.spec.legal_length(each.n) for each in probe.failed if each.n > _LONGEST_ON_A_TILE})
     affordable = [n for n in large if n <= LARGE]
     lengths = [*affordable[:_MOST_REPEATED], *affordable[_MOST_REPEATED:][-1:], *large[len(affordable) :][:1]]
-    failure = next(filter(probe.fault_in, excused.results(chain(swept, map(subject.sized, lengths)))), None)
-    probe.failed |= excused.failed
+    failure = next(filter(probe.fault_in, flagged.results(chain(swept, map(subject.case_for_size, lengths)))), None)
+    probe.failed |= flagged.failed
     return failure
 
 

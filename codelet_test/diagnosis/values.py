@@ -16,7 +16,7 @@ import numpy as np
 
 from codelet_test.diagnosis.findings import Pattern, SuggestedFlags
 from codelet_test.diagnosis.probe import EVERY_EDGE, LARGE, Probe
-from codelet_test.diagnosis.suggested_flags import spec_under
+from codelet_test.diagnosis.suggested_flags import spec_with_flags
 from codelet_test.engine.compare import passes
 from codelet_test.engine.judge import Trial
 from codelet_test.model.case import Arrays, Case
@@ -36,7 +36,7 @@ from codelet_test.numerics.ulp import is_equal
 _EVERY_BLOCK = 30_000
 _MOST_WINDOWS = 1200
 _LONGEST_WINDOW = 256
-_FARTHEST_EXCUSED = 4
+_FARTHEST_SUGGESTED = 4
 _FEWEST_ALIKE = 4
 _MOST_KINDS_NAMED = 3
 _FILLERS = 4
@@ -92,7 +92,7 @@ class _Wrong:
         """Returns which of them would pass under another tolerance."""
         probe, trial = self.probe, self.trial
         other = probe.subject.reference.expect(
-            spec_under(probe.spec, flags), trial.layout, trial.inputs, probe.settings
+            spec_with_flags(probe.spec, flags), trial.layout, trial.inputs, probe.settings
         )
         return passes(other.outputs[trial.expectation.outputs.index(self.expected)], self.at, self.actual)
 
@@ -101,7 +101,7 @@ def value_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     """Yields what a mismatch's wrong values have in common."""
     if not probe.landmarks or (smallest.case.elements > LARGE and not probe.spec.contents):
         return
-    wrong = _wrong_values(list(filter(probe.fits, _telling_cases(smallest, probe, probe.landmarks))), probe)
+    wrong = _wrong_values(list(filter(probe.fits, _boundary_cases(smallest, probe, probe.landmarks))), probe)
     if wrong and probe.spec.contents:
         yield from _block_patterns(wrong)
     elif wrong and wrong[0].inputs and (pattern := _element_pattern(wrong[0])):
@@ -125,7 +125,7 @@ def kind_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     yield Pattern(f"only for {rows} with {' or '.join(kind.text for kind in telling[:_MOST_KINDS_NAMED])}", flags)
 
 
-def _telling_cases(smallest: Result, probe: Probe, landmarks: Landmarks) -> list[Case]:
+def _boundary_cases(smallest: Result, probe: Probe, landmarks: Landmarks) -> list[Case]:
     """Returns the test, a large one, and the test with every edge value in the failing one's place."""
     case, fault = smallest.case, probe.fault_in(smallest)
     if probe.spec.contents:
@@ -231,7 +231,7 @@ def _distance_pattern(wrong: Sequence[_Wrong], counted: Array | slice = slice(No
     """A limit applies to every field, so one is named only if all wrong values are integers, or all are floats."""
     formats = {each.expected.field.format.part for each in wrong}
     worst = max(float(each.errors[counted].max()) for each in wrong)
-    if all(fmt.is_integer for fmt in formats) and worst <= _FARTHEST_EXCUSED:
+    if all(fmt.is_integer for fmt in formats) and worst <= _FARTHEST_SUGGESTED:
         return Pattern(f"off by up to {worst:g}", {"max_abs_error": int(worst)})
     if all(fmt.is_float and worst < 2 ** (fmt.mantissa_bits / 2) for fmt in formats):
         # Other inputs may be a little worse than those that were tried here.

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from codelet_test.engine.events import faults_of
 from codelet_test.engine.observe import observe
-from codelet_test.engine.places import unsteady_places
+from codelet_test.engine.places import places_that_differ
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.fault import Fault
 from codelet_test.model.reference import HelperRun
@@ -57,7 +57,7 @@ def run_helper(helper: HelperKernel, spec: Spec, layout: Layout, arrays: Arrays,
     if not (spec.signature.works_in_place or run.has_timed_out):
         again = observe(helper.kernel, spec, layout, inputs, settings, "helper", swapped=True)
         for output in spec.signature.outputs:
-            for untouched, differing in unsteady_places(output, run, again):
+            for untouched, differing in places_that_differ(output, run, again):
                 for test, own in untouched.by_test(layout):
                     if test not in unusable:
                         faults.setdefault(test, [Fault("unwritten", f"nothing was written to {own.first_label}")])

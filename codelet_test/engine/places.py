@@ -45,7 +45,7 @@ class Places(NamedTuple):
             yield test, self._replace(positions=self.positions[part] - starts[test] * self.field.length)
 
 
-def unsteady_places(output: Operand, first: Run, second: Run) -> Iterator[tuple[Places, Places]]:
+def places_that_differ(output: Operand, first: Run, second: Run) -> Iterator[tuple[Places, Places]]:
     """Yields for each field what two runs from different sentinels left untouched, and what else they differ in."""
     for field in fields_of(output.format):
         fmt = field.format

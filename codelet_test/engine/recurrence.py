@@ -102,7 +102,7 @@ def _led_astray(subject: Subject, layout: Layout, drawn: Arrays, seen: Observati
 
 def _one_step(subject: Subject, elements: Arrays, settings: Settings) -> tuple[Array, Array]:
     """Returns the reference's result for each of these elements, and whether it has one."""
-    spec, case = subject.spec, subject.sized(1)
+    spec, case = subject.spec, subject.case_for_size(1)
     is_defined = is_allowed(spec, elements)
     # Each element is a test of its own, so that one on which a reference call dies takes no other with it.
     inputs = {each.name: np.repeat(elements[each.name], sum(case.rows_of(each))) for each in spec.signature.inputs}

@@ -10,7 +10,7 @@ import numpy as np
 from codelet_test.engine.compare import compare, passes
 from codelet_test.engine.helpers import HelperFailures, decode, encode
 from codelet_test.engine.observe import Run, observe
-from codelet_test.engine.places import MOST_MARKS, Places, locate, same_parts, unsteady_places
+from codelet_test.engine.places import MOST_MARKS, Places, locate, places_that_differ, same_parts
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.kernel import Mode
 from codelet_test.model.limits import SMALL_SIZES
@@ -95,7 +95,7 @@ class ValueCheck:
             return
         second = self._observe(self.inputs.operands, swapped=True)
         for name in self._outputs_run_twice:
-            for pair in unsteady_places(self.subject.spec.signature[name], self.run, second):
+            for pair in places_that_differ(self.subject.spec.signature[name], self.run, second):
                 for by_test, places in zip((found.unwritten, found.nondeterministic), pair, strict=True):
                     for test, own in places.by_test(self.layout):
                         if test not in skipped and test not in second.seen.unfinished:
@@ -176,7 +176,7 @@ class ValueCheck:
 
     def _samples(self) -> Iterator[tuple[Layout, Inputs, Expected]]:
         subject, spec, settings = self.subject, self.subject.spec, self.settings
-        layout = Layout([subject.sized(_SAMPLE_LENGTH)])
+        layout = Layout([subject.case_for_size(_SAMPLE_LENGTH)])
         values = subject.data.typical(spec, layout, settings.seed, None)
         inputs = Inputs(values, encode(subject.helpers, spec, layout, values, settings).outputs)
         expectation = subject.reference.expect(spec, layout, inputs, settings)

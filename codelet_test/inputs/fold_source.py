@@ -54,12 +54,12 @@ class FoldRows:
         return self.draw(spec, Layout([case._replace(data_start=0) for case in layout.cases]), seed)
 
     def special_cases(
-        self, spec: Spec, traits: Traits, settings: Settings, sized: Callable[[int], Case]
+        self, spec: Spec, traits: Traits, settings: Settings, case_for_size: Callable[[int], Case]
     ) -> Iterator[list[Case]]:
         name = spec.values.inputs[0].name
         yield [
             case._replace(input_values=((name, word),))
-            for case in dict.fromkeys(map(sized, _EXTREME_LENGTHS))
+            for case in dict.fromkeys(map(case_for_size, _EXTREME_LENGTHS))
             for word in EXTREMES
             if _result_fits(spec, word, case.elements)
         ]

@@ -61,10 +61,10 @@ class StreamSource:
         return _as_items(spec, layout, inputs, [0] * len(layout), seed)
 
     def special_cases(
-        self, spec: Spec, traits: Traits, settings: Settings, sized: Callable[[int], Case]
+        self, spec: Spec, traits: Traits, settings: Settings, case_for_size: Callable[[int], Case]
     ) -> Iterator[list[Case]]:
-        yield list(_special_windows(spec, stream_of(spec, settings.seed), sized))
-        yield list(_uniform_cases(spec, settings.strict and "fp flags" in traits.supports, sized))
+        yield list(_special_windows(spec, stream_of(spec, settings.seed), case_for_size))
+        yield list(_uniform_cases(spec, settings.strict and "fp flags" in traits.supports, case_for_size))
 
     def sweep_rounds(self, spec: Spec, traits: Traits, case: Case, is_first_placement: bool) -> Sequence[Case]:
         return (case,)
@@ -252,30 +252,30 @@ def _is_normal(fmt: Format, stored: Array) -> Array:
     return (sizes == 0) | ((sizes >= fmt.part.smallest_normal) & (sizes <= fmt.part.highest))
 
 
-def _special_windows(spec: Spec, stream: Stream, sized: Callable[[int], Case]) -> Iterator[Case]:
+def _special_windows(spec: Spec, stream: Stream, case_for_size: Callable[[int], Case]) -> Iterator[Case]:
     # Each edge value or pair ends one test of odd size, so it is in the tail whatever the vector's width.
-    odd_cases = [sized(length) for length in range(129, 257, 2)]
+    odd_cases = [case_for_size(length) for length in range(129, 257, 2)]
     for count, position in enumerate(stream.edge_positions()):
         case = odd_cases[count % len(odd_cases)]
         yield case._replace(data_start=(position + 1 - case.elements) % stream.period)
 
-    case = sized(UNIFORM_RUN)
+    case = case_for_size(UNIFORM_RUN)
     yield from (case._replace(data_start=position) for position in stream.uniform_positions())
 
     # Each of a quantiser's sample blocks ends a test of an odd number of blocks.
     block = spec.signature.block
     for position in stream.sample_positions():
-        case = sized(3 * block)
+        case = case_for_size(3 * block)
         yield case._replace(data_start=(position + block - case.elements) % stream.period)
 
     length = _VECTORS_IN_A_TEST * spec.signature.lanes
-    if length and (case := sized(length)).elements >= length:
+    if length and (case := case_for_size(length)).elements >= length:
         yield from (case._replace(data_start=position) for position in stream.lane_positions()[:: case.elements])
 
 
-def _uniform_cases(spec: Spec, is_strict: bool, sized: Callable[[int], Case]) -> Iterator[Case]:
+def _uniform_cases(spec: Spec, is_strict: bool, case_for_size: Callable[[int], Case]) -> Iterator[Case]:
     """Yields tests whose rows have one value. Extremes side by side overflow a sum of neighbours."""
-    case = sized(BODY_AND_TAIL)
+    case = case_for_size(BODY_AND_TAIL)
     yield from (case._replace(input_values=values) for values in extreme_values(spec))
     if not is_strict:
         return
@@ -283,5 +283,5 @@ def _uniform_cases(spec: Spec, is_strict: bool, sized: Callable[[int], Case]) ->
     # Among mixed values, some element nearly always calls for each floating-point flag.
     if any(operand.format.is_float for operand in spec.values.operands) and (pairings := edge_value_pairings(spec)):
         yield from (case._replace(input_values=values) for values in pairings)
-        for shorter in dict.fromkeys(map(sized, range(1, BODY_AND_TAIL))):
+        for shorter in dict.fromkeys(map(case_for_size, range(1, BODY_AND_TAIL))):
             yield shorter._replace(input_values=pairings[0])

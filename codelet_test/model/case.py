@@ -67,7 +67,7 @@ class Case(NamedTuple):
 
     @property
     def folds(self) -> tuple[int, ...]:
-        """For a reduction: how many elements each output is made from."""
+        """Returns how many elements each output of a reduction is made from."""
         return self.size.rows
 
     @property

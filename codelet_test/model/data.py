@@ -42,11 +42,11 @@ class DataSource(Protocol):
         """Returns ordinary inputs, as for timing. `evaluate` gives the results for equally long arrays of inputs."""
 
     def special_cases(
-        self, spec: Spec, traits: Traits, settings: Settings, sized: Callable[[int], Case]
+        self, spec: Spec, traits: Traits, settings: Settings, case_for_size: Callable[[int], Case]
     ) -> Iterator[list[Case]]:
         """Yields the default sweep's tests of edge values and uniform rows, in series that are each thinned if long.
 
-        `sized` makes the legal test that is nearest to a length.
+        `case_for_size` makes the legal test that is nearest to a length.
         """
 
     def sweep_rounds(self, spec: Spec, traits: Traits, case: Case, is_first_placement: bool) -> Sequence[Case]:

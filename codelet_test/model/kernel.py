@@ -178,8 +178,8 @@ class Kernel(ABC):
         """Returns why a test can't be run, if it can't."""
         return "only a C or C++ kernel can take so many elements" if case.stretched_to else None
 
-    def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
-        """Returns the longest row that the kernel is surely meant for. `sized` makes the test of a length."""
+    def longest_row(self, spec: Spec, case_for_size: Callable[[int], Case]) -> int:
+        """Returns the longest row that the kernel is surely meant for. `case_for_size` makes the test of a length."""
         return spec.longest_row
 
     def alias_obstacles(self, spec: Spec) -> dict[str, str]:

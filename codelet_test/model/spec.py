@@ -102,7 +102,7 @@ class Spec:
 
     @cached_property
     def makes_scaled_integers(self) -> bool:
-        """Whether it or an encode call quantises. No integer is right for a NaN, an infinity or a scale too small."""
+        """Returns whether it or an encode call quantises. No integer suits a NaN, an infinity or a tiny scale."""
         made = [*self.signature.outputs, *(self.signature[name] for name in self.encoded)]
         has_blocks = any(operand.per > 1 and operand.format.kind == "struct" for operand in made)
         if not (has_blocks or self.encoded or self.decoded):
@@ -124,7 +124,7 @@ class Spec:
         """Returns the first length from `length` up that the contract allows."""
         return round_up(max(length, self.contract.min_size), self.contract.size_multiple)
 
-    def under(self, contract: Contract, tolerance: Tolerance) -> "Spec":
+    def with_contract(self, contract: Contract, tolerance: Tolerance) -> "Spec":
         """Returns the same spec, tested only on what `contract` allows, and judged with `tolerance`."""
         lanes, limit = self.signature.lanes, self.length_limit
         # Vectors in registers are whole, and have no address.

@@ -70,15 +70,15 @@ class Subject:
     # A last line for each of its faults, such as that --strict added its tests.
     fault_note: str = ""
 
-    def under(self, contract: Contract, tolerance: Tolerance, flags: tuple[str, ...] = ()) -> "Subject":
+    def with_contract(self, contract: Contract, tolerance: Tolerance, flags: tuple[str, ...] = ()) -> "Subject":
         """Returns the same subject under this contract and tolerance, which `flags` state."""
         naming = self.naming._replace(flags=self.naming.flags + flags)
-        return replace(self, spec=self.spec.under(contract, tolerance), naming=naming)
+        return replace(self, spec=self.spec.with_contract(contract, tolerance), naming=naming)
 
     def helper(self, role: str) -> HelperKernel | None:
         return next((helper for helper in self.helpers if helper.role == role), None)
 
-    def sized(self, length: int) -> Case:
+    def case_for_size(self, length: int) -> Case:
         """Returns the test of the first length from `length` up that the contract allows."""
         return self.sizing.case(Size((self.spec.legal_length(length),)))
 

@@ -15,7 +15,7 @@ from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 from codelet_test.plan.batches import checked_footprint, is_too_long
 from codelet_test.plan.sizes import Sizes
-from codelet_test.plan.sweep import stretching_obstacle, sweep
+from codelet_test.plan.sweep import sweep, why_not_stretched
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +163,7 @@ def _check_fits(subject: Subject, case: Case, settings: Settings) -> None:
         cause = "is past the limit of 2^28 elements in a test"
     elif is_too_long(spec, case) and (limit := spec.length_limit):
         cause = f"is too long: {limit.field} counts up to {limit.most}"
-    elif reason := stretching_obstacle(subject, case) or kernel.unfit_reason(spec, kernel.placements(spec, case)[0]):
+    elif reason := why_not_stretched(subject, case) or kernel.unfit_reason(spec, kernel.placements(spec, case)[0]):
         cause = f"can't be run: {reason}"
     else:
         checked_footprint(subject, case, settings)
@@ -180,7 +180,7 @@ def _named(subject: Subject, kind: str, name: str, operands: Sequence[Operand]) 
 
 def _empty_sweep(subject: Subject) -> UsageError:
     spec, kernel = subject.spec, subject.kernel
-    least = kernel.placements(spec, subject.sized(1))[0]
+    least = kernel.placements(spec, subject.case_for_size(1))[0]
     if reason := kernel.unfit_reason(spec, least):
         return UsageError(f"{subject.name_of(least)} can't be run: {reason}", "--call")
     limits = _contract_text(spec) or "its state"

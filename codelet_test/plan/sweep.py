@@ -175,9 +175,9 @@ def length_past(spec: Spec, count: int) -> int:
 def _stretched_cases(subject: Subject) -> list[Case]:
     """Returns tests past 2^31 and 2^32 elements. A count that holds neither can still take a byte offset past both."""
     under, *past = _stretched(subject)
-    if runnable := [case for case in past if not stretching_obstacle(subject, case)]:
+    if runnable := [case for case in past if not why_not_stretched(subject, case)]:
         return runnable
-    return [] if stretching_obstacle(subject, under) else [under]
+    return [] if why_not_stretched(subject, under) else [under]
 
 
 def stretching_notes(subjects: Sequence[Subject], settings: Settings) -> list[str]:
@@ -188,7 +188,7 @@ def stretching_notes(subjects: Sequence[Subject], settings: Settings) -> list[st
     return list(dict.fromkeys(filter(None, map(_stretching_note, apart or subjects))))
 
 
-def stretching_obstacle(subject: Subject, case: Case) -> str | None:
+def why_not_stretched(subject: Subject, case: Case) -> str | None:
     """Returns why a test of so many elements can't be run, if it can't."""
     if not case.stretched_to:
         return None
@@ -201,12 +201,12 @@ def stretching_obstacle(subject: Subject, case: Case) -> str | None:
 
 
 def _stretched(subject: Subject) -> Iterator[Case]:
-    return (subject.sized(length_past(subject.spec, count)) for count in _STRETCHED_COUNTS.values())
+    return (subject.case_for_size(length_past(subject.spec, count)) for count in _STRETCHED_COUNTS.values())
 
 
 def _stretching_note(subject: Subject) -> str:
     for sizes, case in zip(_STRETCHED_COUNTS, _stretched(subject), strict=True):
-        if reason := stretching_obstacle(subject, case):
+        if reason := why_not_stretched(subject, case):
             return f"sizes {sizes} were not checked: {reason}"
     return ""
 

@@ -63,7 +63,7 @@ def faults_text(result: Result) -> str:
 
 
 def body(group: FailureGroup) -> list[str]:
-    """Returns the smallest test's fault, when it happens, and what would excuse it."""
+    """Returns the smallest test's fault, when it happens, and the flags that would allow it."""
     smallest = group.smallest
     lines = [line for fault in smallest.faults if fault.kind == group.kind for line in details(fault)]
     lines += remarks(group)

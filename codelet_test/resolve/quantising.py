@@ -82,7 +82,7 @@ def _may_step(spec: Spec, target: Format) -> bool:
 def _by_call(subject: Subject, output: Operand, settings: Settings, inputs: Sequence[Array]) -> Array | None:
     """Returns the numbers that the reference call gives for these inputs, or None if it fails."""
     spec, count, (helper,) = subject.spec, len(inputs[0]), subject.helpers
-    case = subject.sized(count)
+    case = subject.case_for_size(count)
     padded = {
         operand.name: np.resize(values, sum(case.rows_of(operand)))
         for operand, values in zip(spec.signature.inputs, inputs, strict=True)

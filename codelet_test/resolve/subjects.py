@@ -117,7 +117,7 @@ def _under_contract(subjects: Sequence[Subject], request: Request) -> Iterator[S
     terms = Contract(**contract), Tolerance(max_ulp=request.max_ulp, **tolerance)
     for subject in subjects:
         has_quarter = any(operand.format.name == QUARTER.name for operand in subject.spec.values.operands)
-        yield subject.under(*terms, for_quarter if has_quarter else flags)
+        yield subject.with_contract(*terms, for_quarter if has_quarter else flags)
 
 
 def _given_fields(request: Request, kind: type[Contract | Tolerance]) -> dict[str, Any]:

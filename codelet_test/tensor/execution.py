@@ -108,7 +108,7 @@ class TensorExecution:
             by_subject.setdefault(launch.subject, []).append(at)
         for subject, places in by_subject.items():
             if subject.spec.tolerance != self.program.tolerance:
-                subject = subject.under(subject.spec.contract, self.program.tolerance)
+                subject = subject.with_contract(subject.spec.contract, self.program.tolerance)
             for part in groups([memory[at] for at in places]):
                 launches = [step.launches[at] for at in places[part]]
                 verdicts, results = self._judge(subject, launches, output), {}

@@ -96,7 +96,13 @@ def _check_in_place(first: Tensor, output: Tensor) -> None:
 def _fused_step(node: Node, inputs: Sequence[Tensor], output: Tensor) -> Step:
     subject = subject_of(fused_vertex(node, [tensor.format for tensor in inputs]))
     launches = [
-        Launch(tile, subject, subject.sized(len(region)), [Feed(t, output.shape, [region]) for t in inputs], [region])
+        Launch(
+            tile,
+            subject,
+            subject.case_for_size(len(region)),
+            [Feed(t, output.shape, [region]) for t in inputs],
+            [region],
+        )
         for tile, regions in output.mapping.items()
         for region in regions
     ]

@@ -56,7 +56,7 @@ class WholeCheck:
     @cached_property
     def _spec(self) -> Spec:
         spec = self.program.whole.spec
-        return spec.under(spec.contract, self.program.tolerance)
+        return spec.with_contract(spec.contract, self.program.tolerance)
 
     def _elementwise_faults(self) -> Iterator[tuple[int, Fault]]:
         wrong = [

@@ -62,8 +62,8 @@ class AssemblyKernel(Kernel):
             return str(cause)
         return None
 
-    def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
-        return min(spec.longest_row, self._placer.longest_row(spec, sized))
+    def longest_row(self, spec: Spec, case_for_size: Callable[[int], Case]) -> int:
+        return min(spec.longest_row, self._placer.longest_row(spec, case_for_size))
 
     def alias_obstacles(self, spec: Spec) -> dict[str, str]:
         cause = "assembly has no way to say whether it allows that; --alias asks for it"

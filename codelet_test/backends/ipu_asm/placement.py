@@ -58,11 +58,11 @@ class Placer:
         adjacent = case._replace(operand_distance=0)
         return [adjacent, apart] if self._is_interleaved(spec, apart) else [adjacent]
 
-    def longest_row(self, spec: Spec, sized: Callable[[int], Case]) -> int:
+    def longest_row(self, spec: Spec, case_for_size: Callable[[int], Case]) -> int:
         """Returns the longest row that the state holds, in interleaved memory."""
 
         def is_too_long(length: int) -> bool:
-            return not self._is_interleaved(spec, self.placements(spec, sized(length))[0])
+            return not self._is_interleaved(spec, self.placements(spec, case_for_size(length))[0])
 
         # An odd length is cut into other rows or repeats than its neighbours, so it is tried last.
         even = 2 * bisect_left(range(2, self._most + 1, 2), True, key=is_too_long)
