@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.parse import input_count
-from codelet_test.expr.tree import LETTERS, Apply, Input, Node
+from codelet_test.expr.tree import LETTERS, Node
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.spellings import POPLIBS_NAMES, camel_case
@@ -24,7 +24,7 @@ from codelet_test.tensor.arrays import CheckError, evaluate, reduce_array
 from codelet_test.tensor.lowering import as_lowered
 from codelet_test.tensor.operands import (
     Operands,
-    destination_type,
+    applied,
     expression_operands,
     format_of,
     operation_operands,
@@ -161,8 +161,7 @@ def _typed(text: str, values: Sequence[ArrayLike], target: Format | None) -> tup
         return expression_operands(text, values)
     operands = operation_operands(operation, values)
     source = operands.formats[0]
-    if not operation.accepts(source):
-        raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")
+    node = applied(operation, operands.formats, target)
     if operands.formats != [operation.input_format(source, index) for index in range(operation.arity)]:
         names = ", ".join(fmt.name for fmt in operands.formats)
         raise UsageError(f"{operation.name} can't mix the types {names}; cast one")
@@ -170,8 +169,7 @@ def _typed(text: str, values: Sequence[ArrayLike], target: Format | None) -> tup
         if not target:
             raise UsageError("a cast needs a type; give one such as dtype=np.float16")
         check_conversion([text], source, target)
-    inputs = tuple(Input(index, fmt) for index, fmt in enumerate(operands.formats))
-    return Apply(operation, inputs, destination_type(operation, source, target)), operands
+    return node, operands
 
 
 def _format(dtype: DTypeLike | None) -> Format | None:

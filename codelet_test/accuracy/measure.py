@@ -3,20 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.accuracy.calling import results_for
-from codelet_test.accuracy.lanes import LaneResults
-from codelet_test.accuracy.result import BIN_EDGES, MOST_KEPT, Finding, Score, worst_first
+from codelet_test.accuracy.calling import Results, results_for, scalar_changes
+from codelet_test.accuracy.result import BIN_EDGES, MOST_KEPT, Finding, Score, Vector, worst_first
 from codelet_test.accuracy.ruler import Ruler
 from codelet_test.accuracy.space import Piece, Space, Vectors
+from codelet_test.inputs.draws import Draws
+from codelet_test.model.settings import Settings
+from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, round_to
 from codelet_test.numerics.ulp import identical
 from codelet_test.plan.selection import Selection
 
 _NONE = np.empty(0, np.intp)
+# A function of fewer inputs than this has the time to put each beside several neighbours.
+_PLENTY = 2**20
+_MOST_PASSES = 16
 
 
 def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
@@ -27,7 +33,7 @@ def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     inputs, bounds = space.joined_inputs(pieces)
     if not len(inputs[0]):
         return Score()
-    lanes = LaneResults(subject, settings, space, ruler, inputs) if subject.spec.signature.lanes else None
+    lanes = _LaneResults(subject, settings, space, ruler, inputs) if subject.spec.signature.lanes else None
     is_repeat = isinstance(pieces[0], Vectors)
     actual, faults = lanes.results(not is_repeat) if lanes else results_for(subject, inputs, settings)
     score = Score(faults={fault.kind: fault for fault in faults}, is_stopped=actual is None, is_repeat=is_repeat)
@@ -51,7 +57,7 @@ class _Scorer:
     _inputs: list[Array]
     _actual: Array
     _score: Score
-    _lanes: LaneResults | None
+    _lanes: "_LaneResults | None"
 
     @property
     def _tie_margin(self) -> float:
@@ -174,3 +180,93 @@ def _is_signalling(fmt: Format, stored: Array) -> Array:
         return np.zeros(len(stored), bool)
     quiet_bit = 1 << (22 if fmt.is_padded else fmt.mantissa_bits - 1)
     return np.isnan(decode(fmt, stored)) & (stored.view(fmt.bits) & quiet_bit == 0)
+
+
+class _Packing(NamedTuple):
+    """Whole vectors for each input, and where in them each of the measured inputs lies."""
+
+    vectors: list[Array]
+    places: Array
+
+
+class _LaneResults:
+    """With `--lanes`, an input is measured among its like and beside an unlike one, and its worse result counts."""
+
+    def __init__(self, subject: Subject, settings: Settings, space: Space, ruler: Ruler, inputs: list[Array]) -> None:
+        self._subject, self._settings, self._space, self._ruler = subject, settings, space, ruler
+        self._inputs, self._lanes = inputs, subject.spec.signature.lanes
+        self._packings = [self._packed(self._lanes)]
+        # For each input, the packing in which its result was worse.
+        self._chosen = np.zeros(len(inputs[0]), np.uint8)
+
+    def results(self, adds_neighbours: bool) -> Results:
+        """Returns each input's worst result."""
+        worst, faults = self._results(self._packings[0])
+        passes = min(max(_PLENTY // self._space.size, 1), _MOST_PASSES) if adds_neighbours and self._lanes > 1 else 0
+        while worst is not None and len(self._packings) <= passes:
+            self._packings.append(self._with_neighbours())
+            mixed, further = self._results(self._packings[-1])
+            if mixed is None:
+                return Results(None, further)
+            worse = self._worse(mixed, worst)
+            worst[worse], self._chosen[worse] = mixed[worse], len(self._packings) - 1
+            faults = faults + further
+        return Results(worst, faults)
+
+    def vector_of(self, position: int) -> Vector:
+        vectors, places = self._packings[self._chosen[position]]
+        start = places[position] - places[position] % self._lanes
+        lanes = self._space.ordinals([values[start : start + self._lanes] for values in vectors])
+        return Vector(int(places[position] - start), tuple(lanes))
+
+    def _worse(self, new: Array, old: Array) -> Array:
+        """Returns the positions at which the new result is the worse one."""
+        bits = self._subject.spec.output_type.bits
+        if not len(differing := np.flatnonzero(new.view(bits) != old.view(bits))):
+            return differing
+        inputs = [values[differing] for values in self._inputs]
+        (fails, error), (failed, earlier) = (self._badness(inputs, each[differing]) for each in (new, old))
+        return differing[(fails > failed) | ((fails == failed) & (error > earlier))]
+
+    def _badness(self, inputs: list[Array], actual: Array) -> tuple[Array, Array]:
+        """Returns whether each result fails, and its error. What the contract leaves open has none."""
+        passes, _ = self._ruler.verdicts(inputs, actual)
+        errors = self._ruler.errors(inputs, actual)
+        return ~passes, np.where(passes & (errors == np.inf), 0, errors)
+
+    def _results(self, packing: _Packing) -> Results:
+        values, faults = results_for(self._subject, packing.vectors, self._settings)
+        return Results(None if values is None else values[packing.places], faults)
+
+    def _packed(self, used: int) -> _Packing:
+        """Puts `used` inputs in each vector. If that leaves a lane free, it is the next one in each next vector."""
+        lanes, count = self._lanes, len(self._inputs[0])
+        # A scalar operand is the same for a whole vector.
+        bounds = np.array(sorted({0, count, *scalar_changes(self._subject.spec, self._inputs)}))
+        lengths = np.diff(bounds)
+        counts = -(-lengths // used)
+        starts = np.cumsum(counts) - counts
+        vector, lane = np.divmod(np.arange(count) + np.repeat(starts * used - bounds[:-1], lengths), used)
+        if used < lanes:
+            lane[lane >= vector % lanes] += 1
+        places = vector * lanes + lane
+        # What is left free holds the last input of its run.
+        packed = [np.repeat(values[bounds[1:] - 1], counts * lanes) for values in self._inputs]
+        for vectors, values in zip(packed, self._inputs, strict=True):
+            vectors[places] = values
+        return _Packing(packed, places)
+
+    def _with_neighbours(self) -> _Packing:
+        space, packing = self._space, self._packed(self._lanes - 1)
+        numbers = np.arange(len(packing.vectors[0]) // self._lanes)
+        free = numbers * self._lanes + numbers % self._lanes
+        first = next(space.ordinals([values[:1] for values in self._inputs]))
+        picks = Draws(len(free), space.seed, len(self._packings), *first).below(len(space.neighbour_lanes[0]))
+        neighbours = [
+            pool[picks] if operand.is_full else vectors[free]
+            for operand, pool, vectors in zip(space.operands, space.neighbour_lanes, packing.vectors, strict=True)
+        ]
+        is_allowed = space.is_allowed(neighbours)
+        for vectors, values in zip(packing.vectors, neighbours, strict=True):
+            vectors[free[is_allowed]] = values[is_allowed]
+        return packing

@@ -24,7 +24,7 @@ _HARD_CASES_IN_A_PIECE = 16
 
 
 class Search:
-    def __init__(self, selection: Selection, is_exhaustive: bool, shard: Shard = WHOLE) -> None:
+    def __init__(self, selection: Selection, is_exhaustive: bool, shard: Shard) -> None:
         """Shards divide the inputs of an exhaustive sweep, and take sampled functions whole."""
         self._selection, self._is_exhaustive = selection, is_exhaustive
         self._spaces = [Space(subject.spec, selection.settings.seed) for subject in selection.subjects]

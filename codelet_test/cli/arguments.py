@@ -57,7 +57,7 @@ class Word(NamedTuple):
         return str(Path(self.file).parent / text) if self.file and text != "-" else text
 
 
-def read_words(path: str, origin: str) -> list[Word]:
+def _read_words(path: str, origin: str) -> list[Word]:
     """Returns the file's words. `origin` is the place that named the file."""
     try:
         with open(path, "rb") as stream:
@@ -192,7 +192,7 @@ class Arguments:
         if len(self.files) >= _MOST_READS:
             raise UsageError(f"{word.origin}{path!r} is past the limit of {_MOST_READS:,} options files in a call")
         self.files.append(path)
-        return self._level(read_words(path, word.origin), (*parents, identity))
+        return self._level(_read_words(path, word.origin), (*parents, identity))
 
     def _stray(self, word: Word, after: str = "") -> UsageError:
         if _MISTYPED_FLAG.match(word.text):

@@ -7,17 +7,9 @@ from typing import Any, Literal
 import click
 
 from codelet_test.errors import UsageError, shortened
+from codelet_test.resolve.request import field_of
 
-TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 class Flag(click.Option):
@@ -42,8 +34,7 @@ class Flag(click.Option):
         release: int = 1,
         holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes", "braces"] = "text",
     ) -> None:
-        # The name of its value in a `Request`.
-        self.field = name[2:].replace("-", "_").lower()
+        self.field = field_of(name)
         super().__init__([name, self.field], help=help, metavar=metavar, multiple=many)
         self.flag, self.read, self.bare, self.tools, self.holds = name, read, bare, tools, holds
         self.default_text, self.shortest, self.release = default, shortest, release

@@ -42,9 +42,9 @@ def load(backend: Backend | None, request: Request, variant: Variant) -> list[Lo
 
         return list(fused_codelets(request, variant))
     if backend is None:
-        return selected_from((), request, variant)
+        return _selected_from((), request, variant)
     if backend.is_catalogue:
-        return selected_from([backend.catalogue(path) for path in request.codelet], request, variant)
+        return _selected_from([backend.catalogue(path) for path in request.codelet], request, variant)
     if backend is C_AND_CXX:
         _check_recognised(request.codelet)
     return backend.load(_source(backend, request, variant), partial(claims_from, request, variant))
@@ -107,7 +107,7 @@ def _runner(request: Request) -> tuple[str, ...]:
     return runner
 
 
-def selected_from(files: Sequence[Catalogue], request: Request, variant: Variant) -> list[Loaded]:
+def _selected_from(files: Sequence[Catalogue], request: Request, variant: Variant) -> list[Loaded]:
     """Returns the kernels of these files that the request selects. With no file, it selects built-in vertices."""
     if request.vertex and request.vertexre:
         raise UsageError("--vertex and --vertexRE both select vertices; give one of them", "--vertexRE")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from codelet_test.model.settings import DEVICE_TYPES, DeviceType
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
@@ -11,6 +11,10 @@ from codelet_test.plan.shard import WHOLE, Shard
 
 CommandName = Literal["test", "accuracy", "tensor", "list", "batch"]
 Words = tuple[str, ...]
+
+
+def field_of(flag: str) -> str:
+    return flag.removeprefix("--").replace("-", "_").lower()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,10 +168,12 @@ class Request:
         """Whether it asks for reductions, in either spelling."""
         return bool(self.reduce) or self.family == "reduce"
 
+    def value_of(self, flag: str) -> Any:
+        return getattr(self, field_of(flag))
+
     def has(self, flag: str) -> bool:
         """Returns whether the field of this flag differs from its default."""
-        name = flag.removeprefix("--").replace("-", "_").lower()
-        return bool(getattr(self, name) != getattr(Request, name))
+        return bool(self.value_of(flag) != getattr(Request, field_of(flag)))
 
     @property
     def own_shard(self) -> Shard:

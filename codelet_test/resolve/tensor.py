@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.parse import constant, input_count, parse
-from codelet_test.expr.tree import Apply, Constant, Input, Node, input_name
+from codelet_test.expr.tree import Apply, Constant, Node, input_name
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import BOOL, HALF, Format, format_named
@@ -19,10 +19,10 @@ from codelet_test.poplibs.fused import fused_source
 from codelet_test.resolve.limits import BY_TENSOR_WORK, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import VERDICT_FLAGS, settings_from
-from codelet_test.tensor.data import check_constants
 from codelet_test.tensor.descriptors import MappingEntry, constant_text, parse_entries, parse_shape, shape_text
+from codelet_test.tensor.execution import check_constants
 from codelet_test.tensor.lowering import Strategy, as_lowered, lower
-from codelet_test.tensor.operands import destination_type, takes_destination_type
+from codelet_test.tensor.operands import applied, takes_destination_type
 from codelet_test.tensor.program import TensorProgram, check_memory
 from codelet_test.tensor.reduction import check_reducible, lower_reduction
 from codelet_test.tensor.tensors import Tensor, linear, mapped
@@ -115,18 +115,14 @@ def _named_operation(request: Request, word: str, wanted: Format | None) -> tupl
         raise UsageError(f"say which type to cast to: --operation 'cast<float>', not {word}", "--operation")
     asked = _input_formats(request, operation.arity)
     formats = [operation.input_format(asked[0], index) for index in range(operation.arity)]
-    if not operation.accepts(asked[0]):
-        raise UsageError(
-            f"{operation.name} is not defined for {asked[0].name}, but is for {operation.types}", "--data-type"
-        )
-    if len(request.data_type) > 1 and formats != asked:
-        raise UsageError(f"{operation.name} can't mix these types; give one, or cast with --expr", "--data-type")
     if takes_destination_type(operation):
         target = request.with_metadata(target) if target else wanted
-    if operation is CAST and target:
-        check_conversion([word], asked[0], target)
-    inputs = tuple(Input(index, fmt) for index, fmt in enumerate(formats))
-    return Apply(operation, inputs, destination_type(operation, asked[0], target)), formats
+    node = applied(operation, formats, target)
+    if len(request.data_type) > 1 and formats != asked:
+        raise UsageError(f"{operation.name} can't mix these types; give one, or cast with --expr", "--data-type")
+    if operation is CAST:
+        check_conversion([word], asked[0], node.format)
+    return node, formats
 
 
 def _input_formats(request: Request, count: int) -> list[Format]:
@@ -196,9 +192,8 @@ def _cast_target(word: str) -> Format | None:
 
 def _constant(text: str, fmt: Format, flag: str) -> Constant:
     try:
-        return constant(
-            {"true": 1, "false": 0}[text.lower()] if text.lower() in ("true", "false") else read_number(text), fmt
-        )
+        truth = {"true": 1, "false": 0}.get(text.lower())
+        return constant(read_number(text) if truth is None else truth, fmt)
     except (ValueError, OverflowError):
         raise UsageError(f"{flag} c:{shortened(text)} has no number after the colon; write c:2.5", flag) from None
     except UsageError as error:

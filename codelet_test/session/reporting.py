@@ -21,11 +21,6 @@ REPORTS = {
 }
 
 
-def path_of(request: Request, flag: str) -> str | None:
-    path: str | None = getattr(request, flag[2:].replace("-", "_"))
-    return path
-
-
 def reports_of(runs: Sequence[Run]) -> dict[FileReport, list[Run]]:
     """Returns each report with the runs that go into it: all those that name its file."""
     readers = [run.request for run in runs]
@@ -33,7 +28,7 @@ def reports_of(runs: Sequence[Run]) -> dict[FileReport, list[Run]]:
     named: dict[tuple[str, str], list[Run]] = {}
     for flag in REPORTS:
         for run in runs:
-            if (path := path_of(run.request, flag)) is None:
+            if (path := run.request.value_of(flag)) is None:
                 continue
             place = path if path == "-" else os.path.realpath(path)
             if place not in flags:
@@ -45,7 +40,7 @@ def reports_of(runs: Sequence[Run]) -> dict[FileReport, list[Run]]:
     reports = {}
     for (flag, _), own in named.items():
         module, name = REPORTS[flag]
-        reports[getattr(import_module(f"codelet_test.report.{module}"), name)(path_of(own[0].request, flag))] = own
+        reports[getattr(import_module(f"codelet_test.report.{module}"), name)(own[0].request.value_of(flag))] = own
     return reports
 
 
@@ -62,7 +57,7 @@ def check_report_path(path: str, flag: str, readers: Sequence[Request]) -> None:
 def load_baselines(runs: Sequence[Run]) -> None:
     """Gives each run its baseline. Runs that name the same file share one comparison."""
     for flag in ("--baseline", "--save-baseline"):
-        asking = [run for run in runs if path_of(run.request, flag) is not None]
+        asking = [run for run in runs if run.request.value_of(flag) is not None]
         if asking and not any(run.has_cycles for run in asking):
             raise UsageError(
                 f"{flag} needs tile cycles, and there are none on Cpu or for a C or C++ kernel; use Sim2", flag

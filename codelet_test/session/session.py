@@ -12,7 +12,7 @@ from codelet_test.report.console import Console
 from codelet_test.report.summary import FailureGroup, RunSummary, SessionSummary, closing_notes
 from codelet_test.report.terminal import FileTable, files_table, summary_line
 from codelet_test.session.executors import ExecutorFactory
-from codelet_test.session.reporting import REPORTS, load_baselines, path_of, reports_of
+from codelet_test.session.reporting import REPORTS, load_baselines, reports_of
 from codelet_test.session.run import Plan, Run
 
 INTERRUPTED = 130
@@ -40,7 +40,7 @@ class Session:
         self._summaries = [run.summary for run in runs]
         load_baselines(runs)
         self._reports = reports_of(runs)
-        takes_output = any(path_of(run.request, flag) == "-" for run in runs for flag in REPORTS)
+        takes_output = any(run.request.value_of(flag) == "-" for run in runs for flag in REPORTS)
         self.console = Console(sys.stderr if takes_output else sys.stdout)
 
     def run(self) -> int:

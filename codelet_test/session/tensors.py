@@ -9,8 +9,7 @@ from codelet_test.resolve.request import Request
 from codelet_test.resolve.tensor import tensor_plan
 from codelet_test.session.executors import ExecutorFactory
 from codelet_test.session.run import Batches, Plan, Run, Started, summary_for
-from codelet_test.tensor.data import draw
-from codelet_test.tensor.execution import TensorExecution
+from codelet_test.tensor.execution import TensorExecution, draw
 
 
 def plan(request: Request) -> Plan:

@@ -14,7 +14,7 @@ from codelet_test.model.result import Result, Verdict
 from codelet_test.model.subject import Subject
 from codelet_test.plan.batches import batches
 from codelet_test.plan.selection import Selection
-from codelet_test.plan.shard import WHOLE, Shard
+from codelet_test.plan.shard import Shard
 from codelet_test.report.console import Console
 from codelet_test.report.terminal import Terminal
 from codelet_test.resolve.notes import notes_on, warnings_on
@@ -37,7 +37,7 @@ def plan(request: Request) -> Run:
     def batches(console: Console, executors: ExecutorFactory) -> Batches:
         console.expect(planned)
         with executors.executor(request, selection, selection_from, "watch") as executor:
-            for results in run_selection(selection, executor, shard):
+            for results in _run_selection(selection, executor, shard):
                 yield results
                 console.advance(len(results))
 
@@ -64,7 +64,7 @@ class _Group(NamedTuple):
     ends_batch: bool
 
 
-def run_selection(selection: Selection, executor: Executor[Selection], shard: Shard = WHOLE) -> Iterator[list[Result]]:
+def _run_selection(selection: Selection, executor: Executor[Selection], shard: Shard) -> Iterator[list[Result]]:
     """Yields the results of each batch in turn. On Ctrl-C, those of the unfinished batch come before the exception."""
     settings = selection.settings
     sent: deque[_Group] = deque()

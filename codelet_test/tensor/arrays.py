@@ -25,7 +25,7 @@ from codelet_test.tensor.reduction import check_reducible, lower_reduction
 from codelet_test.tensor.tensors import Tensor, broadcast_shape, element_name
 
 _CHUNK = 2**18
-_RULES = {
+_INTEGER_RULES = {
     "divisor": "an integer can't be divided by zero, nor the lowest one by -1",
     "shift count": "a shift count must be from 0 to one less than the type's width in bits",
     "non-negative": "a negative integer has no square root",
@@ -46,10 +46,10 @@ def evaluate(node: Node, operands: Operands, out: Array | None, options: Options
     inputs = operands.tensors(options.tiles)
     shape = broadcast_shape(inputs)
     if out is not None:
-        check_output(out, node.format, shape)
+        _check_output(out, node.format, shape)
     result = np.empty(shape, register_type(node.format))
     if result.size:
-        check_defined(node, inputs, operands.values)
+        _check_defined(node, inputs, operands.values)
         strategy = Strategy(
             tiles=options.tiles,
             in_place=out is operands.given[0],
@@ -63,7 +63,7 @@ def evaluate(node: Node, operands: Operands, out: Array | None, options: Options
     return result
 
 
-def reduced(operation: Operation, array: Array, dims: Sequence[int], target: Format, options: Options) -> Array:
+def _reduced(operation: Operation, array: Array, dims: Sequence[int], target: Format, options: Options) -> Array:
     operands = Operands([array], [format_of(array.dtype)])
     (source,) = operands.tensors(options.tiles)
     check_reducible(operation, source, target)
@@ -73,7 +73,7 @@ def reduced(operation: Operation, array: Array, dims: Sequence[int], target: For
     return _run(lower_reduction(operation, source, dims, target, options.tiles), operands, options)
 
 
-def check_output(out: Array, fmt: Format, shape: tuple[int, ...]) -> None:
+def _check_output(out: Array, fmt: Format, shape: tuple[int, ...]) -> None:
     if (out.shape, format_of(out.dtype)) != (shape, format_of(register_type(fmt))):
         raise UsageError(
             f"the output is {format_of(out.dtype).name} {shape_text(out.shape)}, "
@@ -115,16 +115,16 @@ def reduce_array(
     out: Array | None = None,
     update: bool = False,
 ) -> Array:
-    """Returns what `out` is to hold, and leaves it as it is."""
+    """Returns what `out` is to hold, and leaves it as it is. A scale and an update are further checked steps."""
     axes, source = _axes(dims, array.shape), format_of(array.dtype)
     if not isinstance(name, str):
         raise UsageError(f"the reduction {name!r} is no name; give one of {', '.join(REDUCTIONS)}")
     operation, target = reduction_named(name), target or source
     check_reduction_types(operation, source, target)
     if out is not None:
-        check_output(out, target, tuple(length for axis, length in enumerate(array.shape) if axis not in axes))
+        _check_output(out, target, tuple(length for axis, length in enumerate(array.shape) if axis not in axes))
     if scale is None and not update:
-        return reduced(operation, array, axes, target, options)
+        return _reduced(operation, array, axes, target, options)
 
     is_logarithmic = operation.name == "LOG_ADD"
     if operation.name not in SUMS and not is_logarithmic:
@@ -133,12 +133,12 @@ def reduce_array(
         raise UsageError(f"the scale has the shape {shape_text(np.shape(scale))}; give a single number")
     # A sum may overflow the target's type before it is scaled.
     wide = max(FLOAT if target == HALF else target, source, key=lambda fmt: fmt.size)
-    result = reduced(operation, array, axes, wide, options)
+    result = _reduced(operation, array, axes, wide, options)
     if scale is not None:
         result = _step(OPERATIONS["ADD" if is_logarithmic else "MULTIPLY"], [result, scale], wide, options)
     if update and out is not None:
         both = np.stack([_step(CAST, [out], wide, options), result])
-        result = reduced(REDUCTIONS["LOG_ADD" if is_logarithmic else "ADD"], both, [0], wide, options)
+        result = _reduced(REDUCTIONS["LOG_ADD" if is_logarithmic else "ADD"], both, [0], wide, options)
     return _step(CAST, [result], target, options)
 
 
@@ -163,13 +163,18 @@ def _axes(dims: int | Sequence[int] | None, shape: tuple[int, ...]) -> list[int]
     return axes
 
 
-def check_defined(node: Node, inputs: Sequence[Tensor], values: Sequence[Array]) -> None:
+def _check_defined(node: Node, inputs: Sequence[Tensor], values: Sequence[Array]) -> None:
+    """Refuses values for which an integer step has no result, since any answer would pass the checks."""
     if not may_be_undefined(node):
         return
     shape, ideal = broadcast_shape(inputs), UnroundedValue(node, tuple(tensor.format for tensor in inputs))
-    spread = [np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)]
-    for start in range(0, spread[0].size, _CHUNK):
-        chunks = [each.flat[start : start + _CHUNK] for each in spread]
+    broadcast = [
+        np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)
+    ]
+        np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)
+    ]
+    for start in range(0, broadcast[0].size, _CHUNK):
+        chunks = [each.flat[start : start + _CHUNK] for each in broadcast]
         is_defined = ideal.is_defined(chunks)
         if is_defined.all():
             continue
@@ -191,6 +196,6 @@ def _rules(root: Node) -> list[str]:
             continue
         if step.operation is CAST and step.arguments[0].format.is_float:
             rules.append(f"a float that is cast to {step.format.name} must lie in its range")
-        elif step.operation.integers in _RULES:
-            rules.append(_RULES[step.operation.integers])
+        elif step.operation.integers in _INTEGER_RULES:
+            rules.append(_INTEGER_RULES[step.operation.integers])
     return list(dict.fromkeys(rules))

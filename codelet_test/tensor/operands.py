@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from codelet_test.backends.tile.row import register_type
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.expr.parse import constant, parse
-from codelet_test.expr.tree import Node
+from codelet_test.expr.tree import Apply, Input, Node
 from codelet_test.model.limits import MAX_TILES
 from codelet_test.model.settings import Settings, device_named
 from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Array, Format, format_named
@@ -75,18 +75,20 @@ def takes_destination_type(operation: Operation) -> bool:
     return operation is CAST or operation.name in ("VARIANCE_TO_INV_STD_DEV", "INV_STD_DEV_TO_VARIANCE")
 
 
-def destination_type(operation: Operation, source: Format, named: Format | None) -> Format:
-    """Returns the type of an operation's result, where the caller may have named one."""
-    if named is None:
-        return operation.result_format(source)
-    if not takes_destination_type(operation):
+def applied(operation: Operation, formats: Sequence[Format], target: Format | None) -> Apply:
+    """Returns the operation on inputs of these types. `target` is the result's type, if the caller has named one."""
+    name, source = operation.name, formats[0]
+    if not operation.accepts(source):
+        raise UsageError(f"{name} is not defined for {source.name}, but is for {operation.types}", "--data-type")
+    if target and not takes_destination_type(operation):
         raise UsageError(
-            f"{operation.name} takes no destination type, as only casts, variance conversions and reductions do; "
-            f"cast its result to {named.name}"
+            f"{name} takes no destination type, as only casts, variance conversions and reductions do; "
+            f"cast its result to {target.name}"
         )
-    if operation is not CAST and named != source and {source, named} != {HALF, FLOAT}:
-        raise UsageError(f"{operation.name} converts between half and float, not {source.name} and {named.name}")
-    return named
+    if target and operation is not CAST and target != source and {source, target} != {HALF, FLOAT}:
+        raise UsageError(f"{name} converts between half and float, not {source.name} and {target.name}")
+    inputs = tuple(Input(index, fmt) for index, fmt in enumerate(formats))
+    return Apply(operation, inputs, target or operation.result_format(source))
 
 
 def format_of(dtype: np.dtype[Any]) -> Format:

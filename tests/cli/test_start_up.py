@@ -7,7 +7,7 @@ FIRST_COMMAND = """
 import sys
 from codelet_test.cli.main import main
 
-assert main("--vertex Add --data-type half --size 7x5".split()) == 0
+assert main("--vertex Add --data-type half --size 7x5 --jobs 1".split()) == 0
 print(*sys.modules, file=sys.stderr)
 """
 OURS = """
