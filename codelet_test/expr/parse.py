@@ -4,21 +4,28 @@ import ast
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from types import MappingProxyType
 
 import numpy as np
 
 from codelet_test.errors import UsageError, nearest, shortened
-from codelet_test.expr.meaning import operation_at
-from codelet_test.expr.syntax import MAX_DEPTH, Syntax
+from codelet_test.expr.syntax import MAX_DEPTH, Syntax, operands_of
 from codelet_test.expr.tree import LETTERS, MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name
-from codelet_test.numerics.formats import BOOL, FLOAT, Format
+from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Format, format_named
 from codelet_test.numerics.rounding import round_to
 from codelet_test.operations.operation import Operation
-from codelet_test.operations.table import CAST, OPERATIONS, check_conversion
+from codelet_test.operations.table import CAST, OPERATIONS, check_conversion, operation_named
 
 _NAMED = {"inf": math.inf, "infinity": math.inf, "nan": math.nan, "pi": math.pi}
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "ADD", ast.Sub: "SUBTRACT", ast.Mult: "MULTIPLY", ast.Div: "DIVIDE", ast.Mod: "REMAINDER",
+    ast.Pow: "POWER", ast.LShift: "SHIFT_LEFT", ast.RShift: "SHIFT_RIGHT", ast.BitAnd: "BITWISE_AND",
+    ast.BitOr: "BITWISE_OR", ast.BitXor: "BITWISE_XOR", ast.Invert: "BITWISE_NOT", ast.USub: "NEGATE",
+    ast.And: "LOGICAL_AND", ast.Or: "LOGICAL_OR", ast.Not: "LOGICAL_NOT", ast.Eq: "EQUAL", ast.NotEq: "NOT_EQUAL",
+    ast.Lt: "LESS_THAN", ast.LtE: "LESS_THAN_EQUAL", ast.Gt: "GREATER_THAN", ast.GtE: "GREATER_THAN_EQUAL",
+}  # fmt: skip
 # What an operator means for a kind of type, where that is not its usual operation.
 _BY_KIND = {
     ("SHIFT_RIGHT", "signed"): "SHIFT_RIGHT_SIGN_EXTEND",
@@ -187,3 +194,54 @@ class _Parser:
             except UsageError as error:
                 raise self.syntax.error(place, str(error)) from None
         return Apply(operation, tuple(arguments), target or operation.result_format(fmt))
+
+
+def operation_at(syntax: Syntax, place: ast.expr) -> tuple[Operation | None, list[ast.expr], Format | None]:
+    """Returns the operation, which for a unary plus is none; its operands; and its result's type, if that is named."""
+    operands = operands_of(place)
+    match place:
+        case ast.UnaryOp(op=ast.UAdd()):
+            return None, operands, None
+        case ast.BinOp(op=op) | ast.UnaryOp(op=op) | ast.BoolOp(op=op) | ast.Compare(ops=[op]) if (
+            type(op) in _OPERATORS
+        ):
+            return OPERATIONS[_OPERATORS[type(op)]], operands, None
+        case ast.Compare(ops=[_, _, *_]):
+            raise syntax.error(place, "comparisons can't be chained; write a < b and b < c")
+        case ast.IfExp():
+            return OPERATIONS["SELECT"], operands, None
+        # PopLibs' Const and ConstHalf. A number needs no wrapping here.
+        case ast.Call(func=ast.Name(id="Const"), args=[_], keywords=[]):
+            return None, operands, None
+        case ast.Call(func=ast.Name(id="ConstHalf"), args=[_], keywords=[]):
+            return CAST, operands, HALF
+        case ast.Call(keywords=[]):
+            return _call(syntax, place)
+    raise syntax.error(place, "this is not an operand, a constant, an operator or a call with plain arguments")
+
+
+def _call(syntax: Syntax, call: ast.Call) -> tuple[Operation, list[ast.expr], Format | None]:
+    function, operands, type_name = call.func, call.args, None
+    if isinstance(function, ast.Subscript):
+        type_name, function = function.slice, function.value
+    word, operation, target = syntax.source(function), CAST, None
+    with suppress(UsageError):
+        target = format_named(word)
+    place = function
+    try:
+        if not target:
+            operation = operation_named(word, among=())  # No prefixes: `s(a)` would be a guess.
+            if operation is CAST and not type_name and len(operands) == 2:
+                operands, type_name = operands[:1], operands[1]
+        if type_name:
+            place = type_name
+            target = format_named(syntax.source(type_name))
+    except UsageError as error:
+        raise syntax.error(place, str(error)) from None
+    if operation is CAST and not target:
+        raise syntax.error(call, "a cast needs a type; write cast(a, half), cast<half>(a) or half(a)")
+    if target and operation is not CAST and not target.is_float:
+        raise syntax.error(place, f"{operation.name} gives a float type, not {target.name}")
+    if len(operands) != operation.arity:
+        raise syntax.error(call, f"{word} takes {operation.arity} operand(s), not {len(operands)}")
+    return operation, operands, target

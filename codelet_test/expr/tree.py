@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from codelet_test.numerics.formats import BOOL, Format
 from codelet_test.operations.operation import Operation
-from codelet_test.operations.table import CAST, OPERATIONS
+from codelet_test.operations.table import CAST
 
 T = TypeVar("T")
 MAX_INPUTS = 8
@@ -95,8 +95,8 @@ def _unflattened(flat: _Flat) -> Node:
     nodes: list[Node] = []
     for item in flat:
         if isinstance(item, tuple):
-            operation = OPERATIONS[item[0].name]  # The table's own, since CAST is told by identity.
-            nodes[-operation.arity :] = [Apply(operation, tuple(nodes[-operation.arity :]), item[1])]
+            operation, fmt = item
+            nodes[-operation.arity :] = [Apply(operation, tuple(nodes[-operation.arity :]), fmt)]
         else:
             nodes.append(item)
     return nodes[0]

@@ -1,1 +1,1 @@
-"""Number formats, rounding and the table of operations."""
+"""Number formats, rounding, and distances between numbers."""

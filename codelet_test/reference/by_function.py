@@ -21,11 +21,10 @@ from codelet_test.numerics.formats import COMPLEX_FORMATS, DOUBLE, FORMATS, Arra
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.structs import Field
 from codelet_test.operations.operation import Operation
-from codelet_test.reference.elementwise import Elementwise
+from codelet_test.reference.elementwise import Elementwise, rule_for
 from codelet_test.reference.expected import ByResults, is_scale
 from codelet_test.reference.flushing import flushed_arrays
 from codelet_test.reference.fold import in_any_order
-from codelet_test.reference.rules import rule_for
 
 # A result that is rounded and judged as a user's function's is.
 _AS_GIVEN = Operation("", 1, "", function=np.asarray)

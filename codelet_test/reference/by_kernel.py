@@ -90,7 +90,7 @@ def call_rule(spec: Spec, operand: Operand, field: Field) -> Rule:
     if is_scale(spec, operand, field):
         tolerance, own_limit = replace(tolerance, max_abs_error=0), SCALE_LIMIT
     kind = _ComplexCallRule if fmt.is_complex else _CallRule
-    evaluator, limit = Evaluator("", np.asarray, fmt, fmt), limit_for(fmt, own_limit, tolerance)
+    evaluator, limit = Evaluator(np.asarray, fmt, fmt), limit_for(fmt, own_limit, tolerance)
     return kind(evaluator, (fmt,), limit, tolerance, half_overflows=spec.half_overflows)
 
 

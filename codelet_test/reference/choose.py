@@ -4,8 +4,8 @@ from codelet_test.model.reference import Reference
 from codelet_test.model.spec import Spec
 from codelet_test.reference.by_function import ByFunction
 from codelet_test.reference.elementwise import Elementwise
+from codelet_test.reference.elementwise import rules_for as rules_for
 from codelet_test.reference.fold import Fold
-from codelet_test.reference.rules import rules_for as rules_for
 
 
 def reference_for(spec: Spec) -> Reference:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,36 +11,32 @@ from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import encode, spacing
 from codelet_test.numerics.ulp import identical
+from codelet_test.operations.limits import COMPLEX_PRODUCT
 from codelet_test.operations.operation import Operation
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.rule import Rule, limit_for
 
-# The textbook product is off by at most sqrt(5) times half an epsilon of its norm, and a fused one by less.
-PRODUCT_LIMIT = 2.25
-# That of hypot in the OpenCL C specification.
-_MAGNITUDE_LIMIT = 4.0
-
-
-def _widened(numbers: Array, source: Format) -> Array:
-    """With bits and exponents to spare: a long double has 64 bits on x86-64, and 113 on Arm."""
-    return numbers.astype(np.clongdouble) if source.part == DOUBLE else numbers
-
 
 def complex_rule(operation: Operation, formats: tuple[Format, ...], target: Format, tolerance: Tolerance) -> Rule:
     """Returns the rule for an operation on complex numbers, or for a user's function that gives them."""
-    source, name = formats[0], "" if operation.function else operation.name
-    rules: dict[str, tuple[Callable[..., Array] | None, float | None]] = {
+    source, limit = formats[0], None
+    if operation.function:
+        evaluator = Evaluator(operation.function, source, target)
         # In float64, a user's function makes the same errors as a kernel of complex128.
-        "": (operation.function, 2 * PRODUCT_LIMIT if target.part == DOUBLE else PRODUCT_LIMIT),
-        "ADD": (np.add, None),
-        "SUBTRACT": (np.subtract, None),
-        "CONJUGATE": (np.conjugate, None),
-        "MULTIPLY": (lambda a, b: _widened(a, source) * b, PRODUCT_LIMIT),
-    }
-    function, limit = rules.get(name, (lambda a: np.abs(_widened(a, source)), _MAGNITUDE_LIMIT))
-    assert function
+        limit = 2 * COMPLEX_PRODUCT if target.part == DOUBLE else COMPLEX_PRODUCT
+    else:
+        assert operation.on_complex
+        function, limit, _ = operation.on_complex
+        if limit and source.part == DOUBLE:
+            function = partial(_in_long_double, function)
+        evaluator = Evaluator(function, source, target, operation)
     kind = ComplexRule if target.is_complex else MagnitudeRule
-    return kind(Evaluator(name, function, source, target), formats, limit_for(target, limit, tolerance), tolerance)
+    return kind(evaluator, formats, limit_for(target, limit, tolerance), tolerance)
+
+
+def _in_long_double(function: Callable[..., Array], *numbers: Array) -> Array:
+    """It has bits and exponents to spare: 64 bits on x86-64, and 113 on Arm."""
+    return function(*(values.astype(np.clongdouble) for values in numbers))
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class _ByNorm(Rule):
 
 @dataclass(frozen=True)
 class ComplexRule(_ByNorm):
-    """For a complex result."""
+    """It judges a complex result."""
 
     def demand(self, allowed: Sequence[Array] = ()) -> str:
         return "each part must be correctly rounded" if self.limit is None else f"limit {self.limit:g}"
@@ -87,7 +84,7 @@ class ComplexRule(_ByNorm):
         passes = identical(got, wanted)
         if self.flush_subnormals:
             passes |= (got == 0) & (np.abs(wanted) < self.format.part.smallest_normal)
-        if self.evaluator.operation:
+        if self.evaluator.operation.on_complex:
             # `re + im * I`, C's usual way to join two parts, loses the sign of a real zero and makes a NaN of inf * 0.
             passes[:, 0] |= got[:, 0] == wanted[:, 0]
             passes |= np.isnan(got) & ~np.isfinite(wanted[:, ::-1])

@@ -1,6 +1,5 @@
 """The reference under `--rounding` or `--saturate`: a result before its conversion, and that conversion."""
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,27 +11,14 @@ from codelet_test.expr.tree import Apply, Input, Node, nodes_of
 from codelet_test.model.spec import Spec, Tolerance
 from codelet_test.numerics.conversion import Conversion, as_floats
 from codelet_test.numerics.formats import DOUBLE, FLOAT, Array, Format
+from codelet_test.numerics.interval import Interval
 from codelet_test.numerics.rounding import decode, round_to
-from codelet_test.operations.operation import Operation
+from codelet_test.operations.operation import Operation, Wrapping
 from codelet_test.operations.table import CAST
-from codelet_test.reference import limits
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.interval import Interval
 from codelet_test.reference.propagation import Propagation
 from codelet_test.reference.rule import Rule, chunks, input_formats_of, limit_for
 from codelet_test.reference.steps import UnroundedValue
-
-# The integer steps that can overflow, for Python's integers.
-_UNBOUNDED: dict[str, Callable[..., Array]] = {
-    "ABSOLUTE": abs,
-    "ADD": operator.add,
-    "MULTIPLY": operator.mul,
-    "NEGATE": operator.neg,
-    "POWER": lambda x, y: np.where(y < 0, 0, x ** np.clip(y, 0, 128)),
-    "SHIFT_LEFT": lambda x, y: x << np.clip(y, 0, 64),
-    "SQUARE": lambda x: x * x,
-    "SUBTRACT": operator.sub,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +104,7 @@ def converted_rule(
     else:
         ideal = partial(_without_overflow, node, formats)
         interval = partial(_interval_of, ideal, False)
-    evaluator = Evaluator("", lambda *numbers: conversion.for_measuring(ideal(*numbers)), DOUBLE, target)
+    evaluator = Evaluator(lambda *numbers: conversion.for_measuring(ideal(*numbers)), DOUBLE, target)
     limit = limit_for(target, own_limit, tolerance)
     return ConvertedRule(evaluator, formats, limit, tolerance, conversion=conversion, ideal=ideal, interval=interval)
 
@@ -137,7 +123,7 @@ def _unconverted(operation: Operation, formats: tuple[Format, ...], target: Form
         return node.arguments[0]
     if isinstance(node, Apply) and node.format.is_float and node.format == target:
         # The conversion is the only rounding of this step, if it is one that is defined exactly.
-        return node if limits.ulp_limit(node.operation.name, target) else Apply(node.operation, node.arguments, DOUBLE)
+        return node if node.operation.ulp_limit(target) else Apply(node.operation, node.arguments, DOUBLE)
     return node
 
 
@@ -146,7 +132,7 @@ def _has_floats(root: Node) -> bool:
 
 
 def _on_wide_integers(function: Callable[..., Array], *numbers: Array) -> Array:
-    """So that a + b in a user's function has not wrapped before it is clamped."""
+    """Calls a user's function so that its a + b has not wrapped before it is clamped."""
     values = function(*(x.astype(np.int64) if x.dtype.kind in "iu" and x.itemsize < 8 else x for x in numbers))
     return values.view(np.uint8) if values.dtype == bool else values
 
@@ -165,8 +151,8 @@ def _without_overflow(root: Node, formats: tuple[Format, ...], *numbers: Array) 
     is_short = all(fmt.size <= 2 for fmt in formats) and steps in ([], ["ADD"], ["SUBTRACT"], ["MULTIPLY"])
 
     def value(node: Node) -> Array:
-        if isinstance(node, Apply) and (function := _UNBOUNDED.get(node.operation.name)):
-            return function(*map(value, node.arguments))
+        if isinstance(node, Apply) and isinstance(node.operation.on_integers, Wrapping):
+            return node.operation.on_integers.unbounded(*map(value, node.arguments))
         return UnroundedValue(node, formats)(*numbers).astype(np.int64 if is_short else object)
 
     return value(root)

@@ -1,13 +1,23 @@
 """The reference for a kernel in which each result follows from one element of every input."""
 
+from dataclasses import replace
+
+from codelet_test.expr.operation import Expression
 from codelet_test.model.case import Layout
 from codelet_test.model.reference import Expectation, Inputs
 from codelet_test.model.settings import Settings
-from codelet_test.model.spec import Spec
+from codelet_test.model.spec import Spec, Tolerance
+from codelet_test.numerics.formats import Format
 from codelet_test.numerics.rounding import converted
 from codelet_test.numerics.structs import Field
+from codelet_test.operations.operation import Operation
+from codelet_test.reference.complexes import complex_rule
+from codelet_test.reference.converted import conversion_for, converted_rule
+from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.expected import ByRule
-from codelet_test.reference.rules import rules_for
+from codelet_test.reference.expression import expression_rule
+from codelet_test.reference.rule import Rule, input_formats_of, limit_for
+from codelet_test.reference.scaled import scaled_rule
 
 
 class Elementwise:
@@ -29,3 +39,31 @@ class Elementwise:
             for operand, rule in zip(spec.values.outputs, rules_for(spec), strict=True)
         ]
         return Expectation(outputs)
+
+
+def rules_for(spec: Spec) -> list[Rule]:
+    """Returns a rule for each output. A second output is the opposite of the first, as in PopLibs' comparisons."""
+    rule = rule_for(spec.operation, input_formats_of(spec), spec.output_type, spec.tolerance)
+    rule = replace(rule, half_overflows=spec.half_overflows)
+    if len(spec.values.outputs) == 1:
+        return [rule]
+    opposite = replace(rule.evaluator, function=lambda *numbers: ~rule.evaluator.function(*numbers))
+    return [rule, replace(rule, evaluator=opposite)]
+
+
+def rule_for(operation: Operation, formats: tuple[Format, ...], target: Format, tolerance: Tolerance) -> Rule:
+    """Returns the rule for inputs of these formats and a result of the format `target`."""
+    source = formats[0]
+    if conversion := conversion_for(operation, formats, target, tolerance):
+        return converted_rule(operation, formats, conversion, tolerance)
+    if isinstance(operation, Expression):
+        return expression_rule(operation.node, formats, tolerance)
+    if operation.is_scaled:
+        return scaled_rule(operation, formats, target, tolerance)
+    if target.is_complex or (source.is_complex and not operation.function):
+        return complex_rule(operation, formats, target, tolerance)
+    if operation.function:
+        evaluator = Evaluator(operation.function, source, target)
+        return Rule(evaluator, formats, limit_for(target, 1.0, tolerance), tolerance)
+    limit = operation.ulp_limit(target) if source.is_float else None
+    return Rule(Evaluator.of(operation, source, target), formats, limit_for(target, limit, tolerance), tolerance)

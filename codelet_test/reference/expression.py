@@ -11,7 +11,6 @@ from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, encode, round_to
 from codelet_test.numerics.text import decimals
 from codelet_test.numerics.ulp import identical
-from codelet_test.reference import limits
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.propagation import Propagation
 from codelet_test.reference.rule import Rule, chunks, limit_for
@@ -42,7 +41,7 @@ class ExpressionRule(Rule):
         return result
 
     def allowed(self, inputs: Sequence[Array]) -> Sequence[Array]:
-        """The lowest and the highest stored value, and whether a NaN."""
+        """Returns the lowest and the highest stored value, and whether a NaN passes."""
         fmt = self.format
         if not fmt.is_float:
             return ()
@@ -64,7 +63,7 @@ class ExpressionRule(Rule):
         from codelet_test.reference.precise_steps import PreciseEvaluator  # Importing gmpy2 takes a tenth of a second.
 
         widest = max(self.input_formats, key=lambda fmt: fmt.size)
-        evaluator = PreciseEvaluator("", self.evaluator.function, widest, self.format, self.node)
+        evaluator = PreciseEvaluator(self.evaluator.function, widest, self.format, root=self.node)
         return replace(self, evaluator=evaluator) if self.format.is_float else self
 
     @property
@@ -74,7 +73,7 @@ class ExpressionRule(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class _LoneStep(Rule):
-    """One operation's own reference, with the inputs and constants in the places that the expression gives them."""
+    """It is one operation's own rule, with the inputs and constants in the places that the expression gives them."""
 
     step: Apply
 
@@ -90,9 +89,9 @@ class _LoneStep(Rule):
 def expression_rule(node: Node, formats: tuple[Format, ...], tolerance: Tolerance) -> Rule:
     fmt = node.format
     if isinstance(node, Apply) and all(_is_plain(argument, tolerance) for argument in node.arguments):
-        own = limits.ulp_limit(node.operation.name, fmt) if node.arguments[0].format.is_float else None
+        own = node.operation.ulp_limit(fmt) if node.arguments[0].format.is_float else None
         return _LoneStep(evaluator_of(node), formats, limit_for(fmt, own, tolerance), tolerance, step=node)
-    evaluator = Evaluator("", UnroundedValue(node, formats), fmt, fmt)
+    evaluator = Evaluator(UnroundedValue(node, formats), fmt, fmt)
     return ExpressionRule(evaluator, formats, tolerance.max_ulp, tolerance, node=node)
 
 

@@ -11,23 +11,19 @@ from codelet_test.expr.tree import Apply, Node, fold
 from codelet_test.numerics.formats import DOUBLE, Array
 from codelet_test.numerics.rounding import spacing
 from codelet_test.numerics.ulp import Exact, identical
+from codelet_test.operations.operation import Rounded, Within
 from codelet_test.operations.table import CAST
 from codelet_test.reference.exact import Evaluator, rounded_to_odd
-from codelet_test.reference.precise import FUNCTIONS, nearest_double
+from codelet_test.reference.precise import nearest_double, precise_function
 from codelet_test.reference.steps import holds_all, leaf_value, step_value
 
 # In ULP: a value that float64 gives no better than this is computed again.
 _DOUBT = 2.0**-16
-# What gives one of its arguments, but for the sign, and so keeps all its bits.
-_PASSING = (
-    "ABSOLUTE", "NEGATE", "COPYSIGN", "RELU", "CLAMP",
-    "MAXIMUM", "MINIMUM", "MAXIMUM_NAN", "MINIMUM_NAN", "IEEE754MAX", "IEEE754MIN",
-)  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PreciseEvaluator(Evaluator):
-    """For a float result."""
+    """Its target is a float."""
 
     root: Node
 
@@ -51,11 +47,11 @@ class PreciseEvaluator(Evaluator):
 
 
 def _is_inexact(step: Apply) -> bool:
-    return step.format.is_float and step.operation is not CAST and step.operation.name in FUNCTIONS
+    return step.format.is_float and isinstance(step.operation.on_floats, Rounded | Within)
 
 
 def _disturbed(root: Node, numbers: Sequence[Array]) -> Array:
-    """With another small error in each step, and no overflow. What this changes much, float64 can't be trusted on."""
+    """Computes with a small error in each step, and no overflow. Where that changes much, float64 can't be trusted."""
     steps = count(1)
 
     def visit(node: Node, arguments: list[Array]) -> Array:
@@ -78,7 +74,7 @@ def _precisely(root: Node, numbers: Sequence[Array]) -> Array:
         if not isinstance(node, Apply):
             values = leaf_value(node, numbers)
         elif _is_inexact(node):
-            return np.asarray(np.frompyfunc(FUNCTIONS[node.operation.name], len(arguments), 1)(*arguments))
+            return np.asarray(np.frompyfunc(precise_function(node.operation), len(arguments), 1)(*arguments))
         elif node.operation.name == "SELECT":
             return np.where(arguments[2], arguments[0], arguments[1])
         elif node.operation is CAST and holds_all(node.format, node.arguments[0].format):
@@ -86,7 +82,7 @@ def _precisely(root: Node, numbers: Sequence[Array]) -> Array:
         else:
             rounded = [each.astype(np.float64) if each.dtype == object else each for each in arguments]
             values = step_value(node, rounded)
-            if node.format.is_float and node.operation.name in _PASSING:
+            if node.format.is_float and node.operation.on_floats.passes_argument:
                 matches = [identical(values, sign * each) for sign in (1, -1) for each in rounded]
                 return np.select(matches, [sign * each for sign in (1, -1) for each in arguments], as_mpfr(values))
         return as_mpfr(values) if node.format.is_float else values

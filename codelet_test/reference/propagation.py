@@ -1,6 +1,6 @@
 """Carries intervals through an expression. A float step may be rounded to its type, to a wider one, or not at all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,17 +8,11 @@ import numpy as np
 
 from codelet_test.expr.tree import Apply, Constant, Input, Node, fold
 from codelet_test.numerics.formats import DOUBLE, FLOAT, HALF, Array, Format
+from codelet_test.numerics.interval import Interval, hull
 from codelet_test.numerics.rounding import round_to, spacing
+from codelet_test.operations.operation import Rounded, Within
 from codelet_test.operations.table import CAST
-from codelet_test.reference import limits
-from codelet_test.reference.exact import ROUNDED_BY_IEEE
-from codelet_test.reference.extremes import samples, with_turns
-from codelet_test.reference.interval import Interval, hull
 from codelet_test.reference.steps import holds_all, is_step_undefined, repeated, step_value
-
-_GROWING = (
-    "EXPONENT", "EXPONENT2", "EXPONENT10", "EXPONENT_MINUS_ONE", "SINH", "COSH", "POWER", "TGAMMA", "LGAMMA", "HYPOT",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -59,10 +53,11 @@ class Propagation:
         return result
 
     def _step(self, step: Apply, arguments: list[Interval]) -> Interval:
-        name, fmt = step.operation.name, step.format
+        facts, fmt = step.operation.on_floats, step.format
         if step.operation is CAST and holds_all(fmt, step.arguments[0].format):
             return arguments[0]
-        result = with_turns(step, arguments, hull(_at(step, point) for point in product(*samples(step, arguments))))
+        points = list(product(*_samples(step, arguments)))
+        result = _with_more_extrema(step, arguments, hull(_at(step, point) for point in points))
         if not fmt.is_float:
             return result
         if step.operation is CAST:  # Its rounding is asked for, and so may not be left out.
@@ -73,15 +68,15 @@ class Propagation:
             for end in (fmt.lowest, fmt.highest):
                 result = result.including(end, x.is_wide & (x.low <= end) & (x.high >= end))
             return result
-        limit = limits.ulp_limit(name, fmt)
-        if self.max_ulp is not None and (limit or name in ROUNDED_BY_IEEE):
+        limit = step.operation.ulp_limit(fmt)
+        if self.max_ulp is not None and isinstance(facts, Rounded | Within):
             limit = self.max_ulp
         rounded = _with_roundings(fmt, result)
         if limit is None:
             return rounded
         parts = [rounded, _widened(fmt, result, limit)]
-        if self.max_ulp is None and (name in limits.ALLOWANCES or name == "VARIANCE_TO_INV_STD_DEV"):
-            parts += (_allowed(step, point, limit) for point in product(*samples(step, arguments)))
+        if self.max_ulp is None and isinstance(facts, Within) and (facts.allowance or facts.overflow):
+            parts += (_allowed(step, facts, point) for point in points)
         return hull(parts)
 
 
@@ -92,50 +87,62 @@ def _constant(node: Constant, count: int) -> Interval:
 
 
 def _at(step: Apply, numbers: Sequence[Array]) -> Interval:
-    """The true result for one value of each argument."""
-    name, fmt, values = step.operation.name, step.format, step_value(step, numbers)
+    """Returns the true result for one value of each argument."""
+    facts, fmt, values = step.operation.on_floats, step.format, step_value(step, numbers)
     result = Interval.of(values)
     if not fmt.is_float:
         return result.anything(fmt, is_step_undefined(step, numbers))
-    if name in ROUNDED_BY_IEEE:
+    if isinstance(facts, Rounded):
         # float64 has rounded it, which a fused multiply-add would not have. A zero that underflowed keeps its sign.
-        is_rounded = ~_is_exact(name, numbers, values) & np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
+        is_rounded = ~facts.is_exact(values, *numbers) & np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
         low = np.where(is_rounded & ((values != 0) | np.signbit(values)), np.nextafter(values, -np.inf), values)
         high = np.where(is_rounded & ((values != 0) | ~np.signbit(values)), np.nextafter(values, np.inf), values)
         result = Interval(low, high, result.may_be_nan)
-    if name in _GROWING:
+    if isinstance(facts, Within) and facts.grows:
         # Only float64 has overflowed, and a later step may come back from there, as in log(1 + exp(a)).
         overflows = np.isinf(values) & np.all([np.isfinite(x) & (x != 0) for x in numbers], axis=0)
-        return result.including(np.copysign(DOUBLE.highest, values), overflows)
-    is_either = (values == 0) & limits.may_give_either_zero(name, numbers)
-    return result.including(-values, is_either)
+        result = result.including(np.copysign(DOUBLE.highest, values), overflows)
+    return result.including(-values, (values == 0) & facts.either_zero(*numbers))
 
 
-def _is_exact(name: str, numbers: Sequence[Array], result: Array) -> Array:
-    """Whether float64 surely holds the result of an arithmetic step."""
-    x, y = numbers[0], numbers[-1]
-    if name == "FDIM":
-        return (x <= y) | _is_exact("SUBTRACT", numbers, result)
-    if name == "FLOORED_REMAINDER":
-        rest = np.fmod(x, y)
-        return (result == rest) | _is_exact("ADD", (rest, y), result)
-    if name in ("ADD", "SUBTRACT"):
-        y = y if name == "ADD" else -y
-        return (result - x == y) & (result - y == x)
-    if name in ("MULTIPLY", "SQUARE"):
-        return _is_exact_product(x, y)
-    factor = result if name == "SQRT" else y
-    return _is_exact_product(result, factor) & (result * factor == (1 if name == "INVERSE" else x))
+def _samples(step: Apply, arguments: Sequence[Interval]) -> Iterator[list[Array]]:
+    """Yields for each argument the values between which the step is monotonic. The low end fills in for any outside."""
+    operation, facts = step.operation, step.operation.on_floats
+    for index, each in enumerate(arguments):
+        points, is_wide = [each.low], each.is_wide
+        if is_wide.any():
+            points.append(each.high)
+            extrema: list[Array | float]
+            if each.low.dtype.kind == "f":
+                extrema = [] if facts.extrema is None else [-0.0, 0.0, *facts.extrema]
+            else:
+                extrema = [] if operation.on_integers.is_monotonic else [0]
+            if len(arguments) == 2 and operation.gives_bool:
+                extrema += arguments[1 - index][:2]
+            if facts.turns_at_opposites:
+                extrema += [-end for end in arguments[1 - index][:2]]
+            for value in extrema:
+                if (inside := is_wide & each.holds(value)).any():
+                    points.append(np.where(inside, value, each.low))
+        if (each.may_be_nan & (each.low == each.low)).any():
+            points.append(np.where(each.may_be_nan, np.nan, each.low))
+        yield points
 
 
-def _is_exact_product(x: Array, y: Array) -> Array:
-    def lowest_bit(values: Array) -> Array:
-        significand = values.view(np.int64) | 1 << 52
-        return (significand & -significand).astype(np.float64)
-
-    first, second, size = lowest_bit(x), lowest_bit(y), np.abs(x * y)
-    fits = (first * second >= 2.0**53) | (np.maximum(first, second) == 2.0**52)
-    return fits & (size >= DOUBLE.smallest_normal) & (size < np.inf)
+def _with_more_extrema(step: Apply, arguments: Sequence[Interval], result: Interval) -> Interval:
+    """Widens the result of a step that turns or jumps too often for samples."""
+    operation, fmt, x, y = step.operation, step.format, arguments[0], arguments[-1]
+    if step.arguments[0].format.is_float:
+        facts = operation.on_floats
+        if facts.reads_sign_of_nan:  # Arithmetic may give a NaN of either sign.
+            result = result.including(-result.low, y.may_be_nan).including(-result.high, y.may_be_nan)
+        return facts.more_extrema(fmt, x, y, result) if facts.more_extrema else result
+    if operation.gives_bool or operation.on_integers.is_monotonic or (operation is CAST and not fmt.is_integer):
+        return result
+    if operation is CAST:
+        return result.anything(fmt, x.is_wide & ((x.low < fmt.lowest) | (x.high > fmt.highest)))
+    # Integers wrap, so nothing is known of the values between two ends.
+    return result.anything(fmt, np.any([each.is_wide & (each.low + 1 != each.high) for each in arguments], axis=0))
 
 
 def _with_roundings(fmt: Format, result: Interval) -> Interval:
@@ -161,10 +168,12 @@ def _widened(fmt: Format, result: Interval, limit: float, allowance: Array | flo
     return result
 
 
-def _allowed(step: Apply, numbers: Sequence[Array], limit: float) -> Interval:
-    """What a composite operation may give beyond its limit."""
-    name, fmt = step.operation.name, step.format
-    allowance = limits.ALLOWANCES[name](fmt, *numbers) if name in limits.ALLOWANCES else 0
-    result = _widened(fmt, Interval.of(step_value(step, numbers)), limit, np.nan_to_num(allowance))
-    overflow = limits.overflowed_result(name, fmt, numbers)
-    return result.including(overflow[1], overflow[0]) if overflow else result
+def _allowed(step: Apply, facts: Within, numbers: Sequence[Array]) -> Interval:
+    """Returns what a composite operation may give beyond its limit."""
+    fmt = step.format
+    allowance = np.nan_to_num(facts.allowance(fmt, *numbers)) if facts.allowance else 0
+    result = _widened(fmt, Interval.of(step_value(step, numbers)), facts.limit.of(fmt), allowance)
+    if not facts.overflow:
+        return result
+    overflows, values = facts.overflow(fmt, *numbers)
+    return result.including(values, overflows)

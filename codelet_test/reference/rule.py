@@ -9,9 +9,8 @@ from codelet_test.model.spec import Spec, Tolerance
 from codelet_test.numerics.formats import HALF, Array, Format
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.numerics.ulp import identical, integer_error, ulp_error
-from codelet_test.reference import limits
+from codelet_test.operations.operation import Within
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.integers import is_undefined
 
 # Elements at a time: the float64 temporaries stay in cache, and memory stays flat.
 CHUNK = 16_384
@@ -48,7 +47,7 @@ class Rule:
         return self.evaluator.target
 
     def expected(self, inputs: Sequence[Array]) -> Array:
-        """The correctly rounded results."""
+        """Returns the correctly rounded results."""
         result = np.empty(len(inputs[0]), self.format.dtype)
         with np.errstate(all="ignore"):
             for part in chunks(len(result)):
@@ -66,7 +65,7 @@ class Rule:
         return result
 
     def errors(self, inputs: Sequence[Array], actual: Array, settles_ties: bool = True) -> Array:
-        """The distance of each value from the exact result, in ULP; for integers, in units."""
+        """Returns the distance of each value from the exact result, in ULP; for integers, in units."""
         fmt, numbers = self.format, self._numbers(inputs)
         with np.errstate(all="ignore"):
             if not fmt.is_float:
@@ -78,25 +77,25 @@ class Rule:
             return errors
 
     def allowed(self, inputs: Sequence[Array]) -> Sequence[Array]:
-        """Each element's own limits, if it has any."""
+        """Returns each element's own limits, if it has any."""
         return ()
 
     def demand(self, allowed: Sequence[Array] = ()) -> str:
-        """What a float result must be, in words: for the one element of `allowed`, or for any."""
+        """Says what a float result must be: for the one element of `allowed`, or for any."""
         return "must be correctly rounded" if self.limit is None else f"limit {self.limit:g}"
 
     def remarks(self, inputs: Sequence[Array]) -> list[str]:
-        """What else a report says about one wrong element."""
+        """Returns what else a report says about one wrong element."""
         return []
 
     def for_accuracy(self) -> "Rule":
-        """One whose `expected` and `errors` are exact, however long that takes."""
+        """Returns a rule whose `expected` and `errors` are exact, however long that takes."""
         return self
 
     def is_tie(self, inputs: Sequence[Array]) -> Array:
-        """Where the exact result lies halfway between two values of the output, or an input between two integers."""
+        """Finds the exact results halfway between two values of the output, or the inputs between two integers."""
         numbers = self._numbers(inputs)
-        if self.evaluator.operation in ("ROUND", "NEARBY_INT") or not self.format.is_float:
+        if self.evaluator.operation.on_floats.rounds_to_integer or not self.format.is_float:
             return numbers[0] % 1 == 0.5
         return self.errors(inputs, self.expected(inputs)) == 0.5
 
@@ -115,17 +114,17 @@ class Rule:
 
     def _accepts(self, numbers: Sequence[Array], actual: Array) -> Array:
         fmt, operation = self.format, self.evaluator.operation
-        values = self.evaluator.for_rounding(numbers)
+        facts, values = operation.on_floats, self.evaluator.for_rounding(numbers)
         rounded = decode(fmt, encode(fmt, values))
         if fmt.is_integer and values.dtype.kind == "f":
             # No integer is right for a NaN or for a value out of range.
             is_in_range = (values > fmt.lowest - 1.0) & (values < fmt.highest + 1.0) | (values == fmt.lowest)
             return (actual == rounded) | ~is_in_range
         if not fmt.is_float:
-            return (actual == rounded) | (self.evaluator.source.is_integer and is_undefined(operation, numbers))
+            return (actual == rounded) | (self.evaluator.source.is_integer and operation.is_undefined(numbers))
         passes = identical(actual, rounded)
-        passes |= (actual == 0) & (rounded == 0) & limits.may_give_either_zero(operation, numbers)
-        if operation == "COPYSIGN" and self.evaluator.source.size < 4:
+        passes |= (actual == 0) & (rounded == 0) & facts.either_zero(*numbers)
+        if facts.reads_sign_of_nan and self.evaluator.source.size < 4:
             # Such operands are usually widened first, and a conversion need not keep the sign of a NaN.
             passes |= np.isnan(numbers[1]) & identical(actual, -rounded)
         if self.flush_subnormals:
@@ -135,11 +134,12 @@ class Rule:
             return passes
         exact = self.evaluator.for_measuring(numbers)
         limit: Array | float = self.limit
-        if not self.is_users_limit:
-            if allowance := limits.ALLOWANCES.get(operation):
-                limit = limit + allowance(fmt, *numbers) / exact.spacing(fmt)
-            if overflow := limits.overflowed_result(operation, fmt, numbers):
-                passes |= overflow[0] & identical(actual, overflow[1])
+        if isinstance(facts, Within) and not self.is_users_limit:
+            if facts.allowance:
+                limit = limit + facts.allowance(fmt, *numbers) / exact.spacing(fmt)
+            if facts.overflow:
+                overflows, result = facts.overflow(fmt, *numbers)
+                passes |= overflows & identical(actual, result)
         error = ulp_error(fmt, exact, actual)
         return passes | (np.isfinite(error) & (error <= limit))
 

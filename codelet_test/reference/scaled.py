@@ -66,9 +66,9 @@ class _FillRule(Rule):
 
 def scaled_rule(operation: Operation, formats: tuple[Format, ...], fmt: Format, tolerance: Tolerance) -> Rule:
     if operation is FILL:
-        return _FillRule(Evaluator("", np.copy, fmt, fmt), formats, None, tolerance)
+        return _FillRule(Evaluator(np.copy, fmt, fmt), formats, None, tolerance)
     nodes = tuple(_tree(formula, formats) for formula in operation.formulas)
-    evaluator = Evaluator("", UnroundedValue(nodes[0], formats), fmt, fmt)
+    evaluator = Evaluator(UnroundedValue(nodes[0], formats), fmt, fmt)
     return _ScaledRule(evaluator, formats, tolerance.max_ulp, tolerance, node=nodes[0], nodes=nodes)
 
 

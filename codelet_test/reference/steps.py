@@ -10,14 +10,10 @@ from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.operations.table import CAST
 from codelet_test.reference.exact import Evaluator
-from codelet_test.reference.floats import float_function
-from codelet_test.reference.integers import INTEGER_FUNCTIONS, is_undefined
 
 
 def evaluator_of(step: Apply) -> Evaluator:
-    name, source = step.operation.name, step.arguments[0].format
-    function = float_function(name, source) if source.is_float else INTEGER_FUNCTIONS[name]
-    return Evaluator(name, function, source, step.format)
+    return Evaluator.of(step.operation, step.arguments[0].format, step.format)
 
 
 def repeated(value: int | float, fmt: Format, count: int) -> Array:
@@ -25,7 +21,7 @@ def repeated(value: int | float, fmt: Format, count: int) -> Array:
 
 
 def holds_all(wide: Format, narrow: Format) -> bool:
-    """Whether both are floats, and a cast from `narrow` to `wide` changes no value."""
+    """Returns whether both are floats, and a cast from `narrow` to `wide` changes no value."""
     is_finer = wide.mantissa_bits >= narrow.mantissa_bits and wide.smallest_subnormal <= narrow.smallest_subnormal
     return narrow.is_float and (wide == narrow or (wide.has_infinity and is_finer and wide.highest >= narrow.highest))
 
@@ -43,7 +39,7 @@ def is_step_undefined(step: Apply, numbers: Sequence[Array]) -> Array | bool:
     fmt, source, x = step.format, step.arguments[0].format, numbers[0]
     if step.operation is CAST and source.is_float and fmt.is_integer:
         return ~((x > fmt.lowest - 1.0) & (x < fmt.highest + 1.0) | (x == fmt.lowest))
-    return source.is_integer and is_undefined(step.operation.name, numbers)
+    return source.is_integer and step.operation.is_undefined(numbers)
 
 
 def may_be_undefined(root: Node) -> bool:
@@ -66,7 +62,7 @@ class UnroundedValue:
         return fold(self.root, visit)
 
     def is_defined(self, inputs: Sequence[Array]) -> Array:
-        """For stored inputs: whether every integer step that is reached has a result."""
+        """Returns for stored inputs whether every integer step that is reached has a result."""
         numbers = list(map(decode, self.input_formats, inputs))
 
         def visit(node: Node, arguments: list[tuple[Array, Array]]) -> tuple[Array, Array]:

@@ -8,7 +8,6 @@ from helpers import EVERY_EDGE, elementwise, kinds, messages, run_codelet, share
 
 from codelet_test.numerics.formats import format_named
 from codelet_test.operations.table import operation_named
-from codelet_test.reference.limits import ulp_limit
 
 pytestmark = pytest.mark.usefixtures("unforked")
 
@@ -54,9 +53,11 @@ def test_inexact_operations_have_the_limits_of_opencl(name, data_type, column):
 
 
 def test_every_limit_is_that_of_opencl_unless_the_operation_is_exact():
-    for row in shared_table("ulp-limits.tsv"):
-        name = operation_named(row["function"]).name
-        ours = [ulp_limit(name, format_named(column)) for column in ("f16", "f32", "f64")]
+    rows = shared_table("ulp-limits.tsv")
+    assert {row["function"] for row in rows} >= set(INEXACT) - {"lgamma"}
+    for row in rows:
+        operation = operation_named(row["function"])
+        name, ours = operation.name, [operation.ulp_limit(format_named(column)) for column in ("f16", "f32", "f64")]
         if float(row["f64"]) <= 0.5:
             assert ours == [None] * 3, name
         elif name != "LGAMMA":
