@@ -171,8 +171,6 @@ def _check_defined(node: Node, inputs: Sequence[Tensor], values: Sequence[Array]
     broadcast = [
         np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)
     ]
-        np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)
-    ]
     for start in range(0, broadcast[0].size, _CHUNK):
         chunks = [each.flat[start : start + _CHUNK] for each in broadcast]
         is_defined = ideal.is_defined(chunks)

@@ -1,5 +1,6 @@
 """Stands in for what only Poplar's compiler knows: its types and intrinsics, and the IPU's inline assembly."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from codelet_test.backends.native.compiler_errors import not_run_symbol
 
 FOLDER = Path(__file__).parent
-import os
 
 _TYPE = r"\b(?:(?:half|float|u?int|u?short|u?char|long|longlong)[248]|rptsize_t)\b"
 _DECLARATION = (
