@@ -47,8 +47,10 @@ class Expression(Operation):
                 for place, argument in enumerate(step.arguments):
                     if isinstance(argument, Input) and argument.index == index:
                         yield step, place
-                always = {"SELECT": slice(2, 3), "LOGICAL_AND": slice(1), "LOGICAL_OR": slice(1)}
-                waiting += step.arguments[always.get(step.operation.name, slice(None))]
+                if step.operation.has_condition:
+                    waiting.append(step.arguments[2])
+                else:
+                    waiting += step.arguments if step.operation.short_circuits_at is None else step.arguments[:1]
 
 
 def operation_of(node: Node, input_formats: Sequence[Format]) -> Expression:

@@ -49,7 +49,7 @@ def formats_for(text: str, data_type: Format) -> list[Format]:
     for place in ast.walk(syntax.root):
         if isinstance(place, ast.Call | ast.IfExp):
             operation, operands, _ = operation_at(syntax, place)
-            if operation is OPERATIONS["SELECT"] and isinstance(operands[2], ast.Name):
+            if operation and operation.has_condition and isinstance(operands[2], ast.Name):
                 conditions.add(_input_number(syntax, operands[2]))
     return [BOOL if index + 1 in conditions else data_type for index in range(input_count(text))]
 
@@ -128,7 +128,7 @@ class _Parser:
             return self.typed(first, target)
         while len(arguments) > operation.arity:
             arguments[:2] = [self._apply(place, operation, arguments[:2], BOOL)]
-        data = arguments[:2] if operation.name == "SELECT" else arguments
+        data = arguments[:2] if operation.has_condition else arguments
         fmt = next((each.format for each in data if not isinstance(each, _Untyped)), None)
         if fmt is None and not (operation.gives_bool or target or operation.types == "bool"):
             return _Untyped(place, operation, tuple(arguments))
@@ -183,7 +183,7 @@ class _Parser:
             arguments.append(argument := self.typed(item, wanted))
             if argument.format != wanted:
                 found = argument.format.name
-                if (operation.name, index) == ("SELECT", 2):
+                if operation.has_condition and index == 2:
                     raise self.syntax.error(place, f"the condition is {found}, not bool; compare it, as in c != 0")
                 raise self.syntax.error(
                     place, f"{operation.name} mixes {fmt.name} and {found}; cast one of them, as in {found}(...)"

@@ -134,7 +134,7 @@ def _text(node: Node, arguments: list[tuple[str, int]]) -> tuple[str, int]:
             return str(bool(node.value)).lower(), _TIGHTEST
         return repr(node.value if node.written is None else node.written).removesuffix(".0"), _TIGHTEST
     operation, first = node.operation, node.arguments[0]
-    data = node.arguments[:2] if operation.name == "SELECT" else node.arguments
+    data = node.arguments[:2] if operation.has_condition else node.arguments
     if all(isinstance(each, Constant) for each in data):  # Nothing else says their type.
         arguments[0] = _typed(first, arguments[0][0]), _TIGHTEST
     # For a signed type, >> extends the sign.

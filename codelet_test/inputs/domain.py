@@ -108,7 +108,7 @@ def may_be_disallowed(spec: Spec, name: str) -> bool:
 
 
 def has_ordered_bounds(spec: Spec) -> bool:
-    return spec.orders_bounds and spec.operation.name == "CLAMP"
+    return spec.orders_bounds and spec.operation.has_bounds
 
 
 def has_overflowing_quotient(spec: Spec) -> bool:

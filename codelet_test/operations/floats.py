@@ -84,8 +84,8 @@ def with_nan(choose: Callable[[Array, Array], Array]) -> Callable[[Array, Array]
 
 def comparison(relations: str) -> Callable[[Array, Array], Array]:
     """Returns a test of whether x is unordered with, greater than, less than or equal to y, as the initials say."""
-    holds = np.array([initial in relations for initial in "ugle"])
-    return lambda x, y: holds[(x > y) + 2 * (x < y) + 3 * (x == y)]
+    unordered, greater, less, equal = (initial in relations for initial in "ugle")
+    return lambda x, y: (x > y) & greater | (x < y) & less | (x == y) & equal | (np.isnan(x) | np.isnan(y)) & unordered
 
 
 def signum(x: Array) -> Array:

@@ -126,8 +126,15 @@ class Operation:
     on_floats: Exactly = field(default=Exactly(undefined, AT_ZERO), compare=False)
     on_integers: InRange = field(default=InRange(undefined), compare=False)
     on_complex: OnComplex | None = field(default=None, compare=False)
+    # Whether a tensor operation may swap its inputs to broadcast one.
     commutes: bool = False
     gives_bool: bool = False
+    # Whether its third input is a truth value, which chooses between the first two.
+    has_condition: bool = False
+    # Whether its second and third inputs are a lower and an upper bound.
+    has_bounds: bool = False
+    # The value of its first input at which, as in C, its second is not evaluated.
+    short_circuits_at: bool | None = None
     # The integers for which it is undefined, which are never generated.
     integers: Literal["any", "non-negative", "divisor", "shift count", "exponent"] = "any"
     # Inputs where implementations go wrong, beyond the edge values of the format.
@@ -197,7 +204,7 @@ class Operation:
 
     def input_format(self, fmt: Format, index: int) -> Format:
         """Returns the type of one of its inputs, when its data has the type `fmt`."""
-        return BOOL if (self.name, index) == ("SELECT", 2) else fmt
+        return BOOL if self.has_condition and index == 2 else fmt
 
     def result_format(self, fmt: Format) -> Format:
         if self.gives_bool:

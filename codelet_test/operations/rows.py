@@ -169,8 +169,8 @@ POPLIBS_OPERATIONS = (
                                either_zero=limits.everywhere, is_loose=True,
                                cancels=lambda result, x, y: np.abs(result) < np.abs(y) * 2.0**-10)),
     _comparison("LESS_THAN_EQUAL", _ORDERED, "le less_equal cmp.le", np.less_equal),
-    Operation("LOGICAL_AND", 2, "bool", on_integers=InRange(np.logical_and), commutes=True),
-    Operation("LOGICAL_OR", 2, "bool", on_integers=InRange(np.logical_or), commutes=True),
+    Operation("LOGICAL_AND", 2, "bool", on_integers=InRange(np.logical_and), commutes=True, short_circuits_at=False),
+    Operation("LOGICAL_OR", 2, "bool", on_integers=InRange(np.logical_or), commutes=True, short_circuits_at=True),
     _comparison("LESS_THAN", _ORDERED, "lt less cmp.l l", np.less),
     Operation("MAXIMUM", 2, _NUMBERS, "max fmax extrema.fmax", _choosing(floats.ignoring_nan(np.maximum)),
               InRange(np.maximum, is_monotonic=True), commutes=True, siblings="maximum"),
@@ -252,9 +252,9 @@ _FIRST_RELEASE = (
     ),
     # select(x, y, condition) gives x where the condition holds; clamp(x, low, high) applies the lower bound first.
     Operation("SELECT", 3, f"{_FLOATS} int uint bool", on_floats=Exactly(integers.select, MONOTONIC),
-              on_integers=InRange(integers.select, is_monotonic=True)),
+              on_integers=InRange(integers.select, is_monotonic=True), has_condition=True),
     Operation("CLAMP", 3, f"{_FLOATS} int", "clip", _choosing(integers.clamp),
-              InRange(integers.clamp, is_monotonic=True)),
+              InRange(integers.clamp, is_monotonic=True), has_bounds=True),
 )  # fmt: skip
 _SECOND_RELEASE = (
     Operation("GELU_TANH", 1, _FLOATS, "tanh_gelu gelu_approx gelu_new",

@@ -56,7 +56,7 @@ class _ByNorm(Rule):
         part = self.format.part
         return 2 * part.smallest_normal if self.flush_subnormals else part.smallest_subnormal
 
-    def _may_overflow(self, sizes: Array) -> Array:
+    def _is_near_overflow(self, sizes: Array) -> Array:
         part = self.format.part
         return ~(sizes < part.highest * (1 - 4 * part.epsilon))
 
@@ -74,10 +74,10 @@ class ComplexRule(_ByNorm):
             return self._has_right_parts(encode(self.format, exact), actual)
         is_near = np.abs(actual - exact) <= self.limit * self._ulp(exact) + 1.5 * self._underflow
         # No product of two parts is larger than the result's norm, so none overflows before that does.
-        passes = is_near | (~np.isfinite(actual) & self._may_overflow(np.abs(exact)))
+        passes = is_near | (~np.isfinite(actual) & self._is_near_overflow(np.abs(exact)))
         # The reference itself may have overflowed on its way.
         has_overflowed = ~np.isfinite(exact) & np.all([np.isfinite(x) for x in numbers], axis=0)
-        return passes | (has_overflowed & self._may_overflow(np.abs(actual)))
+        return passes | (has_overflowed & self._is_near_overflow(np.abs(actual)))
 
     def _has_right_parts(self, rounded: Array, actual: Array) -> Array:
         wanted, got = parts_of(rounded), parts_of(actual)
@@ -102,5 +102,5 @@ class MagnitudeRule(_ByNorm):
         lost = np.where(exact == 0, 0, self._underflow)
         low, high = np.sqrt(np.maximum(square - lost, 0)) - slack, np.sqrt(square + lost) + slack
         passes = (actual >= np.maximum(low, 0)) & (actual <= high)
-        passes |= (actual == np.inf) & self._may_overflow(square)
+        passes |= (actual == np.inf) & self._is_near_overflow(square)
         return passes | (np.isnan(actual) & ~np.isfinite(numbers[0]))

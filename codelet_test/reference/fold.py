@@ -168,7 +168,8 @@ class _FoldedRows:
             "MAX": (np.maximum, fmt.lowest),
             "LOGICAL_AND": (np.minimum, 1),
         }.get(name, (np.add, 0))
-        exact = rows.each(function, rows.values.astype(wide) ** (1 + (name == "SQUARE_ADD")), identity)
+        values = rows.values.astype(wide)
+        exact = rows.each(function, values * values if name == "SQUARE_ADD" else values, identity)
         if rows.scales is not None:
             exact *= rows.scales.astype(wide)
         if rows.initial_values is not None:

@@ -75,7 +75,7 @@ def _precisely(root: Node, numbers: Sequence[Array]) -> Array:
             values = leaf_value(node, numbers)
         elif _is_inexact(node):
             return np.asarray(np.frompyfunc(precise_function(node.operation), len(arguments), 1)(*arguments))
-        elif node.operation.name == "SELECT":
+        elif node.operation.has_condition:
             return np.where(arguments[2], arguments[0], arguments[1])
         elif node.operation is CAST and holds_all(node.format, node.arguments[0].format):
             return arguments[0]

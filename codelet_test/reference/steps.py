@@ -69,10 +69,10 @@ class UnroundedValue:
             if not isinstance(node, Apply):
                 return leaf_value(node, numbers), np.zeros(len(inputs[0]), bool)
             values, undefined = map(list, zip(*arguments, strict=True))
-            if node.operation.name == "SELECT":
+            if node.operation.has_condition:
                 undefined[:2] = [np.where(values[2], *undefined[:2])]
-            elif node.operation.name in ("LOGICAL_AND", "LOGICAL_OR"):
-                undefined[1] = undefined[1] & (values[0] == (node.operation.name == "LOGICAL_AND"))
+            elif node.operation.short_circuits_at is not None:
+                undefined[1] = undefined[1] & (values[0] != node.operation.short_circuits_at)
             return step_value(node, values), np.any(undefined, axis=0) | is_step_undefined(node, values)
 
         with np.errstate(all="ignore"):

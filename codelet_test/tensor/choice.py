@@ -12,10 +12,6 @@ from codelet_test.operations.table import CAST
 from codelet_test.tensor.program import Launch, vertex_named
 from codelet_test.tensor.tensors import Axis, Feed, Tensor, axes_of, cut, piece_count, shared, total
 
-_COMMUTING = (
-    "ADD", "MULTIPLY", "MAXIMUM", "MINIMUM", "EQUAL", "NOT_EQUAL",
-    "BITWISE_AND", "BITWISE_OR", "BITWISE_XOR", "BITWISE_XNOR", "LOGICAL_AND", "LOGICAL_OR",
-)  # fmt: skip
 _ARITHMETIC = ("ADD", "SUBTRACT", "MULTIPLY")
 _VARIANCE = ("INV_STD_DEV_TO_VARIANCE", "VARIANCE_TO_INV_STD_DEV")
 # A 1D vertex divides its work by a multiplication that is exact up to here.
@@ -43,7 +39,7 @@ class VertexSelector:
     def _broadcasting(self, regions: Sequence[range]) -> list[Launch]:
         """Returns the launches of the first kind of broadcast vertex that suits, or none."""
         orders = [self]
-        if not self.in_place and self.operation.name in _COMMUTING:
+        if not self.in_place and self.operation.commutes:
             orders.append(replace(self, operands=self.operands[::-1]))
         ways = [VertexSelector._scalar, VertexSelector._runs, VertexSelector._inner, VertexSelector._outer]
         if not self.uses_broadcast_vertices:
@@ -128,7 +124,7 @@ class VertexSelector:
 
     def _ternary(self, regions: Sequence[range]) -> list[Launch]:
         first, second, third = (self.uses_broadcast_vertices and operand.size == 1 for operand in self.operands)
-        if self.operation.name == "CLAMP":
+        if self.operation.has_bounds:
             name = "BroadcastClamp" if second and third else "Clamp"
         elif third:
             name = "BroadcastSelectorSelect"

@@ -45,7 +45,7 @@ class Operands:
 def operation_operands(operation: Operation, values: Sequence[ArrayLike]) -> Operands:
     """Every single value takes the type that the operation needs in its place."""
     _check_some_array(values)
-    data = values[:2] if operation.name == "SELECT" else values
+    data = values[:2] if operation.has_condition else values
     # Only a select of two numbers has no array to go by.
     data_type = _first_format(sorted(data, key=_is_single)) or format_of(np.result_type(*map(np.asarray, data)))
     formats = [
