@@ -6,6 +6,7 @@ import shlex
 import pytest
 from helpers import cli, report, shared_table
 
+from codelet_test.operations.table import OPERATIONS
 from codelet_test.tensor import choice, lowering, tensors
 
 
@@ -129,7 +130,7 @@ def test_a_broadcast_along_the_wrong_axis_is_caught(monkeypatch, optimised):
 
 
 def test_swapping_the_operands_of_a_subtraction_is_caught(monkeypatch):
-    monkeypatch.setattr(choice, "_COMMUTING", ("SUBTRACT",))
+    monkeypatch.setitem(vars(OPERATIONS["SUBTRACT"]), "commutes", True)
     assert faults(add(1, 40, operation="sub")) == {"mismatch"}
 
 
