@@ -8,7 +8,7 @@ TILE_BYTES = 624 * 1024
 
 MAX_ELEMENTS = 2**28
 # With --thorough, a longer test repeats PERIOD windows of drawn elements. Since PERIOD is odd, an index that is off by
-# a power of two meets other data. As in the native device's runtime/stretched.h.
+# a power of two meets other data. As in the native backend's runtime/stretched.h.
 MAX_STRETCHED = 2**33
 WINDOW, PERIOD = 2**17, 3
 MAX_REDUCED = 2**25

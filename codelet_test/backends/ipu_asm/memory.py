@@ -55,7 +55,7 @@ class Memory:
         # The instructions that have had their most events, and are judged no further.
         self._silenced: set[Instruction] = set()
         self.store_sites: dict[tuple[int, int], Instruction] = {}
-        # By worker: words that its loads see with every bit flipped. See races.py.
+        # By worker: words that its loads see with every bit flipped. See machine.py.
         self.scrambled: Sequence[set[int]] = ()
         self._rows = [row for rows in placement.rows.values() for row in rows]
         if aliased := spec.signature.aliased:

@@ -53,7 +53,7 @@ class Memory:
         # Stores are logged as the whole words that they touch, loads only where a store may meet them.
         self.writes: list[Access] = []
         self.reads: list[Access] = []
-        # When set, loads see these accesses of other workers with every bit flipped; see races.py.
+        # When set, loads see these accesses of other workers with every bit flipped; see execution.py.
         self.scrambled: Sequence[Access] = ()
 
     def report(self, kind: str, text: str, row: Row, low: int, high: int, worker: int, **more: object) -> None:

@@ -1,4 +1,4 @@
-// A function's error against its input, and the histogram of its errors. functions.py writes the data.
+// A function's error against its input, and the histogram of its errors. html_report.py writes the data.
 
 function showAccuracy(section, functions) {
   const show = (measured) => {

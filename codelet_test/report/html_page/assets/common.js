@@ -1,6 +1,6 @@
 // The scripts of this folder make up one module. Text enters the page as text nodes only, never as markup.
 
-/** Reads what `packed` in text.py wrote. */
+/** Reads what `packed` in html_report.py wrote. */
 function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();

@@ -3,7 +3,7 @@
 const PAGE = 50;
 const STATUSES = ["failed", "unchecked", "passed"];
 
-/** Reads what listing.py wrote. Gives the vertices, each with its tests, and all tests with the failed ones first. */
+/** Reads what `Listing` in html_report.py wrote. Gives the vertices, each with its tests, and all tests with the failed ones first. */
 async function readTests(data) {
   const vertices = (await unpack(data.vertices)).map((vertex) => ({ ...vertex, tests: [] }));
   const chunks = await Promise.all(data.chunks.map((chunk) => unpack(chunk.rows)));

@@ -1,4 +1,4 @@
-// The load on each tile. loads.py writes the data: a row for each tile, with its number and then these measures.
+// The load on each tile. html_report.py writes the data: a row for each tile, with its number and then these measures.
 
 const MEASURES = [
   { column: 1, name: "cycles", unit: "cycles" },

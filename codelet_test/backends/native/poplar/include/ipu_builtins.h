@@ -1,4 +1,4 @@
-// The IPU's built-in functions that the host can run. sdk_names.py declares any other, so that reaching it is refused.
+// The IPU's built-in functions that the host can run. dialect.py declares any other, so that reaching it is refused.
 #pragma once
 #include "arch/gc_tile_defines.h"
 #include "ipu_vector_math"

@@ -1,4 +1,4 @@
-// The IPU compiler's vector types. A file may declare its own, so sdk_names.py gives these their plain names.
+// The IPU compiler's vector types. A file may declare its own, so dialect.py gives these their plain names.
 #pragma once
 #include "poplar/HalfFloat.hpp"
 

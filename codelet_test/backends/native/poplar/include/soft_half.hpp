@@ -24,7 +24,7 @@ constexpr float ct_half_value(unsigned short bits) {
 }
 
 #ifdef __clang__
-// toolchain.py makes __fp16 a full arithmetic type. The compiler calls these, and libgcc lacks them.
+// source.py makes __fp16 a full arithmetic type. The compiler calls these, and libgcc lacks them.
 using half = __fp16;
 extern "C" {
 __attribute__((used)) inline float __gnu_h2f_ieee(unsigned short bits) { return ct_half_value(bits); }
