@@ -66,9 +66,10 @@ class RowSizing:
         if self._reduces or len(self._inputs) == 1:
             return f"[{case.size}]" if self._reduces and case.size.is_grid else f"[{_joined(case.rows)}]"
         first, *others = self._inputs
-        text = f"{first.name}: [{case.size if case.size.is_grid and first.is_full else _joined(case.rows_of(first))}]"
+        rows = _joined(case.rows_of(first))
+        text = f"{first.name}: [{case.size if case.size.is_grid and first.is_full else rows}]"
         for other in others:
-            text += f";  {other.name}: [{_joined(case.rows_of(other))}]"
+            text += f";  {other.name}: [{rows if other.axes == first.axes else _joined(case.rows_of(other))}]"
         return text
 
     def flags(self, case: Case) -> list[str]:

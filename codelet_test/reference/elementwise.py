@@ -11,13 +11,9 @@ from codelet_test.numerics.formats import Format
 from codelet_test.numerics.rounding import converted
 from codelet_test.numerics.structs import Field
 from codelet_test.operations.operation import Operation
-from codelet_test.reference.complexes import complex_rule
-from codelet_test.reference.converted import conversion_for, converted_rule
 from codelet_test.reference.exact import Evaluator
 from codelet_test.reference.expected import ByRule
-from codelet_test.reference.expression import expression_rule
 from codelet_test.reference.rule import Rule, input_formats_of, limit_for
-from codelet_test.reference.scaled import scaled_rule
 
 
 class Elementwise:
@@ -54,13 +50,23 @@ def rules_for(spec: Spec) -> list[Rule]:
 def rule_for(operation: Operation, formats: tuple[Format, ...], target: Format, tolerance: Tolerance) -> Rule:
     """Returns the rule for inputs of these formats and a result of the format `target`."""
     source = formats[0]
-    if conversion := conversion_for(operation, formats, target, tolerance):
-        return converted_rule(operation, formats, conversion, tolerance)
+    # Each special rule is imported only where it is needed: together they would slow every start by a tenth.
+    if tolerance.rounding or tolerance.saturate:
+        from codelet_test.reference.converted import conversion_for, converted_rule
+
+        if conversion := conversion_for(operation, formats, target, tolerance):
+            return converted_rule(operation, formats, conversion, tolerance)
     if isinstance(operation, Expression):
+        from codelet_test.reference.expression import expression_rule
+
         return expression_rule(operation.node, formats, tolerance)
     if operation.is_scaled:
+        from codelet_test.reference.scaled import scaled_rule
+
         return scaled_rule(operation, formats, target, tolerance)
     if target.is_complex or (source.is_complex and not operation.function):
+        from codelet_test.reference.complexes import complex_rule
+
         return complex_rule(operation, formats, target, tolerance)
     if operation.function:
         evaluator = Evaluator(operation.function, source, target)

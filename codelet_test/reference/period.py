@@ -19,7 +19,8 @@ def period_of(arrays: Sequence[Array]) -> int:
     if length < _SHORTEST_TEST:
         return 0
     columns = [column for values in arrays for column in _as_words(values)]
-    periods = np.arange(_SHORTEST_PERIOD, min(length // 2, _LONGEST_PERIOD))
+    candidates = columns[0][_SHORTEST_PERIOD : min(length // 2, _LONGEST_PERIOD)]
+    periods = _SHORTEST_PERIOD + np.flatnonzero(candidates == columns[0][0])
     for _ in range(_MOST_TRIES):
         if not len(periods):
             break

@@ -19,7 +19,6 @@ from codelet_test.operations.table import (
     find_operation,
     operation_named,
 )
-from codelet_test.reference.by_function import UsersFunction, with_constants
 from codelet_test.resolve.limits import BY_CLAIM, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.variants import Variant
@@ -126,8 +125,11 @@ def _check_defined(operation: Operation, source: Format) -> None:
 
 def _giving(operation: Operation, target: Format) -> Operation:
     """Returns the operation with a user's function told whether its result is complex."""
-    if not isinstance(operation.function, UsersFunction):
+    if not operation.function:
         return operation
+    from codelet_test.reference.by_function import UsersFunction  # Most runs are spared its imports.
+
+    assert isinstance(operation.function, UsersFunction)
     return replace(operation, function=replace(operation.function, gives_complex=target.is_complex))
 
 
@@ -140,6 +142,8 @@ def _unnamed_operation(reference_call: str, arity: int) -> Operation:
 
 
 def _users_operation(text: str, arity: int, constants: dict[str, int | float]) -> Operation:
+    from codelet_test.reference.by_function import UsersFunction, with_constants  # Most runs are spared its imports.
+
     path, _, name = text.rpartition(":")
     if not os.path.isfile(path):
         cause = f"names {path!r}, which is no file" if path else "is not FILE.py:FUNCTION"
