@@ -70,6 +70,8 @@ class Inferred(NamedTuple):
     output_type: Format | None = None
     # Its output, once decoded, should be its input: so it needs no operation.
     is_round_trip: bool = False
+    # Whether its operands are the typed fields of a Poplar vertex.
+    has_fields: bool = False
 
 
 # Returns what the command line says that such a kernel computes: one claim for each operation and type.

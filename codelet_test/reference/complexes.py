@@ -83,7 +83,7 @@ class ComplexRule(_ByNorm):
         wanted, got = parts_of(rounded), parts_of(actual)
         passes = identical(got, wanted)
         if self.flush_subnormals:
-            passes |= (got == 0) & (np.abs(wanted) < self.format.part.smallest_normal)
+            passes |= (got == 0) & (wanted != 0) & (np.abs(wanted) < self.format.part.smallest_normal)
         if self.evaluator.operation.on_complex:
             # `re + im * I`, C's usual way to join two parts, loses the sign of a real zero and makes a NaN of inf * 0.
             passes[:, 0] |= got[:, 0] == wanted[:, 0]

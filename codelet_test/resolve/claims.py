@@ -19,7 +19,7 @@ from codelet_test.operations.table import (
     find_operation,
     operation_named,
 )
-from codelet_test.resolve.limits import BY_CLAIM, check
+from codelet_test.resolve.limits import BY_CALL, BY_CLAIM, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.variants import Variant
 
@@ -29,6 +29,7 @@ _WAYS = ("--operation", "--cast", "--expr", "--reference")
 
 def claims_from(request: Request, variant: Variant, inferred: Inferred) -> list[Claim]:
     """Returns a claim for each operation and type. What the kernel's operands imply stands in for absent flags."""
+    check(BY_CALL, request, inferred)
     if request.reduces:
         claims = _reduction_claims(request, variant)
     else:

@@ -5,6 +5,7 @@ A bad value, or a malformed call, is no limit: whoever reads it refuses it.
 After a change, run scripts/limits.py, which writes the table in docs/limits.md.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -14,7 +15,7 @@ from codelet_test.errors import UsageError, shortened
 from codelet_test.ipu.dims import extent_of
 from codelet_test.model.settings import NATIVE, DeviceType
 from codelet_test.model.signature import Operand
-from codelet_test.model.source import Claim
+from codelet_test.model.source import Claim, Inferred
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.conversion import Conversion
 from codelet_test.numerics.formats import DOUBLE, Format
@@ -140,6 +141,26 @@ def _has_complex(subject: Subject) -> bool:
     return any(operand.format.is_complex for operand in subject.spec.signature.operands)
 
 
+def _has_unjudged_output(subject: Subject) -> bool:
+    """Returns whether it has more than the one number for each element that an operation or an expression gives."""
+    spec = subject.spec
+    if not spec.contents or spec.operation.function or subject.helper("reference"):
+        return False
+    return len(spec.contents.outputs) > 1 or spec.contents.outputs[0].per > 1
+
+
+def _names_unjudged_output(query: Query[Subject]) -> str:
+    spec = query.it.spec
+    first, *others = spec.values.outputs
+    need = "has a second output" if others else f"has one output for {first.per} elements"
+    if "structs" in query.it.kernel.traits.supports:
+        remedy = "--reference FILE.py:FUNCTION, --reference-call CALL or --decode CALL"
+    else:
+        name = spec.values.outputs[-1].name
+        remedy = f"--reference FILE.py:FUNCTION or --reference-call CALL, or leave it unchecked with {name}=scratch"
+    return f"the kernel {need}, which {spec.operation.name} does not give; give {remedy}"
+
+
 def _converts(subject: Subject) -> bool:
     """Returns whether it is we who round or clamp its expected values, and not a reference call."""
     return subject.helper("reference") is None
@@ -215,6 +236,12 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "{flag} is for C and C++ kernels; leave it out for {it.name}",
     ),
     Limit(
+        "--call",
+        "`out2`, for IPU assembly",
+        lambda q: q.it and q.it.name == "assembly" and re.search(r"[(,=&]\s*out2\s*[,)[]", q.request.call or ""),
+        "an assembly vertex can have only one output; leave out2 out",
+    ),
+    Limit(
         "--include --setup --cxx --runner",
         "IPU assembly, unless there is a `--reference-call` or an `--operand`",
         lambda q: _is_called(q.it) and q.it is not C_AND_CXX and not (q.request.reference_call or q.request.operand),
@@ -253,6 +280,11 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "--update is for a reduction; give --reduce NAME too, or leave it out",
     ),
     Limit("--lanes", "a kernel that has no `--call`", lambda q: not q.request.call, _is_about_arrays),
+]
+
+# Once the backend has read the call, and before it builds anything for a type.
+BY_CALL: list[Limit[Inferred]] = [
+    Limit(_TYPES, "a complex type, for a Poplar vertex", lambda q: _complex_types(q) and q.it.has_fields, _only_real),
 ]
 
 # Once the operation and the types are known.
@@ -314,16 +346,22 @@ BY_SUBJECT: list[Limit[Subject]] = [
     ),
     Limit(
         _TYPES,
-        "a complex type, for a Poplar vertex or IPU assembly",
+        "a complex type, for IPU assembly",
         lambda q: _complex_types(q) and "complex" not in q.it.kernel.traits.supports,
         _only_real,
     ),
     Limit(_STRUCTURING, "a Poplar vertex", _lacks("structs"), "{flag} is for plain functions, not for a Poplar vertex"),
     Limit(
         "--reference-call",
-        "a Poplar vertex",
+        "a Poplar vertex of several rows",
         lambda q: not q.it.helper("reference"),
-        "--reference-call is for plain functions; for a vertex, give --expr",
+        "--reference-call is called on one row, and this vertex takes several; give --expr",
+    ),
+    Limit(
+        "--call",
+        "a second output, or one output for several elements, unless a reference or `--decode` gives their values",
+        lambda q: _has_unjudged_output(q.it),
+        _names_unjudged_output,
     ),
     Limit(
         "--lanes",
@@ -518,4 +556,13 @@ BY_TENSOR_WORK: list[Limit[None]] = [
     ),
 ]
 
-LIMITS: list[Limit[Any]] = [*BY_BACKEND, *BY_CLAIM, *BY_SUBJECT, *BY_ALIAS, *BY_DEVICE, *BY_FUNCTION, *BY_TENSOR_WORK]
+LIMITS: list[Limit[Any]] = [
+    *BY_BACKEND,
+    *BY_CALL,
+    *BY_CLAIM,
+    *BY_SUBJECT,
+    *BY_ALIAS,
+    *BY_DEVICE,
+    *BY_FUNCTION,
+    *BY_TENSOR_WORK,
+]

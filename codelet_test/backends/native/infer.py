@@ -58,7 +58,7 @@ def read_call(call: Call, sources: Sources, declared: Declarations, claim: Claim
     inputs = _drawn_inputs(Signature(tuple(plain)), signature, declared, converts)
     contents = Signature((*inputs, *_compared_outputs(Signature(tuple(plain)), signature, declared)))
     if not has_reference_call:
-        _check_can_be_judged(operation, signature, contents, declared)
+        _check_can_be_judged(signature, contents, declared)
     has_blocks = signature.block > 1 or any(isinstance(each.format, Struct) for each in signature.operands)
     is_converted = any(operand.read_as for operand in contents.inputs)
     is_plain = not (has_blocks or is_converted or declared.coders or len(signature.outputs) > 1)
@@ -229,9 +229,7 @@ def _compared_outputs(plain: Signature, signature: Signature, declared: Declarat
             yield replace(default, role="out", alignment=default.format.alignment)
 
 
-def _check_can_be_judged(
-    operation: Operation, signature: Signature, contents: Signature, declared: Declarations
-) -> None:
+def _check_can_be_judged(signature: Signature, contents: Signature, declared: Declarations) -> None:
     """Refuses operands whose expected values nothing gives, as there is no --reference-call."""
     for each in contents.operands:
         role, stored = "encode" if each.is_input else "decode", signature[each.name].format
@@ -243,11 +241,3 @@ def _check_can_be_judged(
             )
         if each.read_as and each.format.is_complex and not each.read_as.is_complex:
             raise UsageError(f"{each.name} is complex, but --data-type is {each.read_as.name}", "--operand")
-    first, *others = contents.outputs
-    if not operation.function and (others or first.per > 1):
-        need = "has a second output" if others else f"has one output for {first.per} elements"
-        raise UsageError(
-            f"the kernel {need}, which {operation.name} does not give; "
-            "give --reference FILE.py:FUNCTION, --reference-call CALL or --decode CALL",
-            "--operand",
-        )

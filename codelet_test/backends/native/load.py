@@ -31,7 +31,7 @@ def load(source: Source, claims: Claims) -> list[Loaded]:
         # Only the vertex's own shim can include its file.
         others = sources.changed(files=tuple(path for path in source.files if path != sources.main))
         text = source.reference_call
-        return [each._replace(helpers=(_foreign_reference(text, others, each.spec),)) for each in vertices]
+        return [each._replace(helpers=_foreign_reference(text, others, each.spec)) for each in vertices]
     if not source.call:
         raise UsageError(
             "say how the kernel is called, with --call 'add(a, b, out, n)' or --call 'out[i] = f(a[i])'",
@@ -117,16 +117,16 @@ def _reference_helper(text: str, sources: Sources, declared: Declarations, claim
     return _reference(call, sources, declared, claim, spec.signature)
 
 
-def _foreign_reference(text: str, sources: Sources, spec: Spec) -> HelperKernel:
+def _foreign_reference(text: str, sources: Sources, spec: Spec) -> tuple[HelperKernel, ...]:
     """Returns the reference call for a kernel that is no plain call, and so may have other names for its operands."""
     signature = spec.signature
     if any(operand.is_ragged for operand in signature.operands):
-        raise UsageError(f"{_FLAG} is called on one row, and this vertex takes several; give --expr", _FLAG)
+        return ()  # resolve/limits.py refuses it.
     is_update = spec.operation.is_fold and signature.works_in_place
     input_types = tuple(operand.format for operand in signature.inputs)
     claim = Claim(spec.operation, spec.data_type, spec.output_type, is_update, input_types)
     types = {"out2": DeclaredType(signature.outputs[1].format)} if signature.outputs[1:] else {}
-    return _reference(_call_of(text), sources, Declarations(types), claim, signature)
+    return (_reference(_call_of(text), sources, Declarations(types), claim, signature),)
 
 
 def _call_of(text: str) -> Call:

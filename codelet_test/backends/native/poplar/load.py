@@ -21,7 +21,6 @@ from codelet_test.errors import UsageError
 from codelet_test.ipu.naming import loaded_call
 from codelet_test.model.signature import Signature
 from codelet_test.model.source import Claim, Claims, Inferred, Loaded
-from codelet_test.numerics.formats import check_real
 
 
 def load_vertices(sources: Sources, claims: Claims) -> list[Loaded]:
@@ -72,7 +71,7 @@ class _PoplarFile:
 
     def vertices(self, request: Request, claims: Claims, flags: tuple[str, ...]) -> Iterator[Loaded]:
         """Yields the vertex once for each claim. Only a user's reference leaves the number of its inputs open."""
-        for index, claim in enumerate(claims(Inferred(arity=1))):
+        for index, claim in enumerate(claims(Inferred(arity=1, has_fields=True))):
             _check_can_be_bound(claim)
             operation = claim.operation
             vertex_type = type_named(request.vertex, self.classes, cxx_type(claim.data_type))
@@ -121,8 +120,6 @@ class _PoplarFile:
 
 def _check_can_be_bound(claim: Claim) -> None:
     """Refuses what no binding of fields can be written for."""
-    for fmt in (claim.data_type, claim.output_type):
-        check_real(fmt, "--data-type")
     if claim.operation.is_scaled and (claim.operation.arity != 3 or claim.input_types):
         raise UsageError(
             "of the scaled family, a Poplar vertex can be tested only as SCALED_ADD or SCALED_SUBTRACT, with "

@@ -175,13 +175,6 @@ class Wiring:
     def _check_outputs(self) -> None:
         if len(self.outputs) > 2:
             raise UsageError("two outputs at most can be judged; bind the others to scratch or filled(n, 0)", "--call")
-        if len(self.outputs) == 2 and not self.has_reference:
-            name = self.fields_of(self.outputs[1])[0].name
-            raise UsageError(
-                f"{name} is a second output, which only --reference FILE.py:FUNCTION can judge, by returning a pair; "
-                f"give that, or leave it unchecked with {name}=scratch",
-                "--call",
-            )
 
     def _check_type(self, field: Field, name: str, fmt: Format) -> None:
         held = field.format
