@@ -1,0 +1,27 @@
+"""The functions for `--reference`."""
+
+import numpy as np
+
+
+def negated(a):
+    return -a
+
+
+def product(a, b):
+    return a * b
+
+
+def negated_twice(a):
+    return -a, -a
+
+
+def total(a):
+    return a.sum()
+
+
+def conjugated(a):
+    return np.conjugate(a)
+
+
+def last(a):
+    return a[-1]
