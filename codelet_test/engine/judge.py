@@ -127,7 +127,7 @@ def _verdicts(subject: Subject, trial: Trial, settings: Settings) -> list[Verdic
 
 def _buffers(subject: Subject, trial: Trial, test: int) -> tuple[Array, ...]:
     signature, part = subject.spec.signature, trial.layout.part
-    inputs = (trial.inputs.operands[each.name][part(each, test)] for each in signature.inputs)
+    inputs = (trial.run.inputs[each.name][part(each, test)] for each in signature.inputs)
     return (*inputs, *(trial.run.seen.outputs[each.name][part(each, test)] for each in signature.outputs))
 
 

@@ -21,6 +21,8 @@ class Run(NamedTuple):
     seen: Observation
     # What each output held at the start.
     initial: Arrays
+    # The inputs as the kernel was given them.
+    inputs: Arrays
 
     @property
     def has_timed_out(self) -> bool:
@@ -54,7 +56,7 @@ def observe(
             may_be_view = mode == "values" or lengths.sum() > _MOST_STORED
             initial[output.name] = _sentinels(output.format, lengths, avoid.get(output.name), swapped, may_be_view)
     job = Job(spec, layout, {**inputs, **initial}, settings, mode, skip, borrows_outputs=mode == "values")
-    return Run(kernel.run(job), initial)
+    return Run(kernel.run(job), initial, inputs)
 
 
 def _as_output(values: Array, output: Operand, layout: Layout) -> Array:

@@ -97,6 +97,10 @@ class ValueCheck:
         for name in self._outputs_run_twice:
             for pair in places_that_differ(self.subject.spec.signature[name], self.run, second):
                 for by_test, places in zip((found.unwritten, found.nondeterministic), pair, strict=True):
+                    if name in self.expectation.is_free:
+                        places = places._replace(
+                            positions=places.positions[~self.expectation.is_free[name][places.items]]
+                        )
                     for test, own in places.by_test(self.layout):
                         if test not in skipped and test not in second.seen.unfinished:
                             by_test.setdefault(test, []).append(own)
@@ -106,7 +110,7 @@ class ValueCheck:
         actual = expected.field.values_in(outputs[name])
         differing, wrong = compare(expected, actual, self.settings.strict)
         untouched = differing[:0]
-        if len(differing) and name not in self._outputs_run_twice and name not in self.subject.spec.decoded:
+        if len(differing) and not self.subject.spec.contents:
             # In place it may be right to leave a value as it is. Otherwise even a NaN that passes must be written.
             untouched = wrong if self._is_in_place(expected) else differing
             untouched = untouched[self._is_untouched(expected, self.run, untouched)]

@@ -82,6 +82,8 @@ class Expectation(NamedTuple):
     outputs: Sequence[Expected]
     faults: Mapping[int, list[Fault]] = MappingProxyType({})
     unjudged: frozenset[int] = frozenset()
+    # By output: the items that need not be written, since they have no result, as the maximum of an empty row has none.
+    is_free: Arrays = MappingProxyType({})
 
 
 class HelperRun(NamedTuple):

@@ -27,7 +27,10 @@ class Field(NamedTuple):
 
     def values_in(self, items: Array) -> Array:
         """Its stored values in one flat array, item after item."""
-        fmt, raw = self.format, bytes_of(items)
+        fmt = self.format
+        if not self.bits and items.itemsize == fmt.size and not self.offset:
+            return items.view(fmt.dtype)  # They may be a view of one value, which has no bytes to slice.
+        raw = bytes_of(items)
         if not self.bits:
             return raw[:, self.offset : self.offset + self.length * fmt.size].ravel().view(fmt.dtype)
         first, width = self.bits
@@ -53,4 +56,4 @@ def fields_of(fmt: Format) -> tuple[Field, ...]:
 
 def bytes_of(items: Array) -> Array:
     """A row for each item."""
-    return items.view(np.uint8).reshape(len(items), items.itemsize)
+    return np.ascontiguousarray(items).view(np.uint8).reshape(len(items), items.itemsize)

@@ -41,10 +41,11 @@ class ByFunction:
             return [_outputs(spec, layout, reading) for reading in flushed_arrays(spec.values.inputs, inputs.values)]
 
         def flushed_results(index: int) -> list[Array]:
-            return [outputs[index] for outputs in flushed_outputs()]
+            return [_widened(outputs[index]) for outputs in flushed_outputs()]
 
-        outputs = []
-        for index, results in enumerate(_outputs(spec, layout, inputs.values)):
+        short = (operand for operand in spec.values.outputs if not operand.is_full)
+        outputs, is_free = [], {each.name: np.array(_elements_per_item(layout, each)) == 0 for each in short}
+        for index, results in enumerate(map(_widened, _outputs(spec, layout, inputs.values))):
             operand = spec.values.outputs[index]
             field, tolerance = Field("", operand.format), spec.tolerance
             if is_scale(spec, operand, field):
@@ -58,11 +59,16 @@ class ByFunction:
                 arguments=[results],
                 flushed_results=partial(flushed_results, index),
                 inputs=[(source, results)] if spec.contents else [],
-                is_free=None if operand.is_full else np.array(_elements_per_item(layout, operand)) == 0,
+                is_free=is_free.get(operand.name),
                 in_any_order=in_any_order(spec, layout, inputs),
             )
             outputs.append(expected)
-        return Expectation(outputs)
+        return Expectation(outputs, is_free=is_free)
+
+
+def _widened(results: Array) -> Array:
+    """Returns truth values and short integers in 64 bits, as floats come already."""
+    return results.astype(np.int64) if results.itemsize < 8 else results
 
 
 def _outputs(spec: Spec, layout: Layout, inputs: Arrays) -> list[Array]:

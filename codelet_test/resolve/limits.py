@@ -200,6 +200,7 @@ CALL_FLAGS = " ".join(flag for flag in C_AND_CXX.flags if flag not in ("--alias"
 _STRUCTURING = "--operand --encode --decode"
 _CONVERTING = "--saturate --rounding"
 _TYPES = "--data-type --output-type"
+_RACES_ARE_OF_VERTICES = "--ignore-races applies only to a Poplar vertex in a --codelet file"
 _NOT_FOR_REDUCTIONS = "{flag} is for element-wise kernels; leave it out for a reduction"
 
 # Before anything is loaded. `it` is the backend, or None for built-in vertices and fused codelets.
@@ -228,6 +229,12 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "anything but IPU assembly",
         lambda q: not _takes_flag(q),
         "{flag} is for IPU assembly, in a --codelet file that ends in .S",
+    ),
+    Limit(
+        "--ignore-races",
+        "built-in vertices",
+        lambda q: not (q.request.codelet or q.request.call),
+        _RACES_ARE_OF_VERTICES,
     ),
     Limit(
         "--ignore-races --lanes",
@@ -380,7 +387,7 @@ BY_SUBJECT: list[Limit[Subject]] = [
         "--ignore-races",
         "anything but a Poplar vertex",
         lambda q: "structs" in q.it.kernel.traits.supports,
-        "--ignore-races applies only to a Poplar vertex in a --codelet file",
+        _RACES_ARE_OF_VERTICES,
     ),
     Limit(
         "--reference",

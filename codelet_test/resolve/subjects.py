@@ -67,10 +67,10 @@ def functions_from(request: Request) -> Selection:
     settings = Settings(seed=request.random_seed, timeout=request.timeout, flags=request.repro_flags(*VERDICT_FLAGS))
     asked = _quantised(_subjects(request), request, settings, "values")
     measured = [subject for subject in asked if not subject.spec.operation.is_fold] or asked
-    for subject in measured:
-        check(BY_FUNCTION, request, subject)
     if not (request.codelet or request.call):
         measured = _one_for_each_function(measured, request)
+    for subject in measured:
+        check(BY_FUNCTION, request, subject)
     kept = set(measured)
     left_out = [subject for subject in asked if subject not in kept]
     return Selection(subjects=measured, left_out=left_out, settings=settings, sizes=Sizes(), second_sizes=Sizes())

@@ -106,6 +106,16 @@ def test_accuracy_converts_an_input_of_another_type(outcome, factor, status):
     assert statuses(outcome(f"{words} --call 'out[i] = {factor} * b[i]'")) == {status}
 
 
+@needs_compiler
+@pytest.mark.parametrize(
+    ("operation", "call"), [("add", "out[i] = a[0] {} b[i]"), ("scaled_add", "out[i] = a[i] {} s * b[0]")]
+)
+@pytest.mark.parametrize(("sign", "status"), [("+", "passed"), ("-", "failed")])
+def test_either_input_may_be_a_single_value(outcome, operation, call, sign, status):
+    words = f"--operation {operation} --data-type float --size 100 --call '{call.format(sign)}'"
+    assert statuses(outcome(words)) == {status}
+
+
 def test_accuracy_measures_a_scaled_operation_beside_others():
     words = ("--operation", "negate", "scaled_add", "--data-type", "half", "--domain", "1:1.01", "--jobs", 1)
     names = [test["name"] for test in report("accuracy", *words)["tests"]]

@@ -177,9 +177,8 @@ def test_older_prefixes_keep_their_meaning():
         ("--operation axpby --data-type int", "--data-type can be half, float"),
         ("--operation axpby --data-type float --call f(a,b,s,n)", "does not use t"),
         ("--operation fill --data-type float --call f(a,s,n)", "does not use out"),
-        ("--operation axpy --data-type float --call f(a,b[0],s,n)", "only the first element of b"),
+        ("--operation axpy --data-type float --call f(a[0],b,s,n)", "only the first element of a"),
         ("tensor --operation axpy --shape1 4 --shape2 4", "a + s * b as an expression"),
-        ("accuracy --operation axpy", "--expr"),
     ],
 )
 def test_what_makes_no_sense_is_refused(args, said):

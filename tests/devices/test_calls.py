@@ -136,7 +136,7 @@ def test_an_output_type_of_its_own():
         ("out = a + b", "sets a pointer"),
         ("a[i] + b[i]", "write 'out[i] = a[i] + b[i]'"),
         ("fmaxf(a[i], b[i])", "stores no result"),
-        ("add(a[0], b, out, n)", "only the first element of a"),
+        ("add(a[0], b, n)", "only the first element of a"),
     ],
 )
 def test_a_call_that_cannot_be_meant(call, words):

@@ -24,7 +24,7 @@ struct Negate : poplar::Vertex {
 def files_of(*args):
     (result,) = run(*args, "--size", 1)
     assert result.status == "passed"
-    return {str(Path(path).relative_to(Path.cwd())) for path in result.case.vertex.kernel.files}
+    return {str(Path(path).relative_to(Path.cwd())) for path in result.subject.kernel.files()}
 
 
 @pytest.mark.usefixtures("each_compiler")

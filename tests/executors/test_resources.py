@@ -9,12 +9,14 @@ import pytest
 from helpers import ADD_HALF, COMMAND, codelet_file, elementwise, refusal, report
 from processes import Family, until
 
+from codelet_test.executors import system
+
 V1 = "cgroup cgroup rw,cpu,cpuacct"
 V2 = "cgroup2 cgroup2 rw"
 
 
 @pytest.mark.parametrize(
-    "group, root, system, files, cores",
+    "group, root, mounted, files, cores",
     [
         ("0::/a/b", "/", V2, {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
         ("0::/", "/", V2, {"cpu.max": "max 100000"}, 16),
@@ -22,8 +24,8 @@ V2 = "cgroup2 cgroup2 rw"
         ("4:cpu,cpuacct:/", "/", V1, {"cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000"}, 16),
     ],
 )
-def test_the_default_jobs_heed_a_quota(tmp_path, monkeypatch, group, root, system, files, cores):
-    files = files | {"self/cgroup": group, "self/mountinfo": f"30 25 0:26 {root} {tmp_path} rw - {system}"}
+def test_the_default_jobs_heed_a_quota(tmp_path, monkeypatch, group, root, mounted, files, cores):
+    files = files | {"self/cgroup": group, "self/mountinfo": f"30 25 0:26 {root} {tmp_path} rw - {mounted}"}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")

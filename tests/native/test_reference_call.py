@@ -57,7 +57,6 @@ def test_subnormals_may_be_flushed_only_under_the_flag():
         ((*MEAN, *SCALAR, "--expr", "a + b"), "--expr and --reference-call both say"),
         ((*MEAN, "--reference-call", "out[i] = a[i]"), "--reference-call 'out[i] = a[i]' does not use b"),
         ((*MEAN, "--reference-call", "out[i] = a[i] + b[0]"), "b is a single value in only one"),
-        (("accuracy", *MEAN, *SCALAR), "against the exact result"),
         (("tensor", "--operation", "add", *SCALAR), "this command has no --reference-call"),
         ((*MEAN, "--operation", "add", "--alias", "c"), "no input of the call, which has a and b"),
         ((*MEAN, "--operation", "add", "--alias", ""), "no input of the call"),

@@ -10,14 +10,13 @@ import pytest
 from mpmath import mp
 
 from codelet_test.accuracy.space import Space
-from codelet_test.ipu.forms import SHAPES
+from codelet_test.ipu.forms import FORMS, CatalogueEntry
 from codelet_test.numerics.formats import format_named
 from codelet_test.numerics.ordinals import values_at
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.operations.table import operation_named
 from codelet_test.poplibs.builtin import build
-from codelet_test.poplibs.choice import Candidate
-from codelet_test.reference.elementwise import references
+from codelet_test.reference.elementwise import rules_for
 
 LIBM = ctypes.CDLL(ctypes.util.find_library("m"))
 # Mantissa bits, and the highest exponent.
@@ -104,15 +103,15 @@ def rounded(value, mantissa_bits, highest_exponent):
     return math.copysign(math.ldexp(float(whole), exponent), mp.sign(value)), float(abs(steps - whole))
 
 
-def vertex_of(name, fmt):
+def spec_of(name, fmt):
     operation = operation_named(name)
-    shape = SHAPES["UnaryOp1D" if operation.arity == 1 else "BinaryOp1D"]
-    return build(Candidate(shape.name, shape, operation, fmt, fmt, None))
+    form = FORMS["UnaryOp1D" if operation.arity == 1 else "BinaryOp1D"]
+    return build(CatalogueEntry(form.name, form, operation, fmt, fmt)).spec
 
 
 def assert_agrees(name, data_type, inputs):
     fmt = format_named(data_type)
-    (reference,) = references(vertex_of(name, fmt))
+    (reference,) = rules_for(spec_of(name, fmt))
     expected = reference.expected(inputs)
     rows = zip(*(decode(fmt, values).tolist() for values in inputs), strict=True)
     found = zip(rows, decode(fmt, expected).tolist(), reference.errors(inputs, expected).tolist(), strict=True)
@@ -129,7 +128,7 @@ def assert_agrees(name, data_type, inputs):
 def test_the_reference_is_right_on_its_hard_cases(name):
     for data_type in FORMATS:
         fmt = format_named(data_type)
-        ordinals = np.array(Space(vertex_of(name, fmt), 1).hard_cases())
+        ordinals = np.array(Space(spec_of(name, fmt), 1).hard_cases())
         assert len(ordinals) > 20
         if ordinals.shape[1] == 2:  # All pairs take too long, so each format gets a different part of them.
             ordinals = np.random.default_rng(FORMATS[data_type]).permutation(ordinals)[:250]

@@ -1,6 +1,7 @@
 """JUnit, Markdown and the JSON schema, each read by someone else's parser."""
 
 import json
+import os
 import resource
 import subprocess
 
@@ -81,6 +82,8 @@ def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path, flag):
         cwd=tmp_path,
         capture_output=True,
         text=True,
+        # Python would leave its compiled modules cut off at the limit, and every later start would fail.
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
     )
     assert (done.returncode, done.stderr) == (
