@@ -55,13 +55,13 @@ class Operands(NamedTuple):
 _NEGATION = Operands(_FLOATS, "negate", "-a", "negated", "out[i] = -a[i]")
 OPERANDS = {
     "rows": _NEGATION,
-    # The record gives the scalar the value -0.75, under the name that its backend has for it.
+    # The record gives the scalar the value -1024, under the name that its backend has for it.
     "scalar": Operands(_FLOATS, "multiply", "a * b", "product", "out[i] = a[i] * b[0]"),
     "in place": _NEGATION,
     "alias": _NEGATION,
-    # Both outputs are the negation, and only the second is flawed.
+    # Only the second output is flawed. Its factor makes a subnormal normal, so flushing the input shows.
     "second output": _NEGATION._replace(
-        function="negated_twice", call="out[i] = out2[i] = -a[i]", refused=("--operation", "--expr")
+        function="negated_and_scaled", call="out[i] = -a[i]; out2[i] = -1024 * a[i]", refused=("--operation", "--expr")
     ),
     # `out` holds the pairs of kernels/blocks.h.
     "blocks": _NEGATION._replace(call="negate_pairs(a, out, n)"),

@@ -107,7 +107,7 @@ def _python():
         },
         operands={
             "rows": negate,
-            "scalar": "--codelet flaws.py --vertex scale --input-value B=-0.75",
+            "scalar": "--codelet flaws.py --vertex scale --input-value B=-1024",
             "in place": "--codelet flaws.py --vertex negate_in_place",
             "alias": f"{negate} --alias a --alias-only",
             # Only comparisons can be declared with one.
@@ -139,10 +139,10 @@ def _c():
         inapplicable={"cycles": "no cycles are counted on the host"},
         operands={
             "rows": negate,
-            "scalar": f"{flaws} 'scale(a, b[0], out, n)' --input-value b=-0.75",
+            "scalar": f"{flaws} 'scale(a, b[0], out, n)' --input-value b=-1024",
             "in place": f"{flaws} 'scale(a, -1, a, n)'",
             "alias": f"{negate} --alias a --alias-only",
-            "second output": f"{flaws} 'negate_twice(a, out, out2, n)'",
+            "second output": f"{flaws} 'negate_and_scale(a, out, out2, n)'",
             "blocks": f"{flaws} 'scale(a, -1, (float *)out, n)' {_BLOCKS}",
             "reduction": f"{flaws} 'out[0] = sum(a, n)'",
             "complex": f"{flaws} 'conjugate(a, out, n)'",
@@ -170,10 +170,10 @@ def _poplar():
         },
         operands={
             "rows": negate,
-            "scalar": f"{flaws} 'Scale(a, b, out)' --input-value by=-0.75",
+            "scalar": f"{flaws} 'Scale(a, b, out)' --input-value by=-1024",
             "in place": f"{flaws} 'NegateInPlace(a)'",
             "alias": f"{negate} --alias a --alias-only",
-            "second output": f"{flaws} 'NegateTwice(a, out, out2)'",
+            "second output": f"{flaws} 'NegateAndScale(a, out, out2)'",
             "blocks": f"{negate} {_BLOCKS}",
             "reduction": f"{flaws} 'Sum(a, out)'",
             "complex": negate,
@@ -215,7 +215,7 @@ def _assembly():
         },
         operands={
             "rows": negate,
-            "scalar": f"{flaws} 'scale(a, out, n, n % 10 / 2, b[0])' --input-value b=-0.75",
+            "scalar": f"{flaws} 'scale(a, out, n, n % 10 / 2, b[0])' --input-value b=-1024",
             "in place": f"{flaws} 'negate_in_place(a, 0, n, n % 10 / 2)'",
             "alias": f"{negate} --alias a --alias-only",
             "second output": f"{flaws} 'negate(a, out, n, n % 10 / 2, out2)'",

@@ -23,10 +23,10 @@ struct NegateInPlace : Vertex {
   void compute() { scale(&x[0], -1, &x[0], x.size()); }
 };
 
-struct NegateTwice : Vertex {
+struct NegateAndScale : Vertex {
   Input<Vector<float>> x;
   Output<Vector<float>> y, z;
-  void compute() { negate_twice(&x[0], &y[0], &z[0], x.size()); }
+  void compute() { negate_and_scale(&x[0], &y[0], &z[0], x.size()); }
 };
 
 struct Sum : Vertex {

@@ -22,9 +22,9 @@ static void scale(const float *a, float by, float *out, size_t n) {
 }
 
 // Only the second output is flawed.
-static void negate_twice(const float *a, float *out, float *out2, size_t n) {
+static void negate_and_scale(const float *a, float *out, float *out2, size_t n) {
   for (size_t i = 0; i < n; i++) out[i] = -a[i];
-  scale(a, -1, out2, n);
+  scale(a, -1024, out2, n);
 }
 
 static void conjugate(const float *a, float *out, size_t n) {

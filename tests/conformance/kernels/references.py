@@ -11,8 +11,8 @@ def product(a, b):
     return a * b
 
 
-def negated_twice(a):
-    return -a, -a
+def negated_and_scaled(a):
+    return -a, -1024 * a
 
 
 def total(a):
