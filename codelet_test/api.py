@@ -38,7 +38,7 @@ class _Results(Iterator[Result]):
 
     @property
     def notes(self) -> list[str]:
-        """The command's `Note:` lines. They are complete once the last result has been taken."""
+        """Returns the command's `Note:` lines. They are complete once the last result has been taken."""
         return SessionSummary([each.summary for each in self._runs]).notes
 
 

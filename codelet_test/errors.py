@@ -7,28 +7,28 @@ from contextlib import contextmanager
 class UsageError(Exception):
     """The call or one of its inputs is unusable. The command prints the message and exits 2."""
 
-    def __init__(self, message: str, culprit: str | None = None) -> None:
+    def __init__(self, message: str, source_word: str | None = None) -> None:
         super().__init__(message)
         # The word or flag at fault, by which the command finds the options file and line that held it.
-        self.culprit = culprit
+        self.source_word = source_word
 
 
 def out_of_memory(error: BaseException) -> str:
-    """The message for a MemoryError or an ENOMEM."""
+    """Returns the message for a MemoryError or an ENOMEM."""
     detail = str(error).partition("\n")[0]
     cause = f"out of memory ({detail})" if detail else "out of memory"
     return f"{cause}; give a smaller --size or fewer --jobs, or allow the process more memory"
 
 
 def unknown_name(what: str, word: str, choices: Iterable[str], hint: str = "") -> UsageError:
-    """The error for a misspelt name, with the nearest valid one."""
+    """Returns the error for a misspelt name, with the nearest valid one."""
     choice = nearest(word, choices)
     advice = f"; did you mean {choice}?" if choice else "."
     return UsageError(f"unknown {what} {shortened(word)!r}{advice} {hint}".strip(), word)
 
 
 def nearest(word: str, choices: Iterable[str], likeness: float = 0) -> str | None:
-    """The choice that is most like `word`, if it reaches `likeness`, which runs from 0 to 1."""
+    """Returns the choice that is most like `word`, if it reaches `likeness`, which runs from 0 to 1."""
     import difflib
 
     spellings = {choice.lower(): choice for choice in choices}
@@ -37,13 +37,13 @@ def nearest(word: str, choices: Iterable[str], likeness: float = 0) -> str | Non
 
 
 def shortened(word: str) -> str:
-    """A user's word, cut to a length that a message can quote."""
+    """Returns a user's word, cut to a length that a message can quote."""
     return word if len(word) <= 80 else word[:77] + "..."
 
 
 @contextmanager
 def attributed_to(flag: str) -> Iterator[None]:
-    """For another call that is built as that of --call is: its errors name its own flag."""
+    """Makes errors name this flag, for a further call that is built as that of --call is."""
     try:
         yield
     except UsageError as error:

@@ -21,7 +21,7 @@ from codelet_test.plan.selection import Selection
 
 _NONE = np.empty(0, np.intp)
 # A function of fewer inputs than this has the time to put each beside several neighbours.
-_PLENTY = 2**20
+_FEW_INPUTS = 2**20
 _MOST_PASSES = 16
 
 
@@ -61,7 +61,7 @@ class _Scorer:
 
     @property
     def _tie_margin(self) -> float:
-        return min(self._ruler.rule.evaluator.doubt, 2.0**-12)
+        return min(self._ruler.rule.evaluator.tie_margin, 2.0**-12)
 
     def add(self, bounds: Array, is_sorted: bool) -> None:
         """Scores all pieces. Piece `i` lies from `bounds[i]` to `bounds[i + 1]`."""
@@ -129,7 +129,7 @@ class _Scorer:
         spec, ruler, score = self._space.spec, self._ruler, self._score
         fmt = spec.output_type
         inputs, actual = self._at(suspects)
-        passes, is_excused = ruler.verdicts(inputs, actual)
+        passes, is_allowed = ruler.verdicts(inputs, actual)
         is_special = is_infinite = np.zeros(len(suspects), bool)
         if fmt.is_float:
             got, expected = decode(fmt, actual), decode(fmt, ruler.expected(inputs))
@@ -139,7 +139,7 @@ class _Scorer:
             is_signalling = [_is_signalling(*pair) for pair in zip(self._space.formats, inputs, strict=True)]
             passes = passes | (np.isnan(got) & np.any(is_signalling, axis=0))
         # What the operation or the kernel's contract leaves open is no error at all; what cancels is still one.
-        is_free = (passes & (errors == np.inf)) | is_excused
+        is_free = (passes & (errors == np.inf)) | is_allowed
         if spec.tolerance.no_signed_zeros:
             is_free |= is_special & ~is_infinite
         # The user's limit is on the measured error itself, and not on each step of an expression.
@@ -202,7 +202,9 @@ class _LaneResults:
     def results(self, adds_neighbours: bool) -> Results:
         """Returns each input's worst result."""
         worst, faults = self._results(self._packings[0])
-        passes = min(max(_PLENTY // self._space.size, 1), _MOST_PASSES) if adds_neighbours and self._lanes > 1 else 0
+        passes = min(max(_FEW_INPUTS // self._space.size, 1), _MOST_PASSES)
+        if not adds_neighbours or self._lanes == 1:
+            passes = 0
         while worst is not None and len(self._packings) <= passes:
             self._packings.append(self._with_neighbours())
             mixed, further = self._results(self._packings[-1])

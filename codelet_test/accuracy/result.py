@@ -134,7 +134,7 @@ class AccuracyDetail:
 
     @property
     def limit(self) -> float | None:
-        """The limit in ULP, or None if no one number holds for all inputs."""
+        """Returns the limit in ULP, or None if no one number holds for all inputs."""
         return self.ruler.rule.limit
 
     @property

@@ -46,17 +46,17 @@ class Ruler:
         return self.rule.errors(self._arguments(inputs), actual, settles_ties)
 
     def verdicts(self, inputs: Sequence[Array], actual: Array) -> tuple[Array, Array]:
-        """Returns which results pass, and which are excused by an error that the user allows or by flushing.
+        """Returns which results pass, and which do so by the user's absolute or relative limit, or by flushing.
 
         It costs too much to ask this of every result.
         """
         spec, everywhere = self._spec, np.arange(len(actual))
         expected = self._expect(spec, inputs)
-        is_right, is_excused = passes(expected, everywhere, actual), is_within_error(expected, everywhere, actual)
+        is_right, is_allowed = passes(expected, everywhere, actual), is_within_error(expected, everywhere, actual)
         if spec.tolerance.flush_subnormals:
             unflushed = replace(spec, tolerance=replace(spec.tolerance, flush_subnormals=False))
-            is_excused = is_excused | (is_right & ~passes(self._expect(unflushed, inputs), everywhere, actual))
-        return is_right, is_excused
+            is_allowed = is_allowed | (is_right & ~passes(self._expect(unflushed, inputs), everywhere, actual))
+        return is_right, is_allowed
 
     def _expect(self, spec: Spec, inputs: Sequence[Array]) -> Expected:
         by_name = {operand.name: values for operand, values in zip(spec.values.inputs, inputs, strict=True)}

@@ -68,7 +68,7 @@ class Space:
 
     @cached_property
     def scalars(self) -> list[int]:
-        """The places of the operands that are one value for a whole call."""
+        """Returns the places of the operands that are one value for a whole call."""
         return [index for index, operand in enumerate(self.operands) if not operand.is_full]
 
     @cached_property
@@ -117,7 +117,7 @@ class Space:
 
     @cached_property
     def neighbour_lanes(self) -> list[Array]:
-        """For each input: edge values, with more infinities and NaNs; and ordinary ones, for special inputs."""
+        """Returns each input's edge values, with more infinities and NaNs; and ordinary ones, for special inputs."""
         edges = [values[self.stream.edge_positions()] for values in self.stream.first(self.stream.mixed_length)]
         is_finite = np.all([np.isfinite(decode(*pair)) for pair in zip(self.formats, edges, strict=True)], axis=0)
         share = len(is_finite) // 2

@@ -15,7 +15,7 @@ class Catalogue(Protocol):
 
     @property
     def codelets(self) -> Mapping[str, object]:
-        """Its kernels, by name."""
+        """Returns its kernels, by name."""
 
     def candidates(self) -> Iterator[CatalogueEntry]:
         """Yields an entry for each kernel, operation and type."""

@@ -143,7 +143,7 @@ class Arguments:
         try:
             yield
         except UsageError as error:
-            origin = "" if error.culprit is None else self._origins.get(error.culprit, "")
+            origin = "" if error.source_word is None else self._origins.get(error.source_word, "")
             raise UsageError(origin + str(error)) from None
 
     def _files_are_empty(self, flags: Sequence[Flag], tools: str) -> bool:

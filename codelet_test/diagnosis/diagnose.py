@@ -20,7 +20,7 @@ _MOST_FURTHER_FLAGS = 2
 
 
 def rerun(failures: Sequence[Result], kind: str) -> Diagnosis:
-    """Only finds a test that fails alone."""
+    """It only finds a test that fails alone."""
     if failures[0].case.stretched_to:
         return Diagnosis(failures[0], Reruns(1, 1))
     probe = Probe(failures[0], kind)

@@ -163,7 +163,7 @@ def _windows(spec: Spec, layout: Layout, stream: Stream, starts: list[int]) -> A
 
 
 def _match_broadcasts(spec: Spec, layout: Layout, inputs: Arrays, window: Callable[[str, str], Array]) -> None:
-    """Where a broadcast value meets others that it is undefined with, gives it its own partners in the stream.
+    """Gives a broadcast value its own partners in the stream, where it meets others that it is undefined with.
 
     `window` returns the first input's values at the places from which the second was drawn.
     """

@@ -45,13 +45,13 @@ class VertexForm:
 
     @cached_property
     def broadcast(self) -> Extent:
-        """The broadest way in which an input is broadcast, or "full" if none is."""
+        """Returns the broadest way in which an input is broadcast, or "full" if none is."""
         kinds: tuple[Extent, ...] = ("outer", "inner", "per-row", "scalar")
         return next((kind for kind in kinds if kind in self.extents), "full")
 
     @cached_property
     def state(self) -> tuple[str, ...]:
-        """The names of the numbers that it takes besides its operands."""
+        """Returns the names of the numbers that it takes besides its operands."""
         by_broadcast: dict[Extent, tuple[str, ...]] = {"outer": ("columns",), "inner": ("slices",)}
         return () if self.is_2d else by_broadcast.get(self.broadcast, ())
 

@@ -119,7 +119,7 @@ class Signature:
 
     @cached_property
     def is_one_row(self) -> bool:
-        """Whether each operand is a single value, or one row of the test's size."""
+        """Returns whether each operand is a single value, or one row of the test's size."""
         return all(axis.dim.index == 0 and not axis.dim.is_ragged for each in self.operands for axis in each.axes)
 
     @cached_property

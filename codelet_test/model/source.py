@@ -45,7 +45,7 @@ class Source:
 
     @property
     def needs_c(self) -> bool:
-        """Whether it has a helper call or a C type, which take a C compiler whatever the kernel is written in."""
+        """Returns whether it has a helper call or a C type, which take a C compiler whatever the kernel's language."""
         return self.reference_call is not None or bool(self.operands or self.encode or self.decode)
 
 

@@ -21,11 +21,11 @@ class Conversion:
 
     @property
     def is_directed(self) -> bool:
-        """For a float target: whether it rounds otherwise than floats usually do."""
+        """Returns whether, for a float target, it rounds otherwise than floats usually do."""
         return self.rounding not in (None, "nearest-even")
 
     def __call__(self, numbers: Array) -> Array:
-        """Float64 for a float target, else the target's own type."""
+        """Returns float64 for a float target, else the target's own type."""
         fmt = self.target
         if fmt.is_float:
             return round_to(fmt, self.for_measuring(numbers))
@@ -41,7 +41,7 @@ class Conversion:
         return np.where(is_above, fmt.highest, np.where(is_below, fmt.lowest, inside))
 
     def for_measuring(self, numbers: Array) -> Array:
-        """As a call, but rounding to the nearest even float is left undone."""
+        """Converts as a call does, but leaves rounding to the nearest even float undone."""
         fmt = self.target
         if not fmt.is_float:
             return self(numbers)
@@ -78,5 +78,5 @@ class Conversion:
 
 
 def as_floats(numbers: Array) -> Array:
-    """Float64 values that round to a narrower float as the numbers do."""
+    """Returns float64 values that round to a narrower float as the numbers do."""
     return rounded_to_odd(numbers) if numbers.dtype.kind in "iu" else numbers.astype(np.float64, copy=False)

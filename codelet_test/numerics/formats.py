@@ -46,7 +46,7 @@ class Format:
 
     @cached_property
     def bits(self) -> np.dtype[Any]:
-        """The unsigned integer type through which stored values are compared and shown; raw bytes if none fits."""
+        """Returns the unsigned integer type in which stored values are compared and shown; raw bytes if none fits."""
         return np.dtype(f"u{self.size}" if self.size in (1, 2, 4, 8) else f"V{self.size}")
 
     @property
@@ -59,7 +59,7 @@ class Format:
 
     @cached_property
     def part(self) -> "Format":
-        """That of a complex number's real and imaginary parts. A real format is its own."""
+        """Returns the format of a complex number's real and imaginary parts. A real format is its own."""
         return {"c8": FLOAT, "c16": DOUBLE}.get(self.storage, self)
 
     @property
@@ -76,7 +76,7 @@ class Format:
 
     @property
     def min_exponent(self) -> int:
-        """The exponent of the smallest normal value."""
+        """Returns the exponent of the smallest normal value."""
         return self.has_zero - self.bias + self.scale
 
     @cached_property
@@ -85,13 +85,13 @@ class Format:
 
     @property
     def _top_code(self) -> int:
-        """That of the largest finite value."""
+        """Returns the code of the largest finite value."""
         special_codes = {"ieee": 2**self.mantissa_bits, "fn": 1, "fnuz": 0}[self.specials]
         return int(2 ** (self.exponent_bits + self.mantissa_bits) - 1 - special_codes)
 
     @cached_property
     def is_padded(self) -> bool:
-        """Whether it is stored as a float that has more bits."""
+        """Returns whether it is stored as a float that has more bits."""
         return self.storage == "f4" and self.mantissa_bits < 23
 
     @property
@@ -116,7 +116,9 @@ class Format:
     def lowest(self) -> int | float:
         if not self.is_float:
             return int(np.iinfo(self.dtype).min)
-        return -self.highest if self.is_signed else self.smallest_normal * (not self.has_zero)
+        if self.is_signed:
+            return -self.highest
+        return 0.0 if self.has_zero else self.smallest_normal
 
 
 def _float8(layout: str, exponent_bits: int, mantissa_bits: int, bias: int, specials: Specials = "ieee") -> Format:
@@ -180,7 +182,7 @@ _SPELLINGS = {
 
 
 def find_format(word: str) -> Format | None:
-    """The format with this PopLibs, NumPy or C name, in any letter case."""
+    """Returns the format with this PopLibs, NumPy or C name, in any letter case."""
     spelling = " ".join(word.lower().split())
     return _SPELLINGS.get(spelling) or _SPELLINGS.get(spelling.replace("_", " "))  # As in a vertex's symbol.
 
@@ -193,7 +195,7 @@ def any_format_named(word: str) -> Format:
 
 
 def format_named(word: str) -> Format:
-    """Of a real type."""
+    """Returns the real format of this name."""
     return check_real(any_format_named(word), word)
 
 
@@ -209,7 +211,7 @@ def check_real(fmt: Format, word: str) -> Format:
 
 
 def signalling_nan(fmt: Format, pattern: int) -> int:
-    """The bits of a signalling NaN whose payload repeats a byte, so that it is told from any other NaN."""
+    """Returns the bits of a signalling NaN whose payload repeats a byte, so that it is told from any other NaN."""
     payload_bits = 8 * fmt.size - 1 - (8 if fmt.size == 4 else fmt.exponent_bits)
     infinity = (1 << (8 * fmt.size - 1)) - (1 << payload_bits)
     return infinity | int.from_bytes(bytes([pattern]) * 8) % (1 << (payload_bits - 1))

@@ -33,7 +33,7 @@ class Interval(NamedTuple):
         return hull([self, Interval.of(np.where(where, values, self.low))])
 
     def anything(self, fmt: Format, where: Array | bool) -> "Interval":
-        """With every value of the format where `where` holds."""
+        """Returns it with every value of the format where `where` holds."""
         if fmt.is_float:
             return self.including(-np.inf, where).including(np.inf, where).including(np.nan, where)
         return self.including(fmt.lowest, where).including(fmt.highest, where)

@@ -12,10 +12,10 @@ _FLOAT_MANTISSA, _FLOAT_BIAS, _FLOAT_INFINITY = 23, 127, 0x7F800000
 
 def all_ordinals(fmt: Format) -> range:
     if not fmt.is_float:
-        shift = 2**63 * (fmt.highest >= 2**63)
+        shift = 2**63 if fmt.highest >= 2**63 else 0
         return range(int(fmt.lowest) - shift, int(fmt.highest) + 1 - shift)
     codes = 2 ** (fmt.exponent_bits + fmt.mantissa_bits)
-    return range(-codes * fmt.is_signed, codes)
+    return range(-codes if fmt.is_signed else 0, codes)
 
 
 def ordinals_of(fmt: Format, stored: Array) -> Array:
@@ -38,11 +38,12 @@ def values_at(fmt: Format, ordinals: Array) -> Array:
         return stored ^ np.uint64(2**63) if fmt.highest >= 2**63 else stored
     is_negative = ordinals < 0
     codes = np.where(is_negative, ~ordinals, ordinals).astype(fmt.bits)
-    return (_stored_bits(fmt, codes) | is_negative * _sign_bit(fmt)).view(fmt.dtype)
+    bits = _stored_bits(fmt, codes)
+    return np.where(is_negative, bits | _sign_bit(fmt), bits).view(fmt.dtype)
 
 
 def values_in(fmt: Format, ordinals: range) -> Array:
-    """As `values_at`, several times faster for a run of floats of one sign."""
+    """Returns what `values_at` does, several times faster for a run of floats of one sign."""
     start, stop = ordinals.start, ordinals.stop
     if not fmt.is_float or start < 0 < stop:
         return values_at(fmt, np.arange(stop - start) + start)
@@ -58,7 +59,7 @@ def _sign_bit(fmt: Format) -> np.unsignedinteger:
 
 
 def _infinity(fmt: Format) -> int:
-    """Of a padded format: its exponent field, all ones, in a float's place for it."""
+    """Returns a padded format's exponent field, all ones, in a float's place for it."""
     return (2**fmt.exponent_bits - 1) << _FLOAT_MANTISSA
 
 

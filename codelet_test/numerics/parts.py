@@ -6,7 +6,7 @@ from codelet_test.numerics.formats import Array
 
 
 def parts_of(values: Array) -> Array:
-    """A row for each value, with a column for each part. A real value has one."""
+    """Returns a row for each value, with a column for each part. A real value has one."""
     return np.stack([values.real, values.imag], axis=1) if values.dtype.kind == "c" else values[:, None]
 
 

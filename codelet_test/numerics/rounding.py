@@ -21,7 +21,7 @@ def decode(fmt: Format, stored: Array) -> Array:
 
 
 def encode(fmt: Format, numbers: Array) -> Array:
-    """Stored values for float64 or integer `numbers`. An integer format truncates floats and wraps integers."""
+    """Returns stored values for float64 or integer `numbers`. An integer format truncates floats and wraps integers."""
     with np.errstate(all="ignore"):
         if fmt.kind == "bool":
             return (numbers != 0).view(np.uint8)
@@ -36,7 +36,7 @@ def converted(source: Format, target: Format, stored: Array) -> Array:
 
 
 def spacing(fmt: Format, numbers: Array) -> Array:
-    """One ULP at each float64 number: the gap between neighbouring values of `fmt` in the number's binade."""
+    """Returns one ULP at each float64 number: the gap between neighbouring values of `fmt` in the number's binade."""
     powers = (numbers.view(np.uint64) & _EXPONENT_FIELD).view(np.float64)
     powers.clip(fmt.smallest_normal, math.ldexp(1, fmt.max_exponent), out=powers)
     powers *= fmt.epsilon
@@ -44,7 +44,7 @@ def spacing(fmt: Format, numbers: Array) -> Array:
 
 
 def round_to(fmt: Format, numbers: Array) -> Array:
-    """The nearest values of a float format, as float64. What it has no value for, such as overflow, gives NaN."""
+    """Returns the nearest values of a float format, as float64. What it lacks, such as an overflow, gives NaN."""
     with np.errstate(all="ignore"):
         gap = spacing(fmt, numbers)
         rounded = np.rint(numbers / gap) * gap
@@ -77,7 +77,7 @@ def rounded_to_odd(integers: Array) -> Array:
 def _value_of_code(fmt: Format) -> Array:
     exponent, mantissa = np.divmod(np.arange(2 ** (fmt.exponent_bits + fmt.mantissa_bits)), 2**fmt.mantissa_bits)
     is_normal = exponent >= fmt.has_zero
-    significand = (mantissa + is_normal * 2**fmt.mantissa_bits).astype(np.float64)
+    significand = np.where(is_normal, mantissa + 2**fmt.mantissa_bits, mantissa).astype(np.float64)
     positive = np.ldexp(significand, exponent + ~is_normal - fmt.bias + fmt.scale - fmt.mantissa_bits)
     special = positive > fmt.highest
     positive[special] = np.nan

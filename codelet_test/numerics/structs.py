@@ -26,7 +26,7 @@ class Field(NamedTuple):
         return self.path + "".join(f"[{each}]" for each in np.unravel_index(index, self.shape))
 
     def values_in(self, items: Array) -> Array:
-        """Its stored values in one flat array, item after item."""
+        """Returns its stored values in one flat array, item after item."""
         fmt = self.format
         if not self.bits and items.itemsize == fmt.size and not self.offset:
             return items.view(fmt.dtype)  # They may be a view of one value, which has no bytes to slice.
@@ -55,5 +55,5 @@ def fields_of(fmt: Format) -> tuple[Field, ...]:
 
 
 def bytes_of(items: Array) -> Array:
-    """A row for each item."""
+    """Returns a row of bytes for each item."""
     return np.ascontiguousarray(items).view(np.uint8).reshape(len(items), items.itemsize)

@@ -18,12 +18,12 @@ def read_number(text: str) -> int | float:
 
 
 def decimals(fmt: Format, stored: Array) -> list[str]:
-    """Each value in decimal, with enough digits to tell it from its neighbours."""
+    """Returns each value in decimal, with enough digits to tell it from its neighbours."""
     if isinstance(fmt, Struct):
         return ["{" + ", ".join(_field_text(field, item) for field in fmt.fields) + "}" for item in stored[:, None]]
     if fmt.is_complex:
         pairs = zip(decimals(fmt.part, stored.real), decimals(fmt.part, stored.imag), strict=True)
-        return [f"{real}{'+' * (imaginary[0] != '-')}{imaginary}i" for real, imaginary in pairs]
+        return [f"{real}{'' if imaginary[0] == '-' else '+'}{imaginary}i" for real, imaginary in pairs]
     if not fmt.is_float:
         return [str(value) for value in stored.tolist()]
     digits = math.ceil((fmt.mantissa_bits + 1) * math.log10(2)) + 1
@@ -32,11 +32,12 @@ def decimals(fmt: Format, stored: Array) -> list[str]:
 
 def _field_text(field: Field, item: Array) -> str:
     text = ", ".join(decimals(field.format, field.values_in(item)))
-    return f"{field.path} = " * bool(field.path) + (f"{{{text}}}" if field.shape else text)
+    value = f"{{{text}}}" if field.shape else text
+    return f"{field.path} = {value}" if field.path else value
 
 
 def decimals_and_hex(fmt: Format, stored: Array) -> list[str]:
-    """Each value as `1.5 (0x3e00)`, or as `1+0i (0x3f800000, 0x00000000)`."""
+    """Returns each value as `1.5 (0x3e00)`, or as `1+0i (0x3f800000, 0x00000000)`."""
     part = fmt.part
     digits = 2 * part.size if part.is_float else 1
     codes = [f"0x{code:0{digits}x}" for code in np.ascontiguousarray(stored).view(part.bits).tolist()]

@@ -25,7 +25,7 @@ class Exact(NamedTuple):
 
 
 def ulp_error(fmt: Format, exact: Exact, actual: Array) -> Array:
-    """Infinite for a NaN or an infinity that was lost or invented, and for a zero of the wrong sign.
+    """It is infinite for a NaN or an infinity that was lost or invented, and for a zero of the wrong sign.
 
     `actual` may be of any float type. Call it with NumPy's warnings off.
     """
@@ -91,7 +91,7 @@ def _special_error(fmt: Format, exact: Array, actual: Array, gap: Array, error: 
 
 
 def identical(first: Array, second: Array) -> Array:
-    """Equal, with the same sign of zero; any NaN is as good as any other."""
+    """Returns where they are equal, with the same sign of zero; any NaN is as good as any other."""
     if first.dtype.kind == "c":
         return identical(first.real, second.real) & identical(first.imag, second.imag)
     same = (first == second) & (np.signbit(first) == np.signbit(second))
@@ -99,14 +99,14 @@ def identical(first: Array, second: Array) -> Array:
 
 
 def is_equal(fmt: Format, expected: Array, actual: Array) -> Array:
-    """For stored values: identical but for the sign of a zero, in either part of a complex one."""
+    """Returns where stored values are identical but for the sign of a zero, in either part of a complex one."""
     with np.errstate(all="ignore"):
         first, second = (parts_of(decode(fmt, values)) for values in (expected, actual))
         return ((first == second) | ((first != first) & (second != second))).all(axis=1)
 
 
 def is_within(fmt: Format, expected: Array, actual: Array, distance: float, share: float = 0) -> Array:
-    """Whether stored values are within `distance`, or `share` of the expected magnitude. No NaN or infinity is."""
+    """Returns where values are within `distance`, or `share` of the expected magnitude. No NaN or infinity is."""
     if not fmt.part.is_float:
         gaps = (np.maximum(actual, expected) - np.minimum(actual, expected)).view(fmt.bits)
         return (gaps <= int(distance)) | (gaps <= share * np.abs(expected.astype(np.float64)))

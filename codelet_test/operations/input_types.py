@@ -12,7 +12,7 @@ InputTypes = tuple[Format, ...]
 
 
 def input_types_from(formats: Sequence[Format]) -> InputTypes:
-    """As PopLibs lists them: one type for all; the data's and the scales'; or a's, b's and the scales'."""
+    """Reads them as PopLibs lists them: one type for all; the data's and the scales'; or a's, b's and the scales'."""
     names = ", ".join(fmt.name for fmt in formats)
     if len(formats) > 3:
         raise UsageError(f"{names} are too many input types; give those of a, of b and of the scales", "--input-types")

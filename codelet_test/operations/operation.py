@@ -166,12 +166,12 @@ class Operation:
 
     @property
     def is_scaled(self) -> bool:
-        """Whether it takes single values beside its rows, as SCALED_ADD and FILL do."""
+        """Returns whether it takes single values beside its rows, as SCALED_ADD and FILL do."""
         return bool(self.formulas)
 
     @property
     def input_names(self) -> tuple[str, ...]:
-        """Its inputs, as a call spells them."""
+        """Returns its inputs, as a call spells them."""
         if self.is_scaled:
             return tuple(name for name in "abst" if name in self.formulas[0])
         return ("a", "b", "c")[: self.arity]

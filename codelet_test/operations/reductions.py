@@ -32,12 +32,12 @@ _ANY_CASE_SPELLINGS = with_camel_case(_SPELLINGS)
 
 
 def find_reduction(word: str) -> Operation | None:
-    """The one with exactly this name or alias."""
+    """Returns the one with exactly this name or alias."""
     return _ANY_CASE_SPELLINGS.get(spelling_of(word).replace("-", "_"))
 
 
 def reduction_named(word: str) -> Operation:
-    """By name, alias or unique prefix."""
+    """Finds it by name, alias or unique prefix."""
     if exact := find_reduction(word):
         return exact
     matches = [name for name in REDUCTIONS if name.lower().startswith(spelling_of(word))]

@@ -28,7 +28,7 @@ _MEMBERS_BY_LETTERS = {
 
 
 def spelling_of(word: str) -> str:
-    """An operation's name without letter case, namespace or plugin, and with Thorin's letters spelt out."""
+    """Returns an operation's name without letter case, namespace or plugin, and with Thorin's letters spelt out."""
     name = word.strip().lower().rpartition("::")[2].lstrip("%").removeprefix("math.")
     group, letters = name.rpartition(".")[0], word.strip().rpartition(".")[2]
     if member := _MEMBERS_BY_LETTERS.get(group, {}).get(letters):

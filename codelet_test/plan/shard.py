@@ -7,7 +7,7 @@ from codelet_test.model.limits import MAX_TESTS
 
 
 class Shard(NamedTuple):
-    """Work is dealt out in turn, so that the parts are alike. `place` counts from 0."""
+    """Work is assigned round-robin, so that the parts are alike. `place` counts from 0."""
 
     place: int = 0
     shards: int = 1
@@ -17,7 +17,7 @@ class Shard(NamedTuple):
         return range(self.place, units, self.shards)
 
     def after(self, units: int) -> "Shard":
-        """Returns the same shard, once so many units have been dealt."""
+        """Returns the same shard, once so many units have been assigned."""
         return Shard((self.place - units) % self.shards, self.shards)
 
     def __str__(self) -> str:

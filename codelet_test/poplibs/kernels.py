@@ -36,7 +36,7 @@ class Walker:
     arithmetic: Arithmetic
     source: Format
     target: Format
-    # Elements that the loop's body handles at a time, and so the unit in which work is dealt.
+    # Elements that the loop's body handles at a time, and so the unit in which work is divided.
     grain: int
 
     def __call__(self, worker: Worker, *operands: Row | list[Row], **state: int) -> None:

@@ -52,7 +52,7 @@ class _ByNorm(Rule):
 
     @property
     def _underflow(self) -> float:
-        """The most that two products which underflow can lose together."""
+        """Returns the most that two products which underflow can lose together."""
         part = self.format.part
         return 2 * part.smallest_normal if self.flush_subnormals else part.smallest_subnormal
 

@@ -31,8 +31,8 @@ class Evaluator:
         return Evaluator(operation.function_for(source), source, target, operation)
 
     @property
-    def doubt(self) -> float:
-        """How near to a tie, in ULP of the target, a float64 result may be on the wrong side of it."""
+    def tie_margin(self) -> float:
+        """Returns how near to a tie, in ULP of the target, a float64 result may be on the wrong side of it."""
         facts = self.operation.on_floats
         error = _LOOSE_FLOAT64_ERROR if isinstance(facts, Within) and facts.is_loose else _FLOAT64_ERROR
         return error * 2.0 ** (self.target.mantissa_bits + 1)
@@ -58,7 +58,7 @@ class Evaluator:
         if self.target == DOUBLE:
             doubtful: Array = np.ones(len(values), bool)
         elif settles_ties and not self._rounds_twice_harmlessly:
-            doubtful = np.abs(values / spacing(self.target, values) % 1 - 0.5) <= self.doubt
+            doubtful = np.abs(values / spacing(self.target, values) % 1 - 0.5) <= self.tie_margin
             doubtful = (doubtful & (np.abs(values) < 2 * self.target.highest)) | self._cancels(numbers, values)
         else:
             doubtful = self._cancels(numbers, values)
@@ -84,7 +84,7 @@ class Evaluator:
 
     @cached_property
     def _is_inexact(self) -> bool:
-        """Whether the true result can have more bits than float64."""
+        """Returns whether the true result can have more bits than float64."""
         if not self.target.is_float:
             return False
         if not self.source.is_float:

@@ -57,7 +57,7 @@ class Accumulator(NamedTuple):
 
     @property
     def unit(self) -> float:
-        """The relative error of one step: rounded, perhaps twice, and once more by the reference."""
+        """Returns the relative error of one step: rounded, perhaps twice, and once more by the reference."""
         return 2.0**-self.bits * (1 + 2.0 ** (1 - self.bits)) + 2.0**-53
 
     def growth(self, steps: Array) -> Array:
@@ -143,7 +143,7 @@ def _updated(bounds: Bounds, initial_values: Array) -> Bounds:
 
 
 def _lowest_bit(values: Array) -> Array:
-    """The largest power of two that each value is a multiple of; infinite for a zero."""
+    """Returns the largest power of two that each value is a multiple of; infinite for a zero."""
     fractions, exponents = np.frexp(values)
     digits = (fractions * 2.0**53).astype(np.int64)
     return np.where(digits == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponents - 53))

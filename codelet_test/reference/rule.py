@@ -30,7 +30,7 @@ class Rule:
 
     @property
     def is_users_limit(self) -> bool:
-        """Whether the user gave the limit, which then replaces the operation's allowance too."""
+        """Returns whether the user gave the limit, which then replaces the operation's allowance too."""
         return self.tolerance.max_ulp is not None
 
     @property
@@ -39,7 +39,7 @@ class Rule:
 
     @property
     def covers_flushed_inputs(self) -> bool:
-        """Whether `accepts` also passes what flushed inputs give, so that `flushing.py` need not try them."""
+        """Returns whether `accepts` also passes what flushed inputs give, so that `flushing.py` need not try them."""
         return False
 
     @property

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 # A run that is over sooner needs no progress bar, and is spared the import of rich.
-_PATIENT_SECONDS = 1.0
+_SECONDS_BEFORE_PROGRESS = 1.0
 # ANSI's codes.
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
 
@@ -43,7 +43,7 @@ class Console:
     def advance(self, steps: int) -> None:
         self._done += steps
         done, total = self._done, max(self._total, self._done)
-        if not self._is_terminal or time.monotonic() - self._started < _PATIENT_SECONDS:
+        if not self._is_terminal or time.monotonic() - self._started < _SECONDS_BEFORE_PROGRESS:
             return
         if not self._progress:
             from rich import console, progress

@@ -43,7 +43,7 @@ class Limit(Generic[T]):
     # The reason and the remedy. In a text, {flag}, {request} and {it} stand for the fields of the query.
     message: str | Callable[[Query[T]], str]
     # The flag whose line in an options file is named, if it is not the one that was asked for.
-    culprit: str | None = None
+    source_word: str | None = None
 
 
 class Alias(NamedTuple):
@@ -77,7 +77,7 @@ def refusal(section: Iterable[Limit[T]], request: Request, it: T, implied: str =
             if is_asked and limit.when(query := Query(request, word, it)):
                 message = limit.message
                 text = message.format(**vars(query)) if isinstance(message, str) else message(query)
-                return UsageError(text, limit.culprit or word)
+                return UsageError(text, limit.source_word or word)
     return None
 
 

@@ -165,7 +165,7 @@ class Request:
 
     @property
     def reduces(self) -> bool:
-        """Whether it asks for reductions, in either spelling."""
+        """Returns whether it asks for reductions, in either spelling."""
         return bool(self.reduce) or self.family == "reduce"
 
     def value_of(self, flag: str) -> Any:
@@ -177,12 +177,12 @@ class Request:
 
     @property
     def own_shard(self) -> Shard:
-        """Each file of a batch starts to deal at another shard, or small files would all go to the first."""
+        """Each file of a batch starts at another shard, or small files would all go to the first."""
         return self.shard.after(self.place_in_batch)
 
     @property
     def source_files(self) -> Words:
-        """The user's code that the flags name. A header or a library may be a mere name, and not a path."""
+        """Returns the user's code that the flags name. A header or a library may be a mere name, and not a path."""
         reference_file = (self.reference or "").rpartition(":")[0]
         return tuple(path for path in (*self.codelet, *self.include, *self.link, reference_file) if path)
 

@@ -96,10 +96,10 @@ def _run_selection(selection: Selection, executor: Executor[Selection], shard: S
 def _groups(selection: Selection, shard: Shard) -> Iterator[_Group]:
     """Yields the shard's tests of each batch, in the groups that are judged together."""
     indices = {subject: index for index, subject in enumerate(selection.subjects)}
-    dealt = 0
+    assigned = 0
     for batch in batches(selection, selection.settings):
-        places = shard.after(dealt).of(len(batch.cases))
-        dealt += len(batch.cases)
+        places = shard.after(assigned).of(len(batch.cases))
+        assigned += len(batch.cases)
         own = slice(places.start, None, places.step)
         cases, memory = batch.cases[own], batch.memory[own]
         for subject, part in _parts(batch.subjects[own], memory):

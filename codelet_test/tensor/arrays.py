@@ -167,13 +167,13 @@ def _check_defined(node: Node, inputs: Sequence[Tensor], values: Sequence[Array]
     """Refuses values for which an integer step has no result, since any answer would pass the checks."""
     if not may_be_undefined(node):
         return
-    shape, ideal = broadcast_shape(inputs), UnroundedValue(node, tuple(tensor.format for tensor in inputs))
+    shape, unrounded = broadcast_shape(inputs), UnroundedValue(node, tuple(tensor.format for tensor in inputs))
     broadcast = [
         np.broadcast_to(each.reshape(tensor.shape), shape) for tensor, each in zip(inputs, values, strict=True)
     ]
     for start in range(0, broadcast[0].size, _CHUNK):
         chunks = [each.flat[start : start + _CHUNK] for each in broadcast]
-        is_defined = ideal.is_defined(chunks)
+        is_defined = unrounded.is_defined(chunks)
         if is_defined.all():
             continue
         at = int(is_defined.argmin())

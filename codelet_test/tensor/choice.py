@@ -154,7 +154,7 @@ class VertexSelector:
 
     @property
     def _axes(self) -> list[Axis]:
-        """The innermost three axes of the second operand."""
+        """Returns the innermost three axes of the second operand."""
         return [*axes_of(self.operands[1].shape, self.output.shape), *[Axis(1, False)] * 3][:3]
 
     @property

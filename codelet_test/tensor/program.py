@@ -71,7 +71,7 @@ class TensorProgram:
 
     @property
     def reduction_case(self) -> Case:
-        """The test of `whole` that has a row for each element of a reduction's result."""
+        """Returns the test of `whole` that has a row for each element of a reduction's result."""
         rows = self.output.size
         return self.whole.sizing.case(Size((rows, self.inputs[0].size // rows), is_grid=True))
 

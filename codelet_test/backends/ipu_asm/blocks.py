@@ -72,7 +72,7 @@ class Blocks(dict[int, Block]):
         for index, instruction in enumerate(slot.instructions):
             self._names[site := f"site_{slot.address}_{index}"] = instruction
             if not (form := instruction.form):
-                yield f"raise unsupported({site}, {site}.obstacle)"
+                yield f"raise unsupported({site}, {site}.unsupported_reason)"
                 return
             if instruction.written_twice:
                 yield f"raise double_write({site})"

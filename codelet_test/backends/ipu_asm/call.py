@@ -43,7 +43,7 @@ class StateCall:
 
     @property
     def operands(self) -> list[str]:
-        """The names of its operands, in the order of their first fields."""
+        """Returns the names of its operands, in the order of their first fields."""
         return list(dict.fromkeys(each.operand for each in self.fields if each.operand))
 
 

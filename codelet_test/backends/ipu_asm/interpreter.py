@@ -125,7 +125,7 @@ def _turns(worker: Worker, blocks: Blocks, pc: int) -> Iterator[Block]:
             block = blocks[pc]
         except KeyError:
             last = block.slots[-1]
-            if pc == NOWHERE and (branch := last.instructions[0]).obstacle:
-                raise unsupported(branch, branch.obstacle) from None
+            if pc == NOWHERE and (branch := last.instructions[0]).unsupported_reason:
+                raise unsupported(branch, branch.unsupported_reason) from None
             went = "ran past the end of its code" if pc == last.end else f"jumped to {pc:#x}, where no instruction is"
             raise Trap(last.instructions[0], "crash", f"{went} (TEXCPT_INVALID_PC)") from None

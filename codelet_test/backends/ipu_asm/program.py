@@ -34,10 +34,10 @@ ELEMENTS = np.where(_words < INTERLEAVED_ADDRESS, _linear, _linear & ~1 | _words
 @dataclass(frozen=True, eq=False)
 class Instruction:
     statement: Statement
-    # Without a form it can't be run, and `obstacle` says why. A branch with an obstacle can't be taken.
+    # Without a form it can't be run, and `unsupported_reason` says why. A branch that has one can't be taken.
     form: Form | None = None
     operands: tuple[Operand, ...] = ()
-    obstacle: str = ""
+    unsupported_reason: str = ""
 
     def registers(self, names: Container[str]) -> Iterator[tuple[str, Register, Lanes]]:
         """Yields the registers that it has for these parameters of its form."""
@@ -47,13 +47,13 @@ class Instruction:
 
     @cached_property
     def written(self) -> set[str]:
-        """The names of the registers that it writes."""
+        """Returns the names of the registers that it writes."""
         results = self.registers(self.form.writes if self.form else ())
         return {f"{register.file}{index}" for _, register, _ in results for index in register.writable}
 
     @cached_property
     def written_twice(self) -> list[str]:
-        """The names of the registers that two of its results share."""
+        """Returns the names of the registers that two of its results share."""
         results = self.registers(self.form.writes if self.form else ())
         names = Counter(f"{register.file}{index}" for _, register, _ in results for index in register.writable)
         return [name for name, count in names.items() if count > 1]
@@ -65,7 +65,7 @@ class Instruction:
 
     @cached_property
     def float_lanes(self) -> list[tuple[int, int]]:
-        """The size in bytes of each float that it reads, and its index among those of that size."""
+        """Returns the size in bytes of each float that it reads, and its index among those of that size."""
         sources = self.registers(self.form.reads if self.form else ())
         return [
             (2 if lanes.view == "H" else 4, index)
@@ -76,7 +76,7 @@ class Instruction:
 
     @property
     def control_register(self) -> int | None:
-        """The control register that it reads or writes."""
+        """Returns the control register that it reads or writes."""
         if not self.form or self.form.mnemonic not in ("get", "put", "uget", "uput"):
             return None
         number = next(each for each in self.operands if isinstance(each, int))
@@ -109,7 +109,7 @@ class Slot(NamedTuple):
 
     @property
     def is_padding(self) -> bool:
-        """Whether a directive such as `.align` made it."""
+        """Returns whether a directive such as `.align` made it."""
         return self.text.startswith(".")
 
     @property
@@ -141,7 +141,7 @@ class Program:
 
     @cached_property
     def body_starts(self) -> dict[int, int]:
-        """The start of each rpt's body, by its end."""
+        """Returns the start of each rpt's body, by its end."""
         return {slot.repeated_addresses.stop: slot.end for slot in self.slots.values() if slot.repeats}
 
     def reachable(self, entry: int) -> list[Slot]:

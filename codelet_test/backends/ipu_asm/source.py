@@ -29,7 +29,7 @@ class Origin(NamedTuple):
 
     @property
     def uses(self) -> str:
-        """The way through macros, innermost first. Of a long one, both ends."""
+        """Returns the way through macros, innermost first. Of a long one, it gives both ends."""
         uses, origin = [], self
         while origin.used_at:
             uses.append(f"in {origin.macro}, used at {origin.used_at.place}")
@@ -51,7 +51,7 @@ class Statement(NamedTuple):
 
     @property
     def _quotation(self) -> str:
-        """The file's line; then the statement, if macros have changed it or the line has others too."""
+        """Returns the file's line; then the statement, if macros have changed it or the line has others too."""
         line, uses = self.origin.text, self.origin.uses
         if not line:
             return shortened(self.text) + uses

@@ -50,7 +50,7 @@ class DwarfEntry:
 
     @property
     def type(self) -> "DwarfEntry":
-        """Behind any typedefs and qualifiers."""
+        """Returns its type, behind any typedefs and qualifiers."""
         found = self.everything[self.number("type")]
         return found.type if found.tag in ("typedef", "const_type", "volatile_type", "atomic_type") else found
 
@@ -63,7 +63,7 @@ class DwarfEntry:
 
     @property
     def type_chain(self) -> list["DwarfEntry"]:
-        """Its type, then the type which that one names, qualifies or points to, and so on."""
+        """Returns its type, then the type which that one names, qualifies or points to, and so on."""
         found = self.everything.get(self.number("type", -1))
         return [found, *found.type_chain] if found else []
 

@@ -53,7 +53,7 @@ class Call:
 
     @cached_property
     def code(self) -> str:
-        """The text, of the same length, with strings and comments blanked."""
+        """Returns the text, of the same length, with strings and comments blanked."""
         return _NOT_CODE.sub(lambda match: " " * len(match[0]), self.text)
 
     def after(self, setup: str) -> "Call":
@@ -77,7 +77,7 @@ class Call:
 
     @property
     def is_element_wise(self) -> bool:
-        """Whether it is about one element, `i`, and so needs a loop around it: it does not step `i` itself."""
+        """Returns whether it is about one element, `i`, and so needs a loop around it: it does not step `i` itself."""
         steps = rf"{name_pattern('i')}\s*(?:[-+]?=(?!=)|\+\+|--)|(?:\+\+|--)\s*i\b"
         return self.uses("i") and not re.search(steps, self.code)
 
@@ -115,12 +115,12 @@ class Call:
 
     @property
     def function(self) -> re.Match[str] | None:
-        """The first function that it calls: its name is group 1, and the match ends after the bracket."""
+        """Returns the first function that it calls: its name is group 1, and the match ends after the bracket."""
         return _FUNCTION.search(self.code)
 
     @property
     def functions(self) -> tuple[str, ...]:
-        """The names of all that it calls, but for those with a namespace."""
+        """Returns the names of all that it calls, but for those with a namespace."""
         return tuple(dict.fromkeys(name for name in _FUNCTION.findall(self.code) if name.isidentifier()))
 
     def arguments(self) -> list[tuple[int, int]]:

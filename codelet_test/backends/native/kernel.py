@@ -66,7 +66,7 @@ class _Build:
 
     @cached_property
     def for_abi(self) -> "_Build | None":
-        """A plain build, for inline assembly: a sanitized function saves most registers, which hides a clobber."""
+        """Returns a plain build, for inline assembly: a sanitized function saves most registers, hiding a clobber."""
         if self.build_spec.sanitize and has_inline_assembly(self.executable.inputs):
             return _Build(replace(self.build_spec, sanitize=False))
         return None
@@ -173,7 +173,7 @@ class NativeKernel(Kernel):
 
     @cached_property
     def _race_detector(self) -> Executable | str:
-        """The program that has the race detector, or why there is none."""
+        """Returns the program that has the race detector, or why there is none."""
         try:
             executable = build(replace(self._fast.build_spec, detects_races=True))
             _process_of(executable)

@@ -22,13 +22,13 @@ class Sources:
 
     @property
     def main(self) -> str | None:
-        """The file that the shim includes, so that its static functions and templates can be called."""
+        """Returns the file that the shim includes, so that its static functions and templates can be called."""
         sources = [path for path in self.given.files if is_source(path)]
         return next((path for path in sources if not is_header(path)), sources[-1] if sources else None)
 
     @property
     def headers(self) -> tuple[str, ...]:
-        """The files that the shim includes before the main one."""
+        """Returns the files that the shim includes before the main one."""
         named = [path for path in (*self.given.files, *self.given.links) if is_header(path)]
         return self._distinct((*self.given.includes, *named))
 
@@ -38,7 +38,7 @@ class Sources:
 
     @property
     def language(self) -> Language:
-        """The shim's language. A .h file may be either, and a library with no header needs no C++."""
+        """Returns the shim's language. A .h file may be either, and a library with no header needs no C++."""
         main = self.main
         if "c++" in map(language_of, filter(None, (main, *self.headers))):
             return "c++"

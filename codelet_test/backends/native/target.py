@@ -45,7 +45,7 @@ class Target:
 
     @property
     def all_instructions(self) -> str:
-        """The compiler's flag for all that the kernel can use where it runs."""
+        """Returns the compiler's flag for all that the kernel can use where it runs."""
         is_emulated = self.is_foreign or _emulated_by(self.tools.runner)
         return _EMULATED.get(self.processor, "-march=native") if is_emulated else "-march=native"
 

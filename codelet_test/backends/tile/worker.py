@@ -26,7 +26,7 @@ class Worker:
         self._stretches: set[tuple[int, int]] = set()
 
     def share(self, length: int, grain: int) -> tuple[int, int]:
-        """Returns its start and stop when `length` elements are dealt in whole grains. The last gets the rest."""
+        """Returns its start and stop when `length` elements are divided in whole grains. The last gets the rest."""
         each, extra = divmod(length // grain, self.count)
         id = self.id
         start = (id * each + (id if id < extra else extra)) * grain

@@ -108,25 +108,25 @@ def _slot(issue: Issue) -> Slot:
 def _decoded(written: Written, issue: Issue) -> Instruction:
     mnemonic, operands, statement = written
     if ".supervisor" in issue.modes:
-        return Instruction(statement, obstacle="this is supervisor code, and only worker code is run")
+        return Instruction(statement, unsupported_reason="this is supervisor code, and only worker code is run")
     if operands is None:
         likely = nearest(mnemonic, FORMS, 0.75)
         advice = f" (the nearest that is: {likely})" if likely else ""
-        return Instruction(statement, obstacle=f"the instruction {mnemonic} is not supported{advice}")
-    values, obstacle = tuple[Operand, ...](), ""
+        return Instruction(statement, unsupported_reason=f"the instruction {mnemonic} is not supported{advice}")
+    values, unsupported_reason = tuple[Operand, ...](), ""
     try:
         for each in operands:
             values += (each if isinstance(each, Register) else value_of(each),)
     except Undefined as error:
-        obstacle = f"{error} (is an #include missing, a file from --link, or a -D from --cflags?)"
+        unsupported_reason = f"{error} (is an #include missing, a file from --link, or a -D from --cflags?)"
         if FORMS[mnemonic][0].kind != "branch" or len(values) < len(operands) - 1:
-            return Instruction(statement, obstacle=obstacle)
+            return Instruction(statement, unsupported_reason=unsupported_reason)
         values += (NOWHERE,)
     except Malformed as error:
         raise statement.error(error) from None
     if not (form := form_for(mnemonic, values)):
         raise statement.error(mismatch(mnemonic, values))
-    return Instruction(statement, form, values, obstacle)
+    return Instruction(statement, form, values, unsupported_reason)
 
 
 def _check_bundle(slot: Slot, may_swap: bool) -> Slot:

@@ -120,7 +120,7 @@ class Form:
 
     @cached_property
     def reads(self) -> set[str]:
-        """The parameters whose values it takes. d and e are only results."""
+        """Returns the parameters whose values it takes. d and e are only results."""
         return {parameter.name for parameter in self.parameters} - {"d", "e"}
 
     @cached_property

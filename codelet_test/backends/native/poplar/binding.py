@@ -33,7 +33,7 @@ class Request(NamedTuple):
 
 
 def parse_request(text: str) -> Request | None:
-    """None if the text is not of the form `Name<...>(...)`."""
+    """Returns None if the text is not of the form `Name<...>(...)`."""
     if not (form := _FORM.fullmatch(text)):
         return None
     call = Call(f"f({form[2] or ''})")
@@ -56,7 +56,7 @@ class Buffer(NamedTuple):
 
 
 def buffer_of(field: Field, value: str) -> Buffer | None:
-    """None if the value is of another sort."""
+    """Returns None if the value is of another sort."""
     if field.rank and field.direction >= Direction.OUTPUT and re.fullmatch(r"\{\s*0\s*\}", value):
         # As in C, this is all zeros, and not one zero.
         return Buffer(None, "n ? n : 1", "0")
@@ -93,9 +93,10 @@ def bind(request: Request, declaration: Declaration, wanted: Wanted, code: str) 
     suggestion = _suggested(binding, declaration, wanted, class_body(code, request.vertex))
     if unbound := [field.name for field in suggestion if field not in binding]:
         call = ", ".join(f"{field.name}={suggestion[field]}" for field in fields if field in suggestion)
+        noun, verb = ("fields", "are") if len(unbound) > 1 else ("field", "is")
         raise UsageError(
-            f"the field{'s' * (len(unbound) > 1)} {', '.join(unbound)} of {request.vertex} "
-            f"{'are' if len(unbound) > 1 else 'is'} not bound; write --call '{request.vertex}({call})'"
+            f"the {noun} {', '.join(unbound)} of {request.vertex} {verb} not bound; "
+            f"write --call '{request.vertex}({call})'"
             + _explained([value for field, value in suggestion.items() if field not in binding]),
             "--call" if request.arguments else "--vertex",
         )
@@ -119,7 +120,7 @@ def _as_called(request: Request, fields: tuple[Field, ...]) -> Binding:
 
 
 def _suggested(binding: Binding, declaration: Declaration, wanted: Wanted, body: str) -> Binding:
-    """The binding with a likely value for each field that still needs one."""
+    """Returns the binding with a likely value for each field that still needs one."""
     suggestion, fields, arity = dict(binding), declaration.fields, wanted.arity
     unused = [name for name in (*INPUT_NAMES[:arity], "out") if not _uses(binding, name)]
     for field in edges_in_order(fields, wanted):
@@ -174,7 +175,7 @@ def _explained(values: list[str]) -> str:
 
 
 def edges_in_order(fields: tuple[Field, ...], wanted: Wanted) -> dict[Field, str]:
-    """The edges that take the inputs and the result."""
+    """Returns the edges that take the inputs and the result."""
     edges = [field for field in fields if field.direction != Direction.STATE]
     if any(field.direction >= Direction.OUTPUT and not sounds_like_scratch(field) for field in edges):
         edges = [field for field in edges if not sounds_like_scratch(field)]
@@ -203,7 +204,7 @@ def sounds_like_a_count(name: str) -> bool:
 
 
 def likely_length(field: Field, body: str, workers: int) -> str:
-    """As a C++ expression, from the indices that the class's `body` gives the vector."""
+    """Returns it as a C++ expression, from the indices that the class's `body` gives the vector."""
     indices = {re.sub(r"\s", "", index) for index in re.findall(rf"\b{field.name}\s*\[([^]]*)\]", body)}
     if field.rank != 1 or not indices:
         return "n"
@@ -220,7 +221,7 @@ def likely_length(field: Field, body: str, workers: int) -> str:
 
 
 def _multiple_of_n(index: str) -> int:
-    """2 for `2*i+1` and for `n+i`, and 3 for `2*n+i`."""
+    """Returns 2 for `2*i+1` and for `n+i`, and 3 for `2*n+i`."""
     if not re.fullmatch(r"(?:[\w.*+]|\(\))+", index):
         return 1
     multiple = 0
@@ -232,7 +233,7 @@ def _multiple_of_n(index: str) -> int:
 
 
 def class_body(code: str, vertex: str) -> str:
-    """The text between the braces of the class that `vertex` names. Empty if it is not found."""
+    """Returns the text between the braces of the class that `vertex` names, or none if it is not found."""
     name = re.escape(vertex.partition("<")[0].strip().rpartition(":")[2])
     if not (head := re.search(rf"\b(?:class|struct)\b[^;{{}}]*?\b{name}\b[^;{{}}]*\{{", code, re.IGNORECASE)):
         return ""

@@ -110,7 +110,7 @@ def type_named(word: str, classes: list[VertexClass], data_type: str) -> VertexT
             advice = f"such as {fitting[0]!r}" if fitting else f"for <{chosen.parameters}>"
             raise UsageError(f"{chosen.name} is a template; give its arguments, {advice}", word)
         arguments = f"<{data_type}>"
-    spelling = chosen.name + (arguments or "<>" * (chosen.parameters is not None))
+    spelling = chosen.name if chosen.parameters is None else chosen.name + (arguments or "<>")
     # So that ADD can stand for popops::expr::BinaryOpType::ADD.
     alike = [each for each in chosen.instances if _unqualified(each.spelling).lower() == _tidy(spelling).lower()]
     return alike[0] if alike else VertexType(chosen.namespace, spelling)
@@ -118,11 +118,11 @@ def type_named(word: str, classes: list[VertexClass], data_type: str) -> VertexT
 
 def listed(names: list[str]) -> str:
     names = list(dict.fromkeys(names))
-    return ", ".join(names[:20]) + ", ..." * (len(names) > 20)
+    return ", ".join(names if len(names) <= 20 else [*names[:20], "..."])
 
 
 def _required(parameters: str) -> list[str]:
-    """The template parameters that have no default."""
+    """Returns the template parameters that have no default."""
     removed = 1
     while removed:
         parameters, removed = re.subn(r"<[^<>]*>|\([^()]*\)", " ", parameters)

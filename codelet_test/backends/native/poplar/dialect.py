@@ -52,7 +52,7 @@ _MARKER = re.compile(r'(?m)^# (\d+) "(.*)"')
 
 
 def declarations(code: str, modelled: Callable[[], set[str]]) -> list[str]:
-    """The lines to put before the source. `modelled` gives the names that the stand-ins define."""
+    """Returns the lines to put before the source. `modelled` gives the names that the stand-ins define."""
     lines = list(_types(code))
     names = {name.lstrip(":") for name in _INTRINSIC.findall(code)}
     if re.search(r"\busing\s+namespace\s+ipu\b", code):
@@ -148,7 +148,7 @@ def _as_sized_vector(found: re.Match[str]) -> str:
 
 
 def _statement(text: str, opening: re.Match[str]) -> tuple[int, str]:
-    """Where the statement ends, and what replaces it."""
+    """Returns where the statement ends, and what replaces it."""
     depth, end, template, has_operands = 1, len(text), "", False
     for token in _TOKEN.finditer(text, opening.end()):
         depth += {"(": 1, ")": -1}.get(token[0], 0)

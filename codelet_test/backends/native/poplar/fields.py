@@ -114,7 +114,7 @@ def _constructible(text: str, undefined: list[str]) -> str:
     patterns = [
         rf"{start}const\b(?=[\w:<>,\s]+;)",
         rf"{start}template\s+(?:class|struct)\s+[\w:]+\s*<[^;{{]*>\s*;",
-        *[rf"{start}(?:explicit\s+)?(?:{'|'.join(undefined)})\s*\(\s*(?:void)?\s*\)\s*;"] * bool(undefined),
+        *(rf"{start}(?:explicit\s+)?{name}\s*\(\s*(?:void)?\s*\)\s*;" for name in undefined),
     ]
     return re.sub("|".join(patterns), lambda match: " " + "\n" * match[0].count("\n"), text, flags=re.MULTILINE)
 

@@ -100,6 +100,6 @@ def _buffer_statement(field: Field, buffer: Buffer) -> str:
 
 
 def _packed_metadata(quarter: Format | None) -> int:
-    """As `MetadataType` in QuarterFloat.hpp."""
+    """Packs the format and the scale as `MetadataType` in QuarterFloat.hpp does."""
     fmt = quarter or QUARTER
     return (0x80 if fmt.mantissa_bits == QUARTER.mantissa_bits else 0) | fmt.scale & 0x3F

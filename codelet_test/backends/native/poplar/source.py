@@ -78,7 +78,7 @@ class Source:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """What a pass on the host says nothing about."""
+        """They name what a pass on the host says nothing about."""
         if "-D__IPU__" in self.flags and "-U__IPU__" not in self.flags:
             return ("the __IPU__ branches were run, with the host's arithmetic in place of the IPU's",)
         names = self.files_with_ipu_branches
@@ -88,14 +88,14 @@ class Source:
         return (f"the __IPU__ branches of {shown} were not run, only the code for other targets",)
 
     def edited(self, edit: Callable[[str], str]) -> str:
-        """The whole translation unit, with `edit` applied to the user's parts."""
+        """Returns the whole translation unit, with `edit` applied to the user's parts."""
         return "".join(
             part.marker + (edit(_LOOP_PRAGMA.sub("", part.text)) if part.path in self._own else part.text)
             for part in self._parts
         )
 
     def is_accepted(self) -> bool:
-        """Whether the compiler finds no error in it."""
+        """Returns whether the compiler finds no error in it."""
         text = self.edited(lambda text: text)
         key = cache.key_of("accepted", text, self.flags, identity(self.tools, "c++"))
         if not (found := cache.find(key)):
@@ -131,7 +131,7 @@ class Source:
         self.code = _NOT_CODE.sub(" ", "".join(part.text for part in parts if part.path in self._own))
 
     def _own_text(self) -> str:
-        """The user's files as one text with its macros expanded, which still includes the other headers."""
+        """Returns the user's files as one text with its macros expanded, which still includes the other headers."""
         pieces, last_include = [], ""
         for part in self._preprocessed(self.lines, "-dI", "-dD"):
             if part.path in self._own and not part.path.startswith("<"):
@@ -144,7 +144,7 @@ class Source:
         return "".join(pieces)
 
     def _modelled_names(self) -> set[str]:
-        """The functions and constants that the stand-ins for the IPU's headers define."""
+        """Returns the functions and constants that the stand-ins for the IPU's headers define."""
         parts = self._preprocessed(["#include <ipu_intrinsics>"], "-dD")
         text = "".join(part.text for part in parts if re.match("ipu_|gc_tile", os.path.basename(part.path)))
         functions = re.findall(r"\b(\w+) ?\([^()]*\) *\{", re.sub(r"(?m)^#.*", "", text))
@@ -171,7 +171,7 @@ def _quoted(path: str) -> str:
 
 
 def read_source(path: str, includes: tuple[str, ...], cflags: tuple[str, ...], tools: Tools) -> Source:
-    """In the usual way, unless that fails and another does not."""
+    """Reads it in the usual way, unless that fails and another does not."""
     source = Source(path, includes, cflags, tools)
     alternatives = list(_alternatives(source, cflags))
     if not alternatives or source.is_accepted():
@@ -187,7 +187,7 @@ def read_source(path: str, includes: tuple[str, ...], cflags: tuple[str, ...], t
 
 
 def _alternatives(source: Source, cflags: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Tools]]:
-    """Only those that may help, since each costs a trial compilation. The user's own choices stand."""
+    """Yields only those that may help, since each costs a trial compilation. The user's own choices stand."""
     compilers = [source.tools]
     is_open = source.tools == Tools() and not os.environ.get("CXX") and not source.target.is_clang
     # Poplar's compiler is a clang, so a file may use any of clang's extensions.
@@ -215,7 +215,7 @@ def poplar_flags(tools: Tools) -> tuple[str, ...]:
 
 
 def compile_failure(name: str, error: CompileError) -> UsageError:
-    """The compiler's own words, from the first error on."""
+    """Returns the compiler's own words, from the first error on."""
     lines = str(error).replace(f"{os.getcwd()}/", "").splitlines()
     first = next((index for index, line in enumerate(lines) if "error" in line), 0)
     # An error in the probe only follows from one in the user's code, if there is one.

@@ -32,11 +32,11 @@ class Wiring:
 
     @property
     def has_reference(self) -> bool:
-        """Whether the user's code gives the expected values. Only that can judge a second output, or a single value."""
+        """Returns whether the user's code is the reference. Only that can judge a second output, or a single value."""
         return self.claim.operation.is_users
 
     def operand_of(self, field: Field) -> str | None:
-        """The operand that the field points at. None if it gets a copy of a value."""
+        """Returns the operand that the field points at, or None if it gets a copy of a value."""
         found = _OPERAND.fullmatch(self.binding[field])
         if not found or field.is_plain:
             return None
@@ -58,7 +58,7 @@ class Wiring:
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        """The operands that are judged, in the order in which a reference returns them."""
+        """Returns the operands that are judged, in the order in which a reference returns them."""
         updated = [name for name in INPUT_NAMES[1:] if any(map(self._is_updated, self.fields_of(name)))]
         second = ["out2"] if self.fields_of("out2") else []
         return ("out" if self.fields_of("out") or self.reduces else "a", *updated, *second)
@@ -71,7 +71,7 @@ class Wiring:
 
     @property
     def quarter(self) -> Format | None:
-        """The format and the scale of the quarter operands, if there are any."""
+        """Returns the format and the scale of the quarter operands, if there are any."""
         return next((fmt for fmt in (self.claim.data_type, self.claim.output_type) if fmt.name == "quarter"), None)
 
     def contents(self, operands: dict[str, Operand]) -> Signature | None:
@@ -82,7 +82,7 @@ class Wiring:
         return Signature((*inputs, *(replace(operands[name], role="out") for name in self.outputs)))
 
     def operands(self, inputs: tuple[str, ...]) -> dict[str, Operand]:
-        """By their names in the call. Each is called after its field in reports."""
+        """Returns them by their names in the call. Each is called after its field in reports."""
         self._check_directions()
         self._check_outputs()
         operands: dict[str, Operand] = {}
@@ -111,7 +111,7 @@ class Wiring:
         return min(limits, default=None)
 
     def _most_counted(self, value: str, fmt: Format) -> int | None:
-        """For `n` and `nbytes`, perhaps divided or shifted by a number."""
+        """Returns the longest row that `fmt` can count as `n` or `nbytes`, perhaps divided or shifted by a number."""
         if not (found := re.fullmatch(r"(n|nbytes)(?:(/|>>)([1-9][0-9]?)u?)?", re.sub(r"\s", "", value))):
             return None
         factor = 1 if not found[2] else int(found[3]) if found[2] == "/" else 2 ** int(found[3])
