@@ -17,12 +17,15 @@ from codelet_test.model.result import Result, Status, Verdict
 from codelet_test.model.settings import Settings
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.ordinals import values_at
 from codelet_test.numerics.rounding import decode
 from codelet_test.numerics.text import decimal_and_hex
 
 # The upper ends of the histogram's bins, in ULP.
 BIN_EDGES = (0.25, 0.5, 0.75, 1, 2, 4, 16, 256, np.inf)
 MOST_KEPT = 16
+# It stands for an infinite error, which neither a plot nor JSON can hold.
+LARGEST_PLOTTED = 1e300
 # Which of a function's inputs were measured. A fault of the kernel's can have stopped it.
 Coverage = Literal["exhaustive", "sampled", "shard", "interrupted", "stopped"]
 
@@ -119,7 +122,7 @@ class AccuracyDetail:
             "inputs": score.inputs,
             "exhaustive": self.coverage == "exhaustive",
             "max_finite_ulp": _json_number(finite.error if finite else 0),
-            "limit_ulp": self.limit,
+            "limit_ulp": self.ruler.rule.limit,
             "correctly_rounded": score.correctly_rounded / max(score.inputs, 1),
             "histogram": [
                 {"up_to_ulp": _json_number(edge), "inputs": count}
@@ -131,15 +134,6 @@ class AccuracyDetail:
         if worst and worst.vector:
             fields |= {"worst_lane": worst.vector.lane, "worst_vector": self._vector_texts(worst)}
         return fields
-
-    @property
-    def limit(self) -> float | None:
-        """Returns the limit in ULP, or None if no one number holds for all inputs."""
-        return self.ruler.rule.limit
-
-    @property
-    def limit_text(self) -> str:
-        return self.ruler.rule.demand()
 
     def values_text(self, finding: Finding) -> str:
         """Returns what should have come out, and what did."""
@@ -158,14 +152,19 @@ class AccuracyDetail:
         vectors = [f"{each.name} = {{{', '.join(texts)}}}" for each, texts in pairs if each.is_full]
         return [f"in lane {finding.vector.lane} of {vectors[0]}", *(f"{'and':>12} {text}" for text in vectors[1:])]
 
-    def column_starts(self) -> list[float]:
-        """Returns the first operand at the left edge of each of the plot's columns, and at the last one's right."""
-        span, fmt = self.space.ranges[0], self.space.formats[0]
-        ordinals = [
-            min(span.start + (span.stop - span.start) * k // COLUMNS, span.stop - 1) for k in range(COLUMNS + 1)
-        ]
-        others = tuple(each.start for each in self.space.ranges[1:])
-        return [float(decode(fmt, self.space.values((ordinal, *others))[0])[0]) for ordinal in ordinals]
+    def plotted_columns(self, merged: int = 1) -> tuple[list[float], list[float]]:
+        """Returns the largest error in each column of the plot, and the first operand at the columns' edges.
+
+        Each stands for `merged` of the score's columns. Those at either end that hold only NaNs are left out.
+        """
+        span, fmt, count = self.space.ranges[0], self.space.formats[0], COLUMNS // merged
+        ordinals = [min(span.start + (span.stop - span.start) * k // count, span.stop - 1) for k in range(count + 1)]
+        edges = decode(fmt, values_at(fmt, np.array(ordinals))).astype(np.float64)
+        first, last = np.flatnonzero(~np.isnan(edges[:-1]) | ~np.isnan(edges[1:]))[[0, -1]]
+        errors = self.score.column_errors.reshape(-1, merged).max(axis=1).clip(max=LARGEST_PLOTTED)[first : last + 1]
+        # NaNs lie beyond the infinities, at both ends.
+        edges = np.where(np.isnan(edges), np.copysign(np.inf, np.arange(count + 1) - count / 2), edges)
+        return errors.tolist(), edges[first : last + 2].tolist()
 
     def faults(self) -> tuple[Fault, ...]:
         """Returns the mismatch, if any value is wrong, and then the kernel's other faults."""
@@ -179,7 +178,7 @@ class AccuracyDetail:
         if score.past_limit:
             yield f"{score.past_limit:,} value(s) past the limit, the worst:"
             for finding in score.worst_past_limit[: MOST_LINES // 2]:
-                yield from self._finding_lines(finding, f"  ({finding.error:.4g} ULP, {self.limit_text})")
+                yield from self._finding_lines(finding, f"  ({finding.error:.4g} ULP, {self.ruler.rule.demand()})")
         if score.wrong_specials:
             yield f"{score.wrong_specials:,} wrong special value(s), a NaN, an infinity or the sign of a zero:"
             for finding in score.specials[:MOST_LINES]:

@@ -60,6 +60,14 @@ def end_with(parent: int) -> None:
         os._exit(1)
 
 
+def death_of(ending: int) -> str:
+    """Returns how a process ended, from its exit code or minus its signal."""
+    if ending >= 0:
+        return f"called exit({ending})"
+    name = signal.Signals(-ending).name if -ending in set(signal.Signals) else f"signal {-ending}"
+    return f"died on {name} ({signal.strsignal(-ending)})"
+
+
 def all_cores() -> int:
     """Returns how many cores this process may run on, or fewer if a container's CPU quota pays for fewer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -64,13 +64,34 @@ class FoldRows:
             if _result_fits(spec, word, case.elements)
         ]
 
-    def sweep_rounds(self, spec: Spec, traits: Traits, case: Case, is_first_placement: bool) -> Sequence[Case]:
-        return _swept_rounds(spec, traits, case, is_first_placement)
+    def sweep_rounds(self, spec: Spec, traits: Traits, case: Case, is_first_placement: bool) -> list[Case]:
+        """Returns a test as the default sweep runs it. That can't afford every round, so most are of ordinary rows."""
+        length, step = max(case.folds), spec.contract.size_multiple
+        if case.input_values:
+            return [case]
+        if case.calls > 1 or length > _LONGEST_IN_ROUNDS:
+            phases = [0]
+        elif not is_first_placement:
+            # The ends, and a place that a loop which peels elements up to an aligned one may skip.
+            spots = (0, length - 1, length - 1 - (length + case.align) % 19)
+            phases = list(dict.fromkeys(phase % _stride(spec, case) for phase in spots))
+        elif _THOROUGH_SIZES.isdisjoint(range(length - step + 1, length + 1)):
+            most = _SWEPT_PHASES
+            if traits.speed == "interpreted":
+                most = min(most, max(_MOST_INTERPRETED_SWEPT // case.elements, 2))
+            phases = _phases(spec, traits, case, most)
+        else:
+            return [case]
+        rounds = [_round_number(KINDS[0], phase) for phase in phases]
+        if length in _WRAPPING_SIZES and "no identity" in kinds_for(spec):
+            rounds.append(_round_number("no identity", 0))
+        return [case._replace(data_start=number) for number in rounds]
 
     def retries(self, spec: Spec, traits: Traits, case: Case) -> Iterable[Case]:
         if case.data_start is not None or case.input_values or not case.elements:
             return ()
-        return _later_rounds(spec, traits, case)
+        # They are made one by one, since there can be thousands, and none is needed once one has failed.
+        return (case._replace(data_start=number) for number in _further_rounds(spec, traits, case))
 
     def grade(self, spec: Spec, case: Case) -> Grade:
         kind = _row_kind(spec, case)
@@ -97,12 +118,6 @@ class FoldRows:
             for case in cases:
                 for phase in (0, 1, max(*case.folds, 1) - 1):
                     yield case._replace(data_start=_round_number(kind, phase))
-
-
-def _later_rounds(spec: Spec, traits: Traits, case: Case) -> Iterator[Case]:
-    """Yields them one by one, since there can be thousands, and none is needed once one has failed."""
-    for number in _further_rounds(spec, traits, case):
-        yield case._replace(data_start=number)
 
 
 def _drawn(spec: Spec, cases: Sequence[Case], seed: int) -> Arrays:
@@ -168,41 +183,16 @@ def _row_kind(spec: Spec, case: Case) -> str:
     return kind if kind in kinds_for(spec) else KINDS[0]
 
 
-def _further_rounds(spec: Spec, traits: Traits, case: Case) -> list[int]:
-    """Returns the numbers of a test's rounds, but for round 0. The test must have an element."""
+def _further_rounds(spec: Spec, traits: Traits, case: Case) -> Iterator[int]:
+    """Yields the numbers of a test's rounds, but for round 0. The test must have an element."""
     length = max(case.folds)
     elements = _MOST_INTERPRETED if traits.speed == "interpreted" else _MOST_ELEMENTS
     most_phases = _MOST_COMPILED_PHASES if traits.speed == "compiled" else _MOST_PHASES
     most = min(most_phases, max(elements // case.elements, 3))
-    rounds = [_round_number(KINDS[0], phase) for phase in _phases(spec, traits, case, most)[1:]]
+    yield from (_round_number(KINDS[0], phase) for phase in _phases(spec, traits, case, most)[1:])
     for kind in kinds_for(spec)[1:]:
         spots = (0, length - 1, length // 2) if kind in (*PLANTED, "random values") and most > 3 else (0,)
-        rounds += [_round_number(kind, phase) for phase in dict.fromkeys(spots)]
-    return rounds
-
-
-def _swept_rounds(spec: Spec, traits: Traits, case: Case, is_first_placement: bool) -> list[Case]:
-    """Returns a test as the default sweep runs it. That can't afford every round, so most are of ordinary rows."""
-    length, step = max(case.folds), spec.contract.size_multiple
-    if case.input_values:
-        return [case]
-    if case.calls > 1 or length > _LONGEST_IN_ROUNDS:
-        phases = [0]
-    elif not is_first_placement:
-        # The ends, and a place that a loop which peels elements up to an aligned one may skip.
-        spots = (0, length - 1, length - 1 - (length + case.align) % 19)
-        phases = list(dict.fromkeys(phase % _stride(spec, case) for phase in spots))
-    elif _THOROUGH_SIZES.isdisjoint(range(length - step + 1, length + 1)):
-        most = _SWEPT_PHASES
-        if traits.speed == "interpreted":
-            most = min(most, max(_MOST_INTERPRETED_SWEPT // case.elements, 2))
-        phases = _phases(spec, traits, case, most)
-    else:
-        return [case]
-    rounds = [_round_number(KINDS[0], phase) for phase in phases]
-    if length in _WRAPPING_SIZES and "no identity" in kinds_for(spec):
-        rounds.append(_round_number("no identity", 0))
-    return [case._replace(data_start=number) for number in rounds]
+        yield from (_round_number(kind, phase) for phase in dict.fromkeys(spots))
 
 
 def _stride(spec: Spec, case: Case) -> int:

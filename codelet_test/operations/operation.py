@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
+from codelet_test.errors import UsageError
 from codelet_test.numerics.formats import BOOL, FLOAT, FORMATS, Array, Format
 from codelet_test.numerics.interval import Interval
 
@@ -34,6 +35,10 @@ class Limit(NamedTuple):
         return self.wide if fmt.mantissa_bits >= FLOAT.mantissa_bits else self.narrow
 
 
+def nowhere(*_: Array) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Exactly:
     """A function of floats whose result float64 holds exactly. It is compared bit for bit."""
@@ -48,7 +53,7 @@ class Exactly:
     # Whether it also turns where one argument is minus the other.
     turns_at_opposites: bool = False
     # Where a zero of either sign is right, as a function of the inputs.
-    either_zero: Callable[..., Array | bool] = lambda *_: False
+    either_zero: Callable[..., Array | bool] = nowhere
     # Whether it gives one of its arguments, but for the sign, and so keeps all its bits.
     passes_argument: bool = False
     reads_sign_of_nan: bool = False
@@ -201,6 +206,10 @@ class Operation:
         if fmt.is_integer and not self.on_integers.needs_sign:
             return any(each.is_integer for each in known)
         return any(each.kind == fmt.kind for each in known)
+
+    def check_accepts(self, fmt: Format, source_word: str | None = None) -> None:
+        if not self.accepts(fmt):
+            raise UsageError(f"{self.name} is not defined for {fmt.name}, but is for {self.types}", source_word)
 
     def input_format(self, fmt: Format, index: int) -> Format:
         """Returns the type of one of its inputs, when its data has the type `fmt`."""

@@ -47,8 +47,7 @@ def reduction_named(word: str) -> Operation:
 
 
 def check_reduction_types(operation: Operation, source: Format, target: Format) -> None:
-    if not operation.accepts(source):
-        raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")
+    operation.check_accepts(source)
     for fmt in (source, target):
         if fmt.is_float and fmt.size == 1:
             raise UsageError(f"{fmt.name} is too narrow to reduce in; use half")

@@ -1,4 +1,4 @@
-"""The rows of `rows.py`, checked and found by name."""
+"""The rows of `rows.py`, checked and found by name; and the types that a user may give to casts and scaled ones."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -39,6 +39,8 @@ CONVERSIONS = {
     for name in ("s2f", "u2f", "f2s", "f2u", "f2f")
     for prefix in ("", "conv.")
 }
+# The types of a scaled operation's a, b and scales; empty if all have the data type.
+InputTypes = tuple[Format, ...]
 
 _SPELLINGS = {
     spelling: operation
@@ -55,6 +57,27 @@ def check_conversion(words: Sequence[str], source: Format, target: Format) -> No
     if allowed and all(allowed) and (source.kind, target.kind) not in allowed:
         fitting = next((name for name, kinds in CONVERSIONS.items() if kinds == (source.kind, target.kind)), "cast")
         raise UsageError(f"{words[0]} does not turn {source.name} into {target.name}; write {fitting}", words[0])
+
+
+def input_types_from(formats: Sequence[Format]) -> InputTypes:
+    """Reads them as PopLibs lists them: one type for all; the data's and the scales'; or a's, b's and the scales'."""
+    names = ", ".join(fmt.name for fmt in formats)
+    if len(formats) > 3:
+        raise UsageError(f"{names} are too many input types; give those of a, of b and of the scales", "--input-types")
+    if len(set(formats)) == 1:
+        return ()
+    if not all(fmt.is_float and fmt.size > 1 for fmt in formats):
+        raise UsageError(f"the input types {names} can't be mixed: only floats of 16 bits or more can", "--input-types")
+    return formats[0], formats[-2], formats[-1]
+
+
+def check_mixable(operation: Operation, types: InputTypes) -> None:
+    if types and (not operation.formulas or operation is FILL):
+        raise UsageError(
+            f"the inputs of {operation.name} have one type, unlike those of SCALED_ADD and its like; "
+            "give that as the data type, and the result's as the output type",
+            "--input-types",
+        )
 
 
 def find_operation(word: str, among: Collection[Operation] = OPERATIONS.values()) -> Operation | None:

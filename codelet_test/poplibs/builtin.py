@@ -12,10 +12,9 @@ from codelet_test.ipu.naming import loaded_vertex
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.model.source import Loaded
 from codelet_test.numerics.formats import BOOL, FLOAT, FORMATS, FURTHER_FORMATS, HALF, POPLIBS_FORMATS, Format
-from codelet_test.operations.input_types import InputTypes
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import REDUCTIONS, SELECTIONS
-from codelet_test.operations.table import CAST, FILL, FURTHER_OPERATIONS, OPERATIONS, SCALED_OPERATIONS
+from codelet_test.operations.table import CAST, FILL, FURTHER_OPERATIONS, OPERATIONS, SCALED_OPERATIONS, InputTypes
 from codelet_test.poplibs.arithmetic import Arithmetic
 from codelet_test.poplibs.choice import CatalogueFilter
 from codelet_test.poplibs.compute import arithmetic_of, has_arithmetic

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.ipu.forms import REDUCE_FORMS, CatalogueEntry, VertexForm
 from codelet_test.numerics.formats import Format
-from codelet_test.operations.input_types import InputTypes
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import find_reduction, reduction_named
 from codelet_test.operations.spellings import spelling_of
@@ -16,6 +15,7 @@ from codelet_test.operations.table import (
     CAST,
     CONVERSIONS,
     OPERATIONS,
+    InputTypes,
     find_operation,
     operation_named,
 )

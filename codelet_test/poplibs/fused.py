@@ -81,12 +81,8 @@ def fused_source(node: Node, input_formats: Sequence[Format]) -> str:
     )
 
 
-def fused_vertex(node: Node, input_formats: Sequence[Format]) -> Loaded:
-    return _fused_vertex(node, tuple(input_formats))
-
-
 @lru_cache(64)
-def _fused_vertex(node: Node, formats: tuple[Format, ...]) -> Loaded:
+def fused_vertex(node: Node, formats: tuple[Format, ...]) -> Loaded:
     operation = operation_of(node, formats)
     form = fused_form(operation)
     entry = CatalogueEntry(form.name, form, operation, formats[0], node.format)

@@ -14,7 +14,6 @@ _IDENTITIES = {
     "ADD": -0.0, "SUBTRACT": 0.0, "MULTIPLY": 1, "DIVIDE": 1, "POWER": 1, "BITWISE_OR": 0, "BITWISE_XOR": 0,
     "SHIFT_LEFT": 0, "SHIFT_RIGHT": 0, "SHIFT_RIGHT_SIGN_EXTEND": 0, "LOGICAL_AND": 1, "LOGICAL_OR": 0,
 }  # fmt: skip
-_COMMUTATIVE = ("ADD", "MULTIPLY", "BITWISE_OR", "BITWISE_XOR", "LOGICAL_AND", "LOGICAL_OR")
 _OWN_INVERSES = ("NEGATE", "BITWISE_NOT", "LOGICAL_NOT")
 
 
@@ -38,7 +37,7 @@ def _simplified(step: Apply) -> Node:
         return step.arguments[not y.value]
     if name in _OWN_INVERSES and isinstance(x, Apply) and x.operation.name == name:
         return x.arguments[0]
-    if name in _COMMUTATIVE and isinstance(x, Constant):
+    if step.operation.commutes and isinstance(x, Constant):
         x, y = y, x
     if name not in _IDENTITIES or not isinstance(y, Constant):
         return step

@@ -60,8 +60,8 @@ def figures(detail: AccuracyDetail) -> list[str]:
         return [*lines, f"  every result is {verdict}{aside}"]
     values = zip(detail.space.formats, detail.space.values(worst.ordinals), strict=True)
     exactly, in_decimal = ", ".join(detail.input_texts(worst)), ", ".join(decimals(*pair)[0] for pair in values)
-    limit = detail.limit_text
-    if not score.past_limit and worst.error > (detail.limit or 0.5):
+    limit = detail.ruler.rule.demand()
+    if not score.past_limit and worst.error > (detail.ruler.rule.limit or 0.5):
         limit += ", and the allowance for what cancels or overflows"
     misrounded, share = score.inputs - score.correctly_rounded, 10**6 * score.correctly_rounded // score.inputs
     return [
@@ -99,13 +99,8 @@ def _histogram(detail: AccuracyDetail) -> list[str]:
 
 
 def _plot(detail: AccuracyDetail) -> list[str]:
-    errors = detail.score.column_errors.reshape(-1, 2).max(axis=1).clip(max=1e300).tolist()
-    starts, top = detail.column_starts()[::2], max(errors)
-    # Leave out the NaNs at both ends.
-    shown = [
-        column for column in range(len(errors)) if not (math.isnan(starts[column]) and math.isnan(starts[column + 1]))
-    ]
-    errors, starts = errors[shown[0] : shown[-1] + 1], starts[shown[0] : shown[-1] + 2]
+    errors, edges = detail.plotted_columns(merged=2)
+    top = max(errors)
     is_logarithmic = top > 16
     scale = math.log1p if is_logarithmic else float
     heights = [_PLOT_HEIGHT * scale(max(error, 0)) / scale(top) for error in errors]
@@ -118,7 +113,7 @@ def _plot(detail: AccuracyDetail) -> list[str]:
         lines.append(f"  {label:>9} |{cells}".rstrip())
     ticks = sorted({round(len(errors) * part / 4) for part in range(5)})
     axis, labels = "".join("+" if column in ticks else "-" for column in range(len(errors) + 1)), ""
-    values = [starts[c] if not math.isnan(starts[c]) else math.inf if c else -math.inf for c in ticks]
+    values = [edges[column] for column in ticks]
     # A narrow domain needs more digits to tell its ticks apart.
     digits = next(n for n in range(4, 18) if len({float(f"{value:.{n}g}") for value in values}) == len(set(values)))
     for column, value in zip(ticks, values, strict=True):

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 _SECONDS_BEFORE_PROGRESS = 1.0
 # ANSI's codes.
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
+
+
+def table(rows: Sequence[Sequence[object]], headers: Sequence[str], **style: Any) -> str:
+    from tabulate import tabulate  # Takes a tenth of a second to import.
+
+    return tabulate(rows, headers, **style)
 
 
 class Console:

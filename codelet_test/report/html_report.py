@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 import os
 import re
 import shlex
@@ -13,7 +12,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from codelet_test.accuracy.result import AccuracyDetail
+from codelet_test.accuracy.result import LARGEST_PLOTTED, AccuracyDetail
 from codelet_test.model.fault import Fault
 from codelet_test.model.result import Result
 from codelet_test.report import failure
@@ -26,8 +25,6 @@ _CHUNK = 1000
 _LONGEST_LINE = 300
 # Once the packed details are this long, further tests keep only the first line of each fault.
 _DETAIL_BYTES = 1_500_000
-# JSON has no infinity.
-_LARGEST_ERROR = 1e300
 _LONGEST_MESSAGE = 4000
 # Control characters but the line end, those that turn text round, and a name's bytes that are no UTF-8.
 _UNSEEN = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -182,11 +179,7 @@ class Functions:
 def _function(summary: RunSummary, result: Result) -> dict[str, Any]:
     detail = result.detail
     assert isinstance(detail, AccuracyDetail)
-    entry, starts = detail.fields(), detail.column_starts()
-    # NaNs lie beyond the infinities, at both ends.
-    edges = [math.copysign(math.inf, 2 * at - len(starts)) if math.isnan(x) else x for at, x in enumerate(starts)]
-    errors = detail.score.column_errors.clip(max=_LARGEST_ERROR).tolist()
-    shown = [at for at in range(len(errors)) if not (math.isnan(starts[at]) and math.isnan(starts[at + 1]))]
+    entry, (errors, edges) = detail.fields(), detail.plotted_columns()
     return {
         "label": visible(result.name),
         "file": visible(summary.file),
@@ -195,11 +188,11 @@ def _function(summary: RunSummary, result: Result) -> dict[str, Any]:
         "worst": ", ".join(entry["worst_input"]),
         "inputs": f"all {entry['inputs']:,}" if entry["exhaustive"] else f"{entry['inputs']:,}",
         "figures": visible("\n".join(figures(detail))),
-        "limit": None if entry["limit_ulp"] is None else min(entry["limit_ulp"], _LARGEST_ERROR),
+        "limit": None if entry["limit_ulp"] is None else min(entry["limit_ulp"], LARGEST_PLOTTED),
         "operand": detail.space.operands[0].name,
         "bins": list(bins(detail).items()),
-        "edges": list(map(repr, edges[shown[0] : shown[-1] + 2])),
-        "errors": [None if errors[at] < 0 else errors[at] for at in shown],
+        "edges": list(map(repr, edges)),
+        "errors": [None if error < 0 else error for error in errors],
     }
 
 

@@ -7,6 +7,7 @@ from codelet_test.accuracy.result import AccuracyDetail
 from codelet_test.model.result import Result
 from codelet_test.report import failure
 from codelet_test.report.baseline import baseline_lines
+from codelet_test.report.console import table
 from codelet_test.report.files import replacing
 from codelet_test.report.summary import STATUSES, RunSummary, SessionSummary
 
@@ -65,10 +66,8 @@ class MarkdownReport:
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
-    from tabulate import tabulate  # Takes a tenth of a second to import.
-
     rest = f"\n\n... and {len(rows) - _MOST_ROWS} more rows." if len(rows) > _MOST_ROWS else ""
-    return tabulate(rows[:_MOST_ROWS], headers, "github", disable_numparse=True) + rest
+    return table(rows[:_MOST_ROWS], headers, tablefmt="github", disable_numparse=True) + rest
 
 
 def _fence(text: str, least: int) -> str:

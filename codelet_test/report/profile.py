@@ -11,6 +11,7 @@ from codelet_test.model.kernel import Profile
 from codelet_test.model.limits import WORKERS
 from codelet_test.model.result import Result
 from codelet_test.model.subject import Subject
+from codelet_test.report.console import table
 
 _ADDRESS = attrgetter("address")
 
@@ -52,8 +53,6 @@ def tile_loads(results: Sequence[Result]) -> dict[int, TileLoad]:
 
 
 def tile_table(results: Sequence[Result], batch_heading: str = "batch") -> str:
-    from tabulate import tabulate  # Takes a tenth of a second to import.
-
     capacity = results[0].settings.device.memory
     rows = [
         (
@@ -67,7 +66,7 @@ def tile_table(results: Sequence[Result], batch_heading: str = "batch") -> str:
         for tile, load in tile_loads(results).items()
     ]
     headers = (batch_heading, "tile", "tests", "memory (bytes)", "cycles", "worker balance")
-    return tabulate(rows, headers, stralign="right", disable_numparse=True)
+    return table(rows, headers, stralign="right", disable_numparse=True)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from codelet_test.model.result import Result
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.text import decimals
 from codelet_test.report import failure
-from codelet_test.report.console import Console
+from codelet_test.report.console import Console, table
 from codelet_test.report.profile import LineProfile, tile_table
 from codelet_test.report.summary import ALL_PASSED, STATUSES, RunSummary, SessionSummary
 
@@ -129,6 +129,4 @@ def _buffer_lines(result: Result) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> list[str]:
-    from tabulate import tabulate  # Takes a tenth of a second to import.
-
-    return tabulate(rows, headers, floatfmt=".1f", disable_numparse=[0]).split("\n")
+    return table(rows, headers, floatfmt=".1f", disable_numparse=[0]).split("\n")

@@ -14,7 +14,7 @@ from codelet_test.model.spec import Param
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import DOUBLE, FLOAT, Format
 from codelet_test.numerics.rounding import round_to
-from codelet_test.operations.input_types import input_types_from
+from codelet_test.operations.table import input_types_from
 from codelet_test.resolve.request import Request
 
 # Each is compiled by itself.

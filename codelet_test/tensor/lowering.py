@@ -30,7 +30,7 @@ class Strategy:
 
 
 def lower(node: Node, inputs: Sequence[Tensor], strategy: Strategy) -> TensorProgram:
-    program = TensorProgram(inputs, _whole(node, [tensor.format for tensor in inputs]))
+    program = TensorProgram(inputs, _whole(node, tuple(tensor.format for tensor in inputs)))
     output = _output("out", inputs, node.format, strategy.tiles)
     if strategy.in_place:
         _check_in_place(inputs[0], output)
@@ -94,22 +94,16 @@ def _check_in_place(first: Tensor, output: Tensor) -> None:
 
 
 def _fused_step(node: Node, inputs: Sequence[Tensor], output: Tensor) -> Step:
-    subject = subject_of(fused_vertex(node, [tensor.format for tensor in inputs]))
-    launches = [
-        Launch(
-            tile,
-            subject,
-            subject.case_for_size(len(region)),
-            [Feed(t, output.shape, [region]) for t in inputs],
-            [region],
-        )
-        for tile, regions in output.mapping.items()
-        for region in regions
-    ]
+    subject = subject_of(fused_vertex(node, tuple(tensor.format for tensor in inputs)))
+    launches = []
+    for tile, regions in output.mapping.items():
+        for region in regions:
+            feeds = [Feed(tensor, output.shape, [region]) for tensor in inputs]
+            launches.append(Launch(tile, subject, subject.case_for_size(len(region)), feeds, [region]))
     return Step("fused", inputs, output, launches)
 
 
-def _whole(node: Node, formats: Sequence[Format]) -> Subject:
+def _whole(node: Node, formats: tuple[Format, ...]) -> Subject:
     if isinstance(node, Apply) and _is_lone_operation(node) and len(node.arguments) == len(formats):
         name = ("UnaryOp1D", "BinaryOp1D", node.operation.name.title())[node.operation.arity - 1]
         return vertex_named("Cast1D" if node.operation is CAST else name, node.operation, formats[0], node.format)

@@ -78,8 +78,7 @@ def takes_destination_type(operation: Operation) -> bool:
 def applied(operation: Operation, formats: Sequence[Format], target: Format | None) -> Apply:
     """Returns the operation on inputs of these types. `target` is the result's type, if the caller has named one."""
     name, source = operation.name, formats[0]
-    if not operation.accepts(source):
-        raise UsageError(f"{name} is not defined for {source.name}, but is for {operation.types}", "--data-type")
+    operation.check_accepts(source, "--data-type")
     if target and not takes_destination_type(operation):
         raise UsageError(
             f"{name} takes no destination type, as only casts, variance conversions and reductions do; "

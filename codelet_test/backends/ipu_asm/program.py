@@ -46,17 +46,14 @@ class Instruction:
                 yield parameter.name, operand, parameter.lanes_for(operand)
 
     @cached_property
-    def written(self) -> set[str]:
-        """Returns the names of the registers that it writes."""
+    def written(self) -> Counter[str]:
+        """Returns the names of the registers that it writes, each with the number of results that go there."""
         results = self.registers(self.form.writes if self.form else ())
-        return {f"{register.file}{index}" for _, register, _ in results for index in register.writable}
+        return Counter(f"{register.file}{index}" for _, register, _ in results for index in register.writable)
 
-    @cached_property
+    @property
     def written_twice(self) -> list[str]:
-        """Returns the names of the registers that two of its results share."""
-        results = self.registers(self.form.writes if self.form else ())
-        names = Counter(f"{register.file}{index}" for _, register, _ in results for index in register.writable)
-        return [name for name, count in names.items() if count > 1]
+        return [name for name, count in self.written.items() if count > 1]
 
     @cached_property
     def read(self) -> set[str]:

@@ -7,7 +7,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -79,6 +79,15 @@ def find(key: str) -> CacheEntry | None:
         return CacheEntry(str(path), entry["notes"], inputs, entry["threading"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
+
+
+def contents(key: str, make: Callable[[Path], BuildInputs | None]) -> bytes:
+    """Returns the bytes kept under `key`. Failing that, `make` writes them to a path, and returns what it has read."""
+    if not (found := find(key)):
+        with tempfile.TemporaryDirectory(dir=folder()) as scratch:
+            target = Path(scratch, "made")
+            found = keep(key, target, make(target) or BuildInputs())
+    return Path(found.path).read_bytes()
 
 
 def keep(

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from codelet_test.backends.common.processes import death_of
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.native.exchange import RuntimeMode
 from codelet_test.backends.native.process import Lost, Process
 from codelet_test.errors import UsageError
+from codelet_test.executors.system import death_of
 from codelet_test.model.kernel import Event, Job, Observation
 from codelet_test.model.signature import Signature
 

@@ -5,18 +5,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Never
 
-from codelet_test.backends.tile.row import Row
-from codelet_test.backends.tile.worker import Worker
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import expression_named
 from codelet_test.ipu.forms import FORMS, VertexForm, family_of, form_named, fused_form
 from codelet_test.numerics.formats import Format, format_named
-from codelet_test.operations.input_types import InputTypes, check_mixable, input_types_from
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import check_reduction_types, reduction_named
-from codelet_test.operations.table import ALL_OPERATIONS, CAST, check_conversion, operation_named
-
-__all__ = ["Codelet", "Row", "Worker", "codelet"]
+from codelet_test.operations.table import (
+    ALL_OPERATIONS,
+    CAST,
+    InputTypes,
+    check_conversion,
+    check_mixable,
+    input_types_from,
+    operation_named,
+)
 
 Function = Callable[..., object]
 _DEFAULT_FORMS = {"unary": "UnaryOp1D", "binary": "BinaryOp1D", "cast": "Cast1D"}
@@ -122,8 +125,7 @@ def _checked_types(form: VertexForm, operation: Operation, source: Format, targe
         return source, result
     if len(form.inputs) != operation.arity or form.family != family_of(operation):
         raise UsageError(f"the shape {form.name} does not fit {operation.name}; leave shape= out for one that does")
-    if not operation.accepts(source):
-        raise UsageError(f"{operation.name} is not defined for {source.name}, but is for {operation.types}")
+    operation.check_accepts(source)
     if form.converts and not target:
         raise UsageError(f"the shape {form.name} needs output_type=")
     result = format_named(target) if target else operation.result_format(source)

@@ -6,12 +6,11 @@ import sys
 from collections.abc import Iterator
 from multiprocessing.connection import Pipe
 
-from codelet_test.backends.common.processes import death_of
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.tile.execution import Outcome
 from codelet_test.backends.tile.kernel import TileKernel
 from codelet_test.backends.tile.row import register_type
-from codelet_test.executors.system import fork
+from codelet_test.executors.system import death_of, fork
 from codelet_test.model.kernel import Event, Job
 
 # The child's own alarm comes first, and can name the line. This is for a hang that no Python signal handler ends.

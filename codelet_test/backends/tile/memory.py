@@ -56,10 +56,10 @@ class Memory:
         # When set, loads see these accesses of other workers with every bit flipped; see execution.py.
         self.scrambled: Sequence[Access] = ()
 
-    def report(self, kind: str, text: str, row: Row, low: int, high: int, worker: int, **more: object) -> None:
+    def report(self, kind: str, text: str, row: Row, low: int, high: int, worker: int) -> None:
         if len(self.events) < MOST_EVENTS:
             place = (row.name, row.index, low - row.address, high - row.address)
-            self.events.append(Event(kind, text, *place, worker, **more))  # type: ignore[arg-type]
+            self.events.append(Event(kind, text, *place, worker))
 
     def unusual_load(self, row: Row, low: int, wanted: int, high: int, width: int, worker: int) -> Array:
         """Judges a load of the bytes from `low` to `high`, of which the codelet gets the first `wanted`."""

@@ -122,7 +122,7 @@ def _as_called(request: Request, fields: tuple[Field, ...]) -> Binding:
 def _suggested(binding: Binding, declaration: Declaration, wanted: Wanted, body: str) -> Binding:
     """Returns the binding with a likely value for each field that still needs one."""
     suggestion, fields, arity = dict(binding), declaration.fields, wanted.arity
-    unused = [name for name in (*INPUT_NAMES[:arity], "out") if not _uses(binding, name)]
+    unused = [name for name in (*INPUT_NAMES[:arity], "out") if not uses(binding, name)]
     for field in edges_in_order(fields, wanted):
         fitting = [name for name in unused if (name == "out") == (field.direction == Direction.OUTPUT)]
         if field not in suggestion and fitting:
@@ -133,13 +133,13 @@ def _suggested(binding: Binding, declaration: Declaration, wanted: Wanted, body:
     # Where no vector has a size, a count is needed even if it has an initialiser.
     is_counted = any(field.has_size for field in suggestion) or not any(field.rank for field in suggestion)
     counts = [field for field in integers if sounds_like_a_count(field.name)]
-    if not is_counted and not _uses(binding, "n") and not _uses(binding, "nbytes"):
+    if not is_counted and not uses(binding, "n") and not uses(binding, "nbytes"):
         suggestion |= dict.fromkeys((counts or [field for field in integers if not field.initial_bytes])[:1], "n")
     for field in fields:
         if field in suggestion or field.initial_bytes:
             continue
         if field.direction >= Direction.OUTPUT:
-            is_judged = arity is None and not _uses(suggestion, "out2")
+            is_judged = arity is None and not uses(suggestion, "out2")
             suggestion[field] = _for_writable(field, likely_length(field, body, declaration.workers), is_judged)
         elif field in counts:
             suggestion[field] = "rows" if "row" in field.name.lower() and not field.rank else "n"
@@ -152,7 +152,7 @@ def _suggested(binding: Binding, declaration: Declaration, wanted: Wanted, body:
     return suggestion
 
 
-def _uses(binding: Binding, name: str) -> bool:
+def uses(binding: Binding, name: str) -> bool:
     return any(Call(value).uses(name) for value in binding.values())
 
 

@@ -3,12 +3,11 @@
 import os
 import re
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 
-from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.backends.common.compiler import CompileError, call_compiler, identity
 from codelet_test.backends.native import cache
 from codelet_test.backends.native.poplar.classes import VertexType
@@ -62,7 +61,9 @@ class Declaration:
 
 
 def declaration_of(source: Source, vertex: VertexType) -> Declaration:
-    printed = _printed_by(_probe(source, vertex), source)
+    probe = _probe(source, vertex)
+    key = cache.key_of("fields", probe, source.flags, identity(source.tools, "c++"))
+    printed = cache.contents(key, partial(_run_probe, probe, source)).decode(errors="replace")
     if obstacle := re.search(r"^obstacle (.*)", printed, re.MULTILINE):
         raise UsageError(f"{vertex.spelling} can't be run as a vertex: {obstacle[1]}", "--vertex")
     rows = sorted((line.split() for line in re.findall(r"^field (.*)", printed, re.MULTILINE)), key=lambda r: int(r[1]))
@@ -119,30 +120,25 @@ def _constructible(text: str, undefined: list[str]) -> str:
     return re.sub("|".join(patterns), lambda match: " " + "\n" * match[0].count("\n"), text, flags=re.MULTILINE)
 
 
-def _printed_by(probe: str, source: Source) -> str:
-    key = cache.key_of("fields", probe, source.flags, identity(source.tools, "c++"))
-    if not (found := cache.find(key)):
-        with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
-            text, program, printed = (Path(scratch, name) for name in ("probe.ii", "probe", "printed"))
-            text.write_bytes(os.fsencode(probe))
-            # Unoptimised, so that the bytes which a constructor leaves alone stay as they were.
-            flags = [*source.flags, "-O0", "-w", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
-            try:
-                call_compiler(source.tools, "c++", [str(text), *flags, "-o", str(program)])
-                done = subprocess.run(
-                    [*source.tools.runner, program], env=source.target.environment, stdin=subprocess.DEVNULL,
-                    capture_output=True, timeout=_SECONDS, check=True,
-                )  # fmt: skip
-            except CompileError as error:
-                raise compile_failure(source.path, error) from None
-            except (OSError, subprocess.SubprocessError) as error:
-                cause = str(error).replace(str(program), "probe")
-                if source.tools.runner:
-                    said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
-                    raise source.target.start_failure(said.replace(str(program), "probe") or cause) from None
-                raise UsageError(f"the vertex of {source.path} could not be constructed: {cause}") from None
-            if source.tools.runner and b"workers " not in done.stdout:
-                raise source.target.start_failure("it ended, and had not run the program")
-            printed.write_bytes(done.stdout)
-            found = cache.keep(key, printed, BuildInputs())
-    return Path(found.path).read_text(errors="replace")
+def _run_probe(probe: str, source: Source, printed: Path) -> None:
+    text, program = printed.with_name("probe.ii"), printed.with_name("probe")
+    text.write_bytes(os.fsencode(probe))
+    # Unoptimised, so that the bytes which a constructor leaves alone stay as they were.
+    flags = [*source.flags, "-O0", "-w", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
+    try:
+        call_compiler(source.tools, "c++", [str(text), *flags, "-o", str(program)])
+        done = subprocess.run(
+            [*source.tools.runner, program], env=source.target.environment, stdin=subprocess.DEVNULL,
+            capture_output=True, timeout=_SECONDS, check=True,
+        )  # fmt: skip
+    except CompileError as error:
+        raise compile_failure(source.path, error) from None
+    except (OSError, subprocess.SubprocessError) as error:
+        cause = str(error).replace(str(program), "probe")
+        if source.tools.runner:
+            said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
+            raise source.target.start_failure(said.replace(str(program), "probe") or cause) from None
+        raise UsageError(f"the vertex of {source.path} could not be constructed: {cause}") from None
+    if source.tools.runner and b"workers " not in done.stdout:
+        raise source.target.start_failure("it ended, and had not run the program")
+    printed.write_bytes(done.stdout)

@@ -10,7 +10,7 @@ from codelet_test.backends.native.build_spec import BuildSpec, language_of
 from codelet_test.backends.native.call import INPUT_NAMES, Call, name_pattern
 from codelet_test.backends.native.infer import inputs_in_words
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
-from codelet_test.backends.native.poplar.binding import Request, Wanted, bind, parse_request
+from codelet_test.backends.native.poplar.binding import Request, Wanted, bind, parse_request, uses
 from codelet_test.backends.native.poplar.classes import listed, type_named, vertex_classes
 from codelet_test.backends.native.poplar.fields import Declaration, declaration_of
 from codelet_test.backends.native.poplar.shim import cxx_type, vertex_shim
@@ -81,7 +81,7 @@ class _PoplarFile:
             binding = bind(request, declaration, wanted, self._source.code)
             wiring = Wiring(binding, claim)
             if arity is None:
-                claim = claims(Inferred(max(sum(map(wiring.uses, INPUT_NAMES)), 1)))[index]
+                claim = claims(Inferred(max(sum(uses(binding, name) for name in INPUT_NAMES), 1)))[index]
             yield self._vertex(request, declaration, wiring, claim, flags)
 
     def _vertex(
@@ -89,7 +89,7 @@ class _PoplarFile:
     ) -> Loaded:
         given, inputs = self._sources.given, INPUT_NAMES[: max(claim.operation.arity, 1)]
         for name in INPUT_NAMES:
-            if wiring.uses(name) != (name in inputs):
+            if uses(wiring.binding, name) != (name in inputs):
                 raise UsageError(
                     f"{claim.operation.name} has the {inputs_in_words(inputs)}, but "
                     f"{'no' if name in inputs else 'a'} field of {request.vertex} is bound to {name}; "

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -97,18 +96,17 @@ class Source:
     def is_accepted(self) -> bool:
         """Returns whether the compiler finds no error in it."""
         text = self.edited(lambda text: text)
-        key = cache.key_of("accepted", text, self.flags, identity(self.tools, "c++"))
-        if not (found := cache.find(key)):
-            with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
-                unit, errors = Path(scratch, "unit.ii"), Path(scratch, "errors")
-                unit.write_bytes(os.fsencode(text))
-                errors.touch()
-                try:
-                    call_compiler(self.tools, "c++", [str(unit), *self.flags, "-w", "-fsyntax-only"])
-                except CompileError as error:
-                    errors.write_text(str(error))
-                found = cache.keep(key, errors, BuildInputs())
-        return not Path(found.path).read_bytes()
+
+        def write_errors(errors: Path) -> None:
+            unit = errors.with_name("unit.ii")
+            unit.write_bytes(os.fsencode(text))
+            errors.touch()
+            try:
+                call_compiler(self.tools, "c++", [str(unit), *self.flags, "-w", "-fsyntax-only"])
+            except CompileError as error:
+                errors.write_text(str(error))
+
+        return not cache.contents(cache.key_of("accepted", text, self.flags, identity(self.tools, "c++")), write_errors)
 
     def _read_for_some_target(self) -> None:
         """A file that has no code for other targets is read as for an IPU."""
@@ -153,13 +151,14 @@ class Source:
     def _preprocessed(self, lines: list[str], *extra_flags: str) -> list[_Part]:
         lines = [f'#include "{FOLDER / "harness" / "probe.hpp"}"', *lines, ""]
         flags = [*self.flags, *extra_flags, "-w", "-E"]
+
+        def preprocess(target: Path) -> BuildInputs:
+            unit = target.with_name("unit")
+            unit.write_bytes(os.fsencode("\n".join(lines)))
+            return compile_object(self.tools, "c++", str(unit), target, flags)
+
         key = cache.key_of("preprocessed", lines, flags, os.getcwd(), identity(self.tools, "c++"))
-        if not (found := cache.find(key)):
-            with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
-                unit, target = Path(scratch, "unit"), Path(scratch, "expanded")
-                unit.write_bytes(os.fsencode("\n".join(lines)))
-                found = cache.keep(key, target, compile_object(self.tools, "c++", str(unit), target, flags))
-        pieces = _MARKER.split(os.fsdecode(Path(found.path).read_bytes()))[1:]
+        pieces = _MARKER.split(os.fsdecode(cache.contents(key, preprocess)))[1:]
         return [
             _Part(marker, re.sub(r"\\(.)", r"\1", path), marks.split(), text)
             for marker, path, marks, text in zip(*(pieces[start::4] for start in range(4)), strict=True)
@@ -235,13 +234,11 @@ def _about_missing(header: str) -> str:
 
 
 def _predefined(tools: Tools) -> str:
+    def write_macros(target: Path) -> None:
+        try:
+            call_compiler(tools, "c++", ["-dM", "-E", "-x", "c++", os.devnull, "-o", str(target)])
+        except CompileError as error:
+            raise compile_failure("an empty C++ file", error) from None
+
     key = cache.key_of("predefined macros", identity(tools, "c++"))
-    if not (found := cache.find(key)):
-        with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
-            target = Path(scratch, "macros")
-            try:
-                call_compiler(tools, "c++", ["-dM", "-E", "-x", "c++", os.devnull, "-o", str(target)])
-            except CompileError as error:
-                raise compile_failure("an empty C++ file", error) from None
-            found = cache.keep(key, target, BuildInputs())
-    return Path(found.path).read_text(errors="replace")
+    return cache.contents(key, write_macros).decode(errors="replace")

@@ -49,9 +49,6 @@ class Wiring:
     def fields_of(self, name: str) -> list[Field]:
         return [field for field in self.binding if self.operand_of(field) == name]
 
-    def uses(self, name: str) -> bool:
-        return any(Call(value).uses(name) for value in self.binding.values())
-
     @property
     def rank(self) -> int:
         return max((field.rank for field in self.fields_of("a")), default=0)
