@@ -1,5 +1,6 @@
 """`codelet_test.run`."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -35,3 +36,9 @@ def test_results_are_streamed():
 def test_it_works_outside_the_main_thread():
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(lambda: kinds(run(*ADD_HALF))).result() == set()
+
+
+@pytest.mark.parametrize("words", [("--vertex", "BinaryOp1D", "--operation", "add"), ("--expr", "a + b * 2")])
+def test_a_result_can_go_to_another_process(words):
+    result = next(run(*words, "--data-type", "half", "--size", 3))
+    assert pickle.loads(pickle.dumps(result)).as_dict() == result.as_dict()
