@@ -110,7 +110,10 @@ class ValueCheck:
         actual = expected.field.values_in(outputs[name])
         differing, wrong = compare(expected, actual, self.settings.strict)
         untouched = differing[:0]
-        if len(differing) and not self.subject.spec.contents:
+        spec = self.subject.spec
+        # Of two outputs in place, one is often stored again as it was, by a swap that goes wrong. That is a mismatch.
+        is_one_of_two = bool(spec.contents) and len(spec.signature.outputs) > 1
+        if len(differing) and name not in (*self._outputs_run_twice, *spec.decoded) and not is_one_of_two:
             # In place it may be right to leave a value as it is. Otherwise even a NaN that passes must be written.
             untouched = wrong if self._is_in_place(expected) else differing
             untouched = untouched[self._is_untouched(expected, self.run, untouched)]

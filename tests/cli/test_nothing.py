@@ -92,6 +92,7 @@ def test_a_baseline_that_matches_no_test_is_noted(tmp_path):
 @pytest.mark.parametrize(
     "words, note",
     [
+        ("accuracy --vertex UnaryOp1D ContinuousReduce --operation negate add --data-type half", "left out ADD"),
         ("accuracy --vertex UnaryOp1D --operation negate add --data-type half", "--operation add was left out"),
         ("--vertex UnaryOp1D BinaryOp1D --operation add --data-type half", "--vertex UnaryOp1D was left out"),
         ("--vertex UnaryOp1D --operation sin --data-type half int", "--data-type int was left out"),
