@@ -6,10 +6,10 @@ from functools import partial
 from codelet_test.engine.helpers import reference_outputs
 from codelet_test.engine.judge import judge
 from codelet_test.errors import attributed_to
-from codelet_test.inputs.fold_source import FoldRows
 from codelet_test.inputs.stream_source import StreamSource
 from codelet_test.ipu.sizing import RowSizing
 from codelet_test.model.case import Case
+from codelet_test.model.data import DataSource
 from codelet_test.model.kernel import Mode
 from codelet_test.model.reference import Reference
 from codelet_test.model.result import Result
@@ -29,12 +29,20 @@ def subject_of(loaded: Loaded) -> Subject:
         spec=spec,
         kernel=loaded.kernel,
         reference=_reference(loaded),
-        data=FoldRows() if spec.operation.is_fold else StreamSource(),
+        data=_data_source(loaded),
         sizing=RowSizing(loaded.naming.name, spec.signature, loaded.column_multiple),
         naming=loaded.naming,
         helpers=loaded.helpers,
         estimate=loaded.estimate,
     )
+
+
+def _data_source(loaded: Loaded) -> DataSource:
+    if not loaded.spec.operation.is_fold:
+        return StreamSource()
+    from codelet_test.inputs.fold_source import FoldRows  # Most runs are spared its imports.
+
+    return FoldRows()
 
 
 def _reference(loaded: Loaded) -> Reference:

@@ -6,7 +6,6 @@ from importlib import import_module
 
 from codelet_test.errors import UsageError
 from codelet_test.report.baseline import Baseline
-from codelet_test.report.files import check_writable
 from codelet_test.report.summary import FileReport
 from codelet_test.resolve.request import Request
 from codelet_test.session.run import Run
@@ -46,6 +45,8 @@ def reports_of(runs: Sequence[Run]) -> dict[FileReport, list[Run]]:
 
 def check_report_path(path: str, flag: str, readers: Sequence[Request]) -> None:
     """Refuses a path that can't be written, or that one of these requests reads."""
+    from codelet_test.report.files import check_writable  # Most runs are spared its imports.
+
     check_writable(path, flag)
     inputs = [each for request in readers for each in (*request.options_files, *request.source_files)]
     if flag != "--save-baseline":

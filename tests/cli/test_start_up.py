@@ -16,7 +16,7 @@ OURS = """
     session.measuring session.tensors report.html_report report.junit report.markdown report.for_pytest
     reference.by_function reference.complexes reference.converted reference.expression reference.fold
 """
-LIBRARIES = "scipy gmpy2 ml_dtypes rich tabulate distributed multiprocessing subprocess pytest"
+LIBRARIES = "scipy gmpy2 ml_dtypes rich tabulate distributed multiprocessing subprocess tempfile pytest"
 
 
 def test_a_first_command_loads_nothing_that_only_other_commands_need():

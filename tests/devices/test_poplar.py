@@ -8,7 +8,10 @@ from helpers import EXAMPLES, cli, kinds, messages, refusal, report
 
 from codelet_test import run
 
-pytestmark = pytest.mark.skipif(not any(map(shutil.which, ("c++", "g++", "clang++"))), reason="needs a C++ compiler")
+pytestmark = [
+    pytest.mark.skipif(not any(map(shutil.which, ("c++", "g++", "clang++"))), reason="needs a C++ compiler"),
+    pytest.mark.xdist_group("poplar"),  # On one worker, the tests share their compilations.
+]
 
 CORRECT = ("--codelet", EXAMPLES / "vertices.cpp")
 FAULTY = ("--codelet", EXAMPLES / "faulty_vertices.cpp")
