@@ -39,7 +39,7 @@ def nowhere(*_: Array) -> bool:
     return False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Exactly:
     """A function of floats whose result float64 holds exactly. It is compared bit for bit."""
 
@@ -63,7 +63,7 @@ class Exactly:
     takes_format: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rounded(Exactly):
     """A function of floats that must be correctly rounded, and that float64 rounds correctly itself."""
 
@@ -72,7 +72,7 @@ class Rounded(Exactly):
     is_exact: Function
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Within(Exactly):
     """A function of floats that may be off by a limit."""
 
@@ -91,7 +91,7 @@ class Within(Exactly):
     cancels: Function | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class InRange:
     """A function of integers or truth values whose result always fits their type."""
 
@@ -102,7 +102,7 @@ class InRange:
     needs_sign: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Wrapping(InRange):
     """A function of integers that can overflow."""
 

@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from codelet_test.model.result import Result
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.text import decimals
 from codelet_test.report import failure
 from codelet_test.report.console import Console, table
-from codelet_test.report.profile import LineProfile, tile_table
 from codelet_test.report.summary import ALL_PASSED, STATUSES, RunSummary, SessionSummary
+
+if TYPE_CHECKING:
+    from codelet_test.report.profile import LineProfile
 
 
 class TextReport(Protocol):
@@ -27,7 +29,7 @@ class Terminal:
     quiet: bool = False
     shows_cycles: bool = False
     shows_tiles: bool = False
-    _profiles: dict[Subject, LineProfile] = field(default_factory=dict)
+    _profiles: dict[Subject, "LineProfile"] = field(default_factory=dict)
 
     def add(self, results: Sequence[Result]) -> None:
         lines = []
@@ -39,10 +41,14 @@ class Terminal:
                 lines += _buffer_lines(result)
             lines += metrics.trace
             if metrics.profile:
+                from codelet_test.report.profile import LineProfile  # Most runs are spared its imports.
+
                 self._profiles.setdefault(subject, LineProfile(subject)).add(metrics.profile)
         if not results[0].settings.check_values and not self.quiet:
             lines.append("Result not checked for correctness")
         if self.shows_tiles:
+            from codelet_test.report.profile import tile_table  # Likewise.
+
             lines += ["", tile_table(results), ""]
         self.console.write(lines)
 

@@ -13,7 +13,7 @@ print(*sys.modules, file=sys.stderr)
 OURS = """
     api popops accuracy tensor backends.native backends.ipu_asm backends.tile.isolated expr.parse cli.completion
     executors.cluster executors.remote executors.worker resolve.tensor session.listing
-    session.measuring session.tensors report.html_report report.junit report.markdown report.for_pytest
+    session.measuring session.tensors report.html_report report.junit report.markdown report.profile report.for_pytest
     reference.by_function reference.complexes reference.converted reference.expression reference.fold
 """
 LIBRARIES = "scipy gmpy2 ml_dtypes rich tabulate distributed multiprocessing subprocess tempfile pytest"
