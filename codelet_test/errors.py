@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
+
+# Characters shown on each side of the place of an error.
+_SHOWN = 50
 
 
 class UsageError(Exception):
@@ -11,6 +15,39 @@ class UsageError(Exception):
         super().__init__(message)
         # The word or flag at fault, by which the command finds the options file and line that held it.
         self.source_word = source_word
+
+
+class Span(NamedTuple):
+    """A part of a flag's value, at which an error can point. `title` is what messages call the whole, if not `flag`."""
+
+    flag: str
+    whole: str
+    start: int
+    stop: int
+    title: str = ""
+
+    @staticmethod
+    def of(flag: str, text: str, title: str = "") -> "Span":
+        whole = " ".join(text.removeprefix("\ufeff").split())
+        return Span(flag, whole, 0, len(whole), title)
+
+    @property
+    def text(self) -> str:
+        return self.whole[self.start : self.stop]
+
+    def part(self, start: int, stop: int) -> "Span":
+        """Returns the part between two positions in `text`, without the spaces around it."""
+        text = self.text[start:stop]
+        first = self.start + start + len(text) - len(text.lstrip())
+        return self._replace(start=first, stop=first + len(text.strip()))
+
+    def error(self, cause: str) -> UsageError:
+        first, last = max(self.start - _SHOWN, 0), self.start + _SHOWN
+        before = ("..." if first else "") + self.whole[first : self.start]
+        line = before + self.whole[self.start : last] + ("..." if last < len(self.whole) else "")
+        line = "".join(character if character.isprintable() else "?" for character in line)
+        carets = " " * len(before) + "^" * max(min(self.stop, last) - self.start, 1)
+        return UsageError(f"in {self.title or self.flag}, {cause}\n  {line}\n  {carets}", self.flag)
 
 
 def out_of_memory(error: BaseException) -> str:

@@ -66,7 +66,8 @@ C_AND_CXX = Backend(
     pattern=r"\.(c|cpp|cc|cxx|c\+\+|hpp|hh|hxx|ipp|tpp|h|inc|inl|a|o|so(\.[0-9]+)*)$",
     loader="codelet_test.backends.native.load:load",
     flags=(
-        "--call", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--ignore-races",
+        "--call", "--signature", "--expr", "--reference",
+        "--include", "--link", "--cflags", "--setup", "--ignore-races",
         "--reference-call", "--cc", "--cxx", "--runner", "--operand", "--encode", "--decode", "--lanes", "--alias",
         "--alias-only",
     ),
@@ -86,7 +87,8 @@ BACKENDS = (
         pattern=r"\.s$",
         loader="codelet_test.backends.ipu_asm.load:load",
         flags=(
-            "--call", "--expr", "--reference", "--link", "--cflags", "--cc", "--workers", "--allow-misaligned",
+            "--call", "--signature", "--expr", "--reference",
+        "--link", "--cflags", "--cc", "--workers", "--allow-misaligned",
             "--separate-operands", "--trace", "--alias", "--alias-only", "--reference-call", "--operand", "--encode",
             "--decode", "--include", "--setup", "--cxx", "--runner",
         ),

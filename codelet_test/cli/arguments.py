@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -133,6 +134,14 @@ class Arguments:
                 if _is_repeated(flag, words):
                     self.repeats[flag.flag] = _repeat_note(flag, words)
                 words = words[-1:]
+            elif flag.holds == "by name":
+                # Each name, and none, takes one value.
+                by_name: dict[str, list[Word]] = {}
+                for word in words:
+                    by_name.setdefault(word.text.rpartition("=")[0].strip(), []).append(word)
+                for alike in filter(partial(_is_repeated, flag), by_name.values()):
+                    self.repeats[flag.flag] = _repeat_note(flag, alike)
+                words = [alike[-1] for alike in by_name.values()]
             self._origins |= {word.text: word.origin for word in words} | {flag.flag: words[0].origin}
             arguments += [f"{flag.flag}={word.text}" for word in words]
         return arguments

@@ -32,7 +32,7 @@ class Flag(click.Option):
         tools: str = "",
         shortest: str = "",
         release: int = 1,
-        holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes", "braces"] = "text",
+        holds: Literal["text", "paths", "paths or names", "compiler flags", "sizes", "braces", "by name"] = "text",
     ) -> None:
         self.field = field_of(name)
         super().__init__([name, self.field], help=help, metavar=metavar, multiple=many)

@@ -21,7 +21,8 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise ValueError(f"is not a regular expression: {error}") from None
 
 
-def _domain(text: str) -> tuple[int | float, int | float]:
+def _domain(text: str) -> tuple[str, tuple[int | float, int | float]]:
+    name, _, text = text.rpartition("=")
     try:
         low, high = map(read_number, text.split(":"))
     except (ValueError, OverflowError):
@@ -30,7 +31,7 @@ def _domain(text: str) -> tuple[int | float, int | float]:
         raise ValueError("is not LOW:HIGH, two decimal or hex numbers such as -1:1 or 0x1p-8:inf")
     if low > high:
         raise ValueError(f"runs backwards: write {':'.join(reversed(text.split(':')))}")
-    return low, high
+    return name.strip(), (low, high)
 
 
 def _types(text: str) -> tuple[Format, ...]:
@@ -94,7 +95,8 @@ SELECTING = [
          many=True, bare="true"),
 ]
 SIZES = [
-    Flag("--size", "SIZE", "N, [a,b,c], RxC or A..B; each is a test. Default: [25,12,21], or a sweep for --codelet.",
+    Flag("--size", "SIZE", "N, [a,b,c], RxC, A..B or m=3,k=5..9; each is a test. Default: [25,12,21], or a sweep "
+         "for --codelet.",
          many=True, tools="UBC", holds="sizes"),
     Flag("--size2", "SIZE", "The length of B for VectorInner and VectorOuter; one for each --size.",
          many=True, tools="B", holds="sizes"),
@@ -134,6 +136,8 @@ OWN_CODELETS = [
     Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp, .so or .S), not the built-in ones.",
          many=True, holds="paths"),
     Flag("--call", "CALL", "How a kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'."),
+    Flag("--signature", "OPERANDS", "Its operands' types and shapes: 'x: float[n], y: float[n] -> s: float'.",
+         release=2),
     Flag("--lanes", "N", "In 'out[i] = f(a[i])', pass vectors of N lanes in registers.",
          partial(_power_of_two, most=MAX_LANES)),
     Flag("--expr", "EXPRESSION", "What it must compute, such as 'a / (1 + exp(-a))'. Alone: the fused codelet."),
@@ -164,8 +168,10 @@ CONTRACT = [
     Flag("--max-size", "N", "It takes at most N elements.", whole(1, MAX_ELEMENTS), release=2),
     switch("--separate-operands", "An assembly vertex needs its operands in separate memory elements.", release=2),
     Flag("--size-multiple", "N", "It needs a multiple of N elements.", whole(1, 2**20)),
+    Flag("--require", "RULE", "It needs sizes that meet this: 'k % 4 == 0'.", many=True, release=2),
     Flag("--allow-overread", "BYTES", "It may read this far past the end of an operand.", whole(0, 2**16)),
-    Flag("--domain", "LOW:HIGH", "It takes inputs in this range only, both ends included.", _domain),
+    Flag("--domain", "LOW:HIGH", "It takes inputs in this range only, both ends included. x=LOW:HIGH is for one input.",
+         _domain, many=True, holds="by name"),
     switch("--finite-only", "It takes no infinity or NaN."),
     switch("--flush-subnormals", "It may treat a subnormal input or result as zero."),
     switch("--no-signed-zeros", "A result of zero may have either sign."),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from codelet_test.diagnosis.findings import Diagnosis, Pattern, Placement, Reruns, SuggestedFlags, survey_in
 from codelet_test.diagnosis.placement import alias_patterns, alignment_patterns, lane_patterns, size_patterns
 from codelet_test.diagnosis.probe import LARGE, Probe
+from codelet_test.diagnosis.shapes import dimension_patterns
 from codelet_test.diagnosis.shrink import failing_alone, first_failing_power, reruns_of, shrink
 from codelet_test.diagnosis.suggested_flags import (
     flags_text,
@@ -17,6 +18,7 @@ from codelet_test.diagnosis.values import kind_patterns, trigger_of, value_patte
 from codelet_test.model.result import Result
 
 _MOST_FURTHER_FLAGS = 2
+_WHEN = "fails when "
 
 
 def rerun(failures: Sequence[Result], kind: str) -> Diagnosis:
@@ -59,7 +61,8 @@ def _shrunk_worst(worst: Result, smallest: Result) -> Result | None:
     """Returns None if no value is as bad when the test runs alone."""
     probe, survey = Probe(worst, "mismatch"), survey_in(worst)
     assert survey
-    probe.least_rank = survey.rank
+    # A sum's error grows with its size, so there the worst is the smallest test of the worst grade.
+    probe.least_rank = (survey.grade, 0) if probe.spec.signature.is_shaped else survey.rank
     if probe.fault_in(smallest):
         return smallest
     if not probe.alone(worst.case):
@@ -87,6 +90,10 @@ def _findings(smallest: Result, worst: Result, probe: Probe) -> tuple[list[str],
     if refuted and not suggestions:
         suggestions = [each for each in _completed(*refuted[-1], probe) if not only_removes_a_trigger(each, survey)]
     texts = [each.text for each in patterns if not each.covers or all(map(each.covers, probe.failed))]
+    conditions = [text for text in texts if text.startswith(_WHEN)]
+    if len(conditions) > 1:  # Those of several dimensions hold together.
+        together = _WHEN + " and ".join(text.removeprefix(_WHEN) for text in conditions)
+        texts = [together, *(text for text in texts if text not in conditions)]
     return texts + sibling_patterns(smallest, worst, probe), suggestions
 
 
@@ -94,6 +101,9 @@ def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:
     of_values = _data_patterns(smallest, probe)
     if probe.spec.signature.lanes:  # Such a function knows of no size or address.
         patterns = list(lane_patterns(smallest, probe) if probe.kind == "mismatch" else ())
+    elif probe.spec.signature.is_shaped:
+        # Where a kind of data sets it off, the sizes show only where its special values happen to lie.
+        patterns = [*(() if of_values else dimension_patterns(smallest, probe)), *alignment_patterns(smallest, probe)]
     elif of_values and probe.kind != "mismatch" and probe.trigger is None:
         # Without one value to carry along, a size would show only where the values happen to lie.
         patterns = []
@@ -126,7 +136,8 @@ def _completed(flags: SuggestedFlags, rest: Result, probe: Probe) -> list[Sugges
         ]
         if not guesses:
             break
-        flags = flags | guesses[-1]
+        rules = (*flags.get("require", ()), *guesses[-1].get("require", ()))
+        flags = flags | guesses[-1] | ({"require": rules} if rules else {})
         if not (still := still_fails_with(flags, probe)):
             return [flags]
         rest = still

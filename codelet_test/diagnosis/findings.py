@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from codelet_test.model.case import Case
 from codelet_test.model.fault import Survey
 from codelet_test.model.result import Result
-from codelet_test.model.signature import Signature
+from codelet_test.model.signature import DimValues, Signature
 
 # Values by the name of a field of `Contract` or of `Tolerance`.
 SuggestedFlags = dict[str, Any]
@@ -41,14 +41,17 @@ class Placement(NamedTuple):
     # The bits of all operands' offsets.
     align: int
     is_uneven: bool
+    # Under a --signature, the value of each dimension and stride.
+    dims: DimValues
 
     @staticmethod
     def of(result: Result) -> "Placement":
         case = result.case
+        dims = case.dims if result.subject.spec.signature.is_shaped else ()
         if not case.offsets:
-            return Placement(case.elements, case.align, bool(case.align_only))
+            return Placement(case.elements, case.align, bool(case.align_only), dims)
         offsets = set(offsets_of(result.subject.spec.signature, case).values())
-        return Placement(case.elements, reduce(or_, offsets), len(offsets) > 1)
+        return Placement(case.elements, reduce(or_, offsets), len(offsets) > 1, dims)
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,11 @@ class Probe:
     def _moved(self, case: Case, position: int | None, at_end: bool = False) -> Case:
         data, failed = self.subject.data, self._failed_case
         is_short_mismatch = self.kind == "mismatch" and case.elements <= SMALL_SIZES
-        if is_short_mismatch and not self.landmarks and not data.kind_of(self.spec, failed):
+        if (
+            is_short_mismatch
+            and not (self.landmarks or self.spec.signature.is_shaped)
+            and not data.kind_of(self.spec, failed)
+        ):
             # Ordinary data gave the wrong value, and no one place in it. So a short test gets all its retries.
             return case._replace(data_start=None)
         return data.moved(self.spec, case, self.settings.seed, failed, position, at_end)

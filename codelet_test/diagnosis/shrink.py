@@ -6,6 +6,7 @@ from functools import lru_cache
 from codelet_test.diagnosis.findings import Reruns, offsets_of
 from codelet_test.diagnosis.placement import its_vector, with_offsets
 from codelet_test.diagnosis.probe import LARGE, Probe
+from codelet_test.diagnosis.shapes import shrink_dimensions
 from codelet_test.engine.running import results_of
 from codelet_test.model.case import Case, Size
 from codelet_test.model.limits import MAX_ELEMENTS, SMALL_SIZES
@@ -25,6 +26,8 @@ def shrink(failure: Result, probe: Probe) -> Result:
     if failure.case.calls > 1:
         failure = probe.alone(failure.case._replace(calls=1)) or failure
     best = its_vector(failure, probe) if probe.spec.signature.lanes else _simplest_alignment(failure, probe)
+    if probe.spec.signature.is_shaped:
+        return _fewest_calls(_simplest_alignment(shrink_dimensions(best, probe), probe), probe)
     small = _smallest(best, probe)
     if not small and best.case.elements > SMALL_SIZES and len(best.case.size.rows) == 1:
         best = _bisected(best, probe)

@@ -1,5 +1,7 @@
 """Tries flags of the contract, or another --operation, before a report names them. None may only bury a bug."""
 
+import re
+import shlex
 from dataclasses import fields, replace
 from itertools import chain
 
@@ -33,6 +35,8 @@ def flags_text(flags: SuggestedFlags) -> str:
         flag = f"--{name.replace('_', '-')}"
         if name == "domain":
             words.append(f"{flag}={value[0]!r}:{value[1]!r}")
+        elif name == "require":
+            words.append(shlex.join([flag, *(re.sub(r"([%>]|==)", r" \1 ", rule.text) for rule in value)]))
         else:
             words.append(flag if value is True else f"{flag} {value}")
     return " ".join(words)
@@ -41,6 +45,8 @@ def flags_text(flags: SuggestedFlags) -> str:
 def spec_with_flags(spec: Spec, flags: SuggestedFlags) -> Spec:
     tolerance = {name: value for name, value in flags.items() if name in _TOLERANCE_FLAGS}
     contract = {name: value for name, value in flags.items() if name not in tolerance}
+    if "require" in contract:
+        contract["require"] += spec.contract.require
     return spec.with_contract(replace(spec.contract, **contract), replace(spec.tolerance, **tolerance))
 
 

@@ -1,6 +1,6 @@
 """Words wrong and unwritten values as faults. Text is made only for the tests that fail.
 
-A spec with `contents` has a wording of its own, since there a value may depend on all inputs of its block.
+A blockwise spec has a wording of its own, since there a value may depend on all inputs of its block.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -73,7 +73,7 @@ def mismatch_message(lines: Sequence[str], count: int, remarks: Sequence[str] = 
 
 def unwritten_fault(case: Case, places: Places, count: int) -> Fault:
     runs = runs_by_row(case, places.operand, places.positions)
-    labels = [elements_label(places.operand, *run) for run in runs[:MOST_LINES]]
+    labels = [elements_label(places.operand, *run, case) for run in runs[:MOST_LINES]]
     if len(runs) > MOST_LINES:
         labels.append("...")
     message = f"nothing was written to {', '.join(labels)}\nFailed: {count} value(s) left unwritten"
@@ -94,7 +94,7 @@ class ValueFaults:
     def __iter__(self) -> Iterator[tuple[int, Fault]]:
         spec, cases = self.subject.spec, self.layout.cases
         for test, places in self.found.unwritten.items():
-            if spec.contents:
+            if spec.is_blockwise or places[0].field.path:
                 yield test, _unwritten_fields(spec, cases[test], places)
             else:
                 yield from ((test, unwritten_fault(cases[test], each, len(each.positions))) for each in places)
@@ -103,7 +103,7 @@ class ValueFaults:
         worded: dict[int, list[Worded]] = {}
         for _, of_one_output in groupby(self.found.mismatches, lambda mismatch: id(mismatch.expected)):
             for each in self._worded(list(of_one_output)):
-                if spec.contents:
+                if spec.is_blockwise:
                     worded.setdefault(each.mismatch.test, []).append(each)
                 else:
                     yield each.mismatch.test, self._mismatch(each)
@@ -131,10 +131,10 @@ class ValueFaults:
         """Its `element` is the worst value's index among the wrong ones, and it has no line yet."""
         subject, expected, count = self.subject, mismatch.expected, len(mismatch.at)
         spec, case = subject.spec, self.layout.cases[mismatch.test]
-        inputs = () if spec.contents else expected.inputs_at(mismatch.at)
+        inputs = () if spec.is_blockwise else expected.inputs_at(mismatch.at)
         if (grade := subject.data.grade(spec, case)) is not None:
             gross = np.full(count, grade.value)
-        elif spec.contents:
+        elif spec.is_blockwise:
             gross = _block_grades(spec, case, mismatch.places, self._shown_inputs(mismatch.test))
         else:
             gross = gross_grades(count, inputs)
@@ -145,13 +145,16 @@ class ValueFaults:
     def _line(self, mismatch: Mismatch, index: int, explanation: Explanation) -> str:
         spec, places, (call, notes) = self.subject.spec, mismatch.places, explanation
         position, operand = int(places.positions[index]), places.operand
-        if spec.contents:
+        if spec.is_blockwise:
             return value_line(*_label_and_inputs(spec, places, position, self._shown_inputs(mismatch.test)), notes)
-        row, column = locate(self.layout.cases[mismatch.test].at_full_length, operand, position)
+        case, (item, index) = self.layout.cases[mismatch.test].at_full_length, divmod(position, places.field.length)
+        row, column = locate(case, operand, item)
         writers = self.writers.get(mismatch.test) if spec.is_elementwise else None
         if writers and (worker := writers(operand.name, row, column * operand.format.size)) is not None:
             notes = [*notes, f"worker {worker}"]
-        return value_line(elements_label(operand, row, column, column), call, notes)
+        is_one_value = spec.signature.is_shaped and not operand.axes
+        label = operand.name if is_one_value else elements_label(operand, row, column, column, case)
+        return value_line(label + places.field.label(index), call, notes)
 
     def _mismatch(self, worded: Worded) -> Fault:
         mismatch, remarks = worded.mismatch, []

@@ -20,7 +20,7 @@ from codelet_test.printable import printable
 
 
 def faults_of(spec: Spec, case: Case, events: Sequence[Event], who: str = "the kernel") -> list[Fault]:
-    signature = spec.signature
+    signature = spec.in_memory.signature
     by_kind: dict[str, list[Event]] = {}
     for event in dict.fromkeys(events):
         by_kind.setdefault(event.kind, []).append(event)
@@ -70,12 +70,16 @@ def _headline(signature: Signature, case: Case, event: Event, who: str) -> str:
     if event.operand is None:
         return f"{who} {event.text}"
     size, length = _dimensions(signature, case, event)
-    place = elements_label(signature[event.operand], event.row, event.start // size, ceil_div(event.stop, size))
+    place = elements_label(signature[event.operand], event.row, event.start // size, ceil_div(event.stop, size), case)
     row = f"{row_label(signature[event.operand], event.row)}, which has {length} element(s)"
+    if signature[event.operand].strides:
+        row = event.operand
     if event.start < 0:
         reach = f"up to {-event.start} byte(s) before the start of {row}"
     elif event.stop > length * size:
         reach = f"up to {event.stop - length * size} byte(s) past the end of {row}"
+    elif signature[event.operand].strides:
+        reach = f"which reaches into a gap that a stride of {event.operand} leaves"
     else:
         reach = "which is an input"
     is_unchanged = event.damage and all(old == new for _, old, new in event.damage)
@@ -95,6 +99,8 @@ def _damage_line(signature: Signature, case: Case, event: Event, position: int, 
         where = f"overwrite in initial padding, at offset {position + offset if -position <= offset else position}"
     elif position >= length * size:
         where = f"overwrite past the end of row {event.row}, at offset {position - length * size}"
+    elif event.kind == "overwrite" and signature[event.operand or ""].strides:
+        where = f"overwrite in a gap, at offset {position}"
     else:
         where = f"{event.kind} in row {event.row}, at offset {position}"
     line = f"{where}: expected:{old} (0x{old:x});  actual:{new} (0x{new:x})"
@@ -103,7 +109,7 @@ def _damage_line(signature: Signature, case: Case, event: Event, position: int, 
 
 def _map(signature: Signature, case: Case, events: list[Event]) -> MemoryMap | None:
     first = events[0]
-    if first.operand is None:
+    if first.operand is None or signature[first.operand].strides:
         return None
     size, length = _dimensions(signature, case, first)
     same_row = [event for event in events if (event.operand, event.row) == (first.operand, first.row)]

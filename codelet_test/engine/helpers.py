@@ -11,7 +11,7 @@ from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.fault import Fault
 from codelet_test.model.reference import HelperRun
 from codelet_test.model.settings import Settings
-from codelet_test.model.signature import VALUES
+from codelet_test.model.signature import VALUES, Operand
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import HelperKernel
 
@@ -92,13 +92,33 @@ def decode(
     helpers: Sequence[HelperKernel], spec: Spec, layout: Layout, arrays: Arrays, settings: Settings
 ) -> HelperRun:
     """Returns the outputs that are compared. `arrays` holds all of the kernel's operands after a call."""
+    return _decoded(spec.values.outputs, helpers, spec, layout, arrays, settings)
+
+
+def decoded_inputs(
+    helpers: Sequence[HelperKernel], spec: Spec, layout: Layout, inputs: Arrays, settings: Settings
+) -> HelperRun:
+    """Returns the numbers that those of the kernel's inputs stand for which have a decode call."""
+    return _decoded(
+        [each for each in spec.values.inputs if each.name in spec.decoded], helpers, spec, layout, inputs, settings
+    )
+
+
+def _decoded(
+    operands: Sequence[Operand],
+    helpers: Sequence[HelperKernel],
+    spec: Spec,
+    layout: Layout,
+    arrays: Arrays,
+    settings: Settings,
+) -> HelperRun:
     values, failures = {}, HelperFailures()
-    for output in spec.values.outputs:
-        decoders = (each for each in helpers if each.role == "decode" and output.name in each.signature)
-        if output.name in spec.decoded:
-            values[output.name] = failures.kept(run_helper(next(decoders), spec, layout, arrays, settings))[VALUES]
+    for name in (operand.name for operand in operands):
+        decoders = (each for each in helpers if each.role == "decode" and name in each.signature)
+        if name in spec.decoded:
+            values[name] = failures.kept(run_helper(next(decoders), spec, layout, arrays, settings))[VALUES]
         else:
-            values[output.name] = arrays[output.name]
+            values[name] = arrays[name]
     return HelperRun(values, failures.faults, frozenset(failures.unjudged))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from codelet_test.engine.gaps import run_with_gaps
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.kernel import Job, Kernel, Mode, Observation
 from codelet_test.model.settings import Settings
@@ -54,9 +55,15 @@ def observe(
         else:
             lengths = layout.lengths(output)
             may_be_view = mode == "values" or lengths.sum() > _MOST_STORED
-            initial[output.name] = _sentinels(output.format, lengths, avoid.get(output.name), swapped, may_be_view)
+            takes_second = (lengths >> 1 & 1) == 1
+            if spec.signature.is_shaped:  # A NaN shows a product with 0 of what the output held, so most tests get it.
+                takes_second = np.array([(case.data_start or 0) % 5 == 3 for case in layout.cases])
+            avoided = avoid.get(output.name)
+            initial[output.name] = _sentinels(
+                output.format, lengths, takes_second != swapped, avoided, swapped, may_be_view
+            )
     job = Job(spec, layout, {**inputs, **initial}, settings, mode, skip, borrows_outputs=mode == "values")
-    return Run(kernel.run(job), initial, inputs)
+    return Run(run_with_gaps(kernel, job) if spec.signature.strides else kernel.run(job), initial, inputs)
 
 
 def _as_output(values: Array, output: Operand, layout: Layout) -> Array:
@@ -66,12 +73,13 @@ def _as_output(values: Array, output: Operand, layout: Layout) -> Array:
     return values.view(output.format.dtype)
 
 
-def _sentinels(fmt: Format, lengths: Array, avoided: Array | None, swapped: bool, may_be_view: bool) -> Array:
+def _sentinels(
+    fmt: Format, lengths: Array, takes_second: Array, avoided: Array | None, swapped: bool, may_be_view: bool
+) -> Array:
     """Returns one of two patterns for each test, so that an element which is left untouched can't pass.
 
     For floats one is a NaN and one is finite, since a kernel that reads its output may ignore either.
     """
-    takes_second = (lengths >> 1 & 1) != swapped
     if fmt.kind == "struct":
         return np.repeat(np.where(takes_second, 0x5A, 0xA5).astype(np.uint8), lengths * fmt.size).view(fmt.dtype)
     part = fmt.part

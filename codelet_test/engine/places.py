@@ -1,6 +1,7 @@
 """Numbers inside the items of an operand: which test has them, and what a report calls them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from codelet_test.engine.observe import Run
 from codelet_test.model.case import Case, Layout
-from codelet_test.model.fault import MemoryMap
+from codelet_test.model.fault import Grid, MemoryMap
+from codelet_test.model.limits import ceil_div
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Array
 from codelet_test.numerics.parts import parts_of
@@ -17,6 +19,8 @@ from codelet_test.numerics.structs import Field, fields_of
 from codelet_test.numerics.ulp import identical
 
 MOST_MARKS = 64
+# The most rows and columns of cells in the map of a matrix.
+_GRID_CELLS = (16, 64)
 
 
 class Places(NamedTuple):
@@ -69,9 +73,28 @@ def row_label(operand: Operand, row: int) -> str:
     return f"{operand.name}[{row}]" if operand.is_ragged else operand.name
 
 
-def elements_label(operand: Operand, row: int, start: int, stop: int) -> str:
+def elements_label(operand: Operand, row: int, start: int, stop: int, case: Case | None = None) -> str:
     """Returns `out[5]`, `out[5..7]` with both ends included, or `out[2][5]` for a row of a 2D operand."""
-    return f"{row_label(operand, row)}[{start if stop - start <= 1 else f'{start}..{stop - 1}'}]"
+    if not (case and operand.is_shaped):
+        return f"{row_label(operand, row)}[{start if stop - start <= 1 else f'{start}..{stop - 1}'}]"
+    steps = (operand if operand.is_in_memory else replace(operand, strides=())).steps(case.dims)
+    # What lies just past the last row is more likely a part of it than the start of another.
+    ends = operand.shape(case.dims)[:-1] if stop - start < steps[0] else ()
+    first, last = (_indices(steps, ends, item) for item in (start, max(stop - 1, start)))
+    if first[:-1] == last[:-1] and first != last and steps[-1] == 1:
+        return f"{operand.name}{''.join(first[:-1])}{first[-1][:-1]}..{last[-1][1:]}"
+    return " to ".join(dict.fromkeys(operand.name + "".join(each) for each in (first, last)))
+
+
+def _indices(steps: Sequence[int], ends: Sequence[int], item: int) -> list[str]:
+    """Returns an item's indices in brackets. One in a gap of the last axis is so many past the one before it."""
+    indices = []
+    for axis, step in enumerate(steps):
+        index = item // step if axis == len(steps) - 1 else max(item // step, 0)
+        index = min(index, max(ends[axis] - 1, 0)) if axis < len(ends) else index
+        indices.append(f"[{index}]")
+        item -= index * step
+    return [*indices[:-1], f"{indices[-1]} + {item}"] if item else indices
 
 
 def locate(case: Case, operand: Operand, item: int) -> tuple[int, int]:
@@ -92,6 +115,10 @@ def runs_in(positions: Array) -> list[tuple[int, int]]:
 
 def runs_by_row(case: Case, operand: Operand, items: Array) -> list[tuple[int, int, int]]:
     """Returns the first runs of a test's neighbouring items, each as row, start and stop."""
+    if operand.is_shaped:  # A run ends with its row.
+        length = operand.shape(case.dims)[-1] + 1
+        spaced = runs_in(items + items // (length - 1))
+        return [(0, start - start // length, stop - start // length) for start, stop in spaced]
     if not operand.is_ragged:
         return [(0, *run) for run in runs_in(items)]
     row_starts = np.array([0, *accumulate(case.rows_of(operand))])
@@ -104,13 +131,32 @@ def runs_by_row(case: Case, operand: Operand, items: Array) -> list[tuple[int, i
     return [(row, start - int(spaced_starts[row]), stop - int(spaced_starts[row])) for row, (start, stop) in pairs]
 
 
-def memory_map(case: Case, places: Sequence[Places]) -> MemoryMap:
+def memory_map(case: Case, places: Sequence[Places]) -> MemoryMap | Grid | None:
     """Returns the map of the first row in which the first of these lies. They are of one test."""
     operand = places[0].operand
     items = places[0].items
     if len(places) > 1 or places[0].field.length > 1:
         items = np.unique(np.concatenate([each.items for each in places if each.operand == operand]))
+    if operand.is_shaped and operand.axes[1:]:
+        return _grid(case, operand, items) if case.rows_of(operand)[0] > 1 else None
+    if case.size.names and not operand.axes:
+        return None
     runs = runs_by_row(case, operand, items)
     row = runs[0][0]
     marks = tuple((start, stop) for each, start, stop in runs if each == row)
     return MemoryMap(row_label(operand, row), case.rows_of(operand)[row], marks)
+
+
+def _grid(case: Case, operand: Operand, items: Array) -> Grid:
+    """Returns the map of the last two axes, in the matrix that has the first of these items."""
+    *outer, rows, columns = operand.shape(case.dims)
+    matrix = int(items[0]) // (rows * columns)
+    own = items[items // (rows * columns) == matrix] % (rows * columns)
+    height, width = ceil_div(rows, _GRID_CELLS[0]), ceil_div(columns, _GRID_CELLS[1])
+    sizes = np.outer(np.bincount(np.arange(rows) // height), np.bincount(np.arange(columns) // width))
+    cells = own // columns // height * sizes.shape[1] + own % columns // width
+    counts = np.bincount(cells, minlength=sizes.size).reshape(sizes.shape)
+    symbols = np.where(counts == 0, ord("o"), np.where(counts < sizes, ord("x"), ord("X"))).astype(np.uint8)
+    label = operand.name + "".join(f"[{index}]" for index in (np.unravel_index(matrix, outer) if outer else ()))
+    names = operand.axes[-2].dim.name, operand.axes[-1].dim.name
+    return Grid(label, names, (rows, columns), (height, width), tuple(line.tobytes().decode() for line in symbols))

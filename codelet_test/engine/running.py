@@ -25,12 +25,19 @@ _GROUP_BYTES = 2**21
 def subject_of(loaded: Loaded) -> Subject:
     """Returns it with the reference, the data source and the sizing that suit its spec."""
     spec = loaded.spec
+    if spec.signature.is_shaped:
+        from codelet_test.engine.shapes import shaped_parts  # Most runs are spared its imports.
+
+        reference, data, sizing = shaped_parts(loaded)
+    else:
+        reference, data = _reference(loaded), _data_source(loaded)
+        sizing = RowSizing(loaded.naming.name, spec.signature, loaded.column_multiple)
     return Subject(
         spec=spec,
         kernel=loaded.kernel,
-        reference=_reference(loaded),
-        data=_data_source(loaded),
-        sizing=RowSizing(loaded.naming.name, spec.signature, loaded.column_multiple),
+        reference=reference,
+        data=data,
+        sizing=sizing,
         naming=loaded.naming,
         helpers=loaded.helpers,
         estimate=loaded.estimate,

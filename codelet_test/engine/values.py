@@ -87,7 +87,12 @@ class ValueCheck:
     def _outputs_run_twice(self) -> list[str]:
         """No byte of a struct, or of what will be decoded, is known to be wrong. So only two runs show it unwritten."""
         spec = self.subject.spec
-        return [out.name for out in spec.signature.outputs if spec.contents and not spec.signature.overwritten_by(out)]
+        opaque = (
+            out
+            for out in spec.signature.outputs
+            if spec.is_blockwise or out.name in spec.decoded or out.format.kind == "struct"
+        )
+        return [out.name for out in opaque if not spec.signature.overwritten_by(out)]
 
     def _compare_two_runs(self, skipped: set[int], found: WrongValues) -> None:
         # A second run would wait for each timeout again.
@@ -112,8 +117,10 @@ class ValueCheck:
         untouched = differing[:0]
         spec = self.subject.spec
         # Of two outputs in place, one is often stored again as it was, by a swap that goes wrong. That is a mismatch.
-        is_one_of_two = bool(spec.contents) and len(spec.signature.outputs) > 1
-        if len(differing) and name not in (*self._outputs_run_twice, *spec.decoded) and not is_one_of_two:
+        # Nor can inputs be chosen for which each element of a shaped one must change.
+        is_one_of_two = spec.is_blockwise and len(spec.signature.outputs) > 1
+        may_stay = is_one_of_two or (spec.signature.is_shaped and self._is_in_place(expected))
+        if len(differing) and name not in (*self._outputs_run_twice, *spec.decoded) and not may_stay:
             # In place it may be right to leave a value as it is. Otherwise even a NaN that passes must be written.
             untouched = wrong if self._is_in_place(expected) else differing
             untouched = untouched[self._is_untouched(expected, self.run, untouched)]
@@ -152,7 +159,7 @@ class ValueCheck:
         skip = set(range(len(self.layout))) - wanted
         if not wanted:
             return None
-        if not spec.signature.works_in_place:
+        if not spec.signature.works_in_place or spec.signature.is_shaped:
             return self._observe(self.inputs.operands, swapped=True, skip=skip), self.expectation
         if not spec.is_elementwise or not (values := self._inputs_that_change()):
             return None

@@ -18,7 +18,7 @@ from codelet_test.numerics.rounding import round_to
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST, OPERATIONS, check_conversion, operation_named
 
-_NAMED = {"inf": math.inf, "infinity": math.inf, "nan": math.nan, "pi": math.pi}
+NAMED_NUMBERS = {"inf": math.inf, "infinity": math.inf, "nan": math.nan, "pi": math.pi}
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "ADD", ast.Sub: "SUBTRACT", ast.Mult: "MULTIPLY", ast.Div: "DIVIDE", ast.Mod: "REMAINDER",
     ast.Pow: "POWER", ast.LShift: "SHIFT_LEFT", ast.RShift: "SHIFT_RIGHT", ast.BitAnd: "BITWISE_AND",
@@ -156,9 +156,9 @@ class _Parser:
             if number > len(self.formats):
                 raise self.syntax.error(place, f"{word} is operand {number}, but only {len(self.formats)} are given")
             return Input(number - 1, self.formats[number - 1])
-        if word in self.names or word.lower() in _NAMED:
-            return _Untyped(place, self.names[word] if word in self.names else _NAMED[word.lower()])
-        known = [*map(input_name, range(max(len(self.formats), 3))), *self.names, *_NAMED, "true", "false"]
+        if word in self.names or word.lower() in NAMED_NUMBERS:
+            return _Untyped(place, self.names[word] if word in self.names else NAMED_NUMBERS[word.lower()])
+        known = [*map(input_name, range(max(len(self.formats), 3))), *self.names, *NAMED_NUMBERS, "true", "false"]
         advice = f"did you mean {near}?" if (near := nearest(word, known, 0.6)) else f"there are {', '.join(known)}"
         raise self.syntax.error(place, f"{shortened(word)!r} is no operand or constant; {advice}")
 
@@ -172,7 +172,7 @@ class _Parser:
     ) -> Node:
         # PopLibs' And and Or are the logical ones.
         if not isinstance(place, ast.Call) or self.syntax.source(place.func).lower() in ("and", "or"):
-            operation = OPERATIONS[_BY_KIND.get((operation.name, fmt.kind), operation.name)]
+            operation = operation_for_kind(operation, fmt)
         if not operation.accepts(fmt):
             raise self.syntax.error(
                 place, f"{operation.name} is not defined for {fmt.name}, but is for {operation.types}"
@@ -194,6 +194,11 @@ class _Parser:
             except UsageError as error:
                 raise self.syntax.error(place, str(error)) from None
         return Apply(operation, tuple(arguments), target or operation.result_format(fmt))
+
+
+def operation_for_kind(operation: Operation, fmt: Format) -> Operation:
+    """Returns what the operator of this operation means for a type."""
+    return OPERATIONS[_BY_KIND.get((operation.name, fmt.kind), operation.name)]
 
 
 def operation_at(syntax: Syntax, place: ast.expr) -> tuple[Operation | None, list[ast.expr], Format | None]:

@@ -1,17 +1,16 @@
 """An expression's text as a Python syntax tree, which is only ever read, and errors that point into the text."""
 
 import ast
+import keyword
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from codelet_test.errors import UsageError
+from codelet_test.errors import Span, UsageError
 
 MAX_DEPTH = 200
 MAX_LENGTH = 20_000
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
-# Characters shown on each side of the place of an error.
-_SHOWN = 50
 
 _NUMBER = re.compile(
     r"(?<![\w.])(?:(0x(?:[\da-f]+\.?[\da-f]*|\.[\da-f]+)p[-+]?\d+|(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?)f?"
@@ -26,7 +25,9 @@ _FOREIGN = {"&&": "and", "||": "or", "!": "not", "?": "x if condition else y", "
 
 
 class Syntax:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, variables: Iterable[str] = ()) -> None:
+        """`variables` may be named as Python's keywords are, such as `in`."""
+        self._keywords = [name for name in variables if keyword.iskeyword(name)]
         if len(text) > MAX_LENGTH:
             raise UsageError(f"the expression has {len(text):,} characters; the most is {MAX_LENGTH:,}", "--expr")
         self.text = re.sub(r"\s", " ", text.removeprefix("\ufeff")).strip()
@@ -43,12 +44,7 @@ class Syntax:
 
     def error(self, place: ast.expr | int, cause: str) -> UsageError:
         start, stop = (place, place + 1) if isinstance(place, int) else (place.col_offset, place.end_col_offset or 0)
-        first, last = max(start - _SHOWN, 0), start + _SHOWN
-        before = "..." * (first > 0) + self.text[first:start]
-        line = before + self.text[start:last] + "..." * (last < len(self.text))
-        line = "".join(character if character.isprintable() else "?" for character in line)
-        carets = " " * len(before) + "^" * max(min(stop, last) - start, 1)
-        return UsageError(f"in the expression, {cause}\n  {line}\n  {carets}", "--expr")
+        return Span("--expr", self.text, start, stop, "the expression").error(cause)
 
     def source(self, node: ast.expr) -> str:
         return self.text[node.col_offset : node.end_col_offset]
@@ -81,6 +77,8 @@ class Syntax:
         # What Python lacks is swapped for something that it has, of the same length so that places stay right.
         code = _NUMBER.sub(lambda match: "0" * len(match[0]), self.text)
         code = _TEMPLATE.sub(lambda match: f"{match[1]}[{'_' * len(match[2])}]", code)
+        for name in self._keywords:
+            code = re.sub(rf"\b{name}\b", name.upper(), code)
         for _ in range(2):  # In `and(or(`, the two matches overlap.
             code = _KEYWORD_AS_FUNCTION.sub(lambda match: match[1] + match[2].upper(), code)
         try:

@@ -158,9 +158,10 @@ def _domain(spec: Spec, index: int, contract: Contract) -> Domain:
     fmt = whole.part
     if param := next((each for each in spec.params if each.name == spec.values.inputs[index].name), None):
         return _only(whole, param)
-    low, high = contract.domain or (-math.inf, math.inf)
+    given = contract.range_of(spec.values.inputs[index].name)
+    low, high = given or (-math.inf, math.inf)
     starts_positive = fmt.is_float and math.copysign(1, low) > 0
-    has_nan, has_zero = fmt.is_float and not contract.domain and not is_finite, True
+    has_nan, has_zero = fmt.is_float and not given and not is_finite, True
     if is_finite or not fmt.has_infinity:
         low, high = max(low, fmt.lowest), min(high, fmt.highest)
     if spec.output_type.is_integer and (spec.operation.is_unnamed or tolerance.rounding or tolerance.saturate):
@@ -202,6 +203,10 @@ def _uses(spec: Spec, index: int) -> list[tuple[Operation, int, Format]]:
     """Returns each operation that gets this input, with the input's place and the result's type."""
     if isinstance(spec.operation, Expression):
         return [(step.operation, place, step.format) for step, place in spec.operation.uses(index)]
+    if spec.signature.is_shaped:
+        from codelet_test.expr.formula import Formula  # Most runs are spared its imports.
+
+        return spec.operation.uses(spec.values.inputs[index].name) if isinstance(spec.operation, Formula) else []
     return [(spec.operation, index, spec.output_type)]
 
 

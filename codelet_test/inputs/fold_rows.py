@@ -22,11 +22,16 @@ KINDS = (
 )  # fmt: skip
 
 
+def _given_range(spec: Spec) -> tuple[float, float] | None:
+    return spec.contract.range_of(spec.values.inputs[0].name)
+
+
 def kinds_for(spec: Spec) -> list[str]:
     """Returns the kinds that suit the operation and the type, and that the kernel's contract allows."""
     name, fmt, contract = spec.operation.name, spec.data_type, spec.contract
     is_extreme = name in ("MIN", "MAX")
-    low, high = contract.domain or (-math.inf, math.inf)
+    domain = _given_range(spec)
+    low, high = domain or (-math.inf, math.inf)
     suits = {
         "negative values": is_extreme or (name in ("ADD", "LOG_ADD") and fmt.kind != "unsigned"),
         "positive values": is_extreme,
@@ -36,7 +41,7 @@ def kinds_for(spec: Spec) -> list[str]:
         "no identity": name in ("LOGICAL_AND", "LOGICAL_OR"),
         "a zero": name == "MUL" and low <= 0 <= high,
         "only -0": fmt.is_float and name != "LOG_ADD" and low < 0 <= high,
-    } | dict.fromkeys(NOT_FINITE, fmt.is_float and not contract.finite_only and not contract.domain)
+    } | dict.fromkeys(NOT_FINITE, fmt.is_float and not contract.finite_only and not domain)
     return [kind for kind in KINDS if suits.get(kind, True)]
 
 
@@ -63,7 +68,7 @@ def rows_of_kind(spec: Spec, kind: str, lengths: Array, phases: Array, seed: int
     strides = -(-whole // capacity(spec, kind))
     firsts, starts = (whole - 1 - phases) % strides, np.cumsum(lengths) - lengths
     # The rest of a sum's row is zeros, which need no drawing; but a --domain may rule them out.
-    is_sparse = spec.operation.name in SUMS and kind not in UNIFORM and not spec.contract.domain
+    is_sparse = spec.operation.name in SUMS and kind not in UNIFORM and not _given_range(spec)
     steps, offsets = (strides, firsts) if is_sparse else (np.ones_like(strides), np.zeros_like(firsts))
     drawn = -((offsets - lengths) // steps)
     keys, counts, stride, first, step, offset, start = (
@@ -88,7 +93,7 @@ class _Rows:
     def __init__(self, spec: Spec, kind: str, draws: KeyedDraws, counts: Array, live: Array, index: Array) -> None:
         """`live` marks the elements that count, of which a row has at most `counts`. `index` is for seed 0."""
         self.spec, self.kind, self.format = spec, kind, spec.data_type
-        self._domain = spec.contract.domain
+        self._domain = _given_range(spec)
         self.draws, self.counts, self.live, self.index = draws, counts, live, index
 
     def values(self) -> Array:

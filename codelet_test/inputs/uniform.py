@@ -49,8 +49,8 @@ def undefined_values(spec: Spec) -> list[InputValues]:
         return []
     inputs = _stored(spec, pairings)
     is_wanted = ~is_defined(spec, inputs)
-    for fmt, values in zip(formats, inputs.values(), strict=False):
-        numbers, (low, high) = decode(fmt, values), spec.contract.domain or (None, None)
+    for fmt, (name, values) in zip(formats, inputs.items(), strict=False):
+        numbers, (low, high) = decode(fmt, values), spec.contract.range_of(name) or (None, None)
         if low is not None:
             is_wanted &= (numbers >= low) & (numbers <= high)
         if spec.contract.finite_only:
@@ -64,7 +64,7 @@ def undefined_values(spec: Spec) -> list[InputValues]:
 
 def has_undefined_inputs(spec: Spec, case: Case) -> bool:
     """Returns whether a test's `--input-value`s are such that no result is right or wrong."""
-    if not case.input_values or spec.operation.is_fold or spec.contents:
+    if not case.input_values or spec.contents or not spec.is_elementwise:
         return False
     given = tuple((dict.fromkeys(_row_names(spec), "1") | dict(case.input_values)).items())
     return not is_defined(spec, _stored(spec, [given]))[0]

@@ -57,6 +57,8 @@ def loaded_call(
 ) -> Loaded:
     """Returns a kernel of which the command line makes this claim. `flags` are those that say where it comes from."""
     operation, source, target = claim.operation, claim.data_type, claim.output_type
+    if signature.is_shaped:
+        return _loaded_shaped(name, claim, signature, kernel, flags, label)
     is_in_place = any(operand.role == "inout" for operand in signature.operands)
     if is_in_place and source.size != target.size and not claim.is_update:
         raise UsageError(
@@ -80,6 +82,21 @@ def loaded_call(
     return Loaded(
         _spec(label, claim, signature), kernel, _naming(name, claim, flags, converts(claim), allow_misaligned)
     )
+
+
+def _loaded_shaped(
+    name: str, claim: Claim, signature: Signature, kernel: Kernel, flags: tuple[str, ...], label: str | None
+) -> Loaded:
+    types = ",".join(dict.fromkeys(operand.format.printed for operand in signature.operands))
+    doing = shortened(claim.operation.name)
+    spec = Spec(
+        label=label or f"{name}<{doing},{types}>",
+        operation=claim.operation,
+        signature=signature,
+        length_limit=LengthLimit(MAX_REDUCED, "the check of an operand with a shape"),
+        defined_for=claim.defined_for,
+    )
+    return Loaded(spec, kernel, Naming(name, flags + claim.flags, (doing, types)))
 
 
 def converts(claim: Claim) -> bool:

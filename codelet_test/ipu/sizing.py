@@ -8,6 +8,7 @@ from codelet_test.ipu.dims import GRID, b_lengths_of, extent_of, slices_of
 from codelet_test.model.case import Case, Size
 from codelet_test.model.limits import MAX_ELEMENTS, PERIOD, WINDOW, round_up
 from codelet_test.model.signature import Signature
+from codelet_test.model.spec import Spec
 
 _RAGGED_ROWS = [(1, 2, 3, 4, 5), (9, 0, 8, 7), (25, 12, 21), (1,) * 13, (300, 1)]
 _GRIDS = [(rows, columns) for rows in (1, 3, 6, 7, 13) for columns in (1, 3, 4, 5, 8, 33)]
@@ -38,6 +39,9 @@ class RowSizing:
         if len(size.numbers) > 1:
             size = Size((size.length,))
         return self._inner_1d(size, size2, slices) if self._is_inner else Case(size, (size.length, 1), size.numbers)
+
+    def near(self, spec: Spec, length: int) -> Case:
+        return self.case(Size((spec.legal_length(length),)))
 
     def lengths_in(self, size: Size) -> Sequence[int]:
         if self._is_ragged or (size.is_grid and self._is_grid):

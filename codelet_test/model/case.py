@@ -1,5 +1,6 @@
 """A test as numbers alone, and where the values of a group of tests lie in flat arrays."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,10 +18,18 @@ Offsets = tuple[tuple[str, int], ...]
 
 
 class Size(NamedTuple):
-    """A size as `--size` spells it. `numbers` are row lengths or, for a grid, the row count and the row length."""
+    """A size as `--size` spells it. `numbers` are row lengths or, for a grid, the row count and the row length.
+
+    With `names`, as in `m=3,stride(a)=8`, they are the values of those dimensions.
+    """
 
     numbers: tuple[int, ...]
     is_grid: bool = False
+    names: tuple[str, ...] = ()
+
+    @property
+    def by_name(self) -> dict[str, int]:
+        return dict(zip(self.names, self.numbers, strict=False))
 
     @property
     def rows(self) -> tuple[int, ...]:
@@ -33,6 +42,8 @@ class Size(NamedTuple):
         return self.numbers[0] * self.numbers[1] if self.is_grid else self.numbers[0]
 
     def __str__(self) -> str:
+        if self.names:
+            return ",".join(f"{name}={number}" for name, number in self.by_name.items())
         if self.is_grid:
             return "{}x{}".format(*self.numbers)
         return str(self.numbers[0]) if len(self.numbers) == 1 else f"[{','.join(map(str, self.numbers))}]"
@@ -44,6 +55,7 @@ class Case(NamedTuple):
     size: Size
     dims: DimValues
     # The lengths in elements of the rows that the kernel walks through, which reports call the test's size.
+    # Under a --signature there is one, that of the largest operand.
     rows: tuple[int, ...]
     # Past MAX_ELEMENTS: the length that the kernel sees. `rows` is what is drawn, and the backend repeats it.
     stretched_to: int = 0
@@ -64,6 +76,12 @@ class Case(NamedTuple):
     @property
     def elements(self) -> int:
         return sum(self.rows)
+
+    @property
+    def work(self) -> int:
+        """Returns about how many steps the test takes: for a matrix product, far more than it has elements."""
+        lengths = (max(number, 1) for name, number in self.size.by_name.items() if name.isidentifier())
+        return max(math.prod(lengths), self.elements) if self.size.names else self.elements
 
     @property
     def folds(self) -> tuple[int, ...]:
@@ -105,13 +123,29 @@ class Layout:
 
     def starts(self, operand: Operand) -> Array:
         """Returns the item at which each test starts, and then the number of all items."""
-        if operand.axes not in self._starts:
-            self._starts[operand.axes] = np.cumsum([0, *(sum(operand.rows(case.dims)) for case in self.cases)])
-        return self._starts[operand.axes]
+        key = (operand.axes, operand.strides) if operand.is_in_memory else operand.axes
+        if key not in self._starts:
+            self._starts[key] = np.cumsum([0, *(sum(operand.rows(case.dims)) for case in self.cases)])
+        return self._starts[key]
 
     def lengths(self, operand: Operand) -> Array:
         """Returns the number of items in each test."""
         return np.diff(self.starts(operand))
+
+    def by_shape(self) -> list[list[int]]:
+        """Returns the tests of a `--signature` in groups whose operands have the same shapes."""
+        groups: dict[object, list[int]] = {}
+        for test, case in enumerate(self.cases):
+            key = tuple(number for name, number in case.size.by_name.items() if name.isidentifier())
+            groups.setdefault(key, []).append(test)
+        return list(groups.values())
+
+    def items_of(self, operand: Operand, tests: Sequence[int]) -> Array | slice:
+        """Returns the index of all items of these tests, which have one shape."""
+        first, last = self.part(operand, tests[0]), self.part(operand, tests[-1])
+        if tests[-1] - tests[0] + 1 == len(tests):
+            return slice(first.start, last.stop)
+        return (self.starts(operand)[list(tests), None] + np.arange(first.stop - first.start)).ravel()
 
     def part(self, operand: Operand, test: int) -> slice:
         return slice(*self.starts(operand)[test : test + 2].tolist())

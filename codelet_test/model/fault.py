@@ -47,12 +47,25 @@ class MemoryMap:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """Where the wrong elements of a matrix lie. In a large one, a cell stands for a block of elements."""
+
+    label: str
+    # The names and the lengths of the two axes, and the elements that a cell has along each.
+    axes: tuple[str, str]
+    shape: tuple[int, int]
+    cell: tuple[int, int]
+    # A line for each row of cells: `o` for none wrong, `x` for some, and `X` for all.
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Fault:
     """`kind` is one of the names in docs/faults.md; `message` says what went wrong and where, in a few lines."""
 
     kind: str
     message: str
-    memory_map: MemoryMap | None = field(default=None, repr=False)
+    memory_map: MemoryMap | Grid | None = field(default=None, repr=False)
     # For a mismatch, the first wrong element, counted through all rows. For an overread, the bytes past the end.
     element: int | None = field(default=None, repr=False)
     reach: int = field(default=0, repr=False)

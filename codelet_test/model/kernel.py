@@ -45,6 +45,8 @@ class Job:
     skip: Container[int] = ()
     # The outputs are needed only until the kernel's next job, so a backend may hand out its own memory.
     borrows_outputs: bool = False
+    # For each operand that has gaps between its items in any of the tests: which of its items are gaps.
+    gaps: Arrays = field(default_factory=dict)
 
     @property
     def cases(self) -> Sequence[Case]:
@@ -168,6 +170,8 @@ class Kernel(ABC):
 
     def footprint(self, spec: Spec, case: Case) -> int:
         """Returns the bytes of memory that a test takes."""
+        if spec.signature.is_shaped:
+            return sum(case.rows_of(each)[0] * each.format.size for each in spec.in_memory.signature.operands)
         return (case.stretched_to or case.elements) * spec.signature.bytes_per_element
 
     def placements(self, spec: Spec, case: Case) -> Sequence[Case]:

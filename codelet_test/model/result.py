@@ -148,6 +148,11 @@ class Result:
             "cycles": self.cycles,
             "estimated_cycles": self.estimated_cycles,
         }
+        for dim in spec.signature.dims:
+            if dim.kind != "derived":
+                fields.setdefault("dims" if dim.kind == "variable" else "strides", {})[dim.name] = self.case.dims[
+                    dim.index
+                ]
         if metrics.launch_cycles:
             fields["launch_cycles"] = metrics.launch_cycles
         fields["repro"] = self.repro

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import zip_longest
+from typing import Any, Literal, NamedTuple
 
 from codelet_test.numerics.formats import Array, Format
 
@@ -24,6 +25,8 @@ class Dim:
     is_ragged: bool = False
     # For a dimension that the output lacks: returns the entry of it that each output element takes.
     gather: Callable[[DimValues], Array] | None = field(default=None, compare=False)
+    # In a --signature: a name that is swept; arithmetic on those, such as `n+k-1` or `3`; or a step in memory.
+    kind: Literal["implied", "variable", "derived", "stride"] = "implied"
 
 
 class Axis(NamedTuple):
@@ -48,6 +51,10 @@ class Operand:
     # Under --alias: the input in which this output lies, and how many elements into it.
     same_as: str | None = None
     lead: int = 0
+    # If its call takes any of its strides: for each axis the dimension that holds the step, or None for no gap.
+    strides: tuple[Dim | None, ...] = ()
+    # Whether its gaps count among its items, as they do for a backend.
+    is_in_memory: bool = False
 
     @cached_property
     def is_input(self) -> bool:
@@ -59,8 +66,13 @@ class Operand:
 
     @cached_property
     def is_full(self) -> bool:
-        """Returns whether it grows with the first dimension, which is the one that `--size` gives."""
-        return any(axis.dim.index == 0 for axis in self.axes)
+        """Returns whether it grows with `--size`, which gives the first dimension or those of a `--signature`."""
+        return self.is_shaped or any(axis.dim.index == 0 for axis in self.axes)
+
+    @cached_property
+    def is_shaped(self) -> bool:
+        """Returns whether it is an array of a `--signature`."""
+        return any(axis.dim.kind != "implied" for axis in self.axes)
 
     @cached_property
     def is_ragged(self) -> bool:
@@ -78,6 +90,10 @@ class Operand:
 
     def rows(self, dims: DimValues) -> tuple[int, ...]:
         """Returns the length in items of each stretch of memory that it has."""
+        if self.is_in_memory:
+            pairs = list(zip(self.shape(dims), self.steps(dims), strict=True))
+            is_empty = any(length == 0 for length, _ in pairs)
+            return (0 if is_empty else 1 + sum((length - 1) * step for length, step in pairs),)
         items = 1
         for dim, per in self.axes:
             value = dims[dim.index]
@@ -86,6 +102,22 @@ class Operand:
             items *= value // per
         return (items,)
 
+    def shape(self, dims: Any) -> tuple[int, ...]:
+        """Returns its number of items along each axis. It must not be ragged."""
+        return tuple(dims[dim.index] // per for dim, per in self.axes)
+
+    def steps(self, dims: Any) -> tuple[int, ...]:
+        """Returns for each axis how many items apart two neighbours lie in memory."""
+        steps, least = [], 1
+        for length, stride in reversed(list(zip_longest(self.shape(dims), self.strides))):
+            steps.append(dims[stride.index] if stride else least)
+            least = max(length * steps[-1], 1)
+        return tuple(reversed(steps))
+
+    def least_step(self, dims: Any, axis: int) -> int:
+        """Returns the step along an axis that leaves no gap of its own."""
+        return max(self.shape(dims)[axis + 1] * self.steps(dims)[axis + 1], 1) if axis + 1 < len(self.axes) else 1
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -93,6 +125,8 @@ class Signature:
 
     operands: tuple[Operand, ...]
     lanes: int = 0
+    # If a --signature gave the operands: its variables, then what is derived from them, then the strides.
+    dims: tuple[Dim, ...] = ()
 
     def __getitem__(self, name: str) -> Operand:
         return self._by_name[name]
@@ -103,6 +137,24 @@ class Signature:
     @cached_property
     def _by_name(self) -> dict[str, Operand]:
         return {operand.name: operand for operand in self.operands}
+
+    @property
+    def is_shaped(self) -> bool:
+        return bool(self.dims)
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(dim.name for dim in self.dims if dim.kind == "variable")
+
+    @cached_property
+    def strides(self) -> dict[str, tuple[Operand, int]]:
+        """Returns by name each stride that the call takes, as its operand and axis. Inner ones come first."""
+        return {
+            stride.name: (operand, axis)
+            for operand in self.operands
+            for axis, stride in reversed(list(enumerate(operand.strides)))
+            if stride
+        }
 
     @cached_property
     def inputs(self) -> tuple[Operand, ...]:
@@ -120,12 +172,13 @@ class Signature:
     @cached_property
     def is_one_row(self) -> bool:
         """Returns whether each operand is a single value, or one row of the test's size."""
-        return all(axis.dim.index == 0 and not axis.dim.is_ragged for each in self.operands for axis in each.axes)
+        axes = (axis for each in self.operands for axis in each.axes)
+        return not self.is_shaped and all(axis.dim.index == 0 and not axis.dim.is_ragged for axis in axes)
 
     @cached_property
     def block(self) -> int:
-        """Returns the fewest elements that fill whole items of every operand."""
-        return math.lcm(*(operand.per for operand in self.operands))
+        """Returns the fewest elements that fill whole items of every operand. Each axis of a shape has its own."""
+        return 1 if self.is_shaped else math.lcm(*(operand.per for operand in self.operands))
 
     @cached_property
     def bytes_per_element(self) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Kernel
+from codelet_test.model.signature import Signature
 from codelet_test.model.spec import Param, Spec
 from codelet_test.model.subject import HelperKernel, Naming
 from codelet_test.numerics.formats import Format
@@ -14,7 +15,7 @@ from codelet_test.operations.operation import Operation
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """The user's files, and how they are built and called. Each field but the last two holds its flag's value."""
+    """The user's files, and how they are built and called. Each field but the last four holds its flag's value."""
 
     files: tuple[str, ...] = ()
     call: str | None = None
@@ -38,6 +39,10 @@ class Source:
     separate_operands: bool = False
     alignment: int | None = None
     allow_misaligned: bool = False
+    # That of --signature, with the strides that the call takes. An operand of a C type has only a `c_type` so far.
+    signature: Signature | None = None
+    # That of the numbers which an encode call takes and a decode call gives, under a --signature.
+    values_format: Format | None = None
     # The formats that `operands` declare, by name, for a backend that does not read C itself.
     operand_formats: tuple[tuple[str, Format], ...] = ()
     # The flags that give all this again, for a command that repeats a test.
@@ -46,7 +51,8 @@ class Source:
     @property
     def needs_c(self) -> bool:
         """Returns whether it has a helper call or a C type, which take a C compiler whatever the kernel's language."""
-        return self.reference_call is not None or bool(self.operands or self.encode or self.decode)
+        has_c_type = self.signature and any(operand.c_type for operand in self.signature.operands)
+        return self.reference_call is not None or bool(self.operands or self.encode or self.decode or has_c_type)
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,9 @@ class Claim:
     is_update: bool = False
     # The type of each input, if they are not all the data type.
     input_types: tuple[Format, ...] = ()
+    # Under a --signature: the flags that make this claim and no other, and `Spec.defined_for`.
+    flags: tuple[str, ...] = ()
+    defined_for: tuple[str, ...] = ()
 
 
 class Inferred(NamedTuple):
@@ -72,6 +81,10 @@ class Inferred(NamedTuple):
     is_round_trip: bool = False
     # Whether its operands are the typed fields of a Poplar vertex.
     has_fields: bool = False
+    # Under a --signature: the operands as they are drawn and compared.
+    values: Signature | None = None
+    # The variables of it whose values the kernel is not told in any way.
+    unused_sizes: tuple[str, ...] = ()
 
 
 # Returns what the command line says that such a kernel computes: one claim for each operation and type.

@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from codelet_test.model.limits import MAX_ELEMENTS, NATIVE_VECTOR_BYTES, round_up
 from codelet_test.model.signature import Axis, Dim, Signature
 from codelet_test.numerics.formats import Format
 from codelet_test.numerics.structs import fields_of
 from codelet_test.operations.operation import Operation
+
+if TYPE_CHECKING:
+    from codelet_test.expr.arithmetic import Arithmetic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,14 @@ class Contract:
     max_size: int | None = None
     size_multiple: int = 1
     domain: tuple[float, float] | None = None
+    # From `--domain x=LOW:HIGH`. For such an input it takes the place of `domain`.
+    domains: tuple[tuple[str, tuple[float, float]], ...] = ()
     finite_only: bool = False
+    require: tuple["Arithmetic", ...] = ()
+
+    def range_of(self, name: str) -> tuple[float, float] | None:
+        """Returns the lowest and the highest value that an input may have, if they are given."""
+        return dict(self.domains).get(name, self.domain)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +91,8 @@ class Spec:
     half_overflows: tuple[float, ...] = ()
     # Whether CLAMP's lower bound is never above its upper one, as C++ and OpenCL require.
     orders_bounds: bool = False
+    # The sizes for which there is a result at all, such as `n>0` for a maximum.
+    defined_for: tuple[str, ...] = ()
 
     @cached_property
     def values(self) -> Signature:
@@ -89,6 +101,8 @@ class Spec:
 
     @cached_property
     def data_type(self) -> Format:
+        if self.signature.is_shaped:
+            return self.values.full[0].format
         return self.values.inputs[0].format
 
     @cached_property
@@ -98,7 +112,20 @@ class Spec:
     @cached_property
     def is_elementwise(self) -> bool:
         """Returns whether the outputs have the test's size, and so are not folded from whole rows."""
-        return all(operand.is_full for operand in self.values.outputs)
+        return not self.signature.is_shaped and all(operand.is_full for operand in self.values.outputs)
+
+    @cached_property
+    def is_blockwise(self) -> bool:
+        """Returns whether each result follows from the inputs of one block, and not from those of one element."""
+        return bool(self.contents) and not self.signature.is_shaped
+
+    @cached_property
+    def in_memory(self) -> "Spec":
+        """Returns the spec as a backend gets it, in which an operand's gaps count among its items."""
+        if not self.signature.strides:
+            return self
+        signature = self.signature.changed(lambda operand: replace(operand, is_in_memory=bool(operand.strides)))
+        return replace(self, signature=signature)
 
     @cached_property
     def makes_scaled_integers(self) -> bool:
@@ -130,7 +157,7 @@ class Spec:
         # Vectors in registers are whole, and have no address.
         multiple = math.lcm(contract.size_multiple, self.signature.block, lanes or 1)
         alignment = max(contract.alignment, NATIVE_VECTOR_BYTES if lanes else 1)
-        if contract.max_size and not (limit and limit.most < contract.max_size):
+        if contract.max_size and not self.signature.is_shaped and not (limit and limit.most < contract.max_size):
             limit = LengthLimit(contract.max_size, "--max-size")
         return replace(
             self,

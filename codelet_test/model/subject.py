@@ -11,12 +11,17 @@ from codelet_test.model.reference import Reference
 from codelet_test.model.signature import Signature
 from codelet_test.model.spec import Contract, Spec, Tolerance
 
+HelperRole = Literal["reference", "encode", "decode"]
+
 
 class Sizing(Protocol):
     """How a kernel's dimensions follow from `--size`, and how they are written."""
 
     def case(self, size: Size, size2: Size | None = None, slices: int = 1) -> Case:
         """Returns the test at a size. `size2` and `slices` are those of `--size2` and `--b-slices`."""
+
+    def near(self, spec: Spec, length: int) -> Case:
+        """Returns the test that the contract allows with the next number of elements from `length` up."""
 
     def lengths_in(self, size: Size) -> Sequence[int]:
         """Returns the lengths that `--min-size` and `--size-multiple` are about."""
@@ -37,7 +42,7 @@ class Sizing(Protocol):
 class HelperKernel(NamedTuple):
     """A further call that a test makes. Its role is also the kind of its faults."""
 
-    role: Literal["reference", "encode", "decode"]
+    role: HelperRole
     flag: str
     kernel: Kernel
     signature: Signature
@@ -80,7 +85,7 @@ class Subject:
 
     def case_for_size(self, length: int) -> Case:
         """Returns the test of the first length from `length` up that the contract allows."""
-        return self.sizing.case(Size((self.spec.legal_length(length),)))
+        return self.sizing.near(self.spec, length)
 
     def describe(self, case: Case) -> str:
         """Returns the part of a test's name that follows the label."""

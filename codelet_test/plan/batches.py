@@ -43,9 +43,16 @@ def batches(pairs: Iterable[tuple[Subject, Case]], settings: Settings) -> Iterat
 def fits(subject: Subject, case: Case, settings: Settings) -> bool:
     """Returns whether the kernel can take a test, and the device has the memory for it."""
     spec, kernel, capacity = subject.spec, subject.kernel, settings.device.memory
-    if is_too_long(spec, case) or kernel.unfit_reason(spec, case):
+    if is_too_long(spec, case) or kernel.unfit_reason(spec, case) or not meets_requirements(spec, case):
         return False
     return not capacity or kernel.footprint(spec, case) <= capacity
+
+
+def meets_requirements(spec: Spec, case: Case) -> bool:
+    """Returns whether a test meets `--require`, in which `n` is the length of each row. Shapes are made to meet it."""
+    if not spec.contract.require or spec.signature.is_shaped:
+        return True
+    return all(rule({"n": n}) for rule in spec.contract.require for n in case.at_full_length.rows)
 
 
 def is_too_long(spec: Spec, case: Case) -> bool:

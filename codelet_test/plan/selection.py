@@ -1,7 +1,7 @@
 """Which tests a run holds: subjects, times sizes, times alignments, less what a kernel's contract leaves out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 
 from codelet_test.errors import UsageError, unknown_name
@@ -13,7 +13,7 @@ from codelet_test.model.settings import Settings
 from codelet_test.model.signature import Operand, Signature
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
-from codelet_test.plan.batches import checked_footprint, is_too_long
+from codelet_test.plan.batches import checked_footprint, is_too_long, meets_requirements
 from codelet_test.plan.sizes import Sizes
 from codelet_test.plan.sweep import sweep, why_not_stretched
 
@@ -43,13 +43,19 @@ class Selection:
         aligns = self._aligns(subject)
         if not self.sizes:
             return sweep(subject, self.settings, tuple(aligns) if self.align_starts else ())
+        if subject.spec.signature.is_shaped:
+            return self._shaped_cases(subject, aligns)
         cases = self._cases(subject, aligns)
+        if subject.spec.contract.require:
+            cases = (case for case in cases if meets_requirements(subject.spec, case))
         if not _has_placements(subject):
             return cases
         return chain.from_iterable(subject.kernel.placements(subject.spec, case) for case in cases)
 
     def count(self, subject: Subject) -> int:
-        if self.sizes:
+        if self.sizes and (len(self.sizes) > MAX_TESTS or not _has_rules(subject)):
+            if self.sizes.named:
+                return len(self.sizes)
             count = sum(_legal_count(subject, part) for part in self.sizes.parts) * len(self._aligns(subject))
             # More sizes than a tile has bytes are refused later.
             if not _has_placements(subject) or count >= TILE_BYTES:
@@ -60,8 +66,11 @@ class Selection:
         """Returns the number of tests. It refuses a selection that is empty, past a limit, or does not fit."""
         total = 0
         for subject in self.subjects:
-            _check_blocks(subject.spec.signature, self.sizes)
-            _check_something_is_left(subject, self.sizes)
+            if _has_rules(subject) and len(self.sizes) <= MAX_TESTS:
+                self._check_rules(subject)
+            if not subject.spec.signature.is_shaped:
+                _check_blocks(subject.spec.signature, self.sizes)
+                _check_something_is_left(subject, self.sizes)
             if not self.sizes and not any(case.elements for case in self.cases_of(subject)):
                 raise _empty_sweep(subject)
             total += self.count(subject)
@@ -71,7 +80,7 @@ class Selection:
                     "select fewer sizes or vertices"
                 )
         for subject in {_layout_key(subject): subject for subject in self.subjects}.values() if self.sizes else ():
-            for case in self._boundary_cases(subject):
+            for case in self.cases_of(subject) if subject.spec.signature.is_shaped else self._boundary_cases(subject):
                 _check_fits(subject, case, self.settings)
         for subject in self.subjects:
             self._check_operands(subject)
@@ -104,8 +113,46 @@ class Selection:
                 _named(subject, "operand", name, spec.signature.operands)
         for name, text in self.input_values:
             stored_value(spec, _named(subject, "input", name, spec.values.inputs), text)
-        for index in range(len(spec.values.inputs)) if spec.contract.domain else ():
-            domain_of(spec, index)
+        for name, _ in spec.contract.domains:
+            _named(subject, "input", name, spec.values.inputs)
+        for index, operand in enumerate(spec.values.inputs):
+            if spec.contract.range_of(operand.name) and operand.format.kind != "struct":
+                domain_of(spec, index)
+
+    def _check_rules(self, subject: Subject) -> None:
+        """Points at the first `--require` that leaves no test with an element, or else at what else does."""
+
+        def leaves_a_test(count: int) -> bool:
+            contract = replace(subject.spec.contract, require=subject.spec.contract.require[:count])
+            cases = self.cases_of(replace(subject, spec=replace(subject.spec, contract=contract)))
+            return any(case.elements or self.sizes for case in cases)
+
+        rules = subject.spec.contract.require
+        if any(case.elements or (self.sizes and not rules) for case in self.cases_of(subject)):
+            return
+        for count, rule in enumerate(rules if leaves_a_test(0) else (), 1):
+            if rule.span and (count == len(rules) or not leaves_a_test(count)):
+                which = "of --size" if self.sizes else "with an element was found that"
+                raise rule.span.error(f"no size {which} meets this{' and the rules before it' if count > 1 else ''}")
+        if subject.spec.signature.is_shaped and self.sizes:
+            from codelet_test.plan.shapes import why_left_out  # Most runs are spared its imports.
+
+            cause = why_left_out(subject.spec, next(iter(self.sizes)))
+            raise UsageError(f"no size is left, so {subject.spec.label} would be tested on nothing: {cause}", "--size")
+
+    def _shaped_cases(self, subject: Subject, aligns: list[int]) -> Iterator[Case]:
+        """A size that leaves a dimension open stands for the sweep of that one."""
+        from codelet_test.plan.shapes import fixed_by, fixed_case  # Most runs are spared its imports.
+
+        spec = subject.spec
+        for size in self.sizes:
+            fixed = fixed_by(spec.signature, size)
+            if not fixed.keys() >= set(spec.signature.variables):
+                yield from sweep(subject, self.settings, tuple(aligns) if self.align_starts else (), fixed)
+            elif case := fixed_case(spec, fixed):
+                yield from (
+                    each for placed in self._placed(case, aligns) for each in subject.kernel.placements(spec, placed)
+                )
 
     def _aligns(self, subject: Subject) -> list[int]:
         size = _smallest_element(subject)
@@ -121,17 +168,20 @@ class Selection:
             case = subject.sizing.case(size, size2, self.slices)
             if is_plain:
                 yield case
-                continue
-            for align in aligns:
-                yield case._replace(
-                    align=align,
-                    align_only=self.align_only,
-                    offsets=self.offsets,
-                    calls=self.calls,
-                    input_values=self.input_values,
-                    data_start=self.data_start,
-                    operand_distance=self.operand_distance,
-                )
+            else:
+                yield from self._placed(case, aligns)
+
+    def _placed(self, case: Case, aligns: list[int]) -> Iterator[Case]:
+        for align in aligns:
+            yield case._replace(
+                align=align,
+                align_only=self.align_only,
+                offsets=self.offsets,
+                calls=self.calls,
+                input_values=self.input_values,
+                data_start=self.data_start,
+                operand_distance=self.operand_distance,
+            )
 
     def _boundary_cases(self, subject: Subject) -> Iterator[Case]:
         """Yields the tests with a second size, and the ends of each range: if these can run, so can the rest."""
@@ -148,6 +198,11 @@ class Selection:
                     yield case._replace(align=align, offsets=self.offsets, operand_distance=self.operand_distance)
 
 
+def _has_rules(subject: Subject) -> bool:
+    """Returns whether only making its tests shows how many there are."""
+    return subject.spec.signature.is_shaped or bool(subject.spec.contract.require)
+
+
 def _has_placements(subject: Subject) -> bool:
     return "distances" in subject.kernel.traits.supports
 
@@ -159,7 +214,10 @@ def _layout_key(subject: Subject) -> object:
 
 def _check_fits(subject: Subject, case: Case, settings: Settings) -> None:
     spec, kernel = subject.spec, subject.kernel
-    if max(case.elements, *(sum(case.rows_of(operand)) for operand in spec.signature.operands)) > MAX_ELEMENTS:
+    if (
+        max(case.elements, *(sum(case.rows_of(operand)) for operand in spec.in_memory.signature.operands))
+        > MAX_ELEMENTS
+    ):
         cause = "is past the limit of 2^28 elements in a test"
     elif is_too_long(spec, case) and (limit := spec.length_limit):
         cause = f"is too long: {limit.field} counts up to {limit.most}"
@@ -259,10 +317,22 @@ def _contract_text(spec: Spec) -> str:
         limits.append(f"the blocks of {block} that --operand gives")
     if contract.size_multiple not in (1, lanes, block):
         limits.append(f"--size-multiple {contract.size_multiple}")
+    limits += [f"--require '{rule.text}'" for rule in contract.require]
+    if spec.signature.is_shaped:
+        limits += ["the signature's dimensions"] if not limits and not spec.defined_for else []
+        limits += [f"the need for {rule}" for rule in spec.defined_for]
     return " and ".join(limits)
 
 
 def _left_out(subject: Subject, sizes: Sizes) -> int:
+    spec = subject.spec
+    if spec.signature.is_shaped:
+        from codelet_test.plan.shapes import fixed_by, fixed_case  # Most runs are spared its imports.
+
+        return sum(not fixed_case(spec, fixed_by(spec.signature, size)) for size in sizes)
+    if spec.contract.require:
+        cases = ((size, subject.sizing.case(size)) for size in sizes)
+        return sum(not (_legal_count(subject, size) and meets_requirements(spec, case)) for size, case in cases)
     if not subject.spec.contract.min_size and subject.spec.contract.size_multiple == 1:
         return 0
     return len(sizes) - sum(_legal_count(subject, part) for part in sizes.parts)

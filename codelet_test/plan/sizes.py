@@ -1,12 +1,27 @@
-"""Size descriptors: `N`, `[a,b,c]`, `RxC` and `A..B`."""
+"""Size descriptors: `N`, `[a,b,c]`, `RxC`, `A..B` and `m=3,k=5..9`."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.model.case import Size
 from codelet_test.model.limits import MAX_ELEMENTS, MAX_ROWS, MAX_STRETCHED
+
+
+class NamedSizes:
+    """It holds every combination of some dimensions' values."""
+
+    def __init__(self, ranges: dict[str, range]) -> None:
+        self.ranges = ranges
+
+    def __len__(self) -> int:
+        return min(math.prod(map(len, self.ranges.values())), MAX_STRETCHED)
+
+    def __iter__(self) -> Iterator[Size]:
+        return (Size(numbers, names=tuple(self.ranges)) for numbers in product(*self.ranges.values()))
 
 
 @dataclass(frozen=True)
@@ -14,9 +29,11 @@ class Sizes:
     """It holds the sizes given to a flag. Ranges stay ranges, so that counting millions of them costs nothing."""
 
     parts: tuple[Size | range, ...] = ()
+    # Only a kernel with a --signature has these.
+    named: tuple[NamedSizes, ...] = ()
 
     def __len__(self) -> int:
-        return sum(len(part) if isinstance(part, range) else 1 for part in self.parts)
+        return sum(len(part) if isinstance(part, range) else 1 for part in self.parts) + sum(map(len, self.named))
 
     def __iter__(self) -> Iterator[Size]:
         for part in self.parts:
@@ -24,10 +41,12 @@ class Sizes:
                 yield from (Size((length,)) for length in part)
             else:
                 yield part
+        for part_with_names in self.named:
+            yield from part_with_names
 
 
 _NUMBER = r"\s*([0-9]+)\s*"
-_SEPARATORS = r"(?:[,xX]|\.\.)"
+_SEPARATORS = r"(?:[,=]|[xX](?![A-Za-z_=]|[0-9]+=)|\.\.)"
 
 
 def split_descriptors(text: str) -> list[tuple[int, str]]:
@@ -36,7 +55,7 @@ def split_descriptors(text: str) -> list[tuple[int, str]]:
     pieces: list[str] = []
     start, in_list = 0, False
     for word in re.finditer(r"\S+", text):
-        continues = in_list or re.match(_SEPARATORS, word[0]) or (pieces and pieces[-1][-1] in ",xX.")
+        continues = in_list or re.match(_SEPARATORS, word[0]) or (pieces and pieces[-1][-1] in ",xX.=")
         if pieces and not continues:
             found.append((start, " ".join(pieces)))
             pieces = []
@@ -47,8 +66,32 @@ def split_descriptors(text: str) -> list[tuple[int, str]]:
     return [*found, (start, " ".join(pieces))]
 
 
-def parse_sizes(descriptors: Iterable[str], is_thorough: bool = False) -> Sizes:
-    return Sizes(tuple(_parse(descriptor, is_thorough) for descriptor in descriptors))
+def parse_sizes(descriptors: Iterable[str], is_thorough: bool = False, has_names: bool = False) -> Sizes:
+    """Without `has_names`, the only dimension is `n`."""
+    parts, named = [], []
+    for text in descriptors:
+        ranges = _ranges_by_name(text) if "=" in text else {}
+        if not ranges:
+            parts.append(_parse(text, is_thorough and not has_names))
+        elif has_names:
+            named.append(NamedSizes(ranges))
+        elif list(ranges) == ["n"]:
+            parts.append(ranges["n"])
+        else:
+            raise UsageError(f"the size {shortened(text)!r} names dimensions, which only a --signature gives", text)
+    return Sizes(tuple(parts), tuple(named))
+
+
+def _ranges_by_name(text: str) -> dict[str, range]:
+    ranges = {}
+    for entry in re.split(r",(?![^(]*\))", "".join(text.split()).strip(",")):
+        name, _, value = entry.partition("=")
+        if not (name and re.fullmatch(r"[0-9]+(\.\.[0-9]+)?", value)) or name in ranges:
+            cause = f"gives {name} twice" if name in ranges else "is malformed"
+            raise UsageError(f"the size {shortened(text)!r} {cause}: write it as m=3,k=5..9", text)
+        size = _parse(value, False)
+        ranges[name] = size if isinstance(size, range) else range(size.length, size.length + 1)
+    return ranges
 
 
 def _parse(text: str, is_thorough: bool) -> Size | range:

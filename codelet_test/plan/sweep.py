@@ -3,40 +3,45 @@
 With --thorough it ends with stretched tests, of billions of elements. Few are drawn, and the backend repeats them.
 """
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from random import Random
 
 from codelet_test.inputs.uniform import BODY_AND_TAIL
 from codelet_test.model.case import Case, Offsets, Size
-from codelet_test.model.limits import NATIVE_VECTOR_BYTES, SMALL_SIZES, WINDOW, round_up
+from codelet_test.model.limits import SMALL_SIZES, WINDOW, round_up
 from codelet_test.model.settings import Settings
 from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 from codelet_test.plan.batches import fits
+from codelet_test.plan.placements import LARGE_SIZES, MANY_CALLS, MEDIUM_SIZES, skews
 
-_LARGE_SIZES = [2**power + step for power in range(8, 17) for step in (-1, 0, 1)] + [70_001]
-# Between those, for loops that work in blocks of some other length. No two have the same remainder by 64.
-_MEDIUM_SIZES = [64 * (4 + step * step // 12) + 37 * step % 64 for step in range(1, 31)]
 _SKEWS_OF_A_SMALL_SIZE = 2
 _LONG_BYTES, _LONG_TAIL = 2**24, 4157
-_MANY_CALLS, _MANY_CALLS_WHEN_THOROUGH, _MOST_CALLED_ELEMENTS = 2200, 70_000, 2**27
+_MANY_CALLS_WHEN_THOROUGH, _MOST_CALLED_ELEMENTS = 70_000, 2**27
 # For each part of the sweep, where --min-size or --size-multiple makes every test large.
 _MOST_ELEMENTS, _FEWEST_TESTS = 2**22, 4
-# Code tells placements apart by their low bits: those of the narrowest vector, and then those of wider ones.
-_NARROWEST_VECTOR = 16
 # How far a stretched test goes past its power of two: a whole row of a matrix, and a tail for any vector loop.
 _BEYOND = 8 * WINDOW + 77
 # By the words of a note. The first leaves a loop with an `int` count room to step past it.
 _STRETCHED_COUNTS = {"near and past 2^31": 2**31 - 2**24, "past 2^31": 2**31, "past 2^32": 2**32}
 
 
-def sweep(subject: Subject, settings: Settings, align_starts: tuple[int, ...] = ()) -> Iterator[Case]:
-    """Yields the smallest tests first, so that the first failure of a kind is already a simple one."""
+def sweep(
+    subject: Subject, settings: Settings, align_starts: tuple[int, ...] = (), fixed: Mapping[str, int] | None = None
+) -> Iterator[Case]:
+    """Yields the smallest tests first, so that the first failure of a kind is already a simple one.
+
+    `fixed` holds the dimensions of a `--signature` that are not to be swept.
+    """
     spec, kernel, rounds = subject.spec, subject.kernel, subject.data.sweep_rounds
     aligns = align_starts or legal_alignments(subject)
+    if spec.signature.is_shaped:
+        from codelet_test.plan.shapes import shaped_sweep  # Most runs are spared its imports.
+
+        cases = shaped_sweep(subject, settings, aligns, not align_starts, fixed or {})
+        yield from (each for case in cases for each in kernel.placements(spec, case) if fits(subject, each, settings))
+        return
     for unplaced in _cases(subject, settings, aligns, is_free=not align_starts):
         for case in kernel.placements(spec, unplaced):
             if fits(subject, case, settings):
@@ -72,13 +77,13 @@ def _cases(subject: Subject, settings: Settings, aligns: tuple[int, ...], is_fre
     yield from _small_sizes(subject, aligns, loose, skewed)
     for series in subject.data.special_cases(spec, traits, settings, at):
         yield from _thinned(series)
-    lengths = {at(length).elements for length in (*_MEDIUM_SIZES, *_LARGE_SIZES)}
+    lengths = {at(length).elements for length in (*MEDIUM_SIZES, *LARGE_SIZES)}
     for length in sorted(lengths.difference(_small_lengths(spec))):
-        case, skew_count = at(length), 4 if length >= _LARGE_SIZES[-1] else 1
+        case, skew_count = at(length), 4 if length >= LARGE_SIZES[-1] else 1
         yield from (case._replace(align=align) for align in aligns[:2])
         yield from (case._replace(offsets=offsets) for offsets in islice(skewed, skew_count))
     if "calls" in traits.supports:
-        calls = _MANY_CALLS_WHEN_THOROUGH if settings.thorough else _MANY_CALLS
+        calls = _MANY_CALLS_WHEN_THOROUGH if settings.thorough else MANY_CALLS
         case = at(BODY_AND_TAIL)
         if (calls := min(calls, _MOST_CALLED_ELEMENTS // max(case.elements, 1))) > 1:
             yield case._replace(calls=calls)
@@ -138,36 +143,6 @@ def _long_lengths(spec: Spec, settings: Settings) -> list[int]:
     return [length + _LONG_TAIL for length in lengths if length > spec.contract.min_size]
 
 
-def skews(operands: Sequence[Operand]) -> Iterator[Offsets]:
-    """Yields endless placements, the same on every run, with the operands misaligned by different amounts.
-
-    Four kinds take turns: all differ; one is aligned and the others differ; all but one are alike; all suit narrow
-    vectors but no wider.
-    """
-    random = Random(0)
-    for turn in itertools.count():
-        kind, chosen = turn % 4, turn // 4 % len(operands)
-        step = _NARROWEST_VECTOR if kind == 3 else 1
-        offsets: list[int] = []
-        for operand in operands:
-            offsets.append(_unlike(offsets, max(operand.alignment, step), random))
-        if kind == 1:
-            offsets[chosen] = 0
-        elif kind == 2 and len(operands) > 2:
-            offsets = [offset if index == chosen else offsets[chosen - 1] for index, offset in enumerate(offsets)]
-        pairs = zip(operands, offsets, strict=True)
-        yield tuple((operand.name, offset - offset % operand.alignment) for operand, offset in pairs)
-
-
-def _unlike(others: Sequence[int], step: int, random: Random) -> int:
-    """Returns a multiple of `step` that is as unlike 0 and the others in its low bits as it can be."""
-    for width in (_NARROWEST_VECTOR, 2 * _NARROWEST_VECTOR, NATIVE_VECTOR_BYTES):
-        taken = {offset % width for offset in (0, *others)}
-        if free := [offset for offset in range(0, NATIVE_VECTOR_BYTES, step) if offset % width not in taken]:
-            return free[int(random.random() * len(free))]
-    return 0
-
-
 def length_past(spec: Spec, count: int) -> int:
     return round_up(count + _BEYOND, spec.contract.size_multiple)
 
@@ -205,6 +180,8 @@ def _stretched(subject: Subject) -> Iterator[Case]:
 
 
 def _stretching_note(subject: Subject) -> str:
+    if subject.spec.signature.is_shaped:
+        return "sizes past 2^25 were not checked: a result of many elements can't be judged from a part of them"
     for sizes, case in zip(_STRETCHED_COUNTS, _stretched(subject), strict=True):
         if reason := why_not_stretched(subject, case):
             return f"sizes {sizes} were not checked: {reason}"

@@ -1,6 +1,7 @@
 """`--reference FILE.py:FUNCTION`: a user's function as the reference."""
 
 import inspect
+import math
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -110,13 +111,13 @@ class UsersFunction:
         if not numbers[0].size:
             # Which np.vectorize, for one, refuses.
             return np.empty(0)
-        return self._checked(self._returned(numbers), len(numbers[0]), self.gives_complex, "")
+        return self.checked(self.returned(numbers), numbers[0].shape, self.gives_complex, "")
 
     def outputs(self, numbers: Sequence[Array], wanted: dict[str, tuple[int, Format]]) -> list[Array]:
         """Returns an array for each output, whose length and format `wanted` gives by name."""
         if not any(length for length, _ in wanted.values()):
             return [np.empty(0, np.complex128 if fmt.is_complex else float) for _, fmt in wanted.values()]
-        result = self._returned(numbers)
+        result = self.returned(numbers)
         parts: Sequence[object] = [result]
         if len(wanted) > 1:
             is_pair = isinstance(result, tuple | list) or (isinstance(result, np.ndarray) and result.ndim == 2)
@@ -124,28 +125,30 @@ class UsersFunction:
                 cause = f"must return two arrays, for {' and '.join(wanted)}: write `return first, second`"
                 raise UsageError(f"--reference {self.name} {cause}", "--reference")
         pairs = zip(parts, wanted.items(), strict=True)
-        return [self._checked(part, length, fmt.is_complex, f" of {name}") for part, (name, (length, fmt)) in pairs]
+        return [self.checked(part, (length,), fmt.is_complex, f" of {name}") for part, (name, (length, fmt)) in pairs]
 
-    def _returned(self, numbers: Sequence[Array]) -> Any:
+    def returned(self, numbers: Sequence[Array], caller: Callable[..., object] | None = None) -> Any:
+        """Calls it, through `caller` if there is one."""
         try:
             # What it prints must not corrupt a report. It gets copies, since it may work in place.
             with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
-                return self.function(*(values.copy() for values in numbers))
+                return (caller or self.function)(*(values.copy() for values in numbers))
         except (Exception, SystemExit) as error:
             raise UsageError(self._explained(error, numbers), "--reference") from None
 
-    def _checked(self, returned: object, length: int, is_complex: bool, whose: str) -> Array:
+    def checked(self, returned: object, shape: tuple[int, ...], is_complex: bool, whose: str) -> Array:
         try:
             with np.errstate(all="ignore"):
                 result = _as_numbers(np.asarray(returned))
         except Exception as error:
             raise UsageError(f"--reference {self.name} returned no array: {error}", "--reference") from None
-        if length == 1 and not result.ndim:
-            result = result.reshape(1)
-        if result.shape != (length,) or result.dtype.kind not in ("c" if is_complex else "biuf"):
+        if math.prod(shape) == result.size == 1:
+            result = result.reshape(shape)
+        if result.shape != shape or result.dtype.kind not in ("c" if is_complex else "biuf"):
+            wanted = "x".join(map(str, shape)) or 1
             hint = ", unless --output-type says otherwise" if (result.dtype.kind == "c") != is_complex else ""
             raise UsageError(
-                f"--reference {self.name} returned {result.dtype} of shape {result.shape} for {length} "
+                f"--reference {self.name} returned {result.dtype} of shape {result.shape} for {wanted} "
                 f"elements{whose}; it must return one {'complex' if is_complex else 'real'} number for each{hint}",
                 "--reference",
             )
@@ -159,9 +162,10 @@ class UsersFunction:
         place = f" at line {lines[-1]}" if lines else ""
         is_for_scalars = any(words in str(error) for words in ("truth value of an array", "to Python scalars"))
         advice = ", so use NumPy's functions, or mark it with @numpy.vectorize" if is_for_scalars else ""
+        types = " and ".join(dict.fromkeys(str(each.dtype) for each in numbers))
         return (
             f"--reference {self.name} raised {type(error).__name__}{place}: {error}; "
-            f"it is called with {len(numbers)} NumPy array(s) of {numbers[0].dtype}{advice}"
+            f"it is called with {len(numbers)} NumPy array(s) of {types}{advice}"
         )
 
 

@@ -100,7 +100,7 @@ def converted_rule(
         own_limit = None if conversion.rounding else 1.0
     elif _has_floats(node := _unconverted(operation, formats, target, tolerance)):
         ideal = UnroundedValue(node, formats)
-        interval = Propagation(node, tolerance.max_ulp, tolerance.flush_subnormals).interval
+        interval = partial(Propagation(tolerance.max_ulp, tolerance.flush_subnormals).interval, node)
     else:
         ideal = partial(_without_overflow, node, formats)
         interval = partial(_interval_of, ideal, False)

@@ -32,7 +32,7 @@ class ExpressionRule(Rule):
         with np.errstate(all="ignore"):
             for part in chunks(len(result)):
                 got = decode(fmt, actual[part])
-                result[part] = self._propagation.interval(self._numbers(inputs, part)).holds(got)
+                result[part] = self._propagation.interval(self.node, self._numbers(inputs, part)).holds(got)
                 # No step of `a` or `max(a, -b)` computes a new number, so none has used the limit.
                 if self.limit is not None and fmt.is_float and not result[part].all():
                     result[part] |= super().accepts([values[part] for values in inputs], actual[part])
@@ -46,7 +46,9 @@ class ExpressionRule(Rule):
         if not fmt.is_float:
             return ()
         with np.errstate(all="ignore"):
-            parts = [self._propagation.interval(self._numbers(inputs, part)) for part in chunks(len(inputs[0]))]
+            parts = [
+                self._propagation.interval(self.node, self._numbers(inputs, part)) for part in chunks(len(inputs[0]))
+            ]
             low, high, may_be_nan = map(np.concatenate, zip(*parts, strict=True))
             return encode(fmt, low), encode(fmt, high), may_be_nan
 
@@ -68,7 +70,7 @@ class ExpressionRule(Rule):
 
     @property
     def _propagation(self) -> Propagation:
-        return Propagation(self.node, self.limit, self.flush_subnormals, self.half_overflows)
+        return Propagation(self.limit, self.flush_subnormals, self.half_overflows)
 
 
 @dataclass(frozen=True, kw_only=True)

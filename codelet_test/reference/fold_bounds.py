@@ -55,6 +55,9 @@ class Accumulator(NamedTuple):
         bits, highest = min(fmt.mantissa_bits for fmt in formats) + 1, min(fmt.highest for fmt in formats)
         return Accumulator(bits, highest, max(fmt.smallest_subnormal for fmt in formats))
 
+    def beside(self, other: "Accumulator") -> "Accumulator":
+        return Accumulator(min(self.bits, other.bits), min(self.highest, other.highest), max(self.tiny, other.tiny))
+
     @property
     def unit(self) -> float:
         """Returns the relative error of one step: rounded, perhaps twice, and once more by the reference."""
@@ -73,8 +76,8 @@ def sum_bounds(rows: Folded, accumulator: Accumulator, squares: bool) -> Bounds:
     above = rows.each(np.add, np.maximum(terms, 0), 0) + np.maximum(initial_values, 0)
     below = rows.each(np.add, np.maximum(-terms, 0), 0) + np.maximum(-initial_values, 0)
     # Every partial sum is a multiple of the quantum, and no larger than the peak.
-    quantum = rows.each(np.minimum, _lowest_bit(rows.values), np.inf) ** (1 + squares) * _lowest_bit(scales)
-    quantum, peak = np.minimum(quantum, _lowest_bit(initial_values)), np.maximum(above, below)
+    quantum = rows.each(np.minimum, lowest_bit(rows.values), np.inf) ** (1 + squares) * lowest_bit(scales)
+    quantum, peak = np.minimum(quantum, lowest_bit(initial_values)), np.maximum(above, below)
     is_exact = (peak <= quantum * 2.0**accumulator.bits) & (quantum >= accumulator.tiny * np.maximum(np.abs(scales), 1))
     steps = rows.lengths + (initial_values != 0) + squares + (scales != 1)
     underflow = steps * accumulator.tiny * np.maximum(np.abs(scales), 1)
@@ -89,7 +92,7 @@ def product_bounds(rows: Folded, accumulator: Accumulator) -> Bounds:
     # No partial product is beyond these two, and a power of two rounds nothing.
     largest = rows.each(np.multiply, np.maximum(sizes, 1), 1) * np.maximum(np.abs(scales), 1)
     smallest = rows.each(np.multiply, np.minimum(sizes, 1), 1) * np.minimum(np.abs(scales), 1)
-    steps = rows.how_many(sizes != _lowest_bit(sizes)) + (np.abs(scales) != _lowest_bit(scales))
+    steps = rows.how_many(sizes != lowest_bit(sizes)) + (np.abs(scales) != lowest_bit(scales))
     may_underflow = smallest < accumulator.tiny * 2.0 ** (accumulator.bits - 1) * (1 + accumulator.growth(steps))
     error = accumulator.growth(steps) * np.abs(exact) + may_underflow * (rows.lengths + 1) * accumulator.tiny * largest
     may_overflow = largest * (1 + accumulator.growth(steps)) > accumulator.highest
@@ -142,7 +145,7 @@ def _updated(bounds: Bounds, initial_values: Array) -> Bounds:
     )
 
 
-def _lowest_bit(values: Array) -> Array:
+def lowest_bit(values: Array) -> Array:
     """Returns the largest power of two that each value is a multiple of; infinite for a zero."""
     fractions, exponents = np.frexp(values)
     digits = (fractions * 2.0**53).astype(np.int64)

@@ -17,32 +17,38 @@ from codelet_test.reference.steps import holds_all, is_step_undefined, repeated,
 
 @dataclass(frozen=True)
 class Propagation:
-    root: Node
     # In place of the limit of each step that computes a new number.
     max_ulp: float | None
     flush_subnormals: bool
     # What a positive half may overflow to, besides infinity.
     half_overflows: tuple[float, ...] = ()
 
-    def interval(self, numbers: Sequence[Array]) -> Interval:
+    def interval(self, root: Node, numbers: Sequence[Array]) -> Interval:
         """Call it with NumPy's warnings off."""
 
         def visit(node: Node, arguments: list[Interval]) -> Interval:
             if isinstance(node, Input):
-                result = Interval.of(numbers[node.index])
-            elif isinstance(node, Constant):
-                result = _constant(node, len(numbers[0]))
-            else:
-                result = self._step(node, arguments)
-                if self.half_overflows and node.format == HALF:
-                    result = self._with_overflows(arguments[0] if node.operation is CAST else result, result)
-            if self.flush_subnormals and (fmt := node.format).is_float:
-                is_tiny = (result.low < fmt.smallest_normal) & (result.high > -fmt.smallest_normal)
-                is_tiny &= (result.low != 0) | (result.high != 0)
-                return result.including(-0.0, is_tiny).including(0.0, is_tiny)
-            return result
+                return self.flushed(node.format, Interval.of(numbers[node.index]))
+            if isinstance(node, Constant):
+                return self.flushed(node.format, constant_interval(node, len(numbers[0])))
+            return self.after(node, arguments)
 
-        return fold(self.root, visit)
+        return fold(root, visit)
+
+    def after(self, step: Apply, arguments: list[Interval]) -> Interval:
+        """Returns what one step can give for arguments in these intervals."""
+        result = self._step(step, arguments)
+        if self.half_overflows and step.format == HALF:
+            result = self._with_overflows(arguments[0] if step.operation is CAST else result, result)
+        return self.flushed(step.format, result)
+
+    def flushed(self, fmt: Format, result: Interval) -> Interval:
+        """Returns it with both zeros wherever it has a subnormal that may be flushed."""
+        if not (self.flush_subnormals and fmt.is_float):
+            return result
+        is_tiny = (result.low < fmt.smallest_normal) & (result.high > -fmt.smallest_normal)
+        is_tiny &= (result.low != 0) | (result.high != 0)
+        return result.including(-0.0, is_tiny).including(0.0, is_tiny)
 
     def _with_overflows(self, unrounded: Interval, result: Interval) -> Interval:
         for near, far, sign in ((unrounded.low, unrounded.high, 1), (unrounded.high, unrounded.low, -1)):
@@ -80,7 +86,7 @@ class Propagation:
         return hull(parts)
 
 
-def _constant(node: Constant, count: int) -> Interval:
+def constant_interval(node: Constant, count: int) -> Interval:
     if node.written is None:
         return Interval.of(repeated(node.value, node.format, count))
     return _with_roundings(node.format, Interval.of(np.full(count, node.written)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from codelet_test.diagnosis.findings import survey_in
 from codelet_test.model.case import Layout
-from codelet_test.model.fault import Fault, MemoryMap
+from codelet_test.model.fault import Fault, Grid, MemoryMap
 from codelet_test.model.result import Result
 from codelet_test.numerics.text import decimals
 from codelet_test.report.summary import FailureGroup
@@ -98,19 +98,22 @@ def worst_of(group: FailureGroup) -> Worst | None:
 def _input_lines(result: Result) -> list[str]:
     """A short test that has not shrunk to one element needs the others, so one of them may be the cause."""
     case, subject, spec = result.case, result.subject, result.subject.spec
-    if not 1 < case.elements <= _MOST_INPUTS or spec.operation.is_fold:
+    least = 1 if spec.signature.is_shaped else 2
+    if not least <= case.elements <= _MOST_INPUTS or spec.operation.is_fold:
         return []
     drawn = subject.data.draw(spec, Layout([case]), result.settings.seed)
     return [
         f"all of {operand.name}: {', '.join(decimals(operand.format, drawn[operand.name]))}"
         for operand in spec.values.inputs
-        if drawn[operand.name].dtype == operand.format.dtype
+        if drawn[operand.name].dtype == operand.format.dtype and len(drawn[operand.name])
     ]
 
 
 def remarks(group: FailureGroup) -> list[str]:
     """Returns what shrinking found out."""
     smallest, first, lines = group.smallest, group.first, []
+    if group.kind == "mismatch" and smallest.subject.spec.signature.is_shaped:
+        lines += _input_lines(smallest)
     if group.diagnosis and _shape(smallest) != _shape(first):
         before, after = (_last_line(result, group.kind) for result in (first, smallest))
         count = f" ({before})" if before.startswith("Failed: ") and before != after else ""
@@ -135,7 +138,11 @@ def _description(result: Result) -> str:
 
 
 def _shape(result: Result) -> tuple[object, ...]:
-    return result.case.at_full_length.rows, result.case.align, result.case.offsets
+    return (
+        result.case.size if result.case.size.names else result.case.at_full_length.rows,
+        result.case.align,
+        result.case.offsets,
+    )
 
 
 def _last_line(result: Result, kind: str) -> str:
@@ -147,7 +154,8 @@ def details(fault: Fault) -> list[str]:
     if fault.memory_map:
         # The contract has `Failed: ...` end the details.
         at = len(lines) - 1 if lines[-1].startswith("Failed: ") else len(lines)
-        lines[at:at] = _draw_map(fault.memory_map)
+        memory = fault.memory_map
+        lines[at:at] = _draw_grid(memory) if isinstance(memory, Grid) else _draw_map(memory)
     return lines
 
 
@@ -164,6 +172,20 @@ def map_cells(memory: MemoryMap) -> dict[int, str]:
         is_marked = any(start <= index < stop for start, stop in memory.marks)
         cells[index] = "fault" if is_marked else "row" if 0 <= index < memory.length else "guard"
     return cells
+
+
+def grid_legend(grid: Grid) -> str:
+    (rows, columns), (down, across) = grid.shape, grid.axes
+    cells = "" if grid.cell == (1, 1) else "; a cell is {} by {} elements".format(*grid.cell)
+    return f"{grid.label}: {down} = {rows} down, {across} = {columns} across{cells}"
+
+
+def _draw_grid(grid: Grid) -> list[str]:
+    """Draws each row of cells after the index of its first row."""
+    width = len(str(grid.shape[0] - 1))
+    lines = [f"  {place * grid.cell[0]:{width}}  {line}" for place, line in enumerate(grid.lines)]
+    some = "" if grid.cell == (1, 1) else "   x partly"
+    return [f"{grid_legend(grid)}:  o right   X wrong{some}", *lines]
 
 
 def _draw_map(memory: MemoryMap) -> list[str]:

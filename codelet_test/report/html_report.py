@@ -83,6 +83,7 @@ def _environment() -> Environment:
         "advice": failure.advice,
         "rerun_remarks": failure.rerun_remarks,
         "map_cells": failure.map_cells,
+        "grid_legend": failure.grid_legend,
     }
     environment.tests["of_accuracy"] = _is_of_accuracy
     return environment

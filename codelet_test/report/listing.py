@@ -1,7 +1,10 @@
 """`codelet-test list`: what a selection holds."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from codelet_test.model.signature import Operand
+from codelet_test.operations.shaped import ShapedOperation, as_called
 from codelet_test.plan.selection import Selection
 from codelet_test.report.console import table
 from codelet_test.report.failure import tests_text
@@ -31,3 +34,36 @@ def listing_entries(selection: Selection) -> list[dict[str, Any]]:
         }
         for subject in selection.subjects
     ]
+
+
+def shapes_of(selection: Selection) -> list[dict[str, str]]:
+    """Returns the signature and the expression of each kernel that has them."""
+    shapes = []
+    for spec in (subject.spec for subject in selection.subjects if subject.spec.signature.is_shaped):
+        sides = (", ".join(map(_declared, side)) for side in (spec.signature.inputs, spec.signature.outputs))
+        expression = getattr(spec.operation, "text", "")
+        shapes.append({"name": spec.label, "signature": " -> ".join(sides).strip(), "expr": expression})
+    return shapes
+
+
+def shapes_of_rows(rows: Iterable[ShapedOperation]) -> list[dict[str, str]]:
+    """Returns those of named operations, for a call that uses all that they can have."""
+    return [
+        {
+            "name": row.name,
+            "signature": as_called(row.signature, lambda _: True).replace(": U", f": {row.output_type}"),
+            "expr": as_called(row.expression, lambda _: True),
+        }
+        for row in rows
+    ]
+
+
+def shapes_text(shapes: Iterable[dict[str, str]]) -> Iterator[str]:
+    for shape in shapes:
+        yield from (shape["name"], f"  --signature '{shape['signature']}'")
+        yield f"  --expr '{shape['expr']}'\n" if shape["expr"] else ""
+
+
+def _declared(operand: Operand) -> str:
+    axes = ",".join(f"{dim.name}/{per}" if per > 1 else dim.name for dim, per in operand.axes)
+    return f"{operand.name}: {operand.c_type or operand.format.name}" + (f"[{axes}]" if axes else "")

@@ -126,7 +126,10 @@ def _buffer_lines(result: Result) -> Iterator[str]:
     case, signature = result.case, result.subject.spec.signature
     for operand, values in zip((*signature.inputs, *signature.outputs), result.verdict.buffers, strict=True):
         texts = decimals(operand.format, values)
-        bounds = pairwise(accumulate(case.rows_of(operand), initial=0))
+        lengths = case.rows_of(operand)
+        if operand.is_shaped and texts:
+            lengths = operand.shape(case.dims)[-1:] * (len(texts) // operand.shape(case.dims)[-1])
+        bounds = pairwise(accumulate(lengths, initial=0))
         rows = ["{" + ", ".join(texts[start:stop]) + "}" for start, stop in bounds]
         if len(rows) == 1:
             yield f"{operand.name}: {rows[0]}"

@@ -51,6 +51,7 @@ def _alias_named(word: str, subject: Subject, request: Request) -> Alias:
     if plus and not (re.fullmatch(r"[0-9]{1,9}", digits) and int(digits) <= _LONGEST_LEAD):
         cause = f"needs a number of elements from 0 to {_LONGEST_LEAD} after the +, as in a+1"
         raise UsageError(f"--alias {shortened(word)!r} {cause}", "--alias")
+    name = next((each.name for each in subject.spec.signature.inputs if each.name.lower() == name), name)
     alias = Alias(subject, word, name, int(digits or 0))
     check(BY_ALIAS, request, alias)
     return alias

@@ -207,8 +207,12 @@ _NOT_FOR_REDUCTIONS = "{flag} is for element-wise kernels; leave it out for a re
 BY_BACKEND: list[Limit[Backend | None]] = [
     Limit(
         _TYPES,
-        "a complex type, together with a reduction, `--expr`, or no `--call`",
-        lambda q: _complex_types(q) and (not q.request.call or q.request.expr is not None or q.request.reduces),
+        "a complex type and no `--signature`, together with a reduction, `--expr`, or no `--call`",
+        lambda q: (
+            _complex_types(q)
+            and not q.request.signature
+            and (not q.request.call or q.request.expr is not None or q.request.reduces)
+        ),
         _only_real,
     ),
     Limit(
@@ -268,17 +272,56 @@ BY_BACKEND: list[Limit[Backend | None]] = [
     ),
     Limit(
         "--expr --reference",
-        "`--reference-call`",
-        lambda q: q.request.reference_call is not None,
+        "`--reference-call`, unless there is a `--signature`",
+        lambda q: q.request.reference_call is not None and q.request.signature is None,
         "{flag} and --reference-call both say what the kernel computes; give one of them",
         "--reference-call",
     ),
-    Limit(f"--lanes {_STRUCTURING}", "a reduction", lambda q: q.request.reduces, _NOT_FOR_REDUCTIONS),
     Limit(
-        "--cast --expr",
+        "--lanes --cast",
         "a reduction",
-        lambda q: q.request.reduces and (_is_called(q.it) or q.request.expr is not None),
+        lambda q: q.request.reduces and (q.flag == "--lanes" or _is_called(q.it)),
         _NOT_FOR_REDUCTIONS,
+    ),
+    Limit(
+        _STRUCTURING,
+        "a reduction that has no `--expr`",
+        lambda q: q.request.reduces,
+        "{flag} needs a reduction of an expression; add --expr a",
+    ),
+    Limit(
+        "--expr",
+        "a reduction that has no `--call`",
+        lambda q: q.request.reduces and (_is_called(q.it) or q.request.expr is not None),
+        "--expr with a reduction is for a kernel of your own; give its --call",
+    ),
+    Limit(
+        "--operand --input-types --output-type --cast",
+        "`--signature`",
+        lambda q: q.request.signature is not None,
+        "{flag} and --signature both give types; write each operand's in the signature, as in x: block_q8[n/32]",
+    ),
+    Limit(
+        "--lanes",
+        "`--signature`",
+        lambda q: q.request.signature is not None,
+        "--lanes is for a function of vectors, and has no use for a shape; leave it out",
+    ),
+    Limit(
+        "--size2 --b-slices",
+        "`--signature`",
+        lambda q: q.request.signature is not None,
+        "{flag} is for PopLibs' broadcasts; give each dimension by name, as in --size m=3,n=5",
+    ),
+    Limit(
+        "--encode",
+        "a `--signature` and `--expr` or `--reference`, unless there is a `--decode` or a stated error",
+        lambda q: (
+            q.request.signature
+            and not any(map(q.request.has, ("--decode", "--reference-call", "--max-abs-error", "--max-rel-error")))
+        ),
+        "the kernel gets the encoded values, which are not those that were drawn; say what they stand for, "
+        "as in --decode 'dequantize(x, values, n)', or give a --reference-call",
     ),
     Limit(
         "--update",
@@ -341,13 +384,19 @@ BY_SUBJECT: list[Limit[Subject]] = [
     Limit(
         "--call",
         "both `inner()` and `outer()` among the fields of an assembly vertex",
-        lambda q: {"inner", "outer"} <= {extent_of(operand.axes) for operand in q.it.spec.signature.inputs},
+        lambda q: (
+            not q.it.spec.signature.is_shaped
+            and {"inner", "outer"} <= {extent_of(operand.axes) for operand in q.it.spec.signature.inputs}
+        ),
         "inner() and outer() both take their length from --size2, so a call can have only one of them",
     ),
     Limit(
         f"--reference-call {_STRUCTURING}",
         "an assembly vertex of several rows, or with a broadcast vector",
-        lambda q: "trace" in q.it.kernel.traits.measures and not q.it.spec.signature.is_one_row,
+        lambda q: (
+            "trace" in q.it.kernel.traits.measures
+            and not (q.it.spec.signature.is_one_row or q.it.spec.signature.is_shaped)
+        ),
         "a C function is called on one row, but this vertex takes several, or a broadcast vector; "
         "leave {flag} out, and give --operation, --expr or --reference",
     ),
@@ -398,8 +447,11 @@ BY_SUBJECT: list[Limit[Subject]] = [
     ),
     Limit(
         "--compare-cycles",
-        "blocks, converted inputs, or a `--reference-call` with no `--operation`",
-        lambda q: "cycles" in q.it.kernel.traits.measures and (q.it.spec.contents or q.it.spec.operation.is_unnamed),
+        "a `--signature`, blocks, converted inputs, or a `--reference-call` with no `--operation`",
+        lambda q: (
+            "cycles" in q.it.kernel.traits.measures
+            and (q.it.spec.contents or q.it.spec.operation.is_unnamed or q.it.spec.signature.is_shaped)
+        ),
         "no built-in vertex does what this one does, so there is no estimate; leave --compare-cycles out",
     ),
     Limit(_CONVERTING, "a reduction", lambda q: q.it.spec.operation.is_fold, _NOT_FOR_REDUCTIONS),
@@ -413,7 +465,11 @@ BY_SUBJECT: list[Limit[Subject]] = [
     Limit(
         _CONVERTING,
         "complex numbers or `out2`, unless there is a `--reference-call`",
-        lambda q: _converts(q.it) and (_has_complex(q.it) or len(q.it.spec.signature.outputs) > 1),
+        lambda q: (
+            _converts(q.it)
+            and (_has_complex(q.it) or len(q.it.spec.signature.outputs) > 1)
+            and q.it.spec.is_elementwise
+        ),
         "{flag} is for one output of real numbers; give a --reference-call that does it",
     ),
     Limit(
@@ -470,6 +526,12 @@ BY_ALIAS: list[Limit[Alias]] = [
     ),
     Limit(
         "--alias",
+        "an input of a `--signature` whose shape is not the output's, or either of them with a stride",
+        lambda q: q.it.input.is_shaped and (q.it.input.axes != q.it.out.axes or q.it.input.strides or q.it.out.strides),
+        _alias("and {it.out.name} must have the same dimensions, and the call must take no stride of them"),
+    ),
+    Limit(
+        "--alias",
         "an input whose items differ in size from those of `out`",
         lambda q: q.it.input.format.size != q.it.out.format.size,
         _alias("holds {it.input.format.name} and out holds {it.out.format.name}, which differ in size"),
@@ -518,6 +580,12 @@ BY_DEVICE: list[Limit[DeviceType]] = [
 
 # For the subjects that `accuracy` would measure. Beside others, reductions only get a note.
 BY_FUNCTION: list[Limit[Subject]] = [
+    Limit(
+        "accuracy",
+        "a kernel with a `--signature`, or an operation that brings one",
+        lambda q: q.it.spec.signature.is_shaped,
+        "a result of many elements has no largest error; leave out `accuracy` to test this kernel",
+    ),
     Limit(
         "accuracy",
         "a reduction",

@@ -47,7 +47,14 @@ def load(backend: Backend | None, request: Request, variant: Variant) -> list[Lo
         return _selected_from([backend.catalogue(path) for path in request.codelet], request, variant)
     if backend is C_AND_CXX:
         _check_recognised(request.codelet)
-    return backend.load(_source(backend, request, variant), partial(claims_from, request, variant))
+    source = _source(backend, request, variant)
+    if request.signature is None:
+        return backend.load(source, partial(claims_from, request, variant))
+    from codelet_test.resolve.shapes import shaped_claims, signature_of  # Most runs are spared its imports.
+
+    text = signature_of(request, variant)
+    source = replace(source, signature=text.signature, values_format=next(iter(variant.data_types), None))
+    return backend.load(source, partial(shaped_claims, request, variant, text))
 
 
 def _check_recognised(paths: tuple[str, ...]) -> None:

@@ -94,7 +94,7 @@ def _sweep_only_checks(request: Request, subjects: Sequence[Subject]) -> Iterato
     picks_data = request.input_value or request.data_start is not None
     if not request.size or picks_data or subjects[0].kernel.traits.speed != "compiled":
         return
-    if request.strict and not all(subject.spec.operation.is_fold for subject in subjects):
+    if request.strict and any(subject.spec.is_elementwise for subject in subjects):
         yield (
             "with --size, --strict adds no rows of undefined inputs or of one edge value, "
             "so it can miss a trap or a false floating-point flag; leave out --size for those"

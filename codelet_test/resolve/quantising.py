@@ -50,7 +50,7 @@ def quantised(subject: Subject, settings: Settings, mode: Mode) -> Subject:
 def rounds_anything(subject: Subject) -> bool:
     """Returns whether its result may have a fraction, so that `--rounding` can matter."""
     spec = subject.spec
-    is_opaque = subject.helpers or spec.operation.function
+    is_opaque = subject.helpers or spec.operation.function or spec.signature.is_shaped
     return bool(is_opaque) or spec.output_type.is_float or unconverted_node(spec).format.is_float
 
 

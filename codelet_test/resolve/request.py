@@ -77,6 +77,7 @@ class Request:
     # The user's own kernels.
     codelet: Words = ()
     call: str | None = None
+    signature: str | None = None
     lanes: int | None = None
     expr: str | None = None
     reference: str | None = None
@@ -110,7 +111,9 @@ class Request:
     separate_operands: bool = False
     size_multiple: int | None = None
     allow_overread: int | None = None
-    domain: tuple[int | float, int | float] | None = None
+    require: Words = ()
+    # Each with the name of its input, or with "" for all the others.
+    domain: tuple[tuple[str, tuple[int | float, int | float]], ...] = ()
     finite_only: bool = False
     flush_subnormals: bool = False
     no_signed_zeros: bool = False

@@ -1,24 +1,29 @@
 """Turns a request into a selection of tests: the subjects, their sizes, and the settings that they are run with."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codelet_test.engine.running import subject_of
-from codelet_test.errors import UsageError
+from codelet_test.errors import Span, UsageError
 from codelet_test.model.kernel import Mode
 from codelet_test.model.settings import NATIVE, DeviceType, Settings
 from codelet_test.model.spec import Contract, Tolerance
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import QUARTER
+from codelet_test.operations.shaped import find_shaped
 from codelet_test.plan.selection import Selection
 from codelet_test.plan.sizes import Sizes, parse_sizes
 from codelet_test.resolve.aliases import with_aliases
 from codelet_test.resolve.limits import BY_BACKEND, BY_DEVICE, BY_FUNCTION, BY_SUBJECT, check
 from codelet_test.resolve.loading import backend_of, load
 from codelet_test.resolve.request import Request
-from codelet_test.resolve.variants import variants_of
+from codelet_test.resolve.variants import Variant, variants_of
+
+if TYPE_CHECKING:
+    from codelet_test.expr.arithmetic import Arithmetic
 
 _DEFAULT_SIZE = "[25,12,21]"
 # Whatever is tested, these can change a test's verdict, so a command that repeats it has them.
@@ -31,8 +36,10 @@ VERDICT_FLAGS = (
 def selection_from(request: Request) -> Selection:
     """Returns the tests that are to be run or listed."""
     is_users = request.codelet or request.call
-    sizes = parse_sizes(request.size or (() if is_users else (_DEFAULT_SIZE,)), request.thorough)
-    second_sizes, subjects = parse_sizes(request.size2), _subjects(request)
+    requests = _spelt_out(request)
+    has_names = requests[0].signature is not None
+    sizes = parse_sizes(request.size or (() if is_users else (_DEFAULT_SIZE,)), request.thorough, has_names)
+    second_sizes, subjects = parse_sizes(request.size2), [each for one in requests for each in _subjects(one)]
     is_on_tile = "cycles" in subjects[0].kernel.traits.measures
     settings = replace(
         settings_from(request, request.device_type if is_on_tile else NATIVE),
@@ -43,7 +50,7 @@ def selection_from(request: Request) -> Selection:
         profiles=request.report,
         traces=request.trace,
     )
-    subjects = list(with_aliases(_quantised(subjects, request, settings, "watch"), request))
+    subjects = list(with_aliases(_fitted(subjects, request, settings, "watch"), request))
     if request.trace and (len(list(islice(sizes, 2))) != 1 or len(subjects) > 1 or len(request.align_start) > 1):
         raise UsageError("--trace shows every instruction, so give one --size, of one operation and type", "--trace")
     return Selection(
@@ -65,7 +72,7 @@ def selection_from(request: Request) -> Selection:
 def functions_from(request: Request) -> Selection:
     """Returns the subjects that `accuracy` is to measure."""
     settings = Settings(seed=request.random_seed, timeout=request.timeout, flags=request.repro_flags(*VERDICT_FLAGS))
-    asked = _quantised(_subjects(request), request, settings, "values")
+    asked = _fitted([each for one in _spelt_out(request) for each in _subjects(one)], request, settings, "values")
     measured = [subject for subject in asked if not subject.spec.operation.is_fold] or asked
     if not (request.codelet or request.call):
         measured = _one_for_each_function(measured, request)
@@ -96,37 +103,77 @@ def settings_from(request: Request, device: DeviceType) -> Settings:
     )
 
 
+def _spelt_out(request: Request) -> list[Request]:
+    """Returns it with a `signature` wherever other flags stand for one."""
+    if not _may_have_shape(request):
+        return [request]
+    from codelet_test.resolve.shapes import spelt_out  # Most runs are spared its imports.
+
+    return spelt_out(request)
+
+
+def _may_have_shape(request: Request) -> bool:
+    has_one_result = re.search(r"\bout\s*\[\s*0|\*\s*out\b", request.call or "") and not request.reduces
+    return bool(
+        request.signature is not None or request.expr or has_one_result or any(map(find_shaped, request.operation))
+    )
+
+
 def _subjects(request: Request) -> list[Subject]:
     backend = backend_of(request)
     check(BY_BACKEND, request, backend)
     subjects: list[Subject] = []
     for variant in variants_of(request):
         loaded = list(map(subject_of, load(backend, request, variant)))
-        subjects += map(variant.applied_to, _under_contract(loaded, request))
+        subjects += map(variant.applied_to, _under_contract(loaded, request, variant))
     for subject in subjects:
         check(BY_SUBJECT, request, subject)
     return subjects
 
 
-def _under_contract(subjects: Sequence[Subject], request: Request) -> Iterator[Subject]:
+def _under_contract(subjects: Sequence[Subject], request: Request, variant: Variant) -> Iterator[Subject]:
     """Yields each under the request's contract and tolerance, whose fields are named as their flags are."""
     contract, tolerance = (_given_fields(request, kind) for kind in (Contract, Tolerance))
     names = [f"--{name.replace('_', '-')}" for name in (*contract, *tolerance)]
     flags = request.repro_flags(*names, "--lanes")
     for_quarter = (*flags, *request.repro_flags("--fp8-format", "--fp8-scale"))
+    domains = dict(contract.pop("domain", ()))
+    contract |= {"domain": domains.pop("", None), "domains": tuple(domains.items())}
+    if request.require:
+        contract["require"] = tuple(_requirement(text, variant, subjects[0]) for text in request.require)
     terms = Contract(**contract), Tolerance(max_ulp=request.max_ulp, **tolerance)
     for subject in subjects:
         has_quarter = any(operand.format.name == QUARTER.name for operand in subject.spec.values.operands)
         yield subject.with_contract(*terms, for_quarter if has_quarter else flags)
 
 
+def _requirement(text: str, variant: Variant, subject: Subject) -> "Arithmetic":
+    from codelet_test.expr.arithmetic import read_arithmetic  # Most runs are spared its imports.
+
+    span, signature = Span.of("--require", text), subject.spec.signature
+    constants = {name: value for name, value in variant.constants.items() if isinstance(value, int)}
+    rule = read_arithmetic(span).with_constants(constants)
+    known = (*signature.variables, *signature.strides) if signature.is_shaped else ("n",)
+    for name in (each for each in rule.names if each not in known):
+        found = re.search(rf"\b{re.escape(name)}(?!\w)", span.text)
+        raise (span.part(*found.span()) if found else span).error(
+            f"{name} is no size; there is {', '.join(known) or 'none'}"
+        )
+    return rule
+
+
 def _given_fields(request: Request, kind: type[Contract | Tolerance]) -> dict[str, Any]:
     # --max-ulp is among the VERDICT_FLAGS, and 0 is a value of it.
-    names = (field.name for field in fields(kind) if field.name != "max_ulp")
+    names = (field.name for field in fields(kind) if field.name not in ("max_ulp", "domains"))
     return {name: value for name in names if (value := getattr(request, name))}
 
 
-def _quantised(subjects: list[Subject], request: Request, settings: Settings, mode: Mode) -> list[Subject]:
+def _fitted(subjects: list[Subject], request: Request, settings: Settings, mode: Mode) -> list[Subject]:
+    """Returns them with the inputs and the sizes that only running their references can show to be right."""
+    if subjects[0].spec.signature.is_shaped:
+        from codelet_test.resolve.empty_sizes import without_undefined_sizes  # Most runs are spared its imports.
+
+        return [without_undefined_sizes(subject, settings) for subject in subjects] if mode == "watch" else subjects
     if not (request.rounding or request.saturate or request.reference_call):
         return subjects
     from codelet_test.resolve.quantising import quantised  # Most runs are spared its imports.

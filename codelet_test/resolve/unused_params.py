@@ -23,6 +23,7 @@ def unused_params(subject: Subject, request: Request) -> Iterator[str]:
     calls = [request.call, request.reference_call, *request.setup, *request.encode, *request.decode]
     used = {name for call in calls if call for name in _c_names(call)}
     used.update(re.findall(r"\w+", (request.expr or "").partition("#")[0]))
+    used.update(re.findall(r"\w+", " ".join((request.signature or "", *request.require))))
     if request.reference:
         used |= _python_names(Path(request.reference.rpartition(":")[0]), set())
         # Those that are passed as arguments.

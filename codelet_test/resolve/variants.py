@@ -12,14 +12,15 @@ import numpy as np
 from codelet_test.errors import UsageError, shortened
 from codelet_test.model.spec import Param
 from codelet_test.model.subject import Subject
-from codelet_test.numerics.formats import DOUBLE, FLOAT, Format
+from codelet_test.numerics.formats import DOUBLE, FLOAT, Format, find_format
 from codelet_test.numerics.rounding import round_to
 from codelet_test.operations.table import input_types_from
 from codelet_test.resolve.request import Request
 
 # Each is compiled by itself.
 _MOST_COMBINATIONS = 256
-_TAKEN = ("a", "b", "c", "out", "out2", "values", "n", "nbytes", "i", "scalar", "char", "short", "int", "long", "float")
+_OPERAND_WORDS = ("a", "b", "c", "out", "out2", "n")
+_C_WORDS = ("values", "nbytes", "i", "scalar", "char", "short", "int", "long", "float")
 _USAGE = "write --param NAME=VALUE..., such as --param s=1 0.5 zero=-3"
 
 
@@ -52,17 +53,21 @@ class Variant:
 
 
 def variants_of(request: Request) -> Iterator[Variant]:
-    """Yields one variant or, with `--param`, one for each data type and each combination of values."""
+    """Yields one variant or, with `--param` or `--signature`, one for each data type and each combination of values."""
     plain = _plain_variant(request)
-    if not request.param:
+    if not (request.param or request.signature):
         yield plain
         return
-    choices = _read(request.param, request.expr is not None)
+    # A signature names its own operands, and so frees the usual names.
+    taken = _C_WORDS if request.signature else (*_OPERAND_WORDS, *_C_WORDS)
+    choices = _read(request.param, request.expr is not None and not request.signature, taken) if request.param else []
+    declared = filter(None, map(find_format, re.findall(r"\w+", request.signature or "")))
+    formats = (*request.output_type, *request.cast, *declared)
     if math.prod(map(len, choices)) > _MOST_COMBINATIONS:
         raise UsageError(f"--param is past the limit of {_MOST_COMBINATIONS} combinations of values", "--param")
     each_type: list[tuple[Format, ...]] = [(fmt,) for fmt in plain.data_types]
     for data_types, written in product(each_type or [()], product(*choices)):
-        has_double = any(fmt.part == DOUBLE for fmt in (*data_types, *request.output_type, *request.cast))
+        has_double = any(fmt.part == DOUBLE for fmt in (*data_types, *formats))
         params = tuple(param if has_double else _as_float(param) for param in written)
         yield replace(plain, data_types=data_types, params=params)
 
@@ -86,14 +91,14 @@ def _plain_variant(request: Request) -> Variant:
     )
 
 
-def _read(words: Sequence[str], has_expression: bool) -> list[list[Param]]:
+def _read(words: Sequence[str], has_expression: bool, taken: Sequence[str]) -> list[list[Param]]:
     """Returns the values of each name."""
     found: dict[str, list[Param]] = {}
     name = ""
     for word in re.findall(r"[^\s,]+", re.sub(r"\s*=\s*", "=", " ".join(words))):
         if "=" in word:
             name, _, word = word.partition("=")
-            _check_name(name, has_expression)
+            _check_name(name, has_expression, taken)
         elif not name:
             raise UsageError(f"--param {shortened(word)!r} has no name; {_USAGE}", "--param")
         found.setdefault(name, []).append(_param(name, word))
@@ -102,11 +107,11 @@ def _read(words: Sequence[str], has_expression: bool) -> list[list[Param]]:
     return list(found.values())
 
 
-def _check_name(name: str, has_expression: bool) -> None:
+def _check_name(name: str, has_expression: bool, taken: Sequence[str]) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise UsageError(f"--param {shortened(name)!r} is no name in C; {_USAGE}", "--param")
     is_in_expressions = keyword.iskeyword(name) or re.fullmatch(r"[ABC]|_\d+", name)
-    if name in _TAKEN or name.startswith("ct_") or (has_expression and is_in_expressions):
+    if name in taken or name.startswith("ct_") or (has_expression and is_in_expressions):
         raise UsageError(f"--param {name} has a meaning in a call or an expression already; rename it", "--param")
 
 

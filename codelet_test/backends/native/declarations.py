@@ -115,20 +115,21 @@ def _coded_by(
 
 def _types(written: dict[str, tuple[str, int]], sources: Sources, call: Call) -> Iterator[tuple[str, DeclaredType]]:
     unknown = list(dict.fromkeys(c_type for c_type, _ in written.values() if not find_format(c_type)))
-    formats = _formats_of(unknown, sources, call) if unknown else {}
+    formats = formats_of_types(unknown, sources, call, "--operand") if unknown else {}
     for name, (c_type, per) in written.items():
         fmt = find_format(c_type)
         yield name, DeclaredType(fmt, per) if fmt else DeclaredType(formats[c_type], per, c_type)
 
 
-def _formats_of(c_types: list[str], sources: Sources, call: Call) -> dict[str, Format]:
+def formats_of_types(c_types: list[str], sources: Sources, call: Call, flag: str) -> dict[str, Format]:
+    """Asks the compiler about the C types that a flag names."""
     try:
-        with attributed_to("--operand"):
+        with attributed_to(flag):
             formats = formats_of_c_types(c_types, sources.build_spec(call, Signature(())))
     except UsageError as error:
         heading, _, errors = str(error).partition("\n")
-        if heading != "--operand does not compile:":
+        if heading != f"{flag} does not compile:":
             raise
         name = next((each for each in c_types if each.split()[-1] in errors), " or ".join(c_types))
-        raise UsageError(f"--operand names the unknown or incomplete C type {name}:\n{errors}", name) from None
+        raise UsageError(f"{flag} names the unknown or incomplete C type {name}:\n{errors}", name) from None
     return dict(zip(c_types, formats, strict=True))

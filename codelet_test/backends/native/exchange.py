@@ -22,7 +22,7 @@ def _fields(names: str) -> list[tuple[str, str]]:
 _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
     + _fields("event_capacity event_count current is_between_tests printed_before child mode strict")
-    + _fields("aliased overlapping lead_bytes jobs_at_this_size")
+    + _fields("aliased overlapping lead_bytes jobs_at_this_size dims_at dim_count")
 )
 _TEST = np.dtype(
     [
@@ -32,7 +32,7 @@ _TEST = np.dtype(
         *_fields("stretched_to rehearsed affordable_seconds skip_reason"),
     ]
 )
-_ROW = np.dtype(_fields("operand index bytes offset source result rotation"))
+_ROW = np.dtype(_fields("operand index bytes offset source result rotation gaps"))
 _EVENT = np.dtype(
     [
         *_fields("test kind operand index start stop worker pc detail damaged_bytes"),
@@ -93,8 +93,17 @@ class Exchange:
                 self._results[operand.name] = data_at + room, size, values.dtype
                 data_at += round_up(size, 8)
             data_at += room
+            if (is_gap := job.gaps.get(operand.name)) is not None:
+                # Rotated, they would no longer be gaps.
+                table["gaps"], table["rotation"] = data_at + np.cumsum(table["bytes"]) - table["bytes"], 0
+                sources.append((data_at, np.repeat(is_gap, values.itemsize)))
+                data_at += room
             tables.append(table)
             owners.append(owner)
+        dims_at = data_at
+        if signature.dims:
+            sources.append((dims_at, np.array([case.dims for case in cases], np.int64).ravel()))
+            data_at += sources[-1][1].nbytes
         owner = np.concatenate(owners)
         rows = np.concatenate(tables)[np.argsort(owner, kind="stable")]
 
@@ -112,12 +121,12 @@ class Exchange:
         self.header[0] = (
             tests_at, data_at, events_at, len(cases), len(signature.operands), workers,
             contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode, job.settings.strict,
-            *_aliasing(signature), self._jobs_at_this_size,
+            *_aliasing(signature), self._jobs_at_this_size, dims_at, len(signature.dims),
         )  # fmt: skip
 
     def _describe_tests(self, job: Job) -> None:
         tests, contract, first = self.tests, job.spec.contract, job.spec.signature.full[0]
-        tests["n"] = job.layout.lengths(first) * first.per
+        tests["n"] = [case.work for case in job.cases] if first.is_shaped else job.layout.lengths(first) * first.per
         tests["calls"] = [case.calls for case in job.cases]
         tests["judges_later_calls"] = job.mode == "watch"
         tests["fp_flags"] = tests["call"] = tests["first_changed_call"] = tests["skip_reason"] = 0
@@ -212,6 +221,8 @@ def _rotation_of(signature: Signature, operand: Operand) -> int:
     """Returns by how many bytes runtime/history.h rotates its rows for other data. What went together still does."""
     if signature.aliased:
         return 0
+    if signature.is_shaped:  # Each operand may have a domain of its own.
+        return operand.format.size if operand.axes else 0
     if operand.is_full:
         return signature.block // operand.per * operand.format.size
     # One value can't be rotated. A float of the first input can stand in for it, but an integer may be no divisor.

@@ -38,6 +38,13 @@ def load(source: Source, claims: Claims) -> list[Loaded]:
             "--codelet",
         )
     call = Call(source.call)
+    if source.signature:
+        from codelet_test.backends.native.shaped import ShapedCall  # Most runs are spared its imports.
+
+        shaped, name = ShapedCall(sources, call), _name_of(call, source)
+        claimed = claims(shaped.inferred(passes_sizes=True))
+        loaded = (loaded_call(name, each, shaped.signature, shaped.kernel(), sources.given.flags) for each in claimed)
+        return list(map(shaped.with_helpers, loaded))
     declared = declarations_of(sources, call)
     return [_loaded(call, sources, declared, claim) for claim in claims(inferred_from(call, source.setup, declared))]
 
@@ -80,15 +87,21 @@ def _with_helpers(loaded: Loaded, sources: Sources, declared: Declarations, clai
 
 def _loaded(call: Call, sources: Sources, declared: Declarations, claim: Claim) -> Loaded:
     given, reading = sources.given, read_call(call, sources, declared, claim)
-    fallback = os.path.basename(given.files[0]).partition(".")[0] if given.files else "call"
     kernel = NativeKernel(reading.sources.build_spec(reading.call, reading.signature), traits_of(call))
-    loaded = loaded_call(call.function[1] if call.function else fallback, claim, reading.signature, kernel, given.flags)
+    loaded = loaded_call(_name_of(call, given), claim, reading.signature, kernel, given.flags)
     encoded, decoded = declared.coded("encode"), declared.coded("decode")
     spec = replace(loaded.spec, contents=reading.contents, encoded=encoded, decoded=decoded, orders_bounds=True)
     helpers = [_coder_helper(coder, reading.sources, spec) for coder in declared.coders]
     if given.reference_call is not None:
         helpers.insert(0, _reference_helper(given.reference_call, sources, declared, claim, spec))
     return loaded._replace(spec=spec, helpers=tuple(helpers))
+
+
+def _name_of(call: Call, source: Source) -> str:
+    function = call.substituted(r"\bstride(_bytes)?\s*\(", "(").function if source.signature else call.function
+    if function:
+        return function[1]
+    return os.path.basename(source.files[0]).partition(".")[0] if source.files else "call"
 
 
 def _is_native(path: str) -> bool:

@@ -29,14 +29,15 @@ def restricted_inputs(build_spec: BuildSpec, names: Sequence[str]) -> list[str]:
     """Returns the inputs that `restrict`, on them or on `out`, keeps apart from `out`. In doubt, there are none."""
     if not isinstance(build_spec.shim, CallShim) or not (build_spec.has_source or build_spec.libraries):
         return []
+    output = next(operand.name for operand in build_spec.shim.operands if operand.is_output)
     # Unless they optimise, compilers describe no function that is only declared.
     build_spec = replace(build_spec, flags=(*describing_flags(build_spec), "-O1"), sanitize=False)
     if not (passed := _passed(build_spec)):
         return []  # If the kernel does not compile, its own build says why.
     restricted = {each.operand for each in passed if each.parameter.is_restrict}
-    if "out" not in restricted and _may_hide_restrict(build_spec, passed):
+    if output not in restricted and _may_hide_restrict(build_spec, passed):
         restricted |= _on_prototypes(build_spec, passed, names)
-    return [name for name in names if restricted & {name, "out"}]
+    return [name for name in names if restricted & {name, output}]
 
 
 def _passed(build_spec: BuildSpec) -> list[_Passed] | None:

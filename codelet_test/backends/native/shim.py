@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from codelet_test.backends.native.build import RUNTIME
@@ -13,7 +14,7 @@ from codelet_test.backends.native.call import ANY_INPUT, Call, name_pattern
 from codelet_test.backends.native.elements import NarrowElements, complex_declarations, complex_retries, is_narrow
 from codelet_test.backends.native.watch import BY_LAMBDA, WatchedCall
 from codelet_test.errors import UsageError
-from codelet_test.model.signature import Operand
+from codelet_test.model.signature import Dim, Operand
 from codelet_test.model.spec import Param
 from codelet_test.numerics.formats import Format
 
@@ -50,6 +51,8 @@ class CallShim:
     stride: Stride = _SINGLE_ELEMENTS
     # Lines that come before the set-up.
     prelude: tuple[str, ...] = ()
+    # Those of a --signature.
+    dims: tuple[Dim, ...] = ()
 
     @property
     def retries(self) -> list[BuildRetry]:
@@ -73,11 +76,11 @@ class CallShim:
     def text(self, applied: frozenset[str]) -> str:
         if "scalar pointers" in applied:
             return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
-        full = [operand.is_full for operand in self.operands].index(True)
+        sizes = self._sizes()
         lines = [
             *standard_include_lines(applied),
             *include_lines(self.includes, self.source),
-            *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), "n", "i", "nbytes")),
+            *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), *sizes)),
             *complex_declarations([operand.format for operand in self.operands], applied),
             f'#include "{RUNTIME / "shim.h"}"',
             f'#include "{RUNTIME / "watch.h"}"',
@@ -90,7 +93,7 @@ class CallShim:
             '#pragma GCC diagnostic error "-Wint-conversion"',
             "#endif",
             "void ct_invoke(const struct ct_call *ct) {",
-            f"  __attribute__((unused)) __SIZE_TYPE__ n = ct->ct_n, nbytes = ct->ct_bytes[{full}], i = 0;",
+            *(f"  __attribute__((unused)) __SIZE_TYPE__ {name} = {value};" for name, value in sizes.items()),
         ]
         for index, operand in enumerate(self.operands):
             element = operand.c_type or c_type(operand.format, "pointers to bits" in applied)
@@ -103,12 +106,31 @@ class CallShim:
             call = call.substituted(name_pattern(self.call.function[1]), "ct_function")
         if "any pointer" in applied:
             call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")
-        per = next(operand.per for operand in self.operands if operand.is_output)
-        loop = f"for (i = 0; i < n / {per}; i += {self.stride.elements}) {{" if self.call.is_element_wise else "{"
+        index, output = next(each for each in enumerate(self.operands) if each[1].is_output)
+        count = f"ct->ct_bytes[{index}] / sizeof *{output.name}" if self.dims else f"n / {output.per}"
+        has_loop = self.call.is_element_wise and sizes.get("i") == "0"
+        loop = f"for (i = 0; i < {count}; i += {self.stride.elements}) {{" if has_loop else "{"
         lines += [*self._narrow.probes(applied), "  do {", "  ct_begin();", loop, *self._call_lines(call, applied)]
         # A search for a leak repeats the call without its set-up.
         again = "ct_again()" if self.setup.strip() else "0"
         return "\n".join([*lines, ";}", "  ct_end();", f"  }} while ({again});", "}", ""])
+
+    def _sizes(self) -> dict[str, str]:
+        """Returns the C for each size that the call can name, in an order in which they can be declared."""
+        full = [operand.is_full for operand in self.operands].index(True)
+        sizes = {"nbytes": f"ct->ct_bytes[{full}]", "i": "0"}
+        if not self.dims:
+            return {"n": "ct->ct_n", **sizes}
+        sizes |= {dim.name: f"ct->ct_dims[{dim.index}]" for dim in self.dims if dim.kind == "variable"}
+        for operand in self.operands:
+            sizes.pop(operand.name, None)
+            least = "1"
+            for axis, ((dim, per), stride) in reversed(list(enumerate(zip_longest(operand.axes, operand.strides)))):
+                step = stride_variable(operand.name, axis, False)
+                sizes[step] = f"ct->ct_dims[{stride.index}]" if stride else least
+                sizes[stride_variable(operand.name, axis, True)] = f"{step} * {operand.format.size}"
+                least = f"ct->ct_dims[{dim.index}] ? ct->ct_dims[{dim.index}] / {per} * {step} : 1"
+        return sizes
 
     def _call_lines(self, call: Call, applied: frozenset[str]) -> list[str]:
         plain = ['#line 1 "--call"', call.text]
@@ -139,6 +161,11 @@ class CallShim:
         output = next(operand for operand in self.operands if operand.is_output)
         result = (output.c_type or c_type(output.format, as_bits=True)) if call.assignments(output.name) else "void"
         return f'extern {self.stride.result or result} ct_function({parameters}) __asm__("{name}");'
+
+
+def stride_variable(name: str, axis: int, in_bytes: bool) -> str:
+    """Returns the name by which a shim knows a stride of an operand."""
+    return f"ct_{'bytes' if in_bytes else 'step'}_{axis}_{name}"
 
 
 def standard_include_lines(applied: frozenset[str]) -> list[str]:

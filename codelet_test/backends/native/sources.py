@@ -61,7 +61,16 @@ class Sources:
         """Returns the build of a call. With `prefers_elements`, `a[i]` is a vector only if it can't be a number."""
         given, main, headers, linked = self.given, self.main, self.headers, self.linked
         prelude = tuple(line for param in given.params for line in constant_lines(param))
-        shim = CallShim(call, signature.operands, main, headers, given.setup, has_library=bool(linked), prelude=prelude)
+        shim = CallShim(
+            call,
+            signature.operands,
+            main,
+            headers,
+            given.setup,
+            has_library=bool(linked),
+            prelude=prelude,
+            dims=signature.dims,
+        )
         has_char = any(operand.format.name == "char" for operand in signature.operands)
         return BuildSpec(
             shim=with_lanes(shim, signature.lanes, prefers_elements),

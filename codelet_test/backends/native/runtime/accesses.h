@@ -7,7 +7,7 @@ static inline __attribute__((always_inline)) void check_access(uint8_t *address,
   const struct arena *arena = is_in_kernel ? arena_around(address) : 0;
   if (!arena) return;
   const uint8_t *start = arena->watched + arena->at;
-  if (address < start || address + size > start + arena->row->bytes) poisoned_access(address, size, is_write, caller);
+  if (arena->row->gaps || address < start || address + size > start + arena->row->bytes) poisoned_access(address, size, is_write, caller);
 }
 
 #define CHECKERS(suffix, parameters, size)                                                                          \

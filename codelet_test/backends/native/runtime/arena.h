@@ -18,6 +18,7 @@ struct arena {
   int64_t capacity, at;     /* The row lies `at` bytes in. */
   const struct row *row;
   struct span read[2], written[2]; /* Before the row and after it. */
+  struct span in_gap[2];           /* The first read and the first write. */
   struct span stored;              /* Into an input. */
   int is_read_measured;            /* By a sanitizer, not just noticed by a guard page. */
   enum { CALM, AWAITING_STORE, DISTURBED } neighbour;
@@ -34,7 +35,7 @@ static int64_t page_size;
 static uint8_t guard_cycle[2 * MARGIN];
 
 /* Each input's differ from the outputs', so that a guard which is copied to an output shows. */
-static const uint8_t *guard_of(const struct row *row) { return guard_cycle + (row->result ? 0 : 37 + 22 * row->operand); }
+static const uint8_t *guard_of(const struct row *row) { return guard_cycle + (row->result ? 0 : 37 + 22 * (row->operand % 10)); }
 
 /* These exist only in a build with AddressSanitizer. */
 __attribute__((weak)) void __asan_poison_memory_region(const volatile void *, size_t);
@@ -126,6 +127,19 @@ static void set_apart(struct arena *arena, const struct row *row, int at_the_end
   apart[apart_count++] = arena;
 }
 
+static const uint8_t *gaps_of(const struct row *row) { return (uint8_t *)header + row->gaps; }
+
+/* The sanitizer poisons 8 bytes at a time, so it reports accesses to a gap's neighbours too. note_access() tells them apart. */
+static void poison_gaps(const struct arena *arena) {
+  const uint8_t *gaps = gaps_of(arena->row), *end = gaps + arena->row->bytes;
+  for (const uint8_t *gap = gaps; gap < end && (gap = memchr(gap, 1, end - gap));) {
+    const uint8_t *next = memchr(gap, 0, end - gap);
+    int64_t start = (arena->at + (gap - gaps)) & -8, stop = (arena->at + ((next ? next : end) - gaps) + 7) & -8;
+    __asan_poison_memory_region(arena->watched + start, stop - start);
+    gap = next ? next : end;
+  }
+}
+
 static void place(struct arena *arena, const struct row *row, int at_the_end) {
   if (is_packed(row)) pack(arena, row);
   else set_apart(arena, row, at_the_end);
@@ -135,6 +149,7 @@ static void place(struct arena *arena, const struct row *row, int at_the_end) {
   memcpy(data + row->bytes, guard_of(row), margin_of(arena));
   if (row->result) map_ahead(arena->watched + arena->at, row->bytes);
   if (__asan_unpoison_memory_region) __asan_unpoison_memory_region(arena->watched + arena->at, row->bytes);
+  if (__asan_poison_memory_region && row->gaps) poison_gaps(arena);
 }
 
 static void vacate(struct arena *arena) {
@@ -166,10 +181,23 @@ static void widen(struct span *span, int64_t start, int64_t stop, int64_t pc) {
   if (stop > span->stop) span->stop = stop;
 }
 
-/* Notes the parts of an access that lie outside the row. */
+/* A read may go as far into a gap as it may past the end. A store to an input is caught as one to a read-only page. */
+static void note_gap_access(struct arena *arena, int64_t start, int64_t stop, int is_write, int64_t pc) {
+  const uint8_t *gaps = gaps_of(arena->row);
+  struct span *span = &arena->in_gap[is_write];
+  if (span->start != span->stop || (is_write && !arena->row->result)) return;
+  int64_t allowed = is_write ? 0 : header->allowed_overread, into_gap = 0;
+  for (int64_t at = start - allowed < 0 ? 0 : start - allowed; at < stop && at < arena->row->bytes; at++) {
+    into_gap = gaps[at] ? into_gap + 1 : 0;
+    if (at >= start && into_gap > allowed) widen(span, at, at + 1, pc);
+  }
+}
+
+/* Notes the parts of an access that lie outside the row, or in a gap. */
 static void note_access(struct arena *arena, const uint8_t *address, int64_t size, int is_write, int64_t pc) {
   int64_t start = address - (arena->watched + arena->at), stop = start + size, end = arena->row->bytes;
   struct span *sides = is_write ? arena->written : arena->read;
+  if (arena->row->gaps) note_gap_access(arena, start, stop, is_write, pc);
   if (start < 0) widen(&sides[0], start, stop < 0 ? stop : 0, pc);
   if (stop > end + (is_write ? 0 : header->allowed_overread)) widen(&sides[1], start > end ? start : end, stop, pc);
 }
@@ -244,6 +272,11 @@ static void report_arena(struct arena *arena) {
   /* Unless it is packed, an input is read-only until a store to it has been caught, so it needs comparing only then. */
   if (!row->result && (is_packed(row) || arena->stored.stop || arena->written[0].start || arena->written[1].stop))
     report_damage(CLOBBER, arena, arena->stored, 0, row->bytes, (uint8_t *)header + row->source);
+  struct span *gap = &arena->in_gap[1];
+  if (gap->start != gap->stop)
+    report_damage(OVERWRITE, arena, *gap, gap->start, gap->stop - gap->start, (uint8_t *)header + row->source + gap->start);
+  else if (arena->in_gap[0].start != arena->in_gap[0].stop)
+    report_span(OVERREAD, arena, &arena->in_gap[0]);
   for (int side = 1; side >= 0; side--) {
     struct span *read = &arena->read[side], *written = &arena->written[side];
     /* To load, change and store the same bytes is one fault, the overwrite. */

@@ -13,6 +13,8 @@ struct ct_call {
   /* The elements of all rows of the output together. */
   __SIZE_TYPE__ ct_n;
   unsigned ct_worker;
+  /* Under a --signature: the value of each dimension and stride. */
+  const __INT64_TYPE__ *ct_dims;
 };
 
 /* The shim defines this: it runs the user's set-up, then the kernel between ct_begin() and ct_end(). */

@@ -17,6 +17,7 @@ struct header {
   /* Under --alias, operand `aliased` is given the row of operand `overlapping`, which starts `lead_bytes` into it. */
   int64_t aliased, overlapping, lead_bytes;
   int64_t jobs_at_this_size; /* Since the exchange last grew, this one included. */
+  int64_t dims_at, dim_count; /* Under a --signature: a table with the values of each test's dimensions. */
 };
 
 enum skip_reason { NOT_SKIPPED, TOO_SLOW, NEEDS_MEMORY, TOO_VARIED, NEEDS_ADDRESSES };
@@ -37,6 +38,7 @@ struct test {
 struct row {
   int64_t operand, index, bytes, offset, source, result;
   int64_t rotation; /* In bytes, or FROM_FIRST_INPUT: how other data is made from its contents. */
+  int64_t gaps;     /* Unless it is 0: where a table says of each of its bytes whether a stride steps over it. */
 };
 enum { FROM_FIRST_INPUT = -1 };
 

@@ -61,6 +61,7 @@ static size_t known_part(void **address, size_t size) {
   int64_t position = arena ? (uint8_t *)*address - (arena->watched + arena->at) : 0;
   if (!arena) return size;
   if (position < 0) return -position < (int64_t)size ? -position : size;
+  if (arena->row->gaps) return 1;
   size = position < (int64_t)size ? position + 1 : size;
   *address = (uint8_t *)*address + 1 - size;
   return size;

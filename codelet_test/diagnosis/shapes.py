@@ -1,0 +1,177 @@
+"""For a kernel with a `--signature`: shrinks a failure in every dimension and stride, and finds at which it shows."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+
+from codelet_test.diagnosis.findings import Pattern, Placement, SuggestedFlags
+from codelet_test.diagnosis.probe import Probe
+from codelet_test.expr.arithmetic import Arithmetic
+from codelet_test.model.case import Case
+from codelet_test.model.result import Result
+from codelet_test.model.shapes import affordable_count, gaps_of, nearest_case, values_of
+
+# Below this every value is tried, and past it the values around powers of two.
+_SMALL = 72
+_MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
+_MOST_PASSES = 3
+_FARTHEST_SUGGESTED = 4096
+
+_Rule = tuple[str, Callable[[int], bool], str]
+
+
+def shrink_dimensions(best: Result, probe: Probe) -> Result:
+    """A smaller value of one dimension may let another shrink further, so it goes round until nothing changes."""
+    signature = probe.spec.signature
+    for _ in range(_MOST_PASSES):
+        before = best.case.dims
+        for name in gaps_of(signature, best.case):
+            gaps = gaps_of(signature, best.case)
+            narrower = (gaps | {name: gap} for gap in range(min(gaps.get(name, 0), 2)))
+            best = _first(probe, (_changed(best.case, probe, gaps=each) for each in narrower)) or best
+        values = values_of(signature, best.case)
+        for name in sorted(signature.variables, key=lambda name: -values[name]):
+            best = _least(best, name, probe)
+        if best.case.dims == before:
+            break
+    return best
+
+
+def _least(best: Result, name: str, probe: Probe) -> Result:
+    def value_in(result: Result) -> int:
+        return values_of(probe.spec.signature, result.case)[name]
+
+    def first_among(values: Iterable[int]) -> Result | None:
+        cases = (_changed(best.case, probe, {name: value}) for value in values)
+        return _first(probe, (case for case in cases if case and case.size.by_name[name] < value_in(best)))
+
+    powers = [2**power + step for power in range(7, value_in(best).bit_length()) for step in (0, 1)]
+    is_cheap = affordable_count(probe.subject.kernel.traits, best.case) >= 16
+    small = range(min(value_in(best), _SMALL if is_cheap else 18))
+    best = first_among([*small, *powers]) or best
+    # Between the last value that passed and the first that failed.
+    low = max((value for value in (*small, *powers) if value < value_in(best)), default=value_in(best))
+    while value_in(best) - low > 1:
+        middle = (low + value_in(best)) // 2
+        # The same remainder by 16 keeps a tail as it is.
+        found = first_among(dict.fromkeys((middle, middle + (value_in(best) - middle) % 16)))
+        best, low = (found, low) if found else (best, middle)
+    return best
+
+
+def _changed(
+    case: Case, probe: Probe, values: Mapping[str, int] | None = None, gaps: Mapping[str, int] | None = None
+) -> Case | None:
+    """Returns the nearest legal test with other values or other gaps, which is placed and called as this one is."""
+    signature = probe.spec.signature
+    wanted = values_of(signature, case) | dict(values or {})
+    other = nearest_case(probe.spec, wanted, gaps_of(signature, case) if gaps is None else gaps)
+    return other and case.sized_as(other)
+
+
+def _on_like_data(case: Case, probe: Probe) -> list[Case]:
+    """Returns the test on the data that failed, and on the same kind with its special value last."""
+    own = case._replace(data_start=case.data_start or 0)
+    return list(dict.fromkeys((own, probe.subject.data.moved(probe.spec, case, probe.settings.seed, case, 0, True))))
+
+
+def _first(probe: Probe, cases: Iterable[Case | None]) -> Result | None:
+    """Returns the first that fails, and runs few beyond it."""
+    waiting, at_once = list(dict.fromkeys(filter(None, cases))), 1 if probe.kind == "timeout" else 6
+    for start in range(0, len(waiting), at_once):
+        chunk = waiting[start : start + at_once]
+        if found := probe.first_failure(each for case in chunk for each in _on_like_data(case, probe)):
+            return found
+    return None
+
+
+def dimension_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
+    """Each pattern is something that every failing test has, so several hold together."""
+    signature, case = probe.spec.signature, smallest.case
+    for dim in signature.dims:
+        if dim.kind == "variable" and (pattern := _pattern_of(dim.name, dim.index, smallest, probe)):
+            yield pattern
+    for name in gaps_of(signature, case):
+        if not _first(probe, [_changed(case, probe, gaps=gaps_of(signature, case) | {name: 0})]):
+            yield Pattern(f"only when {name} > {_least_step(name, probe)}", covers=partial(_has_gap, name, probe))
+    fault = probe.fault_in(smallest)
+    if probe.kind == "overread" and fault and not any(each.kind == "overwrite" for each in smallest.faults):
+        nearby = (
+            _changed(case, probe, {name: case.size.by_name[name] + step})
+            for name in signature.variables
+            for step in range(1, 17)
+        )
+        faults = [fault, *filter(None, map(probe.fault_in, probe.run(filter(None, nearby))))]
+        if 0 < (reach := max(each.reach for each in faults)) <= _FARTHEST_SUGGESTED:
+            yield Pattern(f"reads up to {reach} byte(s) past the end", {"allow_overread": reach})
+
+
+def _has_gap(name: str, probe: Probe, test: Placement) -> bool:
+    operand, axis = probe.spec.signature.strides[name]
+    return operand.steps(test.dims)[axis] > operand.least_step(test.dims, axis)
+
+
+def _least_step(name: str, probe: Probe) -> str:
+    """Returns in the kernel's terms the value of a stride that leaves no gap."""
+    operand, axis = probe.spec.signature.strides[name]
+    factors = []
+    for (dim, per), stride in zip(operand.axes[axis + 1 :], operand.strides[axis + 1 :], strict=True):
+        length = dim.name if dim.name.isalnum() or len(operand.axes) - axis == 2 else f"({dim.name})"
+        factors.append(f"{length}/{per}" if per > 1 else length)
+        if stride:
+            return " * ".join([*factors, stride.name])
+    return " * ".join(factors) or "1"
+
+
+def _pattern_of(name: str, index: int, smallest: Result, probe: Probe) -> Pattern | None:
+    """Tries the values from the least that fails on, with the other dimensions as they are."""
+    case, first = smallest.case, smallest.case.size.by_name[name]
+    count = min(affordable_count(probe.subject.kernel.traits, case) // 2, 4 if probe.kind == "timeout" else _SMALL)
+    cases = {value: _changed(case, probe, {name: value}) for value in range(first, first + max(count, 4))}
+    tried = [each for value, each in cases.items() if each and each.dims[index] == value]
+    results = probe.run(each for one in tried for each in _on_like_data(one, probe))
+    failing = {result.case.size.by_name[name] for result in results if probe.fault_in(result)} | {first}
+    fails = {value: value in failing for value in sorted({first, *(each.case.size.by_name[name] for each in results)})}
+    passing = [value for value, has_failed in fails.items() if not has_failed]
+    if len(passing) > len(fails) // 2 and max(failing) < min(passing):
+        last = max(failing)
+        text = f"fails only when {name} == {first}" if first == last else f"fails when {name} <= {last}"
+        flags = _requiring(f"{name}>{last}") if last == 0 or (first <= 1 and (last + 1).bit_count() == 1) else {}
+        return Pattern(text, flags, lambda test: first <= _value(test, index) <= last)
+    rule = next((each for each in _rules(name) if all(each[1](value) == fails[value] for value in fails)), None)
+    text, holds, requirement = rule if rule and (len(failing) > 1 or not passing) else ("", lambda _: True, "")
+    below = (
+        _changed(case, probe, {name: value})
+        for value in range(first - 1, max(first - 2 * _SMALL, 0), -1)
+        if holds(value)
+    )
+    has_floor = any(each and 0 < each.size.by_name[name] < first for each in below) and (rule or first > _SMALL)
+    conditions = [*([f"{name} > {first - 1}"] if has_floor else []), *([text] if text else [])]
+    if not conditions:
+        return None
+    flags = _requiring(requirement) if requirement and not has_floor else {}
+    floor = first if has_floor else 0
+    return Pattern(
+        f"fails when {' and '.join(conditions)}",
+        flags,
+        lambda test: _value(test, index) >= floor and holds(_value(test, index)),
+    )
+
+
+def _rules(name: str) -> Iterator[_Rule]:
+    """Yields each rule's text, its test, and what a kernel may fairly require in order to keep clear of it."""
+    yield "", lambda _: True, ""
+    for m in _MODULI:
+        yield f"{name} % {m} != 0", lambda n, m=m: n % m != 0, f"{name}%{m}==0" if m.bit_count() == 1 else ""  # type: ignore[misc]
+        for r in range(m):
+            yield f"{name} % {m} == {r}", lambda n, m=m, r=r: n % m == r, ""  # type: ignore[misc]
+            yield f"{name} % {m} >= {r}", lambda n, m=m, r=r: n % m >= r, ""  # type: ignore[misc]
+
+
+def _requiring(text: str) -> SuggestedFlags:
+    return {"require": (Arithmetic(text),)}
+
+
+def _value(test: Placement, index: int) -> int:
+    value = test.dims[index]
+    assert isinstance(value, int)
+    return value

@@ -1,0 +1,1 @@
+"""The references for kernels that have a `--signature`."""
