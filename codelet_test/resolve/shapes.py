@@ -15,7 +15,7 @@ from codelet_test.model.shapes import strides_in, with_strides
 from codelet_test.model.signature import Signature
 from codelet_test.model.source import Claim, Inferred
 from codelet_test.operations.operation import Operation
-from codelet_test.operations.reductions import reduction_named
+from codelet_test.operations.reductions import find_reduction, reduction_named
 from codelet_test.operations.shaped import FOLDED, USUAL_EPSILONS, ShapedOperation, as_called, find_shaped
 from codelet_test.operations.table import operation_named
 from codelet_test.resolve.claims import unnamed_operation, users_operation
@@ -126,8 +126,9 @@ def _gives_one_value(request: Request) -> bool:
         return False
     if folds or (not request.operation and (request.reference or request.reference_call)):
         return True
-    if request.expr is None and not request.operation:
-        return False
+    is_reduction = all(map(find_reduction, request.operation)) and not call.uses("b")
+    if request.expr is None and (is_reduction or not request.operation):
+        return False  # Its claim is refused, with the flag to give.
     raise UsageError(
         f"--call {shortened(call.text)!r} gives one value, and {'--operation' if request.operation else '--expr'} one "
         f"for each element; give --reduce NAME, or --signature {_suggested(request, call)!r} with an --expr such as "
