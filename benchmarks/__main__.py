@@ -2,9 +2,17 @@ import sys
 
 from tabulate import tabulate
 
-from benchmarks import accuracy, assembly, native, scale, tensor, tile
+from benchmarks import accuracy, assembly, native, scale, shapes, tensor, tile
 
-SUITES = {"tile": tile, "native": native, "assembly": assembly, "accuracy": accuracy, "tensor": tensor, "scale": scale}
+SUITES = {
+    "tile": tile,
+    "native": native,
+    "shapes": shapes,
+    "assembly": assembly,
+    "accuracy": accuracy,
+    "tensor": tensor,
+    "scale": scale,
+}
 
 names = sys.argv[1:] or list(SUITES)
 if not set(names) <= set(SUITES):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from codelet_test.diagnosis.findings import Diagnosis, Pattern, Placement, Reruns, SuggestedFlags, survey_in
 from codelet_test.diagnosis.placement import alias_patterns, alignment_patterns, lane_patterns, size_patterns
 from codelet_test.diagnosis.probe import LARGE, Probe
-from codelet_test.diagnosis.shapes import dimension_patterns
+from codelet_test.diagnosis.shapes import dimension_patterns, wider_failure
 from codelet_test.diagnosis.shrink import failing_alone, first_failing_power, reruns_of, shrink
 from codelet_test.diagnosis.suggested_flags import (
     flags_text,
@@ -44,11 +44,14 @@ def diagnose(failures: Sequence[Result], kind: str, failed: Iterable[Placement],
     worst = shrunk_worst or worst
     patterns: list[str] = []
     suggestions: list[SuggestedFlags] = []
+    wider = None
     if smallest.case.calls > 1 and reruns.failures and kind != "leak":
         patterns = [f"only after about {smallest.case.calls} calls"]
     elif smallest.case.calls == 1 and reruns.failures == reruns.runs:  # Otherwise tests show nothing about each other.
         patterns, suggestions = _findings(smallest, worst or smallest, probe)
-    return Diagnosis(smallest, reruns, tuple(patterns), tuple(map(flags_text, suggestions)), worst, bool(shrunk_worst))
+        wider = wider_failure(smallest, probe) if probe.spec.signature.is_shaped else None
+    flags = tuple(map(flags_text, suggestions))
+    return Diagnosis(smallest, reruns, tuple(patterns), flags, worst, bool(shrunk_worst), wider)
 
 
 def _shrunk(failure: Result, probe: Probe) -> Result:

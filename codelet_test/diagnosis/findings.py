@@ -32,6 +32,8 @@ class Diagnosis:
     # For a mismatch: the smallest test with a value as bad as the run's worst, and whether it fails so alone.
     worst: Result | None = None
     worst_fails_alone: bool = True
+    # For a matrix: a larger test that fails too, whose map shows in which rows and columns.
+    wider: Result | None = None
 
 
 class Placement(NamedTuple):

@@ -156,7 +156,7 @@ def alias_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         return
     apart = probe.spec.signature.changed(lambda operand: replace(operand, same_as=None, lead=0))
     if not probe.of(replace(probe.spec, signature=apart)).first_failure([smallest.case]):
-        yield Pattern(f"only when out is {out.alias_name}")
+        yield Pattern(f"only when {out.name} is {out.alias_name}")
 
 
 def its_vector(failure: Result, probe: Probe) -> Result:

@@ -7,6 +7,7 @@ from codelet_test.diagnosis.findings import Pattern, Placement, SuggestedFlags
 from codelet_test.diagnosis.probe import Probe
 from codelet_test.expr.arithmetic import Arithmetic
 from codelet_test.model.case import Case
+from codelet_test.model.fault import Fault, Grid
 from codelet_test.model.result import Result
 from codelet_test.model.shapes import affordable_count, gaps_of, nearest_case, values_of
 
@@ -14,6 +15,9 @@ from codelet_test.model.shapes import affordable_count, gaps_of, nearest_case, v
 _SMALL = 72
 _MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _MOST_PASSES = 3
+_MOST_GAPS_TRIED = 17
+# The rows and columns that are added for a map. They keep the remainders by the usual sizes of a tile.
+_WIDENINGS = ((8, 16), (12, 48))
 _FARTHEST_SUGGESTED = 4096
 
 _Rule = tuple[str, Callable[[int], bool], str]
@@ -26,7 +30,7 @@ def shrink_dimensions(best: Result, probe: Probe) -> Result:
         before = best.case.dims
         for name in gaps_of(signature, best.case):
             gaps = gaps_of(signature, best.case)
-            narrower = (gaps | {name: gap} for gap in range(min(gaps.get(name, 0), 2)))
+            narrower = (gaps | {name: gap} for gap in range(min(gaps.get(name, 0), _MOST_GAPS_TRIED)))
             best = _first(probe, (_changed(best.case, probe, gaps=each) for each in narrower)) or best
         values = values_of(signature, best.case)
         for name in sorted(signature.variables, key=lambda name: -values[name]):
@@ -90,9 +94,7 @@ def dimension_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     for dim in signature.dims:
         if dim.kind == "variable" and (pattern := _pattern_of(dim.name, dim.index, smallest, probe)):
             yield pattern
-    for name in gaps_of(signature, case):
-        if not _first(probe, [_changed(case, probe, gaps=gaps_of(signature, case) | {name: 0})]):
-            yield Pattern(f"only when {name} > {_least_step(name, probe)}", covers=partial(_has_gap, name, probe))
+    yield from filter(None, (_stride_pattern(name, case, probe) for name in gaps_of(signature, case)))
     fault = probe.fault_in(smallest)
     if probe.kind == "overread" and fault and not any(each.kind == "overwrite" for each in smallest.faults):
         nearby = (
@@ -105,9 +107,52 @@ def dimension_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
             yield Pattern(f"reads up to {reach} byte(s) past the end", {"allow_overread": reach})
 
 
-def _has_gap(name: str, probe: Probe, test: Placement) -> bool:
+def wider_failure(smallest: Result, probe: Probe) -> Result | None:
+    """Returns a failing test whose map shows where the fault lies, if the smallest has too few elements for that."""
+    signature = probe.spec.signature
+    matrix = next((each for each in signature.outputs if len(each.axes) > 1), None)
+    if not matrix or probe.kind not in ("mismatch", "unwritten") or _shows_a_region(probe.fault_in(smallest)):
+        return None
+    values, names = values_of(signature, smallest.case), [axis.dim.name for axis in matrix.axes[-2:]]
+    for widening in _WIDENINGS:
+        wider = {name: values[name] + more for name, more in zip(names, widening, strict=True)}
+        case = _changed(smallest.case, probe, wider)
+        if not case or affordable_count(probe.subject.kernel.traits, case) < 2:
+            return None
+        if (found := _first(probe, [case])) and _shows_a_region(probe.fault_in(found)):
+            return found
+    return None
+
+
+def _shows_a_region(fault: Fault | None) -> bool:
+    """Returns whether its map has a whole row or column that is right. Single elements may be so by chance."""
+    if not fault or not isinstance(grid := fault.memory_map, Grid):
+        return False
+    return any(set(line) == {"o"} for line in (*grid.lines, *zip(*grid.lines, strict=True)))
+
+
+def _stride_pattern(name: str, case: Case, probe: Probe) -> Pattern | None:
+    """Names the widest gap up to which every legal one passes."""
+    signature = probe.spec.signature
+    gaps, passing = gaps_of(signature, case), -1
+    for gap in range(min(gaps[name], _MOST_GAPS_TRIED)):
+        other = _changed(case, probe, gaps=gaps | {name: gap})
+        if other and gaps_of(signature, other).get(name, 0) == gap:
+            if _first(probe, [other]):
+                break
+            passing = gap
+    if passing < 0:
+        return None
+    least = _least_step(name, probe)
+    if not all(_has_gap_past(passing, name, probe, test) for test in probe.failed):
+        passing = 0  # With other sizes a narrower gap fails.
+    bound = str(int(least) + passing) if least.isdigit() else f"{least} + {passing}" if passing else least
+    return Pattern(f"only when {name} > {bound}", covers=partial(_has_gap_past, passing, name, probe))
+
+
+def _has_gap_past(gap: int, name: str, probe: Probe, test: Placement) -> bool:
     operand, axis = probe.spec.signature.strides[name]
-    return operand.steps(test.dims)[axis] > operand.least_step(test.dims, axis)
+    return operand.steps(test.dims)[axis] > operand.least_step(test.dims, axis) + gap
 
 
 def _least_step(name: str, probe: Probe) -> str:

@@ -122,7 +122,9 @@ def kind_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     flags = _switches(kind.flag for kind in kinds) if all(kind.flag for kind in kinds) else {}
     telling = [kind for kind in kinds if kind.is_telling] or kinds
     rows = "rows" if len(kinds) <= _MOST_KINDS_NAMED and telling == kinds else "special rows, such as those"
-    yield Pattern(f"only for {rows} with {' or '.join(kind.text for kind in telling[:_MOST_KINDS_NAMED])}", flags)
+    *others, last = (kind.text for kind in telling[:_MOST_KINDS_NAMED])
+    listed = f"{', '.join(others)} or {last}" if others else last
+    yield Pattern(f"only for {rows} with {listed}", flags)
 
 
 def _boundary_cases(smallest: Result, probe: Probe, landmarks: Landmarks) -> list[Case]:

@@ -20,7 +20,7 @@ def run_with_gaps(kernel: Kernel, job: Job) -> Observation:
     for operand in spec.signature.operands:
         if operand.strides and job.layout.starts(operand)[-1] > len(arrays[operand.name]):
             gaps[operand.name] = is_gap = _gaps(operand, job.layout)
-            arrays[operand.name] = np.resize(_poison(operand), len(is_gap))
+            arrays[operand.name] = _poison(operand).repeat(len(is_gap))
             arrays[operand.name][~is_gap] = job.arrays[operand.name]
     seen = kernel.run(replace(job, spec=spec, arrays=arrays, gaps=gaps))
     outputs = dict(seen.outputs)

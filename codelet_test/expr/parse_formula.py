@@ -162,7 +162,7 @@ class _Reader:
             return Number(fmt, (), constant(value[0], fmt), value[1])
         if value is not None:
             return value
-        known = [*scope.inputs, *self._named, *scope.variables, *scope.constants]
+        known = list(dict.fromkeys((*scope.inputs, *self._named, *scope.variables, *scope.constants)))
         advice = f"did you mean {near}?" if (near := nearest(word, known, 0.6)) else f"there are {', '.join(known)}"
         cause = "is only an output; to read it, name it before -> too" if word in scope.outputs else ""
         raise self._syntax.error(place, f"{shortened(word)!r} {cause or f'is not in the signature; {advice}'}")

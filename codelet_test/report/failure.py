@@ -24,6 +24,13 @@ class Worst(NamedTuple):
     repro: str
 
 
+class WiderMap(NamedTuple):
+    """The map of a test that is larger than the smallest."""
+
+    heading: str
+    grid: Grid
+
+
 def tests_text(count: int) -> str:
     return "1 test" if count == 1 else f"{count} tests"
 
@@ -67,11 +74,21 @@ def body(group: FailureGroup) -> list[str]:
     smallest = group.smallest
     lines = [line for fault in smallest.faults if fault.kind == group.kind for line in details(fault)]
     lines += remarks(group)
+    if wider := wider_map(group):
+        lines += [f"{wider.heading}:", *(f"  {line}" for line in _draw_grid(wider.grid))]
     if group.classes:
         lines.append(classes_line(group))
     if worst := worst_of(group):
         lines += [f"{worst.heading}:", *(f"  {line}" for line in worst.lines), f"  to run the worst: {worst.repro}"]
     return [f"{group.kind} in {_description(smallest)}", *(f"  {line}" for line in (*lines, *advice(group)))]
+
+
+def wider_map(group: FailureGroup) -> WiderMap | None:
+    if not group.diagnosis or not (wider := group.diagnosis.wider):
+        return None
+    grid = next(fault.memory_map for fault in wider.faults if fault.kind == group.kind)
+    assert isinstance(grid, Grid)
+    return WiderMap(f"in a larger test, [{wider.case.size}]", grid)
 
 
 def classes_line(group: FailureGroup) -> str:
@@ -103,7 +120,8 @@ def _input_lines(result: Result) -> list[str]:
         return []
     drawn = subject.data.draw(spec, Layout([case]), result.settings.seed)
     return [
-        f"all of {operand.name}: {', '.join(decimals(operand.format, drawn[operand.name]))}"
+        f"{'all of ' if operand.axes or least > 1 else ''}{operand.name}: "
+        + ", ".join(decimals(operand.format, drawn[operand.name]))
         for operand in spec.values.inputs
         if drawn[operand.name].dtype == operand.format.dtype and len(drawn[operand.name])
     ]

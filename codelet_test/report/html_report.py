@@ -80,6 +80,7 @@ def _environment() -> Environment:
         "remarks": failure.remarks,
         "classes_line": failure.classes_line,
         "worst_of": failure.worst_of,
+        "wider_map": failure.wider_map,
         "advice": failure.advice,
         "rerun_remarks": failure.rerun_remarks,
         "map_cells": failure.map_cells,

@@ -61,6 +61,7 @@ def _failure(group: FailureGroup) -> dict[str, object]:
         "kind": group.kind,
         "tests": group.count,
         "size": list(smallest.case.rows),
+        **{key: value for key, value in smallest.as_dict().items() if key in ("dims", "strides")},
         "align": smallest.case.align,
         "patterns": diagnosis.patterns if diagnosis else (),
         "contract_flags": diagnosis.suggested_flags if diagnosis else (),

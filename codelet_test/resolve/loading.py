@@ -51,10 +51,12 @@ def load(backend: Backend | None, request: Request, variant: Variant) -> list[Lo
     if request.signature is None:
         return backend.load(source, partial(claims_from, request, variant))
     from codelet_test.resolve.shapes import shaped_claims, signature_of  # Most runs are spared its imports.
+    from codelet_test.resolve.signatures import pointing_at_types
 
     text = signature_of(request, variant)
     source = replace(source, signature=text.signature, values_format=next(iter(variant.data_types), None))
-    return backend.load(source, partial(shaped_claims, request, variant, text))
+    with pointing_at_types(text):
+        return backend.load(source, partial(shaped_claims, request, variant, text))
 
 
 def _check_recognised(paths: tuple[str, ...]) -> None:

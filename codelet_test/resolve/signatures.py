@@ -3,9 +3,10 @@
 import keyword
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from codelet_test.errors import Span
+from codelet_test.errors import Span, UsageError, nearest
 from codelet_test.expr.arithmetic import Arithmetic, read_arithmetic
 from codelet_test.model.limits import MAX_ELEMENTS
 from codelet_test.model.signature import Axis, Dim, Operand, Signature
@@ -67,6 +68,20 @@ def read_signature(text: str, data_type: Format | None, constants: Mapping[str, 
     return SignatureText(Signature(tuple(operands), dims=tuple(dims.values())), names, types)
 
 
+@contextmanager
+def pointing_at_types(text: SignatureText) -> Iterator[None]:
+    """Gives its place in the signature to a type that the compiler turns out not to know."""
+    try:
+        yield
+    except UsageError as error:
+        place = next((span for span in text.types.values() if span.text == error.source_word), None)
+        if not place or not str(error).startswith("--signature names"):
+            raise
+        near = nearest(place.text, _TYPE_WORDS + _COMMON_FORMATS, 0.7)
+        advice = f"did you mean {near}?" if near else "--include adds the header that defines it"
+        raise place.error(f"{place.text} is an unknown or incomplete C type; {advice}") from None
+
+
 def _side(span: Span) -> dict[str, _Entry]:
     entries: dict[str, _Entry] = {}
     for part in _split(span) if span.text else ():
@@ -125,6 +140,7 @@ def _check_name(place: Span, name: str, what: str) -> None:
 
 
 _TYPE_WORDS = ("bool", "char", "double", "float", "int", "long", "short", "signed", "unsigned", "void")
+_COMMON_FORMATS = ("half", "bf16", "bfloat16", "float16", "float32", "float64", "int8", "int16", "int32", "uint8")
 
 
 def _format(span: Span, data_type: Format | None) -> Format | None:
