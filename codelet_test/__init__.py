@@ -1,4 +1,4 @@
-"""Tests element-wise kernels. These names are the whole public API."""
+"""Tests compute kernels. These names are the whole public API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -63,7 +63,8 @@ class Command(click.Command):
 TEST = Command(
     "test",
     TEST_TOPICS,
-    help="""Tests element-wise kernels for wrong values, stray reads and writes, races and lost cycles.
+    help="""Tests compute kernels, from an add to a matrix product, for wrong values, stray reads and writes, races
+    and lost cycles.
 
     \b
     Other commands, each with its own --help:
@@ -80,6 +81,7 @@ TEST = Command(
     codelet-test --family cast --data-type char --size 1..9 --align-start 0 1 2 3
     codelet-test --codelet examples/faulty.py --quiet
     codelet-test --codelet add.c --call 'add_f32(a, b, out, n)' --operation add --data-type float
+    codelet-test --codelet k.c --call 'softmax(a, out, m, n)' --operation softmax --data-type float
     codelet-test @configs/smoke.opts --json results.json
     """,
 )

@@ -26,6 +26,11 @@ _Rule = tuple[str, Callable[[int], bool], str]
 def shrink_dimensions(best: Result, probe: Probe) -> Result:
     """A smaller value of one dimension may let another shrink further, so it goes round until nothing changes."""
     signature = probe.spec.signature
+    # An empty row still has a stride of 1. That is a gap which no report would name, so a plain one is tried first.
+    empty = [name for name in signature.variables if not values_of(signature, best.case)[name]]
+    if empty and signature.strides:
+        filled = _changed(best.case, probe, dict.fromkeys(empty, 1), dict.fromkeys(signature.strides, 1))
+        best = _first(probe, [filled]) or best
     for _ in range(_MOST_PASSES):
         before = best.case.dims
         for name in gaps_of(signature, best.case):
@@ -50,7 +55,8 @@ def _least(best: Result, name: str, probe: Probe) -> Result:
 
     powers = [2**power + step for power in range(7, value_in(best).bit_length()) for step in (0, 1)]
     is_cheap = affordable_count(probe.subject.kernel.traits, best.case) >= 16
-    small = range(min(value_in(best), _SMALL if is_cheap else 18))
+    least = 1 if gaps_of(probe.spec.signature, best.case) else 0
+    small = range(least, min(value_in(best), _SMALL if is_cheap else 18))
     best = first_among([*small, *powers]) or best
     # Between the last value that passed and the first that failed.
     low = max((value for value in (*small, *powers) if value < value_in(best)), default=value_in(best))

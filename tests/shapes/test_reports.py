@@ -71,10 +71,12 @@ def test_a_stride_shrinks_to_the_least_that_fails(source):
     assert "only when stride(x) > 2" in failure["patterns"]
 
 
-def test_a_gap_is_a_guard_even_at_a_given_size(source):
+@pytest.mark.parametrize("size", ["m=3,n=4", "m=2,n=0"])
+def test_a_gap_is_a_guard_even_at_a_given_size(source, size):
     args = ("--call", "clears_gap(x, y, stride(y), m, n)", "--signature", "x: int[m,n] -> y: int[m,n]", "--expr", "x")
-    out = cli("--codelet", source, *args, "--size", "m=3,n=4").out
+    out = cli("--codelet", source, *args, "--size", size).out
     assert "overwrite in [m=2,n=1,stride(y)=2]" in out and "wrote y[0][1]" in out
+    assert "only when stride(y) > n" in out
 
 
 def test_an_edge_tile_has_a_pattern_in_both_dimensions(corner):
