@@ -158,7 +158,8 @@ def _stride_pattern(name: str, case: Case, probe: Probe) -> Pattern | None:
 
 def _has_gap_past(gap: int, name: str, probe: Probe, test: Placement) -> bool:
     operand, axis = probe.spec.signature.strides[name]
-    return operand.steps(test.dims)[axis] > operand.least_step(test.dims, axis) + gap
+    is_row_empty = 0 in operand.shape(test.dims)[axis + 1 :]
+    return operand.steps(test.dims)[axis] > (0 if is_row_empty else operand.least_step(test.dims, axis)) + gap
 
 
 def _least_step(name: str, probe: Probe) -> str:
