@@ -182,6 +182,10 @@ class Kernel(ABC):
         """Returns why a test can't be run, if it can't."""
         return "only a C or C++ kernel can take so many elements" if case.stretched_to else None
 
+    def is_meant_for(self, spec: Spec, case: Case) -> bool:
+        """Returns whether the sweep of a `--signature` may have this test, as `longest_row` does for other kernels."""
+        return True
+
     def longest_row(self, spec: Spec, case_for_size: Callable[[int], Case]) -> int:
         """Returns the longest row that the kernel is surely meant for. `case_for_size` makes the test of a length."""
         return spec.longest_row

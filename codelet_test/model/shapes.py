@@ -32,7 +32,7 @@ _REACH, _REACH_OF_A_PAIR = 1024, 65
 # In items. Small odd ones break every alignment; the last lets vectors of a row's tail fit.
 _GAPS = (1, 3, 2, 5, 16)
 # The time that a test takes, in steps of a compiled loop: for each of its own steps, and for the test itself.
-_EFFORTS = {"compiled": (1, 20_000), "simulated": (200, 200_000), "interpreted": (200, 40_000)}
+_EFFORTS = {"compiled": (1, 20_000), "simulated": (200, 200_000), "interpreted": (700, 200_000)}
 # To draw an element and to judge it.
 _EFFORT_OF_AN_ELEMENT = 40
 # About half a second, or a few seconds where the kernel is not compiled.
@@ -87,6 +87,14 @@ def with_strides(signature: Signature, asked: Iterable[tuple[str, int]]) -> Sign
     return replace(signature.changed(strided), dims=tuple(dims))
 
 
+def with_separate_rows(signature: Signature, names: Sequence[str]) -> Signature:
+    """Returns it for a kernel that gets these matrices as lists of rows. Those are aligned, and may lie apart."""
+    asked = [(operand.name, axis) for operand, axis in signature.strides.values()]
+    plain = replace(signature, dims=tuple(dim for dim in signature.dims if dim.kind != "stride"))
+    plain = plain.changed(lambda operand: replace(operand, strides=(), has_aligned_rows=operand.name in names))
+    return with_strides(plain, [*asked, *((name, 0) for name in names)]) if names else signature
+
+
 def case_of(signature: Signature, values: Values) -> Case:
     """Returns the test for a value of every variable. A stride that has none leaves no gap."""
     dims = [0 if dim.kind == "stride" else int(_arithmetic(dim.name)(values)) for dim in signature.dims]
@@ -127,6 +135,8 @@ def rules_of(spec: Spec) -> tuple[Arithmetic, ...]:
     signature, contract = spec.signature, spec.contract
     texts = [f"{dim.name}>=0" for dim in signature.dims if dim.kind == "derived" and "-" in dim.name]
     texts += [f"{dim.name}%{per}==0" for each in signature.operands for dim, per in each.axes if per > 1]
+    aligned = (each for each in signature.operands if each.row_multiple > 1)
+    texts += [f"stride({each.name})%{each.row_multiple}==0" for each in aligned]
     for name in signature.variables:
         texts += [f"{name}>={contract.min_size}"] if contract.min_size else []
         texts += [f"{name}<={contract.max_size}"] if contract.max_size else []

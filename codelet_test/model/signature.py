@@ -55,6 +55,8 @@ class Operand:
     strides: tuple[Dim | None, ...] = ()
     # Whether its gaps count among its items, as they do for a backend.
     is_in_memory: bool = False
+    # Whether the kernel gets the address of each row, which must then be aligned as the first is.
+    has_aligned_rows: bool = False
 
     @cached_property
     def is_input(self) -> bool:
@@ -116,7 +118,15 @@ class Operand:
 
     def least_step(self, dims: Any, axis: int) -> int:
         """Returns the step along an axis that leaves no gap of its own."""
-        return max(self.shape(dims)[axis + 1] * self.steps(dims)[axis + 1], 1) if axis + 1 < len(self.axes) else 1
+        if axis + 1 == len(self.axes):
+            return 1
+        least = max(self.shape(dims)[axis + 1] * self.steps(dims)[axis + 1], 1)
+        return least + -least % self.row_multiple
+
+    @property
+    def row_multiple(self) -> int:
+        """Returns the number of items that the step from one row to the next is a multiple of."""
+        return self.alignment // math.gcd(self.alignment, self.format.size) if self.has_aligned_rows else 1
 
 
 @dataclass(frozen=True)

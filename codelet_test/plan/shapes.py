@@ -123,7 +123,8 @@ def _sweep(
 ) -> list[Case]:
     sweep, cases = _Sweep(subject, aligns, is_free, dict(fixed)), dict[Case, None]()
     for series in sweep.lone_dimension() if len(sweep.names) <= 1 else sweep.several_dimensions():
-        cases |= dict.fromkeys(affordable(subject.kernel.traits, list(series), 8 if is_thorough else 1))
+        meant = [case for case in series if subject.kernel.is_meant_for(subject.spec, case)]
+        cases |= dict.fromkeys(affordable(subject.kernel.traits, meant, 8 if is_thorough else 1))
     cases |= dict.fromkeys(sweep.long_runs(is_thorough))
     variables = len(subject.spec.signature.variables)
     return sorted(cases, key=lambda case: (case.work, case.elements, case.dims[:variables]))

@@ -248,14 +248,23 @@ BY_BACKEND: list[Limit[Backend | None]] = [
     ),
     Limit(
         "--call",
-        "`out2`, for IPU assembly",
-        lambda q: q.it and q.it.name == "assembly" and re.search(r"[(,=&]\s*out2\s*[,)[]", q.request.call or ""),
-        "an assembly vertex can have only one output; leave out2 out",
+        "`out2`, for IPU assembly with no `--signature`",
+        lambda q: (
+            q.it
+            and q.it.name == "assembly"
+            and not q.request.signature
+            and re.search(r"[(,=&]\s*out2\s*[,)[]", q.request.call or "")
+        ),
+        "an assembly vertex can have only one output, unless a --signature names them; leave out2 out",
     ),
     Limit(
         "--include --setup --cxx --runner",
-        "IPU assembly, unless there is a `--reference-call` or an `--operand`",
-        lambda q: _is_called(q.it) and q.it is not C_AND_CXX and not (q.request.reference_call or q.request.operand),
+        "IPU assembly, unless there is a `--reference-call`, an `--operand` or a `--signature`",
+        lambda q: (
+            _is_called(q.it)
+            and q.it is not C_AND_CXX
+            and not (q.request.reference_call or q.request.operand or q.request.signature)
+        ),
         "{flag} is for C and C++ kernels; leave it out for {it.name}",
     ),
     Limit(
@@ -402,8 +411,8 @@ BY_SUBJECT: list[Limit[Subject]] = [
     ),
     Limit(
         _TYPES,
-        "a complex type, for IPU assembly",
-        lambda q: _complex_types(q) and "complex" not in q.it.kernel.traits.supports,
+        "a complex type, for IPU assembly with no `--signature`",
+        lambda q: _complex_types(q) and not ("complex" in q.it.kernel.traits.supports or q.request.signature),
         _only_real,
     ),
     Limit(_STRUCTURING, "a Poplar vertex", _lacks("structs"), "{flag} is for plain functions, not for a Poplar vertex"),

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from codelet_test.backends.native.call import INPUT_NAMES, Call
+from codelet_test.backends.registry import C_AND_CXX
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.formula import FOLDS, Formula
 from codelet_test.expr.parse_formula import Declared, Scope, parse_formula
@@ -30,11 +31,12 @@ _ONE_VALUE = r"(?:^|[;{])\s*(?:out\s*\[\s*0\s*\]|\*\s*out)\s*=(?!=)"
 
 def spelt_out(request: Request) -> list[Request]:
     """Returns a request with a `signature` for each operation and output type; or just itself, if it needs none."""
-    if request.call is None and request.signature is None:
+    is_poplar_vertex = request.vertex and request.codelet and all(map(C_AND_CXX.recognises, request.codelet))
+    if request.call is None and request.signature is None and not (is_poplar_vertex and _names_a_shape(request)):
         if request.codelet and (word := next((each for each in request.operation if _is_new(each)), None)):
             raise UsageError(f"{word} needs a --call; `codelet-test list --operation {word}` shows its operands", word)
         return [request]
-    code = Call(request.call or "0").after("\n;".join(request.setup))
+    code = Call(request.call or "out").after("\n;".join(request.setup))
     if request.reduces and (request.expr is not None or request.signature is not None):
         flag = "--reduce" if request.reduce else "--operation"
         words = request.value_of(flag) or ("",)
@@ -46,6 +48,10 @@ def spelt_out(request: Request) -> list[Request]:
     if not request.reduces and _gives_one_value(request):
         return list(_with_signature(request, _one_value(request, code)))
     return [request]
+
+
+def _names_a_shape(request: Request) -> bool:
+    return any(map(_is_new, request.operation))
 
 
 def _is_new(word: str) -> bool:

@@ -35,7 +35,7 @@ def test_an_example_has_exactly_its_faults(name):
     results = list(run(*args, *sizes))
     assert kinds(results) == expected
     if expected - {"mismatch", "unwritten", "cycles"}:
-        assert re.search(r"(?s)workers? \d.*\n  at .*faulty\.S:\d+: [{\w]", messages(results))
+        assert re.search(r"(?s)workers? \d.*\n  at .*(faulty|shaped)\.S:\d+: [{\w]", messages(results))
 
 
 def test_the_examples_have_every_kind_of_fault():

@@ -48,16 +48,19 @@ class AssemblyKernel(Kernel):
         return self._program.files
 
     def footprint(self, spec: Spec, case: Case) -> int:
-        return row_addresses(spec.signature, case._replace(operand_distance=None))[1]
+        return row_addresses(spec.in_memory.signature, case._replace(operand_distance=None))[1]
 
     def placements(self, spec: Spec, case: Case) -> Sequence[Case]:
-        return self._placer.placements(spec, case)
+        return self._placer.placements(spec.in_memory, case)
+
+    def is_meant_for(self, spec: Spec, case: Case) -> bool:
+        return self._placer.is_meant_for(spec.in_memory, case)
 
     def unfit_reason(self, spec: Spec, case: Case) -> str | None:
         if reason := super().unfit_reason(spec, case):
             return reason
         try:
-            self._placer.place(spec, case)
+            self._placer.place(spec.in_memory, case)
         except Unfit as cause:
             return str(cause)
         return None
@@ -77,12 +80,12 @@ class AssemblyKernel(Kernel):
         ]
 
     def run(self, job: Job) -> Observation:
-        (out,) = job.spec.signature.outputs
-        values = np.zeros(job.layout.starts(out)[-1], out.format.dtype)
-        seen, wasted = Observation({out.name: values}), list[int]()
+        outputs = job.spec.signature.outputs
+        values = {out.name: np.zeros(job.layout.starts(out)[-1], out.format.dtype) for out in outputs}
+        seen, wasted = Observation(values), list[int]()
         for index, case in enumerate(job.cases):
             is_exhausted = len(wasted) >= _MOST_HANGS or sum(wasted) > _MOST_WASTED
-            is_too_long = self._wasted > _MOST_WASTED and case.elements > 2 * SMALL_SIZES
+            is_too_long = self._wasted > _MOST_WASTED and case.work > 2 * SMALL_SIZES
             if is_exhausted or is_too_long or index in job.skip:
                 seen.unfinished.add(index)
                 continue
@@ -92,11 +95,12 @@ class AssemblyKernel(Kernel):
             if any(event.kind == "timeout" for event in outcome.events):
                 wasted.append(sum(outcome.slots))
                 self._wasted += wasted[-1]
-            if outcome.output is None:
+            if outcome.outputs is None:
                 seen.unfinished.add(index)
                 seen.metrics[index] = Metrics(profile=outcome.profile, trace=outcome.trace)
                 continue
-            values[job.layout.part(out, index)] = np.frombuffer(outcome.output, out.format.dtype)
+            for out, data in zip(outputs, outcome.outputs, strict=True):
+                values[out.name][job.layout.part(out, index)] = np.frombuffer(data, out.format.dtype)
             cycles = WORKERS * max(outcome.slots)
             seen.metrics[index] = Metrics(cycles, outcome.slots, LAUNCH_CYCLES, outcome.profile, outcome.trace)
             seen.writers[index] = outcome.writers
@@ -108,16 +112,17 @@ class AssemblyKernel(Kernel):
 
     def _test(self, job: Job, index: int) -> Test:
         spec, case = job.spec, job.cases[index]
-        placed = self.placements(spec, case)[0] if case.operand_distance is None else case
+        placed = self._placer.placements(spec, case)[0] if case.operand_distance is None else case
         try:
             placement = self._placer.place(spec, placed)
         except Unfit as cause:
             raise UsageError(f"{spec.label} at size {case.size} can't be run: {cause}", "--call") from None
         fixed, each = _BUDGET_AFTER_A_HANG if self._wasted else _BUDGET
-        budget = fixed + each * (case.elements + len(case.rows))
+        budget = fixed + each * (case.work + len(case.rows))
         if job.settings.timeout:
             given = int(job.settings.timeout * _SLOTS_PER_SECOND)
             budget = min(given, budget) if self._wasted else given
         operands = spec.signature.operands
         contents = [job.arrays[operand.name][job.layout.part(operand, index)].tobytes() for operand in operands]
-        return Test(spec, case, placement, contents, job.settings, budget)
+        gaps = {name: marks[job.layout.part(spec.signature[name], index)] for name, marks in job.gaps.items()}
+        return Test(spec, case, placement, contents, gaps, job.settings, budget)

@@ -7,20 +7,21 @@ from dataclasses import replace
 
 from codelet_test.backends.common.compiler import compiler_flags, tools_of
 from codelet_test.backends.ipu_asm.assembler.linker import assemble
-from codelet_test.backends.ipu_asm.call import StateCall, parse_call
+from codelet_test.backends.ipu_asm.call import StateCall, parse_call, parse_shaped_call
 from codelet_test.backends.ipu_asm.instructions.control import CONTROL_REGISTERS, MOST_REPEATS
 from codelet_test.backends.ipu_asm.instructions.form import Register
 from codelet_test.backends.ipu_asm.kernel import AssemblyKernel
 from codelet_test.backends.ipu_asm.placement import Placer
 from codelet_test.backends.ipu_asm.program import ELEMENT_BYTES, FIRST_ADDRESS, Program
-from codelet_test.backends.ipu_asm.state import TABLES, offsets_of
+from codelet_test.backends.ipu_asm.state import TABLES, Field, offsets_of
 from codelet_test.errors import UsageError, nearest
 from codelet_test.ipu.dims import Extent
 from codelet_test.ipu.estimate import Estimator
 from codelet_test.ipu.forms import FORMS, CatalogueEntry, VertexForm, family_of
 from codelet_test.ipu.naming import column_multiple, converts, loaded_call
 from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES, WORKERS
-from codelet_test.model.signature import Signature
+from codelet_test.model.shapes import with_separate_rows
+from codelet_test.model.signature import Operand, Signature
 from codelet_test.model.source import Claim, Claims, Inferred, Loaded, Source
 from codelet_test.numerics.formats import HALF
 from codelet_test.operations.operation import Operation
@@ -51,6 +52,9 @@ def load(source: Source, claims: Claims) -> list[Loaded]:
         cause = f"--offset-operands {distance} puts operands in one memory element, which --separate-operands rules out"
         raise UsageError(f"{cause}; give at least {2 * ELEMENT_BYTES}, or leave one flag out", "--offset-operands")
     constants = {param.name: param.value for param in source.params}
+    if signature := source.signature:
+        call = parse_shaped_call(source.call, constants, signature)
+        return [_shaped_vertex(program, call, claim, source) for claim in claims(Inferred(len(signature.inputs)))]
     arity = len({"a", "b", "c"}.intersection(parse_call(source.call, constants, {}).operands))
     return [
         _vertex(program, parse_call(source.call, constants, _other_names(claim.operation)), claim, source)
@@ -65,26 +69,12 @@ def _other_names(operation: Operation) -> dict[str, str]:
 
 def _vertex(program: Program, call: StateCall, claim: Claim, source: Source) -> Loaded:
     symbol = _symbol(program, call.symbol)
-    name, controls = symbol.removeprefix(_PREFIX), program.control_registers(_address(program, symbol))
-    workers = source.workers or (WORKERS if CONTROL_REGISTERS["WSR"] in controls else 1)
-    form = replace(_form(call, claim, symbol), workers=workers)
+    name = symbol.removeprefix(_PREFIX)
+    form = replace(_form(call, claim, symbol), workers=_workers(program, symbol, source))
     is_misaligned = source.allow_misaligned and form.broadcast == "outer"
     types = claim.data_type, claim.output_type
     entry = CatalogueEntry(name, form, claim.operation, *types, is_misaligned, claim.input_types)
     signature = entry.signature([source.alignment or VECTOR_BYTES] * 2)
-    kernel = _kernel(program, symbol, call, entry, signature, source)
-    flags = source.flags + compiler_flags(source, is_assembly=not source.needs_c)
-    loaded = loaded_call(name, claim, signature, kernel, flags, allow_misaligned=is_misaligned)
-    # Only code that uses $FP_CTL can ask for a NaN.
-    overflows = (HALF.highest, math.nan) if CONTROL_REGISTERS["FP_CTL"] in controls else (HALF.highest,)
-    spec = replace(loaded.spec, half_overflows=overflows)
-    return loaded._replace(spec=spec, estimate=Estimator(entry), column_multiple=column_multiple(entry))
-
-
-def _kernel(
-    program: Program, symbol: str, call: StateCall, entry: CatalogueEntry, signature: Signature, source: Source
-) -> AssemblyKernel:
-    address, workers = _address(program, symbol), entry.form.workers
     # PopLibs' Fill holds its value in the state.
     fields = [
         field._replace(kind="value")
@@ -92,6 +82,47 @@ def _kernel(
         else field
         for field in call.fields
     ]
+    loaded = _loaded(program, symbol, fields, signature, claim, source, is_misaligned)
+    return loaded._replace(estimate=Estimator(entry), column_multiple=column_multiple(entry))
+
+
+def _shaped_vertex(program: Program, call: StateCall, claim: Claim, source: Source) -> Loaded:
+    def aligned(operand: Operand) -> Operand:
+        needs = [field.alignment for field in call.fields if field.operand == operand.name]
+        least = (source.alignment or VECTOR_BYTES) if operand.axes else 1
+        return replace(operand, alignment=max(operand.alignment, least, *needs))
+
+    assert source.signature
+    tabled = [field.operand for field in call.fields if field.kind in TABLES]
+    signature = with_separate_rows(source.signature.changed(aligned), tabled)
+    return _loaded(program, _symbol(program, call.symbol), call.fields, signature, claim, source)
+
+
+def _loaded(
+    program: Program,
+    symbol: str,
+    fields: list[Field],
+    signature: Signature,
+    claim: Claim,
+    source: Source,
+    is_misaligned: bool = False,
+) -> Loaded:
+    kernel = _kernel(program, symbol, fields, signature, source)
+    flags = source.flags + compiler_flags(source, is_assembly=not source.needs_c)
+    loaded = loaded_call(symbol.removeprefix(_PREFIX), claim, signature, kernel, flags, allow_misaligned=is_misaligned)
+    # Only code that uses $FP_CTL can ask for a NaN.
+    has_control = CONTROL_REGISTERS["FP_CTL"] in program.control_registers(_address(program, symbol))
+    overflows = (HALF.highest, math.nan) if has_control else (HALF.highest,)
+    return loaded._replace(spec=replace(loaded.spec, half_overflows=overflows))
+
+
+def _workers(program: Program, symbol: str, source: Source) -> int:
+    knows_its_number = CONTROL_REGISTERS["WSR"] in program.control_registers(_address(program, symbol))
+    return source.workers or (WORKERS if knows_its_number else 1)
+
+
+def _kernel(program: Program, symbol: str, fields: list[Field], signature: Signature, source: Source) -> AssemblyKernel:
+    name, address, workers = symbol.removeprefix(_PREFIX), _address(program, symbol), _workers(program, symbol, source)
     counts = (slot.instructions[0].operands[0] for slot in program.reachable(address) if slot.repeats)
     most = MOST_REPEATS * workers if any(isinstance(count, Register) for count in counts) else TILE_BYTES
     is_separate = source.separate_operands or bool(_SEPARATE_IN_POPLIBS.fullmatch(symbol))
@@ -101,10 +132,10 @@ def _kernel(
     offsets = zip(offsets_of(fields, formats), fields, strict=False)
     state = ", ".join(f"{offset}: {field.text}" for offset, field in offsets)
     running = f"{workers} workers" if workers > 1 else "1 worker"
-    notes = [f"{entry.name} runs on {running}; its state, by byte offset, is {state}"]
+    notes = [f"{name} runs on {running}; its state, by byte offset, is {state}"]
     if is_separate and source.operand_distance is None:
         cause = "--separate-operands says" if source.separate_operands else "PopLibs' vertex of this name is promised"
-        notes.append(f"{entry.name} is not tested with adjacent operands: {cause} that they share no memory element")
+        notes.append(f"{name} is not tested with adjacent operands: {cause} that they share no memory element")
     return AssemblyKernel(program, address, workers, placer, notes)
 
 

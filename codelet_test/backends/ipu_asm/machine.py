@@ -1,6 +1,6 @@
 """A tile with a program loaded, which runs one test at a time and finds the races of its workers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import combinations, permutations
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from codelet_test.backends.ipu_asm.placement import STACK_BYTES, Placement
 from codelet_test.backends.ipu_asm.program import Instruction, Program
 from codelet_test.backends.ipu_asm.state import Row
 from codelet_test.backends.ipu_asm.worker import Worker
-from codelet_test.model.case import Case
+from codelet_test.model.case import Arrays, Case
 from codelet_test.model.kernel import Event, Profile, Writers
 from codelet_test.model.limits import WORD_BYTES
 from codelet_test.model.settings import Settings
@@ -29,6 +29,8 @@ class Test(NamedTuple):
     placement: Placement
     # Each operand's bytes.
     contents: Sequence[bytes]
+    # As `Job.gaps`, for this test alone.
+    gaps: Arrays
     settings: Settings
     # The most slots for all workers together.
     budget: int
@@ -36,8 +38,8 @@ class Test(NamedTuple):
 
 class Outcome(NamedTuple):
     events: list[Event]
-    # None if the test did not finish.
-    output: bytes | None
+    # Each output's bytes, or None if the test did not finish.
+    outputs: list[bytes] | None
     slots: list[int]
     writers: Writers
     profile: Profile
@@ -66,28 +68,27 @@ class Machine:
     def _race(self, test: Test, outcome: Outcome) -> Event | None:
         """Returns a race, if any. A load of another worker's store is one if flipping its bits changes the output."""
         foreign = _foreign_words(self.workers)
-        if foreign is not None and (outcome.output is None or not any(foreign)):
+        if foreign is not None and (outcome.outputs is None or not any(foreign)):
             return None
         race = _first_race(self.workers, self._memory)
-        is_harmless = foreign and self._run(test, is_stepwise=False, scrambled=foreign).output == outcome.output
+        is_harmless = foreign and self._run(test, is_stepwise=False, scrambled=foreign).outputs == outcome.outputs
         return None if is_harmless else race
 
     def _run(self, test: Test, is_stepwise: bool, scrambled: Sequence[set[int]] = ()) -> Outcome:
-        spec, case, placement, contents, settings, budget = test
+        spec, case, placement, contents, gaps, settings, budget = test
         memory, workers = self._memory, self.workers
-        memory.fill(spec, placement, contents, settings.trap_padding, watches_all=is_stepwise)
+        memory.fill(spec, placement, contents, gaps, settings.trap_padding, watches_all=is_stepwise)
         memory.scrambled = scrambled
         for worker, base in zip(workers, self._scratch[STACK_BYTES :: 2 * STACK_BYTES], strict=False):
             worker.start(placement.state, base, case.elements)
         trace = Trace(len(workers)) if settings.traces and is_stepwise else None
         watcher, interruption = trace.add if trace else None, None if is_stepwise else self._shared_store
         stop = run_workers(workers, self._blocks[is_stepwise], self._entry, budget, watcher, interruption)
-        rows = placement.rows[spec.signature.outputs[0].name]
         return Outcome(
             memory.events + ([stop] if stop else self._changed_modes()),
-            None if stop else memory.read(rows),
+            None if stop else [memory.read(placement.rows[out.name]) for out in spec.signature.outputs],
             [worker.slots for worker in workers],
-            partial(_writer, [worker.stored for worker in workers], rows),
+            partial(_writer, [worker.stored for worker in workers], placement.rows),
             profile_of(workers) if settings.profiles else {},
             trace.lines() if trace else [],
         )
@@ -135,7 +136,9 @@ def _race(memory: Memory, word: int, text: str, sites: list[Instruction | None])
     return Event("race", text, row.operand.name, row.number, start, start + WORD_BYTES, source=source)
 
 
-def _writer(stored: Sequence[set[int]], rows: Sequence[Row], name: str, row: int, offset: int) -> int | None:
-    """Returns who wrote a byte of the output, given its rows and the words that each worker stored."""
-    word = (rows[row].address + offset) // WORD_BYTES
+def _writer(
+    stored: Sequence[set[int]], rows: Mapping[str, Sequence[Row]], name: str, row: int, offset: int
+) -> int | None:
+    """Returns who wrote a byte of an output, given all rows and the words that each worker stored."""
+    word = (rows[name][row].address + offset) // WORD_BYTES
     return max((worker for worker, words in enumerate(stored) if word in words), default=None)

@@ -1,8 +1,10 @@
 """The tile's bytes during one test, and the judging of the accesses that are not plainly allowed."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ from codelet_test.backends.ipu_asm.program import END_ADDRESS, FIRST_ADDRESS, In
 from codelet_test.backends.ipu_asm.state import Row
 from codelet_test.backends.ipu_asm.worker import GARBAGE, Trap, Worker
 from codelet_test.backends.tile.memory import guard, guard_pattern, is_nan_padded, store_events
+from codelet_test.model.case import Arrays
 from codelet_test.model.kernel import Event
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES, round_up
 from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec
+from codelet_test.numerics.formats import Array
 
 # A pipelined loop loads ahead, by one 64-bit word for each of the six workers.
 ALLOWED_OVERREAD = 48
@@ -45,7 +49,9 @@ class Memory:
         self.names: dict[str, Any] = {"memory": self, "loadable": self._loadable, "storable": self._storable}
         self.names |= {f"M{size}": view for size, view in self._views.items()}
 
-    def fill(self, spec: Spec, placement: Placement, contents: Sequence[bytes], traps: bool, watches_all: bool) -> None:
+    def fill(
+        self, spec: Spec, placement: Placement, contents: Sequence[bytes], gaps: Arrays, traps: bool, watches_all: bool
+    ) -> None:
         """Sets a test up. `contents` has each operand's bytes. If it `watches_all`, the site of every store is kept."""
         memory = self.bytes
         self._views[1][FIRST_ADDRESS:] = self._at_start
@@ -63,6 +69,9 @@ class Memory:
             self._rows = placement.rows[aliased.name] + self._rows
         self._further = max(ALLOWED_OVERREAD, spec.contract.allow_overread)
         self._padding: dict[tuple[int, int], str] = {}
+        # For each operand that has gaps: which of its items are gaps, and the addresses of each run of the others.
+        self._gaps = {name: is_gap for name, is_gap in gaps.items() if is_gap.any()}
+        self._runs = {name: _runs(placement.rows[name][0], is_gap) for name, is_gap in self._gaps.items()}
 
         state = range(placement.state, placement.state + round_up(len(placement.contents[placement.state]), WORD_BYTES))
         self._writable = [self._scratch, state, *self._program.writable]
@@ -87,9 +96,14 @@ class Memory:
                 start, end = row.address, row.end
                 memory[start - len(before) : end + len(after)] = before + data[taken : taken + end - start] + after
                 taken += end - start
-                self._allow_loads(start, end, operand.is_output and self._has_several_workers)
-                if operand.is_output and not watches_all:
-                    _mark(self._storable, round_up(start, VECTOR_BYTES), end)
+                runs = self._runs.get(operand.name, [(start, end)])
+                for first, last in runs:
+                    self._allow_loads(first, last, operand.is_output and self._has_several_workers)
+                    if operand.is_output and not watches_all:
+                        _mark(self._storable, round_up(first, VECTOR_BYTES), last)
+                # An input's gaps are padding like any other. What an output's hold is checked by whoever put it there.
+                for (_, first), (last, _) in pairwise(() if operand.is_output else runs):
+                    memory[first:last] = guard(pattern, last - first)
             if value := placement.values.get(operand.name):
                 memory[value : value + len(data)] = data
 
@@ -123,11 +137,10 @@ class Memory:
             return
         if not (row := self._nearest(address)):
             return self._report(worker, site, Event("overwrite", f"wrote {self._elsewhere(address, size)}"))
-        own = max(row.end - address, 0)
-        if not (
-            row.operand.is_output and row.address <= address < row.end and size - own < 4 and old[own:] == new[own:]
-        ):
-            arrays = np.frombuffer(old, np.uint8), np.frombuffer(new, np.uint8)
+        start, end = self._run_at(row, address)
+        own = max(end - address, 0)
+        if not (row.operand.is_output and start <= address < end and size - own < 4 and old[own:] == new[own:]):
+            arrays = np.frombuffer(old, np.uint8), np.frombuffer(new, np.uint8), self._gaps.get(row.operand.name)
             for event in store_events(row.operand, row.number, row.address, row.end, address, *arrays):
                 self._report(worker, site, event)
 
@@ -199,8 +212,14 @@ class Memory:
             return
         if not (row := self._nearest(address)):
             self._report(worker, site, Event("overread", f"read {self._elsewhere(address, size)}"))
-        elif address < row.address or address + size > row.end + self._further:
+        elif address < row.address or address + size > self._run_at(row, address)[1] + self._further:
             self._report(worker, site, Event("overread", "", *_place(row, address, address + size)))
+
+    def _run_at(self, row: Row, address: int) -> tuple[int, int]:
+        """Returns where the row's last stretch without a gap starts and ends, of those that start by this address."""
+        if not (runs := self._runs.get(row.operand.name)):
+            return row.address, row.end
+        return runs[max(bisect_right(runs, (address, END_ADDRESS)) - 1, 0)]
 
     def _report(self, worker: Worker, site: Instruction, event: Event) -> None:
         self.events.append(replace(event, worker=worker.id, source=str(site.statement)))
@@ -224,6 +243,13 @@ class Memory:
 
     def _elsewhere(self, address: int, size: int) -> str:
         return f"{size} bytes at {address:#x}, outside its operands, its state and its scratch area"
+
+
+def _runs(row: Row, is_gap: Array) -> list[tuple[int, int]]:
+    edges = (
+        row.address + np.flatnonzero(np.diff(is_gap, prepend=True, append=True)) * row.operand.format.size
+    ).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _mark(words: bytearray, start: int, end: int, mark: bytes = b"\1") -> None:

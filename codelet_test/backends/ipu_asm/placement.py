@@ -68,6 +68,11 @@ class Placer:
         even = 2 * bisect_left(range(2, self._most + 1, 2), True, key=is_too_long)
         return even + 1 if even < self._most and not is_too_long(even + 1) else even
 
+    def is_meant_for(self, spec: Spec, case: Case) -> bool:
+        """Returns whether the state holds a test of a `--signature`, which then lies in interleaved memory."""
+        is_countable = max(case.elements, *case.size.numbers) <= self._most
+        return is_countable and self._is_interleaved(spec, self.placements(spec, case)[0])
+
     def place(self, spec: Spec, case: Case) -> Placement:
         """Returns where all of a test lies, or raises `Unfit`."""
         return self._cached(spec, case._replace(data_start=None))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from codelet_test.backends.ipu_asm.program import FIRST_ADDRESS
 from codelet_test.ipu.dims import b_lengths_of
 from codelet_test.model.case import Case
+from codelet_test.model.limits import TILE_BYTES, WORD_BYTES
 from codelet_test.model.signature import Operand, Signature
 from codelet_test.numerics.formats import Format
 
@@ -67,15 +68,14 @@ _ROW_LAYOUTS: dict[str, Callable[[Row], bytes]] = {
 }
 
 
-def _delta_n_elements(rows: Sequence[Row], allocate: Allocate, alignment: int) -> bytes:
-    base, unit = rows[0].address, max(rows[0].operand.format.size, alignment)
+def _delta_n_elements(first: Row, rows: Sequence[Row], allocate: Allocate, alignment: int) -> bytes:
+    base, unit = first.address, max(first.operand.format.size, alignment)
     width = 22 - unit.bit_length()
     table = b"".join(_bits(4, ((row.address - base) // unit, width), (row.length, 32 - width)) for row in rows)
     return _bits(8, (base, 24), (len(rows) >> 8, 8), (allocate(table), 24), (len(rows) & 255, 8))
 
 
-def _delta_n(rows: Sequence[Row], allocate: Allocate) -> bytes:
-    base = rows[0].address
+def _delta_n(base: int, rows: Sequence[Row], allocate: Allocate) -> bytes:
     table = b"".join(_bits(4, (row.address - base, 18), (row.length, 14)) for row in rows)
     return _bits(4, (base, 20), (len(rows), 12)) + _scaled32(allocate(table))
 
@@ -116,18 +116,29 @@ def encoded(
             pairs = zip(b_lengths_of(case), case.rows, strict=True)
             numbers = [len(case.rows) - 1, *(each for b, length in pairs for each in (b, length // b))]
             return _bits(4, (allocate(b"".join(_bits(2, (each, 16)) for each in numbers)), 32))
-        own = rows[field.operand]
+        first = rows[field.operand][0]
         if field.kind in _ROW_LAYOUTS:
-            return _ROW_LAYOUTS[field.kind](own[0])
+            return _ROW_LAYOUTS[field.kind](first)
+        own = _rows_of_matrix(first, case) if signature.is_shaped else rows[field.operand]
         if field.kind == "deltan":
-            return _delta_n(own, allocate)
+            return _delta_n(first.address, own, allocate)
         if field.kind == "deltanelements":
-            return _delta_n_elements(own, allocate, field.alignment)
+            return _delta_n_elements(first, own, allocate, field.alignment)
         return _bits(4, (allocate(b"".join(map(_ROW_LAYOUTS[field.kind.removesuffix("s")], own))), 32))
     except Unfit as cause:
         raise Unfit(f"the field {field.text} {cause}") from None
     except ArithmeticError as cause:
         raise Unfit(f"the field {field.text} has no value: {cause}") from None
+
+
+def _rows_of_matrix(whole: Row, case: Case) -> list[Row]:
+    operand = whole.operand
+    (count, columns), (row_step, step) = operand.shape(case.dims), operand.steps(case.dims)
+    if count > TILE_BYTES // WORD_BYTES:
+        raise Unfit("has a table that does not fit the tile's memory")
+    length, distance = max((columns - 1) * step + 1, 0), row_step * operand.format.size
+    # Empty rows take no memory, and so all lie at one address.
+    return [Row(operand, row, whole.address + (row * distance if length else 0), length) for row in range(count)]
 
 
 def _number(kind: str, value: int | float) -> bytes:

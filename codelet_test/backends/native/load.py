@@ -30,6 +30,8 @@ def load(source: Source, claims: Claims) -> list[Loaded]:
             return vertices
         # Only the vertex's own shim can include its file.
         others = sources.changed(files=tuple(path for path in source.files if path != sources.main))
+        if source.signature:
+            return [_with_shaped_helpers(each, others) for each in vertices]
         text = source.reference_call
         return [each._replace(helpers=_foreign_reference(text, others, each.spec)) for each in vertices]
     if not source.call:
@@ -65,11 +67,25 @@ def load_with_helpers(load_kernels: Loader, source: Source, claims: Claims) -> l
     if not source.call:
         return load_kernels(theirs, claims)
     call = Call(source.call)
+    if source.signature:
+        from codelet_test.backends.native.shaped import ShapedCall  # Most runs are spared its imports.
+
+        shaped = ShapedCall(sources, call)
+        kernels = load_kernels(replace(theirs, signature=shaped.signature), lambda _: claims(shaped.inferred()))
+        return [_with_shaped_helpers(each, sources) for each in kernels]
     declared = declarations_of(sources, call)
     claimed = claims(inferred_from(call, "", declared))
     formats = tuple((name, each.format) for name, each in declared.types.items())
     kernels = load_kernels(replace(theirs, operand_formats=formats), lambda _: claimed)
     return [_with_helpers(each, sources, declared, claim) for each, claim in zip(kernels, claimed, strict=True)]
+
+
+def _with_shaped_helpers(loaded: Loaded, sources: Sources) -> Loaded:
+    """The helpers get the signature as the kernel's backend has completed it, which may have further strides."""
+    from codelet_test.backends.native.shaped import ShapedCall  # Most runs are spared its imports.
+
+    call = Call(sources.given.call or loaded.naming.name)
+    return ShapedCall(sources.changed(signature=loaded.spec.signature), call).with_helpers(loaded)
 
 
 def _with_helpers(loaded: Loaded, sources: Sources, declared: Declarations, claim: Claim) -> Loaded:

@@ -76,7 +76,7 @@ class CallShim:
     def text(self, applied: frozenset[str]) -> str:
         if "scalar pointers" in applied:
             return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
-        sizes = self._sizes()
+        sizes = size_variables(self.operands, self.dims)
         lines = [
             *standard_include_lines(applied),
             *include_lines(self.includes, self.source),
@@ -115,23 +115,6 @@ class CallShim:
         again = "ct_again()" if self.setup.strip() else "0"
         return "\n".join([*lines, ";}", "  ct_end();", f"  }} while ({again});", "}", ""])
 
-    def _sizes(self) -> dict[str, str]:
-        """Returns the C for each size that the call can name, in an order in which they can be declared."""
-        full = [operand.is_full for operand in self.operands].index(True)
-        sizes = {"nbytes": f"ct->ct_bytes[{full}]", "i": "0"}
-        if not self.dims:
-            return {"n": "ct->ct_n", **sizes}
-        sizes |= {dim.name: f"ct->ct_dims[{dim.index}]" for dim in self.dims if dim.kind == "variable"}
-        for operand in self.operands:
-            sizes.pop(operand.name, None)
-            least = "1"
-            for axis, ((dim, per), stride) in reversed(list(enumerate(zip_longest(operand.axes, operand.strides)))):
-                step = stride_variable(operand.name, axis, False)
-                sizes[step] = f"ct->ct_dims[{stride.index}]" if stride else least
-                sizes[stride_variable(operand.name, axis, True)] = f"{step} * {operand.format.size}"
-                least = f"ct->ct_dims[{dim.index}] ? ct->ct_dims[{dim.index}] / {per} * {step} : 1"
-        return sizes
-
     def _call_lines(self, call: Call, applied: frozenset[str]) -> list[str]:
         plain = ['#line 1 "--call"', call.text]
         widest = self.stride.elements * max(operand.format.size for operand in self.operands)
@@ -161,6 +144,24 @@ class CallShim:
         output = next(operand for operand in self.operands if operand.is_output)
         result = (output.c_type or c_type(output.format, as_bits=True)) if call.assignments(output.name) else "void"
         return f'extern {self.stride.result or result} ct_function({parameters}) __asm__("{name}");'
+
+
+def size_variables(operands: tuple[Operand, ...], dims: tuple[Dim, ...]) -> dict[str, str]:
+    """Returns the C for each size that the call can name, in an order in which they can be declared."""
+    full = [operand.is_full for operand in operands].index(True)
+    sizes = {"nbytes": f"ct->ct_bytes[{full}]", "i": "0"}
+    if not dims:
+        return {"n": "ct->ct_n", **sizes}
+    sizes |= {dim.name: f"ct->ct_dims[{dim.index}]" for dim in dims if dim.kind == "variable"}
+    for operand in operands:
+        sizes.pop(operand.name, None)
+        least = "1"
+        for axis, ((dim, per), stride) in reversed(list(enumerate(zip_longest(operand.axes, operand.strides)))):
+            step = stride_variable(operand.name, axis, False)
+            sizes[step] = f"ct->ct_dims[{stride.index}]" if stride else least
+            sizes[stride_variable(operand.name, axis, True)] = f"{step} * {operand.format.size}"
+            least = f"ct->ct_dims[{dim.index}] ? ct->ct_dims[{dim.index}] / {per} * {step} : 1"
+    return sizes
 
 
 def stride_variable(name: str, axis: int, in_bytes: bool) -> str:

@@ -116,13 +116,21 @@ class Memory:
         return data
 
 
-def store_events(operand: Operand, row: int, start: int, end: int, first: int, old: Array, new: Array) -> list[Event]:
-    """Judges a store of whole words at `first`, in or near the row that lies from `start` to `end`."""
+def store_events(
+    operand: Operand, row: int, start: int, end: int, first: int, old: Array, new: Array, is_gap: Array | None = None
+) -> list[Event]:
+    """Judges a store of whole words at `first`, in or near the row that lies from `start` to `end`.
+
+    `is_gap` says which items of the row lie between those of an operand with a stride.
+    """
     addresses, changed = np.arange(first, first + len(new)), old != new
     inside = (addresses >= start) & (addresses < end)
     own_words = (addresses >= start - start % WORD_BYTES) & (
         addresses < (end + -end % WORD_BYTES if end > start else end)
     )
+    if is_gap is not None:
+        inside[inside] = ~is_gap[(addresses[inside] - start) // operand.format.size]
+        own_words = inside.reshape(-1, WORD_BYTES).any(axis=1).repeat(WORD_BYTES)
     if operand.is_output:
         verdicts = {"overwrite": ~inside & (changed | ~own_words)}
     else:

@@ -89,7 +89,7 @@ def filled_form(field: Field) -> str:
 def bind(request: Request, declaration: Declaration, wanted: Wanted, code: str) -> Binding:
     """`code` is the source that declares the vertex."""
     fields = declaration.fields
-    binding = _as_called(request, fields) if request.arguments else edges_in_order(fields, wanted)
+    binding = as_called(request, fields) if request.arguments else edges_in_order(fields, wanted)
     suggestion = _suggested(binding, declaration, wanted, class_body(code, request.vertex))
     if unbound := [field.name for field in suggestion if field not in binding]:
         call = ", ".join(f"{field.name}={suggestion[field]}" for field in fields if field in suggestion)
@@ -103,7 +103,7 @@ def bind(request: Request, declaration: Declaration, wanted: Wanted, code: str) 
     return {field: binding[field] for field in fields if field in binding}
 
 
-def _as_called(request: Request, fields: tuple[Field, ...]) -> Binding:
+def as_called(request: Request, fields: tuple[Field, ...]) -> Binding:
     by_name = {field.name: field for field in fields}
     known = f"{request.vertex} has {', '.join(by_name) or 'no fields'}."
     binding: Binding = {}

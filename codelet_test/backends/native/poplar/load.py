@@ -13,7 +13,7 @@ from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.poplar.binding import Request, Wanted, bind, parse_request, uses
 from codelet_test.backends.native.poplar.classes import listed, type_named, vertex_classes
 from codelet_test.backends.native.poplar.fields import Declaration, declaration_of
-from codelet_test.backends.native.poplar.shim import cxx_type, vertex_shim
+from codelet_test.backends.native.poplar.shim import Body, cxx_type, vertex_shim, wired_body
 from codelet_test.backends.native.poplar.source import read_source
 from codelet_test.backends.native.poplar.wiring import Wiring
 from codelet_test.backends.native.sources import Sources
@@ -57,8 +57,9 @@ def _includes_poplar(path: str) -> bool:
 
 
 def _with_literals(text: str, sources: Sources) -> str:
-    """Returns the call with each param's value in place of its name, unless that is a field's."""
-    for param in sources.given.params:
+    """Returns the call with each param's value in place of its name, unless that is a field's or an operand's."""
+    signature = sources.given.signature
+    for param in (each for each in sources.given.params if not (signature and each.name in signature)):
         text = Call(text).substituted(rf"{name_pattern(param.name)}(?!\s*=[^=])", repr(param.value)).text
     return text
 
@@ -71,6 +72,10 @@ class _PoplarFile:
 
     def vertices(self, request: Request, claims: Claims, flags: tuple[str, ...]) -> Iterator[Loaded]:
         """Yields the vertex once for each claim. Only a user's reference leaves the number of its inputs open."""
+        if signature := self._sources.given.signature:
+            claimed = claims(Inferred(len(signature.inputs), has_fields=True))
+            yield from (self._shaped_vertex(request, signature, claim, flags) for claim in claimed)
+            return
         for index, claim in enumerate(claims(Inferred(arity=1, has_fields=True))):
             _check_can_be_bound(claim)
             operation = claim.operation
@@ -87,7 +92,7 @@ class _PoplarFile:
     def _vertex(
         self, request: Request, declaration: Declaration, wiring: Wiring, claim: Claim, flags: tuple[str, ...]
     ) -> Loaded:
-        given, inputs = self._sources.given, INPUT_NAMES[: max(claim.operation.arity, 1)]
+        inputs = INPUT_NAMES[: max(claim.operation.arity, 1)]
         for name in INPUT_NAMES:
             if uses(wiring.binding, name) != (name in inputs):
                 raise UsageError(
@@ -96,26 +101,48 @@ class _PoplarFile:
                     f"its fields are {', '.join(field.name for field in declaration.fields) or 'none'}",
                     "--operation",
                 )
-        operands, notes = wiring.operands(inputs), self._source.notes
+        operands = wiring.operands(inputs)
+        body, signature = wired_body(declaration, wiring, operands), Signature(tuple(operands.values()))
+        loaded = self._loaded(request, declaration, body, wiring.notes, signature, claim, flags)
+        limit = min(filter(None, (wiring.length_limit, loaded.spec.length_limit)), default=None)
+        spec = replace(loaded.spec, contents=wiring.contents(operands), length_limit=limit, orders_bounds=True)
+        return loaded._replace(spec=spec)
+
+    def _shaped_vertex(self, request: Request, signature: Signature, claim: Claim, flags: tuple[str, ...]) -> Loaded:
+        from codelet_test.backends.native.poplar.shaped import shaped_wiring  # Most runs are spared its imports.
+
+        declaration = declaration_of(self._source, type_named(request.vertex, self.classes, cxx_type(claim.data_type)))
+        wiring = shaped_wiring(request, declaration, signature)
+        claim = replace(claim, defined_for=(*claim.defined_for, *wiring.size_rules()))
+        return self._loaded(request, declaration, wiring.body(), wiring.notes, wiring.signature, claim, flags)
+
+    def _loaded(
+        self,
+        request: Request,
+        declaration: Declaration,
+        body: Body,
+        wiring_notes: tuple[str, ...],
+        signature: Signature,
+        claim: Claim,
+        flags: tuple[str, ...],
+    ) -> Loaded:
+        given, notes = self._sources.given, self._source.notes
         workers = 1 if given.ignore_races else declaration.workers
         if notes and workers > 1 and claim.output_type.size < 4:
             notes += ("if the workers share words only in code that no IPU runs, give --ignore-races",)
         build_spec = BuildSpec(
-            shim=vertex_shim(self._source, declaration, wiring, operands, given.setup, not given.ignore_races),
+            shim=vertex_shim(self._source, declaration, body, given.setup, not given.ignore_races),
             language="c++",
             source=self._sources.main,
             includes=given.includes,
             links=self._sources.linked,
             flags=self._source.flags,
             tools=self._source.tools,
-            notes=notes + wiring.notes,
+            notes=notes + wiring_notes,
         )
         name, bracket, _ = request.vertex.partition("<")
-        kernel, signature = NativeKernel(build_spec, traits_of(None, workers)), Signature(tuple(operands.values()))
-        loaded = loaded_call(name.strip(), claim, signature, kernel, flags, request.vertex if bracket else None)
-        limit = min(filter(None, (wiring.length_limit, loaded.spec.length_limit)), default=None)
-        spec = replace(loaded.spec, contents=wiring.contents(operands), length_limit=limit, orders_bounds=True)
-        return loaded._replace(spec=spec)
+        kernel = NativeKernel(build_spec, traits_of(None, workers))
+        return loaded_call(name.strip(), claim, signature, kernel, flags, request.vertex if bracket else None)
 
 
 def _check_can_be_bound(claim: Claim) -> None:

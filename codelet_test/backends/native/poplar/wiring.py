@@ -1,6 +1,7 @@
 """What a binding means for a test: its operands, their extents and alignments, and the longest row."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
@@ -13,12 +14,26 @@ from codelet_test.model.source import Claim
 from codelet_test.model.spec import LengthLimit
 from codelet_test.numerics.formats import Format
 
-_SHORT_SPAN_LENGTH = 2**11 - 1
+SHORT_SPAN_LENGTH = 2**11 - 1
 LATER_INPUT = "|".join(INPUT_NAMES[1:])
 _NAME = f"a|{LATER_INPUT}|out2?"
 _OPERAND = re.compile(
     rf"({_NAME})|({_NAME})\s*\[\s*0\s*\]|scalar\s*\(\s*(a|{LATER_INPUT})\s*\)|inout\s*\(\s*({LATER_INPUT})\s*\)"
 )
+
+
+def can_point_at(held: Format, fmt: Format) -> bool:
+    """Returns whether a field whose elements are `held` can be connected to an operand of this format."""
+    # Codelets keep the bits of a type that their Poplar lacks in integers.
+    carries_bits = fmt.name in ("bfloat16", "quarter") and held.is_integer and held.size == fmt.size
+    is_same = (held.kind, held.storage) == (fmt.kind, fmt.storage)
+    return (fmt.name == "quarter" if held.name == "quarter" else is_same) or carries_bits
+
+
+def unchecked_notes(scratch: Iterable[Field]) -> tuple[str, ...]:
+    """Returns a note on those of these fields, which hold no operand, that the vertex may write."""
+    names = ", ".join(field.name for field in scratch if field.direction >= Direction.OUTPUT)
+    return (f"the values that the vertex leaves in {names} were not checked",) if names else ()
 
 
 @dataclass(frozen=True)
@@ -62,9 +77,7 @@ class Wiring:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        writable = [field for field in self.binding if field.direction >= Direction.OUTPUT]
-        names = ", ".join(field.name for field in writable if not self.operand_of(field))
-        return (f"the values that the vertex leaves in {names} were not checked",) if names else ()
+        return unchecked_notes(field for field in self.binding if not self.operand_of(field))
 
     @property
     def quarter(self) -> Format | None:
@@ -102,7 +115,7 @@ class Wiring:
         limits = []
         for field, value in self.binding.items():
             if field.is_short_span and (name := self.operand_of(field)) and self._extent(name) == "full":
-                limits.append(LengthLimit(_SHORT_SPAN_LENGTH, f"the SHORT_SPAN {field.name}"))
+                limits.append(LengthLimit(SHORT_SPAN_LENGTH, f"the SHORT_SPAN {field.name}"))
             elif field.format and field.format.is_integer and (most := self._most_counted(value, field.format)):
                 limits.append(LengthLimit(most, f"the {field.format.printed} {field.name}"))
         return min(limits, default=None)
@@ -177,10 +190,7 @@ class Wiring:
         held = field.format
         if held is None:
             raise UsageError(f"the elements of {field.name} are no numbers, so a Poplar vertex can't be tested on it")
-        # Codelets keep the bits of a type that their Poplar lacks in integers.
-        carries_bits = fmt.name in ("bfloat16", "quarter") and held.is_integer and held.size == fmt.size
-        is_same = (held.kind, held.storage) == (fmt.kind, fmt.storage)
-        if (fmt.name == "quarter" if held.name == "quarter" else is_same) or carries_bits:
+        if can_point_at(held, fmt):
             return
         if name == "out":
             advice = f"but the result is {fmt.name}; give --output-type {held.name}, or --cast {held.name} for a cast"

@@ -79,6 +79,13 @@ public:
     }
   }
 
+  // The rows of a matrix, which start `step` elements apart.
+  template <class F> void connect_rows(const F &field, unsigned operand, std::size_t count, std::size_t length, std::size_t step) {
+    auto *rows = allocate_items(field, count);
+    for (std::size_t row = 0; row < count; row++)
+      point(rows[row], (element_of<F> *)call->ct_rows[operand] + (length ? row * step : 0), length);
+  }
+
   void run(unsigned worker) {
     poplar::ct_worker = worker;
     // The compiler must not take a const field to have kept its first value.
