@@ -1,5 +1,6 @@
 """Makes a test's calls of `--reference-call`, `--encode` and `--decode`, and keeps their faults apart."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,6 +17,8 @@ from codelet_test.model.spec import Spec
 from codelet_test.model.subject import HelperKernel
 
 Faults = dict[int, list[Fault]]
+# What a call that stores only out[0], such as a dot product, does when it is taken as element-wise.
+_ONE_VALUE = re.compile(r"nothing was written to out\[1\]|wrote .* which has 0 element")
 
 
 @dataclass
@@ -144,4 +147,8 @@ def _attributed_to(helper: HelperKernel, fault: Fault) -> Fault:
     lines = [f"{fault.kind} in {helper.flag}, not in the kernel", fault.message.replace("--call", helper.flag)]
     if "SIGFPE" in fault.message:
         lines.append("to leave out the inputs for which it is undefined, name its --operation, or give a --domain")
+    if helper.role == "reference" and not helper.signature.is_shaped and _ONE_VALUE.search(fault.message):
+        inputs = ", ".join(f"{each.name}: T{'[n]' if each.axes else ''}" for each in helper.signature.inputs)
+        output = helper.signature.outputs[0].format.name
+        lines.insert(1, f"if the kernel gives one value, say so with --signature '{inputs} -> out: {output}'")
     return replace(fault, kind=helper.role, message="\n".join(lines))

@@ -137,6 +137,8 @@ class Signature:
     lanes: int = 0
     # If a --signature gave the operands: its variables, then what is derived from them, then the strides.
     dims: tuple[Dim, ...] = ()
+    # The outputs' names in the order in which they stand after `->`.
+    written_outputs: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Operand:
         return self._by_name[name]

@@ -23,7 +23,8 @@ def without_undefined_sizes(subject: Subject, settings: Settings) -> Subject:
     small = dict.fromkeys(variables, _SMALL)
     empties = {name: nearest_case(spec, small, fixed={name: 0}) for name in variables}
     names = [name for name, case in empties.items() if case and not _has_result(subject, case, settings)]
-    if not names or not ((filled := nearest_case(spec, small)) and _has_result(subject, filled, settings)):
+    # A function that raises here too is wrong at any size, and this error says more than one about an empty array.
+    if not names or not ((filled := nearest_case(spec, small)) and _gives_values(subject, filled, settings)):
         return subject
     note = f"the reference has no result where {' or '.join(names)} is 0, so those sizes were left out"
     spec = replace(spec, defined_for=(*spec.defined_for, *(f"{name}>0" for name in names)))
@@ -31,11 +32,15 @@ def without_undefined_sizes(subject: Subject, settings: Settings) -> Subject:
 
 
 def _has_result(subject: Subject, case: Case, settings: Settings) -> bool:
+    try:
+        return _gives_values(subject, case, settings)
+    except UsageError:  # A function has raised.
+        return False
+
+
+def _gives_values(subject: Subject, case: Case, settings: Settings) -> bool:
     spec, layout = subject.spec, Layout([case])
     values = subject.data.draw(spec, layout, settings.seed)
     encoded = encode(subject.helpers, spec, layout, values, settings)
-    try:
-        expectation = subject.reference.expect(spec, layout, Inputs(values, encoded.outputs), settings)
-    except UsageError:  # A function has raised.
-        return False
+    expectation = subject.reference.expect(spec, layout, Inputs(values, encoded.outputs), settings)
     return not (encoded.unusable or expectation.unjudged)

@@ -330,7 +330,8 @@ BY_BACKEND: list[Limit[Backend | None]] = [
             and not any(map(q.request.has, ("--decode", "--reference-call", "--max-abs-error", "--max-rel-error")))
         ),
         "the kernel gets the encoded values, which are not those that were drawn; say what they stand for, "
-        "as in --decode 'dequantize(x, values, n)', or give a --reference-call",
+        "as in --decode 'dequantize(x, values, n)', or give a --reference-call; weights that are only rearranged "
+        "can be packed in --setup",
     ),
     Limit(
         "--update",

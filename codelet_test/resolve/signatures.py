@@ -65,7 +65,9 @@ def read_signature(text: str, data_type: Format | None, constants: Mapping[str, 
     operands += [operand(entry, "out") for name, entry in outputs.items() if name not in inputs]
     names |= {name: entry.name for name, entry in entries.items()}
     types = {name: entry.type for name, entry in entries.items()}
-    return SignatureText(Signature(tuple(operands), dims=tuple(dims.values())), names, types)
+    return SignatureText(
+        Signature(tuple(operands), dims=tuple(dims.values()), written_outputs=tuple(outputs)), names, types
+    )
 
 
 @contextmanager

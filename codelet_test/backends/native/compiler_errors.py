@@ -58,6 +58,8 @@ def explained(build_spec: BuildSpec, errors: str) -> str:
     first_error = next((index for index, line in enumerate(lines) if "error: " in line), 0)
     shown = [line.replace(f"{os.getcwd()}/", "") for line in lines[max(first_error - 3, 0) :][:_MOST_LINES]]
     name = build_spec.source or (*build_spec.includes, *build_spec.links, "the call")[0]
+    if not is_linker:
+        name = next((path for path in build_spec.linked_sources if f"{os.path.abspath(path)}:" in errors), name)
     if flag := re.match(r"--(call|setup):", shown[min(first_error, 3)] if shown else ""):
         name = f"--{flag[1]}"
     verb = "link" if is_linker else "compile"

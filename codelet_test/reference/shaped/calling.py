@@ -21,7 +21,8 @@ from codelet_test.reference.by_function import UsersFunction
 
 def function_outputs(spec: Spec, layout: Layout, values: Arrays, *_: object) -> HelperRun:
     """Calls a `--reference` function for each test, with arrays in their shapes."""
-    function, outputs = spec.operation.function, spec.values.outputs
+    function = spec.operation.function
+    outputs = [spec.values[name] for name in spec.signature.written_outputs if name in spec.values]
     assert isinstance(function, UsersFunction)
     call = _by_name(function, [each.name for each in spec.values.inputs], spec.signature.variables)
     numbers = {each.name: decode(each.format, values[each.name]) for each in spec.values.inputs}
@@ -34,7 +35,10 @@ def function_outputs(spec: Spec, layout: Layout, values: Arrays, *_: object) -> 
         if not any(map(math.prod, shapes)):
             results.append([np.zeros(0, bool)] * len(outputs))
             continue
-        returned = function.returned(given, partial(call, values_of(spec.signature, case)))
+        try:
+            returned = function.returned(given, partial(call, values_of(spec.signature, case)))
+        except UsageError as error:
+            raise UsageError(f"{error}, at the size {case.size}", "--reference") from None
         results.append(list(_checked(function, returned, outputs, shapes, str(case.size))))
     columns = zip(outputs, zip(*results, strict=True), strict=True)
     return HelperRun({each.name: _joined(each.format, parts) for each, parts in columns})

@@ -145,7 +145,12 @@ class Evaluation:
         return last if step.name == "NEGATE" else self._operand(x, fmt).plus(last)
 
     def _product(self, factors: Sequence[Term], fmt: Format) -> Polynomial:
-        return reduce(Polynomial.times, (self._operand(each, fmt, is_factor=True) for each in factors))
+        product = reduce(Polynomial.times, (self._operand(each, fmt, is_factor=True) for each in factors))
+        # As in BLAS, a kernel need not read what a single value of zero scales, so a NaN there need not spread.
+        for scale in (each for each in factors if isinstance(each, Element | Number) and not each.axes):
+            if (is_skipped := (self.value(scale).best == 0) & np.isnan(product.value)).any():
+                product = product._replace(radius=np.where(is_skipped, np.inf, product.radius))
+        return product
 
     def _sum(self, fold: Fold) -> Polynomial:
         fmt, places = fold.format, self._places(fold)
