@@ -9,7 +9,7 @@ import numpy as np
 
 from codelet_test.inputs.domain import Domain, domain_of
 from codelet_test.inputs.draws import KeyedDraws
-from codelet_test.inputs.row_profile import Profile
+from codelet_test.inputs.row_profile import EXPONENTIALS, Profile
 from codelet_test.model.fault import Grade
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Array, Format
@@ -19,7 +19,6 @@ _LARGEST_WHOLE = 9
 # An exponential of this overflows a float, and one of its negative is zero.
 _PEAK = 200
 _SELECTIONS = ("max", "min", "argmax", "argmin", "all", "any")
-_EXPONENTIALS = ("softmax", "log_softmax", "logsumexp")
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,11 @@ class Rows:
         """Returns the values of a kind. Only the largest input gets its special ones, unless it is about all."""
         fmt = self.format
         if not self.operand.axes:
-            numbers = self.special_scalars() if kind.text == "a scale of 0 or 1" else self.scalars(kind.is_whole)
+            numbers = self.special_scalars() if kind.has_special_scales else self.scalars(kind.is_whole)
         elif kind.is_about_all or self.operand is self.profile.arrays[0]:
             numbers = kind.draw(self)
+        elif kind.walks and self.profile.is_logical:  # The special value then decides a comparison with this input.
+            numbers = np.zeros(1)
         else:
             numbers = self.whole() if kind.is_whole else self.random()
         numbers = np.broadcast_to(numbers, self.columns.shape)
@@ -95,11 +96,13 @@ class Rows:
         profile = self.profile
         counts = np.minimum(self.terms, profile.capacity)
         most = min(_LARGEST_WHOLE, 2 ** (self.format.mantissa_bits + 1) if self.format.is_float else _LARGEST_WHOLE)
+        most = 1 if profile.sums_exponentials else most
         values = self.small(np.clip((2.0**profile.bits / counts) ** (1 / profile.degree), 1, most).astype(np.int64))
         if not profile.is_folded(self.operand) or self.lengths.max() <= profile.capacity:
             return values
         steps, from_end = -(-self.lengths // profile.capacity), self.lengths - 1 - self.columns
-        return np.where((from_end % steps == self.phases % steps) | (from_end == 0) | (self.columns == 0), values, 0)
+        counts_in = (from_end % steps == self.phases % steps) | (from_end == 0) | (self.columns == 0)
+        return np.where(counts_in, values, -_PEAK if profile.sums_exponentials else 0)
 
     def random(self) -> Array:
         """Integers fill their type in even phases, and half of it in odd ones."""
@@ -161,7 +164,7 @@ class Rows:
             [_PEAK, 1e4, 1e30 if self.profile.formula else 1e3, ceiling if self.profile.formula else 1e4], ceiling
         )
         size = sizes[self.phases % 4]
-        values = sign * (size + np.maximum(size * self.format.epsilon * 4, 1) * np.abs(self.random()))
+        values = sign * (size + np.maximum(size * min(self.format.epsilon * 256, 1 / 4), 1) * np.abs(self.random()))
         return np.where((self.phases % 8 == 3) & (not self.profile.products), sign * highest, values)
 
     def tiny(self) -> Array:
@@ -211,6 +214,10 @@ class Rows:
         is_doubled = self.draws.fractions() * self.lengths < 6
         return np.where(self.is_spot(), 3, np.where(is_doubled, 2, -1))
 
+    def stale_nans(self) -> Array:
+        """What is updated holds NaN, as a matrix may that was never set because beta is 0."""
+        return np.full(1, np.nan) if self.profile.is_updated(self.operand) and self.format.is_float else self.whole()
+
     def any_magnitude(self) -> Array:
         if not self.format.is_float:
             return self.random()
@@ -228,6 +235,7 @@ class Kind:
     # The field of `Contract` or `Tolerance` that rules it out, if one does.
     flag: str = ""
     is_whole: bool = False
+    has_special_scales: bool = False
     # Whether every array gets it, and not only the largest.
     is_about_all: bool = False
     # Whether a sweep gives it to many sizes; to every long one; and whether one size gets it at every place.
@@ -255,8 +263,12 @@ def _has_nans(profile: Profile) -> bool:
     return bool(profile.formula) and _has_specials(profile)
 
 
+def _scales_its_output(profile: Profile) -> bool:
+    return profile.has_scalars and _has_specials(profile) and any(map(profile.is_updated, profile.arrays))
+
+
 def _selects(profile: Profile) -> bool:
-    return profile.has_fold(*_SELECTIONS, *_EXPONENTIALS) or not (profile.formula and profile.formula.is_polynomial)
+    return profile.has_fold(*_SELECTIONS, *EXPONENTIALS) or not (profile.formula and profile.formula.is_polynomial)
 
 
 _EXTREME, _SPECIAL = Grade.GROSS_ON_EXTREME, Grade.GROSS_ON_SPECIAL
@@ -294,12 +306,18 @@ KINDS = (
     Kind("the type's extremes", Rows.extremes, lambda profile: any(each.format.is_integer for each in profile.arrays),
          _EXTREME, is_about_all=True, is_for_every_size=True, is_for_long_rows=True),
     Kind("a scale of 0 or 1", Rows.whole, lambda profile: profile.has_scalars, is_whole=True, is_about_all=True,
-         is_for_every_size=True),
+         has_special_scales=True, is_for_every_size=True),
     Kind("values near 1", Rows.near_one, lambda profile: profile.has_fold("prod"), is_whole=True, is_about_all=True,
          is_for_every_size=True),
     Kind("values of every magnitude", Rows.any_magnitude,
          lambda profile: not profile.folded and profile.products <= 1 and _has_floats(profile), _EXTREME,
          is_about_all=True),
+    Kind("a scale of 0 or 1 and NaN in the output", Rows.stale_nans, _scales_its_output, _SPECIAL, "finite_only",
+         is_whole=True, is_about_all=True, has_special_scales=True),
+    Kind("one value among zeros", lambda rows: np.where(rows.is_spot(), rows.small(4), 0),
+         lambda profile: profile.is_logical, is_for_every_size=True, walks=True),
+    Kind("one zero", lambda rows: np.where(rows.is_spot(), 0, rows.magnitudes()), lambda profile: profile.is_logical,
+         is_for_every_size=True, walks=True),
 )  # fmt: skip
 
 

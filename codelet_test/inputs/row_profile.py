@@ -12,6 +12,7 @@ from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec
 
 _SUMS = ("sum", "mean", "cumsum")
+EXPONENTIALS = ("softmax", "log_softmax", "logsumexp")
 # Integers are summed exactly, so only a float limits the number of terms.
 _BITS_OF_INTEGERS = 40
 # Against a reference, a whole result must stay so small that 1 is many ULP of it.
@@ -81,6 +82,21 @@ class Profile:
         return not self.formula or any(fold.name in names for fold in self.formula.folds)
 
     @cached_property
+    def sums_exponentials(self) -> bool:
+        """Returns whether it is a softmax or the like, to which a very negative element adds nothing."""
+        return bool(self.formula) and self.has_fold(*EXPONENTIALS) and not self.has_fold(*_SUMS)
+
+    @cached_property
+    def is_logical(self) -> bool:
+        """Returns whether one element may decide between true and false."""
+        if self.formula:
+            return self.has_fold("all", "any")
+        return any(each.format.kind == "bool" for each in self.spec.values.outputs)
+
+    def is_updated(self, operand: Operand) -> bool:
+        return any(each.name == operand.name for each in self.spec.values.outputs)
+
+    @cached_property
     def precision(self) -> int:
         """Returns the bits of the narrowest float that a sum is made or stored in."""
         formats = [each.format.part for each in self.spec.values.outputs if each.format.part.is_float]
@@ -102,9 +118,11 @@ class Profile:
     @cached_property
     def capacity(self) -> int:
         """Returns how many terms of a sum can be other than zero, if each one is to show in the result."""
+        if self.sums_exponentials:
+            return round(2 ** (0.35 * self.precision))
         if not self.has_fold(*_SUMS):
             return 2**_BITS_OF_INTEGERS
-        most = 2 ** max(self.bits - self.degree, 2)
+        most = 2**self.bits
         # A root or a quotient is never exact, so a term must stand out from its rounding errors.
         return most if not self.formula or self.formula.is_polynomial else min(most, round(2 ** (0.4 * self.precision)))
 

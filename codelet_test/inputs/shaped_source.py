@@ -34,6 +34,7 @@ from codelet_test.numerics.structs import Struct
 _KIND_SLOTS = 32
 _PHASES = 997
 _FEWEST_RETRIES, _MOST_RETRIES = 3, 600
+_BUDGETS_FOR_EVERY_TERM = 16
 
 
 class ShapedRows:
@@ -82,7 +83,12 @@ class ShapedRows:
         if case.data_start is not None or not case.elements:
             return ()
         count = min(max(affordable_count(traits, case), _FEWEST_RETRIES), _MOST_RETRIES)
-        return islice(_retries(spec, case), count)
+        # A long row counts only in part in each test, so it takes many before each of its terms has counted.
+        phases = ceil_div(profile_of(spec).terms(case), profile_of(spec).capacity)
+        if phases > _BUDGETS_FOR_EVERY_TERM * affordable_count(traits, case):
+            phases = min(phases, count // 2)
+        sparse = (_on(case, ORDINARY, phase) for phase in range(1, phases))
+        return chain(islice(_retries(spec, case), count), sparse)
 
     def grade(self, spec: Spec, case: Case) -> Grade:
         return _kind_of(profile_of(spec), case).grade
@@ -139,10 +145,9 @@ def _retries(spec: Spec, case: Case) -> Iterator[Case]:
     gapped = [case.sized_as(each)._replace(data_start=0) for each in sizes if each and each.dims != case.dims]
     kinds = sorted(kinds_for(profile)[1:], key=lambda kind: not kind.is_for_every_size) if not case.input_values else []
     length = profile.terms(case)
-    sparse = (_on(case, ORDINARY, phase) for phase in range(1, ceil_div(length, profile.capacity)))
     walks = (_on(case, kind, phase) for phase in range(4, min(length, SMALL_SIZES) + 1) for kind in kinds if kind.walks)
     firsts, later = ((_on(case, kind, phase) for phase in phases for kind in kinds) for phases in ((0,), (1, 2, 3)))
-    return chain(gapped[:1], islice(firsts, 2), islice(sparse, _MOST_RETRIES // 2), firsts, gapped[1:], later, walks)
+    return chain(gapped[:1], firsts, gapped[1:], later, walks)
 
 
 def _drawn(spec: Spec, index: int, kind: Kind, cases: Sequence[Case], terms: Array, seed: int) -> Array:

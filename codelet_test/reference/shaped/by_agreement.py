@@ -149,9 +149,7 @@ class _Limits:
             slack = spec.tolerance.max_ulp * spacing(fmt, np.array(scale))
         else:
             # A value that has cancelled by chance has errors as large as those of the others in its row.
-            length = self._operand.shape(case.dims)[-1] if self._operand.axes else 1
-            rows = np.where(np.isfinite(best), scale, 0).reshape(-1, length * self._field.length * best.shape[1])
-            scale = np.broadcast_to(rows.max(axis=1, keepdims=True), rows.shape).reshape(best.shape)
+            scale = self._of_row(test, np.where(np.isfinite(best), scale, 0))
             steps = _terms(spec, self._operand, values_of(spec.signature, case)) + _FURTHER_STEPS
             slack = steps * (accumulator.unit * scale + accumulator.tiny) + spacing(fmt, best.copy())
             if (best == np.rint(best)).all() and self._has_whole_inputs(test):
@@ -159,19 +157,31 @@ class _Limits:
         slack = slack + further
         bounds = with_either_zero(Interval(best - slack, best + slack, np.isnan(best)))
         # Which of an infinity and a NaN comes out depends on the order, and so does whether anything overflows.
-        bounds = bounds.anything(DOUBLE, ~np.isfinite(best) | (scale > accumulator.highest))
+        is_free = ~np.isfinite(best) | (scale > accumulator.highest)
+        if np.isnan(best).any() and any(np.isinf(each).any() for each in self._inputs_of(test)):
+            is_free = is_free | self._of_row(test, np.isnan(best))
+        bounds = bounds.anything(DOUBLE, is_free)
         for whole, values in zip(self._bounds, self._rounded(best, bounds)[1], strict=True):
             whole[self._part(test)] = values
 
+    def _of_row(self, test: int, values: Array) -> Array:
+        """Returns for each value of a test the largest in its row."""
+        length = self._operand.shape(self._group.layout.cases[test].dims)[-1] if self._operand.axes else 1
+        rows = values.reshape(-1, length * self._field.length * values.shape[1])
+        return np.broadcast_to(rows.max(axis=1, keepdims=True), rows.shape).reshape(values.shape)
+
+    def _inputs_of(self, test: int) -> list[Array]:
+        """Returns the numbers of all inputs but structs."""
+        spec, layout, inputs, *_ = self._group
+        plain = (each for each in spec.values.inputs if each.format.kind != "struct")
+        return [parts_of(decode(each.format, inputs.values[each.name][layout.part(each, test)])) for each in plain]
+
     def _has_whole_inputs(self, test: int) -> bool:
         """Returns whether they are whole and so small that all sums of their products are exact."""
-        spec, layout, inputs, *_ = self._group
+        spec, layout, *_ = self._group
         if spec.encoded or any(each.format.kind == "struct" for each in spec.values.inputs):
             return False
-        arrays = [
-            parts_of(decode(each.format, inputs.values[each.name][layout.part(each, test)]))
-            for each in spec.values.inputs
-        ]
+        arrays = self._inputs_of(test)
         if not all((each == np.rint(each)).all() for each in arrays):
             return False
         largest = [float(np.abs(each.astype(np.float64)).max(initial=1)) for each in arrays]

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from codelet_test.expr.formula import RING_STEPS, SCANS, Element, Fold, Length, Number, Step, Term, terms_in
 from codelet_test.expr.terms import axes_of
 from codelet_test.expr.tree import Apply, Input
-from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.formats import FLOAT, Array, Format
 from codelet_test.numerics.interval import Interval
 from codelet_test.operations.operation import Rounded, Within
 from codelet_test.operations.table import CAST, OPERATIONS
@@ -58,7 +59,11 @@ class Evaluation:
 
     def value(self, term: Term) -> Value:
         if term not in self._values:
-            self._values[term] = _sealed(self._polynomial(term)) if _is_polynomial(term) else self._value(term)
+            best, bounds = _sealed(self._polynomial(term)) if _is_polynomial(term) else self._value(term)
+            if _is_polynomial(term) and _has_sum(term):
+                # A compensated sum takes an infinity from itself, and so may a product that is multiplied out.
+                bounds = bounds._replace(may_be_nan=bounds.may_be_nan | np.isinf(best))
+            self._values[term] = Value(best, bounds)
         return self._values[term]
 
     def magnitude(self, term: Term) -> Array:
@@ -84,6 +89,12 @@ class Evaluation:
                     single, constant.value if constant.written is None else constant.written, bounds.low.dtype
                 )
                 return Value(best, _reshaped(self.propagation.flushed(term.format, bounds), single))
+            case Step(name="EXPONENT", operands=(argument,)) if _has_fold(argument):
+                # As in a softmax, the argument may be scaled for `exp2`.
+                best, (low, high, may_be_nan) = self._roughly(argument)
+                share = 2 * min(term.format.epsilon, FLOAT.epsilon)
+                bounds = Interval(low * (1 - share * np.sign(low)), high * (1 + share * np.sign(high)), may_be_nan)
+                return self._after(term.node, [Value(best, bounds)])
             case Step(node=node):
                 is_inexact = isinstance(node.operation.on_floats, Rounded | Within)
                 return self._after(node, list(map(self._roughly if is_inexact else self.value, term.operands)))
@@ -112,7 +123,11 @@ class Evaluation:
         if not (_is_polynomial(term) and _has_sum(term)):
             return self.value(term)
         polynomial = self._polynomial(term)
-        return _sealed(polynomial.rounded_again(_steps_of_a_running_algorithm(polynomial.steps)))
+        best, bounds = _sealed(polynomial.rounded_again(_steps_of_a_running_algorithm(polynomial.steps)))
+        if epsilon := _added_to_squares(term):
+            least = self.value(epsilon).bounds.low * (1 - 4 * polynomial.accumulator.unit)
+            bounds = bounds._replace(low=np.where((bounds.low < least) & (least > 0), least, bounds.low))
+        return Value(best, bounds)
 
     def _polynomial(self, term: Term) -> Polynomial:
         if term not in self._polynomials:
@@ -145,11 +160,11 @@ class Evaluation:
         return last if step.name == "NEGATE" else self._operand(x, fmt).plus(last)
 
     def _product(self, factors: Sequence[Term], fmt: Format) -> Polynomial:
-        product = reduce(Polynomial.times, (self._operand(each, fmt, is_factor=True) for each in factors))
-        # As in BLAS, a kernel need not read what a single value of zero scales, so a NaN there need not spread.
-        for scale in (each for each in factors if isinstance(each, Element | Number) and not each.axes):
-            if (is_skipped := (self.value(scale).best == 0) & np.isnan(product.value)).any():
-                product = product._replace(radius=np.where(is_skipped, np.inf, product.radius))
+        operands = [self._operand(each, fmt, is_factor=True) for each in factors]
+        product = reduce(Polynomial.times, operands)
+        for scale in (operand for term, operand in zip(factors, operands, strict=True) if _is_scale(term)):
+            # As in BLAS, what a scale of 0 multiplies need not be read.
+            product = product.unknown((scale.value == 0) & np.isnan(product.value))
         return product
 
     def _sum(self, fold: Fold) -> Polynomial:
@@ -166,7 +181,9 @@ class Evaluation:
         count = math.prod(self.lengths[name] for name in fold.over)
         share = np.full((1,) * total.value.ndim, 1 / count)
         mean = total.times(Polynomial.of(share, Interval.of(share), total.accumulator))
-        return mean.rounded_again(_steps_of_a_running_algorithm(count))
+        # Nobody keeps a running mean in 16 bits, where it would soon stop moving.
+        narrowness = 2.0 ** max(FLOAT.mantissa_bits - fmt.mantissa_bits, 0)
+        return mean.rounded_again(max(_steps_of_a_running_algorithm(count) / narrowness, 4))
 
     def _integer_sum(self, fold: Fold) -> Value:
         places = self._places(fold)
@@ -253,6 +270,30 @@ def _is_polynomial(term: Term) -> bool:
 @lru_cache(256)
 def _has_sum(term: Term) -> bool:
     return any(isinstance(each, Fold) and each.name in _SUMS for each in terms_in(term))
+
+
+@lru_cache(256)
+def _has_fold(term: Term) -> bool:
+    return any(isinstance(each, Fold) for each in terms_in(term))
+
+
+def _added_to_squares(term: Term) -> Term | None:
+    """Returns a norm's epsilon. However the squares underflow, their sum with it is no less than it."""
+    for squares, other in permutations(term.operands) if isinstance(term, Step) and term.name == "ADD" else ():
+        if isinstance(squares, Fold) and squares.name in _SUMS and _is_scale(other):
+            factors = [_uncast(each) for each in _factors(squares.argument)]
+            return other if len(factors) == 2 and factors[0] is factors[1] else None
+    return None
+
+
+def _uncast(term: Term) -> Term:
+    return _uncast(term.operands[0]) if isinstance(term, Step) and term.name == "CAST" else term
+
+
+@lru_cache(256)
+def _is_scale(term: Term) -> bool:
+    """Returns whether it is made of single values alone, as alpha is."""
+    return not any(each.axes for each in terms_in(term))
 
 
 def _gives_one_value(node: Apply) -> bool:

@@ -4,6 +4,7 @@ If no term passes through more than `steps` roundings, each of relative size u, 
 ((1 + u)^steps - 1) times the sum of the terms' magnitudes. Fusing two steps only saves a rounding. See docs/bounds.md.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ class Polynomial(NamedTuple):
             self.steps + other.steps + 1,
             np.minimum(self.quantum, other.quantum),
             self.accumulator.beside(other.accumulator),
-        )._overflowing()
+        )._overflowing(lambda: np.isfinite(self.size) & np.isfinite(other.size))
 
     def times(self, other: "Polynomial") -> "Polynomial":
         accumulator, size = self.accumulator.beside(other.accumulator), self.size * other.size
@@ -64,7 +65,8 @@ class Polynomial(NamedTuple):
         if np.any(may_underflow := (quantum < accumulator.tiny) & np.isfinite(size)):
             lost = _UNDERFLOW_GROWTH * steps * accumulator.tiny * np.maximum(np.maximum(self.size, other.size), 1)
             radius = radius + np.where(may_underflow, lost, 0)
-        return Polynomial(self.value * other.value, radius, size, steps, quantum, accumulator)._overflowing()
+        product = Polynomial(self.value * other.value, radius, size, steps, quantum, accumulator)
+        return product._overflowing(lambda: np.isfinite(self.size) & np.isfinite(other.size))
 
     def summed(self, axes: tuple[int, ...]) -> "Polynomial":
         """Returns the sum along these axes, which it must have in full. To add a zero rounds nothing."""
@@ -74,7 +76,7 @@ class Polynomial(NamedTuple):
             size=self.size.sum(axes, keepdims=True),
             steps=self._most(self.steps, axes) + np.count_nonzero(self.size, axes, keepdims=True),
             quantum=self._least(self.quantum, axes),
-        )._overflowing()
+        )._overflowing(lambda: self._is_finite(axes))
 
     def accumulated(self) -> "Polynomial":
         """Returns every partial sum along the last axis."""
@@ -84,7 +86,7 @@ class Polynomial(NamedTuple):
             size=self.size.cumsum(-1),
             steps=self._most(self.steps, (-1,)) + (self.size != 0).cumsum(-1),
             quantum=np.minimum.accumulate(self._whole(self.quantum), -1),
-        )._overflowing()
+        )._overflowing(lambda: np.logical_and.accumulate(np.isfinite(self.size), -1))
 
     def contracted(self, other: "Polynomial", axes: tuple[int, ...]) -> "Polynomial":
         """Returns the sum of products along axes that both have, without ever holding all the products."""
@@ -98,13 +100,18 @@ class Polynomial(NamedTuple):
             if np.any(first.radius):
                 radius = radius + _unknown_as_infinite(contraction(first._whole(first.radius), second.size, axes))
         value = contraction(self.value, other.value, axes)
-        return Polynomial(value, radius, size, steps, quantum, accumulator)._overflowing()
+        total = Polynomial(value, radius, size, steps, quantum, accumulator)
+        return total._overflowing(lambda: self._is_finite(axes) & other._is_finite(axes))
 
     def rounded_again(self, steps: Any) -> "Polynomial":
         """Returns it with room for so many roundings at least, however exact its terms are."""
         error = self.accumulator.growth(steps) * self.size
         # Such an algorithm may take an infinity from itself, where the plain sum does not.
         return self._replace(radius=self.radius + np.where(np.isnan(self.value), 0, error))
+
+    def unknown(self, where: Array) -> "Polynomial":
+        """Returns it with any value passing there."""
+        return self._replace(radius=np.where(where, np.inf, self.radius)) if where.any() else self
 
     def interval(self) -> Interval:
         """Returns the values that an evaluation can give. Where it can overflow, that is any value."""
@@ -127,9 +134,14 @@ class Polynomial(NamedTuple):
         is_sure = (self.radius == 0) | np.isnan(other.size) | (np.isinf(other.size) & (self.radius < abs(self.value)))
         return np.where(is_sure & ~np.isinf(self.radius), 0, _unknown_as_infinite(self.radius * other.size))
 
-    def _overflowing(self) -> "Polynomial":
-        overflows = (self.size > self.accumulator.highest) & np.isfinite(self.size)
-        return self._replace(radius=np.where(overflows, np.inf, self.radius)) if overflows.any() else self
+    def _overflowing(self, has_finite_terms: Callable[[], Array]) -> "Polynomial":
+        """Its own size can't tell an infinite term from an overflow, since doubles overflow here too."""
+        if not (is_large := self.size > self.accumulator.highest).any():
+            return self
+        return self.unknown(is_large & has_finite_terms())
+
+    def _is_finite(self, axes: tuple[int, ...]) -> Array:
+        return np.asarray(np.isfinite(self.size).all(axes, keepdims=True))
 
     def _whole(self, field: Any) -> Array:
         return np.broadcast_to(field, self.value.shape)
