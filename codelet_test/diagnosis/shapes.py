@@ -1,19 +1,25 @@
 """For a kernel with a `--signature`: shrinks a failure in every dimension and stride, and finds at which it shows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 from codelet_test.diagnosis.findings import Pattern, Placement, SuggestedFlags
 from codelet_test.diagnosis.probe import Probe
 from codelet_test.expr.arithmetic import Arithmetic
 from codelet_test.model.case import Case
 from codelet_test.model.fault import Fault, Grid
+from codelet_test.model.limits import round_up
 from codelet_test.model.result import Result
 from codelet_test.model.shapes import affordable_count, gaps_of, nearest_case, values_of
+from codelet_test.model.signature import Dim
 
 # Below this every value is tried, and past it the values around powers of two.
 _SMALL = 72
 _MODULI = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
+_TILE_SIDES, _LARGEST_TILE = (1, 2, 4, 8, 16, 32, 64), 2**18
 _MOST_PASSES = 3
 _MOST_GAPS_TRIED = 17
 # The rows and columns that are added for a map. They keep the remainders by the usual sizes of a tile.
@@ -97,9 +103,7 @@ def _first(probe: Probe, cases: Iterable[Case | None]) -> Result | None:
 def dimension_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     """Each pattern is something that every failing test has, so several hold together."""
     signature, case = probe.spec.signature, smallest.case
-    for dim in signature.dims:
-        if dim.kind == "variable" and (pattern := _pattern_of(dim.name, dim.index, smallest, probe)):
-            yield pattern
+    yield from _size_patterns(smallest, probe)
     yield from filter(None, (_stride_pattern(name, case, probe) for name in gaps_of(signature, case)))
     fault = probe.fault_in(smallest)
     if probe.kind == "overread" and fault and not any(each.kind == "overwrite" for each in smallest.faults):
@@ -111,6 +115,68 @@ def dimension_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         faults = [fault, *filter(None, map(probe.fault_in, probe.run(filter(None, nearby))))]
         if 0 < (reach := max(each.reach for each in faults)) <= _FARTHEST_SUGGESTED:
             yield Pattern(f"reads up to {reach} byte(s) past the end", {"allow_overread": reach})
+
+
+def _size_patterns(smallest: Result, probe: Probe) -> list[Pattern]:
+    case, values = smallest.case, smallest.case.size.by_name
+    dims = [dim for dim in probe.spec.signature.dims if dim.kind == "variable"]
+    own = {dim.name: pattern for dim in dims if (pattern := _pattern_of(dim.name, dim.index, smallest, probe))}
+    for larger, smaller in permutations(dims if probe.kind != "timeout" else (), 2):
+        if values[larger.name] > values[smaller.name] > 0 and (pattern := _relation(larger, smaller, case, probe)):
+            return [pattern, *(each for name, each in own.items() if name not in (larger.name, smaller.name))]
+    # A second row or term is needed to show many a fault, and says little about its cause.
+    telling = [name for name, pattern in own.items() if pattern.text != f"fails when {name} > 1"]
+    if len(telling) > 1:
+        # If it is a product that counts, more of one makes up for less of another. Such a failure refutes a pattern.
+        for less, more in permutations(telling, 2):
+            _passes(case, probe, {less: max(values[less] - 1, 1), more: values[more] + round_up(values[more], 48)})
+        # The kernel has code for each condition alone, so none is its contract.
+        return [replace(pattern, is_a_bug=True) for pattern in own.values()]
+    if telling or probe.kind == "timeout":
+        return list(own.values())
+    return [*own.values(), *filter(None, [_multiples(dims, case, probe)])]
+
+
+def _passes(case: Case, probe: Probe, values: Mapping[str, int]) -> bool:
+    """Returns whether the test is legal with exactly these values, and has no such fault then."""
+    other = _changed(case, probe, values)
+    return bool(other and values.items() <= other.size.by_name.items() and not _first(probe, [other]))
+
+
+def _relation(larger: Dim, smaller: Dim, case: Case, probe: Probe) -> Pattern | None:
+    """Finds a kernel that takes one dimension for another, and so is right where the two are equal."""
+    if not all(_passes(case, probe, {larger.name: side, smaller.name: side}) for side in (2, 7, 19)):
+        return None
+    if _passes(case, probe, {larger.name: 19, smaller.name: 7}):
+        return None
+    is_one_way = _passes(case, probe, {larger.name: 7, smaller.name: 19})
+    symbol, holds = (">", operator.gt) if is_one_way else ("!=", operator.ne)
+    return Pattern(
+        f"fails when {larger.name} {symbol} {smaller.name}",
+        covers=lambda test: holds(_value(test, larger.index), _value(test, smaller.index)),
+    )
+
+
+def _multiples(dims: Sequence[Dim], case: Case, probe: Probe) -> Pattern | None:
+    """Finds a kernel that takes whole tiles only. No one dimension shows that, while another has a remainder."""
+    names = [dim.name for dim in dims]
+    sides = [side for side in _TILE_SIDES if len(dims) > 1 and side ** len(dims) <= _LARGEST_TILE]
+    whole = next((side for side in sides if _passes(case, probe, dict.fromkeys(names, side))), None)
+    if whole is None:
+        return None
+    tile = dict.fromkeys(names, whole)
+    steps = {
+        dim: next(step for step in sides if step >= whole or _passes(case, probe, tile | {dim.name: whole + step}))
+        for dim in dims
+    }
+    steps = {dim: step for dim, step in steps.items() if step > 1}
+    if len(steps) < 2:
+        return None
+    return Pattern(
+        f"fails unless {' and '.join(f'{dim.name} % {step} == 0' for dim, step in steps.items())}",
+        _requiring(*(f"{dim.name}%{step}==0" for dim, step in steps.items())),
+        lambda test: any(_value(test, dim.index) % step for dim, step in steps.items()),
+    )
 
 
 def wider_failure(smallest: Result, probe: Probe) -> Result | None:
@@ -219,8 +285,8 @@ def _rules(name: str) -> Iterator[_Rule]:
             yield f"{name} % {m} >= {r}", lambda n, m=m, r=r: n % m >= r, ""  # type: ignore[misc]
 
 
-def _requiring(text: str) -> SuggestedFlags:
-    return {"require": (Arithmetic(text),)}
+def _requiring(*texts: str) -> SuggestedFlags:
+    return {"require": tuple(map(Arithmetic, texts))}
 
 
 def _value(test: Placement, index: int) -> int:

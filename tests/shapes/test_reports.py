@@ -21,6 +21,10 @@ void clears_gap(const int *x, int *y, size_t step, size_t m, size_t n) {
   for (size_t i = 0; i < m; i++)
     for (size_t j = 0; j < (i + 1 < m ? step : n); j++) y[i * step + j] = j < n ? x[i * n + j] : 0;
 }
+void part(const int *x, int *y, size_t rows, size_t columns, size_t n) {
+  for (size_t i = 0; i < rows; i++)
+    for (size_t j = 0; j < columns; j++) y[i * n + j] = x[i * n + j];
+}
 """
 
 
@@ -33,10 +37,10 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def corner(tmp_path_factory):
-    """Every report of a product that skips its corner tile. The limit keeps the trial of each suggested flag short."""
+    """Every report of a product that skips its corner tile."""
     folder = tmp_path_factory.mktemp("corner")
     files = [word for kind in ("json", "junit", "markdown", "html") for word in (f"--{kind}", folder / kind)]
-    outcome = cli(*CORPUS["gemm_skips_corner"].args, "--size", "m=7,k=2,n=19", "--max-size", 24, *files)
+    outcome = cli(*CORPUS["gemm_skips_corner"].args, "--size", "m=7,k=2,n=19", *files)
     assert outcome.code == 1
     return {"text": outcome.out} | {path.name: path.read_text() for path in folder.iterdir()}
 
@@ -82,7 +86,30 @@ def test_a_gap_is_a_guard_even_at_a_given_size(source, size):
 def test_an_edge_tile_has_a_pattern_in_both_dimensions(corner):
     assert "out[0][0] : expected:" in corner["text"]
     assert "pattern: fails when m % 4 != 0 and n % 8 != 0" in corner["text"]
-    assert "--require 'm % 4 == 0' or --require 'n % 8 == 0'" in corner["text"]
+    assert "--require" not in corner["text"], "the kernel handles each edge alone, so a flag would bury a bug"
+
+
+@pytest.mark.parametrize(
+    ("call", "pattern", "flags"),
+    [
+        (
+            "part(x, y, m - m % 2, n - n % 4, n)",
+            "fails unless m % 2 == 0 and n % 4 == 0",
+            ["'m % 2 == 0' 'n % 4 == 0'"],
+        ),
+        ("part(x, y, m < n ? m : n, n, n)", "fails when m > n", []),
+    ],
+)
+def test_a_pattern_of_two_dimensions_at_once(source, call, pattern, flags):
+    args = ("--call", call, "--signature", "x: int[m,n] -> y: int[m,n]", "--expr", "x", "--max-size", 24)
+    (failure,) = report("--codelet", source, *args, "--size", "m=7,n=5")["failures"]
+    assert (failure["patterns"], failure["contract_flags"]) == ([pattern], [f"--require {each}" for each in flags])
+
+
+def test_a_limit_on_a_product_is_not_told_as_one_on_each_dimension(source):
+    args = ("--call", "part(x, y, m * n > 100 ? 0 : m, n, n)", "--signature", "x: int[m,n] -> y: int[m,n]")
+    (failure,) = report("--codelet", source, *args, "--expr", "x", "--size", "m=20,n=9")["failures"]
+    assert failure["dims"]["m"] * failure["dims"]["n"] > 100 and failure["patterns"] == []
 
 
 @pytest.mark.parametrize("kind", ["text", "markdown"])
