@@ -259,11 +259,11 @@ BY_BACKEND: list[Limit[Backend | None]] = [
     ),
     Limit(
         "--include --setup --cxx --runner",
-        "IPU assembly, unless there is a `--reference-call`, an `--operand` or a `--signature`",
+        "IPU assembly, unless there is a `--reference-call`, an `--operand`, `--encode` or `--decode`",
         lambda q: (
             _is_called(q.it)
             and q.it is not C_AND_CXX
-            and not (q.request.reference_call or q.request.operand or q.request.signature)
+            and not (q.request.reference_call or q.request.operand or q.request.encode or q.request.decode)
         ),
         "{flag} is for C and C++ kernels; leave it out for {it.name}",
     ),

@@ -20,6 +20,7 @@ from codelet_test.operations.reductions import find_reduction, reduction_named
 from codelet_test.operations.shaped import FOLDED, USUAL_EPSILONS, ShapedOperation, as_called, find_shaped
 from codelet_test.operations.table import operation_named
 from codelet_test.resolve.claims import unnamed_operation, users_operation
+from codelet_test.resolve.limits import BY_CALL, check
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.signatures import SignatureText, read_signature
 from codelet_test.resolve.variants import Variant
@@ -209,6 +210,7 @@ def signature_of(request: Request, variant: Variant) -> SignatureText:
 
 def shaped_claims(request: Request, variant: Variant, text: SignatureText, inferred: Inferred) -> list[Claim]:
     """Returns the one claim of a variant. `inferred` holds the operands as a backend has completed them."""
+    check(BY_CALL, request, inferred)
     values = inferred.values or text.signature
     for name in inferred.unused_sizes if not request.size else ():
         if name not in re.findall(r"\w+", " ".join(request.require)):

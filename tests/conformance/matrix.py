@@ -37,18 +37,20 @@ class Operands(NamedTuple):
     call: str
     # The references that the table of limits refuses with these operands, on every backend.
     refused: tuple[str, ...] = ()
-    # The flaws that are not tried, since docs/values.md or docs/reductions.md allows them here.
+    # The flaws that are not tried, since the bounds for these operands allow them.
     untried: tuple[str, ...] = ()
+    # Further ones for a reference in Python or C, whose order of summation is not known.
+    untried_against_code: tuple[str, ...] = ()
     # A multiple of 10 from which on the data holds a zero, subnormals and ordinary numbers.
     least_size: int = 20
 
-    @property
-    def flaws_by_size(self):
-        return {self.least_size + 2 * index: flaw for index, flaw in enumerate(FLAWS) if flaw not in self.untried}
+    def flaws_by_size(self, reference):
+        untried = self.untried + (self.untried_against_code if reference.startswith("--reference") else ())
+        return {self.least_size + 2 * index: flaw for index, flaw in enumerate(FLAWS) if flaw not in untried}
 
     def flags(self, reference):
         values = (self.operation, self.expr, f"references.py:{self.function}", self.call)
-        sizes = " ".join(map(str, self.flaws_by_size))
+        sizes = " ".join(map(str, self.flaws_by_size(reference)))
         return f"{self.data} --size {sizes} {reference}='{values[REFERENCES.index(reference)]}'"
 
 
@@ -73,6 +75,16 @@ OPERANDS = {
         "float s = 0; for (size_t k = n; k--;) s += a[k]; out[0] = s",
         refused=("--expr",),
         untried=("loses sign of zero",),
+    ),
+    # A row becomes a column.
+    "shaped": Operands(
+        "--signature 'a: float[1,n] -> out: float[n,1]'",
+        "negate",
+        "-a",
+        "negated_column",
+        "for (size_t k = 0; k < n; k++) out[k] = -a[k]",
+        untried=("loses sign of zero",),
+        untried_against_code=("few ulp", "flushes"),
     ),
     "complex": Operands(
         # Beside a part that is not finite, the other must be exact, whatever the tolerance.

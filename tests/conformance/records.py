@@ -114,9 +114,10 @@ def _python():
             "second output": f"{negate} --operand out2:float",
             "blocks": f"{negate} {_BLOCKS}",
             "reduction": "--codelet flaws.py --vertex sum_rows",
+            "shaped": negate,
             "complex": negate,
         },
-        refused={"alias", "second output", "blocks", "complex", "--expr", "--reference", "--reference-call"},
+        refused={"alias", "second output", "blocks", "shaped", "complex", "--expr", "--reference", "--reference-call"},
     )
 
 
@@ -145,6 +146,7 @@ def _c():
             "second output": f"{flaws} 'negate_and_scale(a, out, out2, n)'",
             "blocks": f"{flaws} 'scale(a, -1, (float *)out, n)' {_BLOCKS}",
             "reduction": f"{flaws} 'out[0] = sum(a, n)'",
+            "shaped": negate,
             "complex": f"{flaws} 'conjugate(a, out, n)'",
         },
     )
@@ -176,6 +178,7 @@ def _poplar():
             "second output": f"{flaws} 'NegateAndScale(a, out, out2)'",
             "blocks": f"{negate} {_BLOCKS}",
             "reduction": f"{flaws} 'Sum(a, out)'",
+            "shaped": negate,
             "complex": negate,
         },
         refused={"alias", "blocks", "complex"},
@@ -221,6 +224,7 @@ def _assembly():
             "second output": f"{flaws} 'negate(a, out, n, n % 10 / 2, out2)'",
             "blocks": f"{negate} {_BLOCKS}",
             "reduction": f"{flaws} 'sum(a, out, n, n % 10 / 2)'",
+            "shaped": negate,
             "complex": negate,
         },
         refused={"second output", "complex"},

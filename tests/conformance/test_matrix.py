@@ -40,7 +40,7 @@ def raiser_of(error):
 @pytest.mark.parametrize(("record", "operands", "reference"), cells(refused=False))
 def test_a_cell_passes_just_the_flaws_that_its_tolerance_allows(record, operands, reference, tolerance):
     results = results_of(f"{flags_of(record, operands, reference)} {tolerance}")
-    flaws, allowed = OPERANDS[operands].flaws_by_size, {"none", *TOLERANCES[tolerance]}
+    flaws, allowed = OPERANDS[operands].flaws_by_size(reference), {"none", *TOLERANCES[tolerance]}
     found = {(flaws[result.as_dict()["size"][0]], result.status) for result in results}
     assert found == {(flaw, "passed" if flaw in allowed else "failed") for flaw in flaws.values()}
     assert kinds(results) == {"mismatch"}

@@ -93,6 +93,11 @@ def test_a_binding_that_does_not_fit_the_signature_is_refused(call, expected):
     assert expected in refusal(*VERTICES, *GEMV, *GEMV_EXPR, "--call", call)
 
 
+def test_a_vertex_takes_no_complex_numbers():
+    flags = ("--vertex", "Dot", "--operation", "dot", "--data-type", "complex64")
+    assert "the nearest type is float" in refusal(*VERTICES, *flags)
+
+
 def test_the_sweep_of_assembly_has_every_small_size_that_its_state_holds():
     flags = ("--call", "dot(a, b, out, u8(n), u8(0))", "--operation", "dot", "--data-type", "float")
     results = list(run("--codelet", EXAMPLES / "shaped.S", *flags, "--offset-operands", 0))

@@ -7,6 +7,10 @@ def negated(a):
     return -a
 
 
+def negated_column(a):
+    return -a.T
+
+
 def product(a, b):
     return a * b
 
