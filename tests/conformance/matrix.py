@@ -73,7 +73,6 @@ OPERANDS = {
         "a",
         "total",
         "float s = 0; for (size_t k = n; k--;) s += a[k]; out[0] = s",
-        refused=("--expr",),
         untried=("loses sign of zero",),
     ),
     # A row becomes a column.
