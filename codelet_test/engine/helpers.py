@@ -147,6 +147,8 @@ def _attributed_to(helper: HelperKernel, fault: Fault) -> Fault:
     lines = [f"{fault.kind} in {helper.flag}, not in the kernel", fault.message.replace("--call", helper.flag)]
     if "SIGFPE" in fault.message:
         lines.append("to leave out the inputs for which it is undefined, name its --operation, or give a --domain")
+    if helper.role == "encode" and fault.kind == "unwritten":
+        lines.append("if it may leave that as it was, start the --encode call with a memset")
     if helper.role == "reference" and not helper.signature.is_shaped and _ONE_VALUE.search(fault.message):
         inputs = ", ".join(f"{each.name}: T{'[n]' if each.axes else ''}" for each in helper.signature.inputs)
         output = helper.signature.outputs[0].format.name

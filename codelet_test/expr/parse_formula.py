@@ -43,6 +43,11 @@ def parse_formula(text: str, scope: Scope, name: str = "") -> Formula:
     reader, results = _Reader(scope), {}
     for statement in statements:
         whole = Span.of("--expr", statement, "the expression")
+        if index := re.search(r"(?<=\w)\[", whole.text):
+            raise whole.part(*index.span()).error(
+                "an operand takes no index, since the names of its dimensions line it up; "
+                "for a sliding window, as in a filter, give a --reference or a --reference-call"
+            )
         if assignment := _ASSIGNMENT.match(whole.text):
             target, source = assignment[1], whole.text[assignment.end() :]
         elif len(scope.outputs) == 1 and statement is statements[-1]:

@@ -89,3 +89,20 @@ def test_a_linked_source_that_does_not_compile_is_the_one_that_is_named(tmp_path
     (packing := tmp_path / "packing.c").write_text('#error "no log level"\n')
     flags = "--call", "index_of_max(out, a, n)", "--operation", "argmax", "--data-type", "float"
     assert f"{packing} does not compile" in cli(*STYLES, *flags, "--link", packing).err
+
+
+def test_an_index_in_an_expression_is_told_what_to_give():
+    flags = "--call", "fir(taps, k, history, x, y, n)", "--signature", FIR, "--expr", "y = sum(taps[j] * x[i + j])"
+    outcome = cli(*STYLES, *flags)
+    assert outcome.code == 2 and "for a sliding window" in outcome.err
+
+
+def test_a_quantiser_that_skips_fields_can_have_them_cleared_first():
+    def outcome(encode):
+        signature = "x: block_q8[n/32], y: block_q8[n/32] -> s: float"
+        flags = "--call", "s = dot_q8(x, y, n)", "--signature", signature, "--expr", "sum(x * y)", "--size", 64
+        return cli(*STYLES, *flags, "--encode", encode, "--decode", "dequantize(x, values, n)")
+
+    skipping = "if (n) quantize(values, x, n - 32)"
+    assert "start the --encode call with a memset" in outcome(skipping).out
+    assert outcome(f"memset(x, 0, n / 32 * sizeof *x); {skipping}").code == 0
