@@ -31,6 +31,11 @@ MAX_DEPTH = 16
 # Files that each name the next twice would otherwise be read 2**16 times.
 _MOST_READS = 1000
 # A flag with one hyphen, or with the dash that a word processor makes of two.
+_LISTS_OF_A_SCAN = ("--match", "--target", "--link", "--include", "--domain")
+_SWITCHES_BESIDE_PATHS = (
+    "--quiet", "--verbose", "--ignore-data", "--dry-run", "--cycles", "--strict", "--thorough", "--finite-only",
+    "--flush-subnormals", "--keep-going", "--coverage",
+)  # fmt: skip
 _MISTYPED_FLAG = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+[A-Za-z]")
 _PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-idirafter|-include|-imacros|--sysroot=)(.*)", re.DOTALL)
 # A compiler's flags that look like ours.
@@ -166,7 +171,7 @@ class Arguments:
         if words and words[0].text.lower() in self._commands:
             level.command = words.pop(0)
         values: list[Word] | None = None
-        takes_paths = bool(level.command and level.command.text.lower() == "batch")
+        takes_paths = bool(level.command and level.command.text.lower() in ("batch", "scan"))
         for word in words:
             if word.text == "--":
                 raise self._stray(word)
@@ -281,11 +286,14 @@ def _repeat_note(flag: Flag, words: list[Word]) -> str:
 
 
 def _is_value(word: Word, level: Level, values: list[Word] | None) -> bool:
-    """In `batch`, paths may stand anywhere: its flags take one value, and a switch only a truth value."""
-    if values is None or values:
+    """Paths may stand anywhere: most flags take one value, and a switch only a truth value."""
+    if values is None:
         return False
     flag = level.clauses[-1][0].text
-    if any(switch.startswith(flag) for switch in ("--quiet", "--verbose", "--ignore-data")):
+    if values:
+        is_scan = bool(level.command and level.command.text.lower() == "scan")
+        return is_scan and any(each.startswith(flag) for each in _LISTS_OF_A_SCAN)
+    if any(switch.startswith(flag) for switch in _SWITCHES_BESIDE_PATHS):
         return word.text.lower() in TRUTH
     return True
 

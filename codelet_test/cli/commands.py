@@ -7,7 +7,7 @@ import click
 
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
-from codelet_test.cli.flags import ACCURACY_TOPICS, BATCH_TOPICS, TENSOR_TOPICS, TEST_TOPICS
+from codelet_test.cli.flags import ACCURACY_TOPICS, BATCH_TOPICS, SCAN_TOPICS, TENSOR_TOPICS, TEST_TOPICS
 from codelet_test.resolve.request import CommandName, Request
 
 
@@ -68,6 +68,7 @@ TEST = Command(
 
     \b
     Other commands, each with its own --help:
+      codelet-test scan      find the kernels of a library, and test each
       codelet-test list      what a selection holds, without running it
       codelet-test tensor    an operation or expression on whole tensors, mapped over tiles
       codelet-test accuracy  the largest error in ULP, and the input that causes it
@@ -139,7 +140,22 @@ BATCH = Command(
     usage="PATH... [OPTIONS]",
 )
 
-COMMANDS = {"list": LIST, "tensor": TENSOR, "accuracy": ACCURACY, "batch": BATCH}
+SCAN = Command(
+    "scan",
+    SCAN_TOPICS,
+    help="""Finds the kernels in C and C++ sources and headers, works out how to test each, and tests them.
+
+    A variant is held to its plain twin, such as add_avx2 to add_ref, and any other to the operation that it is seen
+    to compute. Exit code 0: nothing failed. 1: a kernel failed. 2: the call is unusable, or nothing can be tested.
+    """,
+    examples="""
+    codelet-test scan examples/library.c
+    codelet-test scan kernels/ --compile-commands build/compile_commands.json --save suite/
+    """,
+    usage="PATH... [OPTIONS]",
+)
+
+COMMANDS = {"list": LIST, "tensor": TENSOR, "accuracy": ACCURACY, "batch": BATCH, "scan": SCAN}
 
 
 def command_named(word: str | None) -> Command:

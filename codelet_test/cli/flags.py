@@ -320,6 +320,27 @@ TENSOR_TOPICS = {
     ],
     "General": GENERAL,
 }
+SCAN_TOPICS = {
+    "What to scan": [
+        Flag("--path", "PATH", "Sources, headers and folders of them. The flag itself may be left out.", many=True,
+             holds="paths"),
+        Flag("--match", "GLOB", "Only the functions whose names match one of these.", many=True),
+        switch("--dry-run", "Name the functions that would be called, and call none."),
+        Flag("--save", "FOLDER", "Write an options file for each kernel, which `batch` runs.", holds="paths"),
+    ],
+    "Building": [
+        Flag("--compile-commands", "FILE", "Take each source's flags from this compile_commands.json.", holds="paths"),
+        *named(OWN_CODELETS, "--cflags --include --link --cc --cxx --runner"),
+    ],
+    "Checks": [*named(DATA, "--random-seed"), *named(CHECKS, "--timeout"), *FURTHER_CHECKS],
+    "What none of the kernels handles": named(
+        CONTRACT, "--alignment --min-size --size-multiple --allow-overread --domain --finite-only --flush-subnormals"
+    ),
+    "Speed": named(DEVICE, "--cycles"),
+    "Sharing the work": named(SHARING, "--jobs --shard"),
+    "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],
+    "General": GENERAL,
+}
 BATCH_TOPICS = {
     "What to run": [
         Flag("--path", "PATH", "Options files, and folders to search for *.opts. The flag itself may be left out.",

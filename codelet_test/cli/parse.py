@@ -35,13 +35,13 @@ def parse(words: Sequence[str]) -> Parsed:
 def plans_of(request: Request) -> list[Plan]:
     """Returns the plan of a request, or that of each file of a batch. The error tells of every unusable file."""
     if request.command != "batch":
-        return [plan_of(request)]
+        return [_plan_of(request)]
     plans, errors = [], []
     for place, path in enumerate(_options_files(request.path)):
         try:
             member = parse([f"@{path}"])
             with member.arguments.locating_errors():
-                plans.append(plan_of(_within(request, member, path, place)))
+                plans.append(_plan_of(_within(request, member, path, place)))
         except UsageError as error:
             errors.append(str(error) if str(error).startswith(f"{path}:") else f"{path}: {error}")
     if len(errors) > 1:
@@ -50,6 +50,15 @@ def plans_of(request: Request) -> list[Plan]:
     if errors:
         raise UsageError(errors[0])
     return plans
+
+
+def _plan_of(request: Request) -> Plan:
+    """A scan writes a command for each kernel, and runs just what that says."""
+    if request.command != "scan":
+        return plan_of(request)
+    from codelet_test.session import scanning  # Most runs are spared its imports.
+
+    return scanning.plan(request, lambda words: parse(words).request)
 
 
 def _within(batch: Request, member: Parsed, path: str, place: int) -> Request:

@@ -13,7 +13,8 @@ from codelet_test.numerics.formats import Array
 
 # watch: every check. first call: the same, but a test's later calls are not judged. helper: a reference, encode or
 # decode call, which is held to less than the kernel is. values: as quickly as can be. time: measures it.
-Mode = Literal["watch", "first call", "helper", "values", "time"]
+# reach: as helper, but all that it reads of each array is one `overread`, and all that it writes one `overwrite`.
+Mode = Literal["watch", "first call", "helper", "values", "time", "reach"]
 # What a test may ask of a kernel. resolve/limits.py says what the user is told where a backend lacks one.
 Feature = Literal["alias", "lanes", "structs", "complex", "calls", "skews", "distances", "long rows", "fp flags"]
 
@@ -47,6 +48,8 @@ class Job:
     borrows_outputs: bool = False
     # For each operand that has gaps between its items in any of the tests: which of its items are gaps.
     gaps: Arrays = field(default_factory=dict)
+    # Which function to call, in a program that has several.
+    entry: int = 0
 
     @property
     def cases(self) -> Sequence[Case]:

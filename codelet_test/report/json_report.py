@@ -39,6 +39,8 @@ class JsonReport:
             head["shard"] = str(first.shard)
         if session.baselines:
             head["baselines"] = list(map(_comparison, session.baselines))
+        if any(run.command == "scan" for run in session.runs):
+            head["kernels"] = [row.as_dict() | _file_field(run) for run in session.runs for row in run.kernels]
         if session.is_batch:
             head["files"] = [
                 {"file": run.file, "command": run.command, "seed": run.seed, "summary": run.summary()}

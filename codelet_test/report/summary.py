@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from codelet_test.diagnosis.findings import Diagnosis, Placement, survey_in
 from codelet_test.model.case import Case
@@ -11,6 +11,9 @@ from codelet_test.model.result import Result
 from codelet_test.model.subject import Subject
 from codelet_test.plan.shard import WHOLE, Shard
 from codelet_test.report.baseline import Baseline
+
+if TYPE_CHECKING:
+    from codelet_test.model.scanned import KernelRow
 
 STATUSES = ("passed", "failed", "unchecked")
 ALL_PASSED = "All passed"
@@ -84,6 +87,8 @@ class RunSummary:
     expects_only_nan: dict[Subject, bool] = field(default_factory=dict)
     statuses: Counter[str] = field(default_factory=Counter)
     groups: dict[tuple[Subject, str], FailureGroup] = field(default_factory=dict)
+    # For a scan, a row for each function. One test stands for each of those that were run.
+    kernels: list["KernelRow"] = field(default_factory=list)
 
     @property
     def total(self) -> int:
@@ -151,6 +156,7 @@ class SessionSummary:
         """It is "All passed" only if there were tests, and none was cut off or given up."""
         summary = self.summary()
         has_given_up = any(run.statuses["unchecked"] and not run.ignores_data for run in self.runs)
+        has_given_up |= any(row.status == "not-understood" for run in self.runs for row in run.kernels)
         if summary["failed"] or not summary["total"] or self.is_interrupted or has_given_up:
             return f"{summary['failed']} failed"
         return ALL_PASSED

@@ -17,7 +17,7 @@ from codelet_test.poplibs.choice import CatalogueFilter
 from codelet_test.resolve.claims import claims_from
 from codelet_test.resolve.limits import CALL_FLAGS
 from codelet_test.resolve.request import Request
-from codelet_test.resolve.variants import Variant
+from codelet_test.resolve.variants import Variant, variants_of
 
 # A command that repeats a test gets these from its contract and its alias, or not at all.
 _NOT_OF_THE_SOURCE = ("--lanes", "--alias", "--alias-only", "--trace")
@@ -66,6 +66,11 @@ def _check_recognised(paths: tuple[str, ...]) -> None:
             *suffixes, last = (suffix for backend in BACKENDS for suffix in backend.suffixes)
             kinds = f"{', '.join(suffixes)} or {last}"
             raise UsageError(f"--codelet {path!r} is of no kind that can be run; give a {kinds} file", path)
+
+
+def source_of_files(request: Request, files: tuple[str, ...]) -> Source:
+    """Returns C or C++ files as the request's flags would build them."""
+    return _source(C_AND_CXX, replace(request, codelet=files), next(variants_of(request)))
 
 
 def _source(backend: Backend, request: Request, variant: Variant) -> Source:

@@ -9,7 +9,7 @@ from codelet_test.model.settings import DEVICE_TYPES, DeviceType
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
 from codelet_test.plan.shard import WHOLE, Shard
 
-CommandName = Literal["test", "accuracy", "tensor", "list", "batch"]
+CommandName = Literal["test", "accuracy", "tensor", "list", "batch", "scan"]
 Words = tuple[str, ...]
 
 
@@ -149,6 +149,12 @@ class Request:
     # Batches.
     path: Words = ()
     verbose: bool = False
+
+    # Scans, which take paths too.
+    match: Words = ()
+    compile_commands: str | None = None
+    save: str | None = None
+    dry_run: bool = False
 
     # Sharing the work.
     jobs: int | None = None

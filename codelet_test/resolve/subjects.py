@@ -1,7 +1,7 @@
 """Turns a request into a selection of tests: the subjects, their sizes, and the settings that they are run with."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from codelet_test.engine.running import subject_of
 from codelet_test.errors import Span, UsageError
 from codelet_test.model.kernel import Mode
 from codelet_test.model.settings import NATIVE, DeviceType, Settings
+from codelet_test.model.source import Loaded
 from codelet_test.model.spec import Contract, Tolerance
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import QUARTER
@@ -25,6 +26,7 @@ from codelet_test.resolve.variants import Variant, variants_of
 if TYPE_CHECKING:
     from codelet_test.expr.arithmetic import Arithmetic
 
+_Rebind = Callable[[Loaded], Loaded]
 _DEFAULT_SIZE = "[25,12,21]"
 # Whatever is tested, these can change a test's verdict, so a command that repeats it has them.
 VERDICT_FLAGS = (
@@ -33,13 +35,13 @@ VERDICT_FLAGS = (
 )  # fmt: skip
 
 
-def selection_from(request: Request) -> Selection:
-    """Returns the tests that are to be run or listed."""
+def selection_from(request: Request, rebind: _Rebind = lambda loaded: loaded) -> Selection:
+    """Returns the tests that are to be run or listed. `rebind` may give a kernel that is built already."""
     is_users = request.codelet or request.call
     requests = _spelt_out(request)
     has_names = requests[0].signature is not None
     sizes = parse_sizes(request.size or (() if is_users else (_DEFAULT_SIZE,)), request.thorough, has_names)
-    second_sizes, subjects = parse_sizes(request.size2), [each for one in requests for each in _subjects(one)]
+    second_sizes, subjects = parse_sizes(request.size2), [each for one in requests for each in _subjects(one, rebind)]
     is_on_tile = "cycles" in subjects[0].kernel.traits.measures
     settings = replace(
         settings_from(request, request.device_type if is_on_tile else NATIVE),
@@ -72,7 +74,7 @@ def selection_from(request: Request) -> Selection:
 def functions_from(request: Request) -> Selection:
     """Returns the subjects that `accuracy` is to measure."""
     settings = Settings(seed=request.random_seed, timeout=request.timeout, flags=request.repro_flags(*VERDICT_FLAGS))
-    asked = _fitted([each for one in _spelt_out(request) for each in _subjects(one)], request, settings, "values")
+    asked = _fitted(subjects_of(request), request, settings, "values")
     measured = [subject for subject in asked if not subject.spec.operation.is_fold] or asked
     if not (request.codelet or request.call):
         measured = _one_for_each_function(measured, request)
@@ -119,12 +121,17 @@ def _may_have_shape(request: Request) -> bool:
     )
 
 
-def _subjects(request: Request) -> list[Subject]:
+def subjects_of(request: Request) -> list[Subject]:
+    """Returns them as they are loaded. None has been compiled or run."""
+    return [each for one in _spelt_out(request) for each in _subjects(one, lambda loaded: loaded)]
+
+
+def _subjects(request: Request, rebind: _Rebind) -> list[Subject]:
     backend = backend_of(request)
     check(BY_BACKEND, request, backend)
     subjects: list[Subject] = []
     for variant in variants_of(request):
-        loaded = list(map(subject_of, load(backend, request, variant)))
+        loaded = [subject_of(rebind(each)) for each in load(backend, request, variant)]
         subjects += map(variant.applied_to, _under_contract(loaded, request, variant))
     for subject in subjects:
         check(BY_SUBJECT, request, subject)

@@ -89,6 +89,8 @@ class Executable:
     target: Target | None
     # What threads.py has found of its use of threads.
     threading: frozenset[str] = frozenset()
+    # Where it runs, if not in the current folder.
+    folder: str | None = None
 
 
 def build(build_spec: BuildSpec) -> Executable:
@@ -196,14 +198,16 @@ def _is_sanitized(build_spec: BuildSpec, applied: frozenset[str]) -> bool:
 
 
 def _users_flags(build_spec: BuildSpec, language: Language, applied: frozenset[str]) -> list[str]:
-    # One set of flags serves C and C++ files alike, so each gets only its own -std.
-    other_standard = r"--?std=(?!.*\+\+).*" if language == "c++" else r"--?std=.*\+\+.*"
-    dropped = f"{_UNUSABLE}|{other_standard}"
-    if "lenient" in applied:
-        dropped += f"|{_STRICT}"
+    dropped = _STRICT if "lenient" in applied else "(?!)"
     if build_spec.detects_races:
         dropped += r"|-f(no-)?sanitize.*|-flto.*"
-    return [flag for flag in build_spec.flags if not re.fullmatch(dropped, flag)]
+    return [flag for flag in usable_flags(build_spec.flags, language) if not re.fullmatch(dropped, flag)]
+
+
+def usable_flags(flags: Sequence[str], language: Language) -> list[str]:
+    """One set of flags serves C and C++ files alike, so each gets only its own -std."""
+    other_standard = r"--?std=(?!.*\+\+).*" if language == "c++" else r"--?std=.*\+\+.*"
+    return [flag for flag in flags if not re.fullmatch(f"{_UNUSABLE}|{other_standard}", flag)]
 
 
 def _sanitizing(target: Target) -> list[str]:

@@ -73,15 +73,20 @@ class DwarfEntry:
         return next(tags, "") == "restrict_type"
 
 
-def entries_of(program: str) -> list[DwarfEntry]:
+def readelf(*arguments: str) -> str:
     try:
-        command = ["readelf", "--debug-dump=info", program]
-        done = subprocess.run(command, capture_output=True, env=os.environ | {"LC_ALL": "C"}, check=False)
+        done = subprocess.run(
+            ["readelf", *arguments], capture_output=True, env=os.environ | {"LC_ALL": "C"}, check=False
+        )
     except OSError:
-        raise UsageError("a C type's fields are read with readelf, which was not found; install binutils") from None
+        raise UsageError("C's types are read with readelf, which was not found; install binutils") from None
+    return os.fsdecode(done.stdout)
+
+
+def entries_of(program: str) -> list[DwarfEntry]:
     entries: dict[int, DwarfEntry] = {}
     open_entries: list[DwarfEntry] = []
-    for line in done.stdout.decode(errors="replace").splitlines():
+    for line in readelf("--debug-dump=info", program).splitlines():
         if match := _ATTRIBUTE.match(line):
             open_entries[-1].attributes[match[1]] = match[2]
         elif match := _ENTRY.match(line):
@@ -139,8 +144,14 @@ def formats_of_c_types(types: Sequence[str], build_spec: BuildSpec) -> list[Form
 
 def _format_of(name: str, holder: DwarfEntry) -> Format:
     item = next(member for member in holder.children if member.name == "ct_item")
-    size, alignment = _size(item.type), item.number("data_member_location")
-    fields = tuple(_fields(item.type, "", 0)) if size <= _LARGEST else ()
+    return stored_format(name, item.type, item.number("data_member_location"))
+
+
+def stored_format(name: str, entry: DwarfEntry, alignment: int = 0) -> Format:
+    """Returns the format of a type. Without an `alignment`, it is taken to be that of its widest field."""
+    size = _size(entry)
+    fields = tuple(_fields(entry, "", 0)) if size <= _LARGEST else ()
+    alignment = alignment or max((each.format.size for each in fields), default=1)
     if not fields:
         cause = "holds no number" if size <= _LARGEST else f"has {size:,} bytes; the limit is {_LARGEST:,}"
         raise UsageError(f"the --operand type {name} {cause}", "--operand")

@@ -23,6 +23,7 @@ _HEADER = np.dtype(
     _fields("tests_at rows_at events_at test_count operands workers allowed_overread boundary")
     + _fields("event_capacity event_count current is_between_tests printed_before child mode strict")
     + _fields("aliased overlapping lead_bytes jobs_at_this_size dims_at dim_count")
+    + _fields("entry measures_reach")
 )
 _TEST = np.dtype(
     [
@@ -93,7 +94,9 @@ class Exchange:
                 self._results[operand.name] = data_at + room, size, values.dtype
                 data_at += round_up(size, 8)
             data_at += room
-            if (is_gap := job.gaps.get(operand.name)) is not None:
+            # The runtime notes each access to a gap, so to measure its reach an array is all gap.
+            is_gap = np.ones(len(values), bool) if job.mode == "reach" and operand.axes else job.gaps.get(operand.name)
+            if is_gap is not None:
                 # Rotated, they would no longer be gaps.
                 table["gaps"], table["rotation"] = data_at + np.cumsum(table["bytes"]) - table["bytes"], 0
                 sources.append((data_at, np.repeat(is_gap, values.itemsize)))
@@ -122,6 +125,7 @@ class Exchange:
             tests_at, data_at, events_at, len(cases), len(signature.operands), workers,
             contract.allow_overread, boundary, _EVENT_CAPACITY, 0, 0, 0, 0, 0, mode, job.settings.strict,
             *_aliasing(signature), self._jobs_at_this_size, dims_at, len(signature.dims),
+            job.entry, job.mode == "reach",
         )  # fmt: skip
 
     def _describe_tests(self, job: Job) -> None:

@@ -2,6 +2,8 @@
 
 import atexit
 import os
+import shutil
+import tempfile
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -57,18 +59,23 @@ def traits_of(call: Call | None, workers: int = 1) -> Traits:
 class _Build:
     """One program of a kernel, which is compiled when it is first needed."""
 
-    def __init__(self, build_spec: BuildSpec) -> None:
-        self.build_spec = build_spec
+    def __init__(self, build_spec: BuildSpec, folder: str | None) -> None:
+        self.build_spec, self.folder = build_spec, folder
 
     @cached_property
     def executable(self) -> Executable:
-        return build(self.build_spec)
+        built = build(self.build_spec)
+        if not self.folder:
+            return built
+        # A large library has more programs than the cache keeps.
+        own = tempfile.mkdtemp(dir=self.folder)
+        return replace(built, path=shutil.copy(built.path, own), folder=own)
 
     @cached_property
     def for_abi(self) -> "_Build | None":
         """Returns a plain build, for inline assembly: a sanitized function saves most registers, hiding a clobber."""
         if self.build_spec.sanitize and has_inline_assembly(self.executable.inputs):
-            return _Build(replace(self.build_spec, sanitize=False))
+            return _Build(replace(self.build_spec, sanitize=False), self.folder)
         return None
 
     def process(self) -> Process:
@@ -86,13 +93,14 @@ class _Build:
 
 
 class NativeKernel(Kernel):
-    def __init__(self, build_spec: BuildSpec, traits: Traits) -> None:
+    def __init__(self, build_spec: BuildSpec, traits: Traits, folder: str | None = None) -> None:
+        """With a `folder`, its programs are kept there and run there."""
         self.build_spec, self.traits = build_spec, traits
-        self._watched = _Build(build_spec)
-        self._strict = _Build(replace(build_spec, checks_undefined=True))
+        self._watched = _Build(build_spec, folder)
+        self._strict = _Build(replace(build_spec, checks_undefined=True), folder)
         # The sanitizers and the trampoline make a kernel several times slower.
-        self._fast = _Build(replace(build_spec, sanitize=False, watches_calls=False))
-        self._stretched = _Build(stretching.stretching_build(build_spec))
+        self._fast = _Build(replace(build_spec, sanitize=False, watches_calls=False), folder)
+        self._stretched = _Build(stretching.stretching_build(build_spec), folder)
         self._prepared = self._watched
         self._is_known_to_hang = False
 
@@ -104,6 +112,12 @@ class NativeKernel(Kernel):
         if chosen.for_abi:
             chosen.for_abi.process()
         return [*chosen.executable.notes, *self._race_notes(chosen, settings, mode)]
+
+    def compile(self, settings: Settings) -> None:
+        """Builds the programs that a run with these settings needs, and starts none. Threads may call it at once."""
+        for mode in ("watch", "helper", *(["time"] if settings.measures_time else [])):
+            chosen = self._build_for(settings, mode)  # type: ignore[arg-type]
+            _ = chosen.executable, chosen.for_abi and chosen.for_abi.executable
 
     def files(self) -> Sequence[str]:
         return users_files(self.build_spec, self._prepared.executable.inputs)
@@ -125,7 +139,7 @@ class NativeKernel(Kernel):
     def _build_for(self, settings: Settings, mode: Mode) -> _Build:
         if mode in ("values", "time"):
             return self._fast
-        return self._strict if settings.strict and mode != "helper" else self._watched
+        return self._strict if settings.strict and mode not in ("helper", "reach") else self._watched
 
     def _check(self, job: Job) -> Observation:
         chosen = self._build_for(job.settings, job.mode)
@@ -133,7 +147,7 @@ class NativeKernel(Kernel):
         process, timeouts = chosen.process(), TimeoutPolicy(job.settings.timeout, per_element, self._is_known_to_hang)
         seen, exchange = self._observe(process, job, timeouts), process.exchange
         self._is_known_to_hang = timeouts.is_known_to_hang
-        if chosen.for_abi and not seen.events:
+        if chosen.for_abi and not seen.events and job.mode != "reach":
             seen.events.update(_abi_events(self._observe(chosen.for_abi.process(), job, timeouts)))
         if _wants_races(job.settings) and _may_race(chosen, job.mode):
             self._add_races(chosen, job, seen)
@@ -226,7 +240,7 @@ def _process_of(program: Executable) -> Process:
     if process and not process.is_alive:
         process.close()
         process = None
-    _processes[program.path] = process = process or Process(program.path, program.target)
+    _processes[program.path] = process = process or Process(program.path, program.target, program.folder)
     while len(_processes) > _MOST_PROCESSES:
         _processes.popitem(last=False)[1].close()
     return process

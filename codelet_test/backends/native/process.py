@@ -42,12 +42,12 @@ class Lost(NamedTuple):
 
 
 class Process:
-    def __init__(self, program: str, target: Target | None) -> None:
+    def __init__(self, program: str, target: Target | None, folder: str | None = None) -> None:
         """`target` is given for a program that runs under a runner."""
         self.exchange, self.program, self._target = Exchange(), program, target
         self._printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._shown, self._shown_last_words = 0, set[bytes]()
-        self._forks_early = False
+        self._folder, self._forks_early = folder, False
         self._start()
 
     @property
@@ -117,6 +117,7 @@ class Process:
                 stderr=self._printed,
                 pass_fds=theirs,
                 env=environment,
+                cwd=self._folder,
                 start_new_session=True,
             )
         except OSError as error:

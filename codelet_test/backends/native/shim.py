@@ -76,15 +76,17 @@ class CallShim:
     def text(self, applied: frozenset[str]) -> str:
         if "scalar pointers" in applied:
             return replace(self, call=self._with_scalar_pointers()).text(applied - {"scalar pointers"})
-        sizes = size_variables(self.operands, self.dims)
-        lines = [
+        return "\n".join([*self.head(applied), *self.function(applied, "void ct_invoke"), ""])
+
+    def head(self, applied: frozenset[str]) -> list[str]:
+        """Returns the lines that include the user's files and the runtime's."""
+        return [
             *standard_include_lines(applied),
             *include_lines(self.includes, self.source),
-            *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), *sizes)),
+            *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), *size_variables(self.operands, self.dims))),
             *complex_declarations([operand.format for operand in self.operands], applied),
             f'#include "{RUNTIME / "shim.h"}"',
             f'#include "{RUNTIME / "watch.h"}"',
-            *self._narrow.declarations(applied),
             *self.stride.declarations,
             "#ifndef __cplusplus",
             '#pragma GCC diagnostic ignored "-Wincompatible-pointer-types"',
@@ -92,7 +94,15 @@ class CallShim:
             '#pragma GCC diagnostic error "-Wimplicit-function-declaration"',
             '#pragma GCC diagnostic error "-Wint-conversion"',
             "#endif",
-            "void ct_invoke(const struct ct_call *ct) {",
+        ]
+
+    def function(self, applied: frozenset[str], declared_as: str) -> list[str]:
+        """Returns the lines of the function that makes the call. A shim may have several, one after the other."""
+        sizes = size_variables(self.operands, self.dims)
+        lines = [
+            '#line 1 "shim"',
+            *self._narrow.declarations(applied),
+            f"{declared_as}(const struct ct_call *ct) {{",
             *(f"  __attribute__((unused)) __SIZE_TYPE__ {name} = {value};" for name, value in sizes.items()),
         ]
         for index, operand in enumerate(self.operands):
@@ -113,7 +123,7 @@ class CallShim:
         lines += [*self._narrow.probes(applied), "  do {", "  ct_begin();", loop, *self._call_lines(call, applied)]
         # A search for a leak repeats the call without its set-up.
         again = "ct_again()" if self.setup.strip() else "0"
-        return "\n".join([*lines, ";}", "  ct_end();", f"  }} while ({again});", "}", ""])
+        return [*lines, ";}", "  ct_end();", f"  }} while ({again});", "}"]
 
     def _call_lines(self, call: Call, applied: frozenset[str]) -> list[str]:
         plain = ['#line 1 "--call"', call.text]

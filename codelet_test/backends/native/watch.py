@@ -61,6 +61,7 @@ class WatchedCall:
             has_many = len(self.call.arguments_from(site.bracket + 1)) > _MOST_LAMBDA_ARGUMENTS
             way = "CT_BY_POINTER" if has_many and BY_LAMBDA.name not in applied else "CT_BY_LAMBDA"
             name = self.call.code[site.start : site.function_stop]
+            yield f"#undef CT_SITE_{number}"
             if name.isidentifier():
                 # Only a macro without parameters is replaced before it is joined.
                 yield f"#define CT_UNCHANGED_{name} 1"

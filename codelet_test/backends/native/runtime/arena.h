@@ -185,6 +185,7 @@ static void widen(struct span *span, int64_t start, int64_t stop, int64_t pc) {
 static void note_gap_access(struct arena *arena, int64_t start, int64_t stop, int is_write, int64_t pc) {
   const uint8_t *gaps = gaps_of(arena->row);
   struct span *span = &arena->in_gap[is_write];
+  if (header->measures_reach) return widen(span, start, stop, pc);
   if (span->start != span->stop || (is_write && !arena->row->result)) return;
   int64_t allowed = is_write ? 0 : header->allowed_overread, into_gap = 0;
   for (int64_t at = start - allowed < 0 ? 0 : start - allowed; at < stop && at < arena->row->bytes; at++) {
@@ -273,6 +274,7 @@ static void report_arena(struct arena *arena) {
   if (!row->result && (is_packed(row) || arena->stored.stop || arena->written[0].start || arena->written[1].stop))
     report_damage(CLOBBER, arena, arena->stored, 0, row->bytes, (uint8_t *)header + row->source);
   struct span *gap = &arena->in_gap[1];
+  if (gap->start != gap->stop && header->measures_reach) report_span(OVERWRITE, arena, gap), gap->stop = gap->start;
   if (gap->start != gap->stop)
     report_damage(OVERWRITE, arena, *gap, gap->start, gap->stop - gap->start, (uint8_t *)header + row->source + gap->start);
   else if (arena->in_gap[0].start != arena->in_gap[0].stop)

@@ -15,6 +15,8 @@ struct ct_call {
   unsigned ct_worker;
   /* Under a --signature: the value of each dimension and stride. */
   const __INT64_TYPE__ *ct_dims;
+  /* Which function to call, in a shim that has several. */
+  int ct_entry;
 };
 
 /* The shim defines this: it runs the user's set-up, then the kernel between ct_begin() and ct_end(). */

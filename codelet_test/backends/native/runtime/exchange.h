@@ -18,6 +18,8 @@ struct header {
   int64_t aliased, overlapping, lead_bytes;
   int64_t jobs_at_this_size; /* Since the exchange last grew, this one included. */
   int64_t dims_at, dim_count; /* Under a --signature: a table with the values of each test's dimensions. */
+  int64_t entry;              /* Which function to call, in a program that has several. */
+  int64_t measures_reach;     /* Whether all accesses to gaps are noted, and not only the first. */
 };
 
 enum skip_reason { NOT_SKIPPED, TOO_SLOW, NEEDS_MEMORY, TOO_VARIED, NEEDS_ADDRESSES };

@@ -116,6 +116,7 @@ static const struct row *rows_of(const struct test *test) {
 
 static struct ct_call place_operands(const struct test *test, int at_the_end) {
   struct ct_call call = {row_addresses, row_bytes, header->operands, 0, test->n};
+  call.ct_entry = header->entry;
   call.ct_dims = (const int64_t *)((char *)header + header->dims_at) + header->current * header->dim_count;
   release_scratch();
   make_room(rows_of(test), test->row_count);

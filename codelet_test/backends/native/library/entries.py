@@ -1,0 +1,150 @@
+"""One program for all the functions of a file. Each has an entry there, which takes a row for each of its parameters.
+
+An entry knows nothing of what its parameters mean. So one build serves to watch a function, and then to test it.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from codelet_test.backends.native.build_spec import BuildRetry
+from codelet_test.backends.native.call import Call
+from codelet_test.backends.native.kernel import NativeKernel, traits_of
+from codelet_test.backends.native.shim import CallShim
+from codelet_test.backends.native.sources import Sources
+from codelet_test.errors import UsageError
+from codelet_test.expr.arithmetic import Arithmetic
+from codelet_test.ipu.dims import axes_of
+from codelet_test.model.case import Case
+from codelet_test.model.kernel import Job, Kernel, Mode, Observation
+from codelet_test.model.scanned import Function
+from codelet_test.model.settings import Settings
+from codelet_test.model.shapes import values_of
+from codelet_test.model.signature import Operand, Signature
+from codelet_test.model.source import Source
+from codelet_test.model.spec import Spec
+
+
+@dataclass(frozen=True)
+class _EntriesShim:
+    entries: tuple[CallShim, ...]
+
+    @property
+    def retries(self) -> list[BuildRetry]:
+        return list(
+            dict.fromkeys(retry for entry in self.entries for retry in entry.retries if retry.name != "prototype")
+        )
+
+    def text(self, applied: frozenset[str]) -> str:
+        whole = replace(self.entries[0], operands=tuple(each for entry in self.entries for each in entry.operands))
+        lines = whole.head(applied)
+        for number, entry in enumerate(self.entries):
+            lines += entry.function(applied, f"static void ct_entry_{number}")
+        cases = (f"  case {number}: ct_entry_{number}(ct); break;" for number in range(len(self.entries)))
+        return "\n".join(
+            [*lines, "void ct_invoke(const struct ct_call *ct) {", "  switch (ct->ct_entry) {", *cases, "  }", "}", ""]
+        )
+
+
+class Entry(Kernel):
+    """A function of a shared program, called with these arguments. The last one takes its result, if it has one.
+
+    An argument is the name of an operand, or arithmetic on the test's sizes and strides.
+    """
+
+    def __init__(self, program: NativeKernel, number: int, function: Function, arguments: tuple[str, ...] = ()) -> None:
+        # A copy shares the builds, and has its own memory of hangs.
+        self._program, self._number, self._function, self._arguments = copy(program), number, function, arguments
+        self.traits = traits_of(_call_of(function, False))
+
+    def called_with(self, arguments: Sequence[str]) -> "Entry":
+        return Entry(self._program, self._number, self._function, tuple(arguments))
+
+    def prepare(self, settings: Settings, mode: Mode) -> list[str]:
+        return self._program.prepare(settings, mode)
+
+    def files(self) -> Sequence[str]:
+        return self._program.files()
+
+    def run(self, job: Job) -> Observation:
+        signature, arrays = job.spec.signature, dict(job.arrays)
+        sizes = [_sizes_of(signature, case) for case in job.cases]
+        for slot, text in zip(_slots(self._function), self._arguments, strict=True):
+            if text not in signature:
+                rule = Arithmetic(text)
+                arrays[slot.name] = np.array([rule(each) for each in sizes], np.int64).astype(slot.format.dtype)
+        spec = _in_order(job.spec, self._function, self._arguments)
+        return self._program.run(replace(job, spec=spec, arrays=arrays, entry=self._number))
+
+
+def _sizes_of(signature: Signature, case: Case) -> dict[str, int]:
+    return values_of(signature, case) if signature.is_shaped else {"n": case.elements}
+
+
+@lru_cache(64)
+def _in_order(spec: Spec, function: Function, arguments: tuple[str, ...]) -> Spec:
+    """Returns the spec with an operand for each argument."""
+    pairs = zip(_slots(function), arguments, strict=True)
+    by_name = {operand.name: operand for operand in spec.signature.operands}
+    operands = tuple(by_name.get(text, slot) for slot, text in pairs)
+    return replace(spec, signature=replace(spec.signature, operands=operands), contents=None)
+
+
+def _slots(function: Function) -> list[Operand]:
+    """Returns its entry's operands. A function of single values is called on each element of rows."""
+    has_arrays, row = any(each.is_pointer for each in function.parameters), axes_of("full")
+    slots = [
+        Operand(f"ct_{at}", each.format, row if each.is_pointer or not has_arrays else (), "in", each.format.alignment)
+        for at, each in enumerate(function.parameters)
+    ]
+    if function.result:
+        slots.append(Operand("ct_out", function.result, () if has_arrays else row, "out", function.result.alignment))
+    return slots
+
+
+def _call_of(function: Function, is_cxx: bool) -> Call:
+    index = "0" if any(each.is_pointer for each in function.parameters) else "i"
+    arguments = []
+    for at, each in enumerate(function.parameters):
+        if each.is_pointer:
+            arguments.append(
+                f"(ct_any_pointer{{ct_{at}}})" if is_cxx and (each.format.size <= 2 or each.c_type) else f"ct_{at}"
+            )
+        else:
+            arguments.append(f"ct_{at}[{index}]")
+    return Call(f"{f'ct_out[{index}] = ' if function.result else ''}{function.name}({', '.join(arguments)})")
+
+
+def build_entries(source: Source, functions: Sequence[Function], settings: Settings, folder: str) -> list[Entry | str]:
+    """Returns an entry for each function, or why it has none. Its program is kept in `folder`, and runs there.
+
+    If they don't build together, each half is tried, so that one function costs no other its test.
+    """
+    sources = Sources(source)
+    specs = [sources.build_spec(_call_of(each, sources.language == "c++"), _shim_signature(each)) for each in functions]
+    shims = tuple(each.shim for each in specs if isinstance(each.shim, CallShim))
+    names = tuple(each.name for each in functions if each.name.isidentifier())
+    program = NativeKernel(replace(specs[0], shim=_EntriesShim(shims), functions=names), traits_of(None), folder)
+    try:
+        program.compile(settings)
+    except UsageError as error:
+        if len(functions) == 1:
+            return [" ".join(str(error).split())]
+        halves = (functions[: len(functions) // 2], functions[len(functions) // 2 :])
+        return [entry for half in halves for entry in build_entries(source, half, settings, folder)]
+    return [Entry(program, number, function) for number, function in enumerate(functions)]
+
+
+def _shim_signature(function: Function) -> Signature:
+    """A struct's items are passed as bytes, and every array counts as an output, since a shim must have one."""
+
+    def declared(slot: Operand) -> Operand:
+        is_array = slot.axes and any(each.is_pointer for each in function.parameters)
+        return replace(
+            slot, role="inout" if is_array else slot.role, c_type="char" if slot.format.kind == "struct" else ""
+        )
+
+    return Signature(tuple(map(declared, _slots(function))))

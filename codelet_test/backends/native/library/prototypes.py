@@ -1,0 +1,167 @@
+"""Reads an object file: its functions' prototypes from the debugging information, and which symbols each one needs."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from codelet_test.backends.native.c_types import DwarfEntry, entries_of, readelf, stored_format
+from codelet_test.errors import UsageError
+from codelet_test.model.scanned import Function, Parameter
+from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, HALF, Format
+from codelet_test.numerics.structs import Struct
+
+_QUALIFIERS = ("typedef", "const_type", "volatile_type", "atomic_type", "restrict_type")
+_RECORDS = ("structure_type", "class_type", "union_type")
+# gcc's own encoding, for a complex number of integers.
+_COMPLEX_INTEGER = 0x80
+# What a library calls 16 bits that hold a float.
+_NARROW_NAMES = ((r"bf(loat)?_?16|bfloat", FORMATS["bfloat16"]), (r"(fp?|float)_?16|half", HALF))
+
+
+class Symbols(NamedTuple):
+    defined: frozenset[str]
+    # By a function's name: what it refers to, directly or through the file's other functions, and the file lacks.
+    needed: dict[str, frozenset[str]]
+
+
+class _NotNumbersError(Exception):
+    """Its argument says what a type is instead."""
+
+
+def functions_in(object_file: str, unit: str) -> Iterator[Function]:
+    """Yields every function that has code there, but for methods and operators."""
+    entries, paths = entries_of(object_file), _file_names(object_file)
+    scopes = dict(_scoped_functions(entries[0], "")) if entries else {}
+    seen = set()
+    for entry in entries:
+        if entry.tag != "subprogram" or "declaration" in entry.attributes or "artificial" in entry.attributes:
+            continue
+        declaration = entry.everything.get(entry.number("specification", -1), entry)
+        scope, name = scopes.get(id(declaration)), declaration.name
+        if scope is None or not name or re.match(r"operator\b|main$|__", name):
+            continue
+        place = [entry.number(key, declaration.number(key)) for key in ("decl_file", "decl_line")]
+        function = _described(Function(scope + name, paths.get(place[0], ""), place[1], unit), entry, declaration)
+        if function not in seen:
+            seen.add(function)
+            yield function
+
+
+def _scoped_functions(scope: DwarfEntry, prefix: str) -> Iterator[tuple[int, str]]:
+    for child in scope.children:
+        if child.tag == "subprogram":
+            yield id(child), prefix
+        elif child.tag == "namespace":
+            yield from _scoped_functions(child, f"{prefix}{child.name}::" if child.name else prefix)
+
+
+def _described(function: Function, entry: DwarfEntry, declaration: DwarfEntry) -> Function:
+    if any(child.tag == "unspecified_parameters" for child in entry.children):
+        return function._replace(refusal="it takes any number of arguments")
+    parameters, what = [], "its result"
+    try:
+        typed = entry if entry.type_chain else declaration
+        result = _parameter(typed) if _behind_qualifiers(typed.type_chain) else None
+        if result and result.is_pointer:
+            result = None  # As memcpy's, it says nothing new.
+        for child in entry.children:
+            if child.tag == "formal_parameter":
+                what = f"its parameter {child.name or len(parameters) + 1}"
+                parameters.append(_parameter(child))
+    except (_NotNumbersError, UsageError) as error:
+        return function._replace(refusal=f"{what} {error}")
+    return function._replace(parameters=tuple(parameters), result=result.format if result else None)
+
+
+def _behind_qualifiers(chain: list[DwarfEntry]) -> list[DwarfEntry]:
+    return next((chain[at:] for at, each in enumerate(chain) if each.tag not in _QUALIFIERS), [])
+
+
+def _parameter(entry: DwarfEntry) -> Parameter:
+    chain = entry.type_chain
+    inner = _behind_qualifiers(chain)
+    if not inner or inner[0].tag != "pointer_type":
+        fmt = _format(chain)
+        if isinstance(fmt, Struct) or inner[0].number("encoding") == _COMPLEX_INTEGER:
+            raise _NotNumbersError("is a struct" if isinstance(fmt, Struct) else "is a complex integer")
+        return Parameter(entry.name, fmt)
+    pointed = inner[1:]
+    while (array := _behind_qualifiers(pointed)) and array[0].tag == "array_type" and not _is_vector(array[0]):
+        pointed = [*pointed[: len(pointed) - len(array)], *array[1:]]
+    fmt, qualifiers = _format(pointed), pointed[: len(pointed) - len(_behind_qualifiers(pointed))]
+    if _behind_qualifiers(pointed)[0].name == "char" and not any(each.tag == "typedef" for each in qualifiers):
+        raise _NotNumbersError("is a char *, which may be text")
+    is_const = any(each.tag == "const_type" for each in qualifiers)
+    return Parameter(entry.name, fmt, True, is_const, fmt.name if isinstance(fmt, Struct) else "")
+
+
+def _is_vector(array: DwarfEntry) -> bool:
+    return "GNU_vector" in array.attributes
+
+
+def _format(chain: list[DwarfEntry]) -> Format:
+    if not (inner := _behind_qualifiers(chain)):
+        raise _NotNumbersError("is a void *, which does not say what it points to")
+    entry, names = inner[0], [each.name for each in chain[: len(chain) - len(inner) + 1] if each.name]
+    if entry.tag == "array_type":
+        raise _NotNumbersError("is a vector in a register; test it with --lanes")
+    if entry.tag not in ("base_type", *_RECORDS) or _has_pointer(entry):
+        kinds = {"enumeration_type": "an enumeration", "reference_type": "a reference", "subroutine_type": "a function"}
+        raise _NotNumbersError(f"is {kinds[entry.tag]}" if entry.tag in kinds else "holds a pointer")
+    if entry.number("encoding") == _COMPLEX_INTEGER:
+        return FORMATS[{2: "schar", 4: "short", 8: "int"}.get(entry.number("byte_size"), "longlong")]
+    if entry.number("byte_size") == 2 and entry.number("encoding") not in (4, 5):
+        for pattern, fmt in _NARROW_NAMES:
+            if any(re.search(rf"(?<![a-z])({pattern})", name.lower()) for name in names):
+                return fmt
+    if complex_name := re.fullmatch(r"complex<(float|double)>", entry.name):
+        return COMPLEX_FORMATS[complex_name[1] == "double"]
+    keyword = "" if chain[0].tag == "typedef" or len(names) > 1 or not entry.name else entry.tag.partition("_")[0][:6]
+    spelling = f"{keyword if entry.tag in _RECORDS else ''} {names[0] if names else ''}".strip()
+    fmt = stored_format(spelling, entry) if "declaration" not in entry.attributes and spelling else None
+    if not fmt or (entry.tag == "base_type" and isinstance(fmt, Struct)):
+        raise _NotNumbersError(f"has the type {spelling or 'of a struct with no name'}, whose numbers are not known")
+    return fmt
+
+
+def _has_pointer(entry: DwarfEntry) -> bool:
+    for member in (each for each in entry.children if each.tag in ("member", "inheritance")):
+        chain = member.type_chain
+        if any(each.tag in ("pointer_type", "reference_type") for each in chain) or (chain and _has_pointer(chain[-1])):
+            return True
+    return False
+
+
+def _file_names(object_file: str) -> dict[int, str]:
+    """Returns the real path of each file that the debugging information has a number for."""
+    tables = readelf("--debug-dump=rawline", object_file).partition("Line Number Statements")[0]
+    folders_text, _, files_text = tables.partition("The Directory Table")[2].partition("The File Name Table")
+    folders = {"0": "", **dict(re.findall(r"(?m)^ +(\d+)\t(.*)", folders_text))}
+    files = re.findall(r"(?m)^ +(\d+)\t(\d+)\t\d+\t\d+\t(.*)", files_text)
+    return {int(number): os.path.realpath(os.path.join(folders[folder], name)) for number, folder, name in files}
+
+
+def symbols_of(object_file: str) -> Symbols:
+    """The object must have a section for each function."""
+    text = readelf("--wide", "--demangle", "--symbols", "--relocs", object_file)
+    table = re.findall(r"(?m)^ *\d+: \w+ +\w+ (\w+) +(\w+) +\w+ +(?:\[.*?\] +)?(\w+) (.+)", text)
+    defined = frozenset(name for _, binding, section, name in table if binding != "LOCAL" and section != "UND")
+    missing = {name for _, binding, section, name in table if binding == "GLOBAL" and section == "UND"}
+    refers: dict[str, set[str]] = {}
+    for section, lines in re.findall(
+        r"Relocation section '\.rela?\.(?:text|data|rodata)[\w.]*?\.?(\w*)'.*\n((?:.+\n)*)", text
+    ):
+        targets = re.findall(r"(?m)^\w+ +\w+ \w+ +\w+ (.+) [-+] \w+$", lines)
+        refers.setdefault(section, set()).update(
+            name.rpartition(".")[2] if name[0] == "." else name for name in targets
+        )
+
+    def reached(name: str) -> frozenset[str]:
+        seen, waiting = set[str](), {name}
+        while waiting:
+            seen |= waiting
+            waiting = {each for one in waiting for each in refers.get(one, ())} - seen
+        return frozenset(seen & missing)
+
+    return Symbols(defined, {"": frozenset(missing), **{name: reached(name) for name in refers if name}})

@@ -1,0 +1,133 @@
+"""Compiles one source or header with all of its functions kept, to learn what they are. Nothing is run."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from codelet_test.backends.common.compiler import CompileError, Language, call_compiler, tools_of
+from codelet_test.backends.native.build import usable_flags
+from codelet_test.backends.native.build_spec import is_header
+from codelet_test.backends.native.library.guards import FEATURES, Guard, Guards, available_macros, flags_of
+from codelet_test.backends.native.library.prototypes import Symbols, functions_in, symbols_of
+from codelet_test.backends.native.shim import STANDARD_HEADERS, include_lines, standard_include_lines
+from codelet_test.backends.native.sources import Sources
+from codelet_test.backends.native.target import target_of
+from codelet_test.model.scanned import Function
+from codelet_test.model.source import Source
+
+_DESCRIBING = ("-g2", "-gdwarf-4", "-gno-split-dwarf", "-fno-lto", "-ffunction-sections", "-fdata-sections", "-w")
+_KEEPING = {False: ("-fkeep-inline-functions", "-fkeep-static-functions"), True: ("-femit-all-decls",)}
+_NEEDS_INSTRUCTIONS = "target specific option mismatch|(needs|requires) target feature|needs isa option"
+_NEEDS_OPTIMISING = "must be an? .*(immediate|constant)|impossible constraint|cannot be used in 'asm'"
+_MOST_ERROR_LINES = 3
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One file as it compiles. `source` has it as its only file, with the flags that enable all that can run here."""
+
+    source: Source
+    functions: Sequence[Function] = ()
+    symbols: Symbols = field(default_factory=lambda: Symbols(frozenset(), {}))
+    # Why it does not compile, if it does not.
+    error: str = ""
+
+    @property
+    def path(self) -> str:
+        return self.source.files[0]
+
+
+def read_unit(source: Source) -> Unit:
+    """Where the file does not compile with all its instructions enabled, it is tried with fewer."""
+    path, tools = source.files[0], tools_of(source)
+    processor = target_of(tools, Sources(source).language).processor
+    guards = Guards(Path(path).read_text(encoding="utf-8-sig", errors="replace"), processor)
+    present = available_macros(tools, source.cflags)
+    usable = [guard for guard in guards.every if guard.feature.macro in present]
+    first_error, unit = "", None
+    for count in dict.fromkeys(
+        (
+            len(usable),
+            sum(each.feature.vector_bytes < 64 for each in usable),
+            sum(not each.feature.macro for each in usable),
+            0,
+        )
+    ):
+        try:
+            unit, enabled = (
+                _compiled(replace(source, cflags=(*flags_of(usable[:count]), *source.cflags))),
+                usable[:count],
+            )
+            break
+        except CompileError as error:
+            first_error = first_error or _in_short(str(error))
+    if not unit:
+        return Unit(source, error=first_error)
+    functions = [_with_flags(each, guards, enabled) for each in unit.functions]
+    if first_error:
+        macros = " and ".join(guard.macro for guard in usable[len(enabled) :])
+        refusal = f"it does not compile with {macros}: {first_error}"
+        functions.append(Function(os.path.basename(path), os.path.realpath(path), 0, path, refusal=refusal))
+    elif len(usable) < len(guards.every):
+        functions += _for_other_processors(source, guards, usable, {each.name for each in functions})
+    return replace(unit, functions=functions)
+
+
+def _with_flags(function: Function, guards: Guards, enabled: Sequence[Guard]) -> Function:
+    """A function that no condition is around may have some inside, so it gets the flags of all."""
+    is_own = function.path == os.path.realpath(function.unit)
+    around = [guard for guard in guards.around(function.line) if guard in enabled] if is_own else []
+    rank = max((FEATURES.index(guard.feature) for guard in around), default=len(FEATURES))
+    flags = flags_of(guard for guard in enabled if FEATURES.index(guard.feature) <= rank)
+    return function._replace(flags=flags, vector_bytes=max((each.feature.vector_bytes for each in around), default=0))
+
+
+def _for_other_processors(
+    source: Source, guards: Guards, usable: Sequence[Guard], known: set[str]
+) -> Iterator[Function]:
+    """Yields the functions whose instructions this processor lacks."""
+    with suppress(CompileError):
+        for function in _compiled(replace(source, cflags=(*flags_of(guards.every), *source.cflags))).functions:
+            lacking = [each.feature.macro.strip("_") for each in guards.around(function.line) if each not in usable]
+            if function.name not in known and lacking:
+                yield function._replace(lacks=" and ".join(dict.fromkeys(lacking)))
+
+
+def _compiled(source: Source) -> Unit:
+    """A header may be C++, and may take the standard headers for granted."""
+    sources, tools, path = Sources(source), tools_of(source), source.files[0]
+    language: Language = sources.language
+    is_ambiguous = language == "c" and is_header(path)
+    target, retries, first_error = target_of(tools, language), set[str](), None
+    further = ["-O0"]
+    with tempfile.TemporaryDirectory() as scratch:
+        text, made = Path(scratch, "unit"), os.path.join(scratch, "unit.o")
+        while True:
+            lines = [*standard_include_lines(frozenset(retries)), *include_lines(sources.headers, path), ""]
+            text.write_text("\n".join(lines), encoding="utf-8", errors="surrogateescape")
+            flags = [*usable_flags(source.cflags, language), *_DESCRIBING, *_KEEPING[target.is_clang], *further]
+            try:
+                call_compiler(tools, language, [*flags, "-c", "-x", language, str(text), "-o", made])
+                functions = [each for each in functions_in(made, path) if each.name != "ct_users_main"]
+                return Unit(source, functions, symbols_of(made))
+            except CompileError as error:
+                first_error, errors = first_error or error, str(error)
+            if re.search(_NEEDS_INSTRUCTIONS, errors) and target.all_instructions not in further:
+                further.append(target.all_instructions)
+            elif re.search(_NEEDS_OPTIMISING, errors) and "-O1" not in further:
+                further.append("-O1")
+            elif re.search(STANDARD_HEADERS.pattern, errors) and STANDARD_HEADERS.name not in retries:
+                retries.add(STANDARD_HEADERS.name)
+            elif is_ambiguous and language == "c" and not re.search(r"\.h'?:? (No such file|file not found)", errors):
+                language = "c++"
+            else:
+                raise first_error
+
+
+def _in_short(errors: str) -> str:
+    lines = [line for line in errors.splitlines() if "error" in line] or errors.splitlines()
+    return "; ".join(line.replace(os.getcwd() + os.sep, "") for line in lines[:_MOST_ERROR_LINES])

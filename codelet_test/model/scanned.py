@@ -1,0 +1,80 @@
+"""What a scan finds: a library's functions, and one row of its table for each."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from codelet_test.model.kernel import Timing
+from codelet_test.numerics.formats import Format
+
+
+class Parameter(NamedTuple):
+    name: str
+    # That of the number, or of the items pointed to.
+    format: Format
+    is_pointer: bool = False
+    is_const: bool = False
+    # How the code names a struct.
+    c_type: str = ""
+
+
+class Function(NamedTuple):
+    name: str
+    # Where it is defined, and the file that is compiled to get it.
+    path: str
+    line: int
+    unit: str
+    parameters: tuple[Parameter, ...] = ()
+    result: Format | None = None
+    # Why it is never called, if it is not; and the instructions that it needs and the processor lacks, if any.
+    refusal: str = ""
+    lacks: str = ""
+    # The flags that the conditions around it call for, and the bytes of the vectors that they are about.
+    flags: tuple[str, ...] = ()
+    vector_bytes: int = 0
+
+    @property
+    def prototype(self) -> tuple[object, ...]:
+        return self.result, *((each.format, each.is_pointer) for each in self.parameters)
+
+
+class Severity(IntEnum):
+    """The table of a scan has the highest first. From EXTREME up, a kernel fails."""
+
+    NONE = 0
+    ROUNDING = 1
+    EXTREME = 2
+    GROSS = 3
+    MEMORY = 4
+
+
+KernelStatus = Literal["passed", "failed", "skipped", "not-understood"]
+
+
+class KernelRow(NamedTuple):
+    name: str
+    place: str
+    status: KernelStatus
+    # What was found or, if nothing was, why it was not tested in full.
+    reason: str = ""
+    severity: Severity = Severity.NONE
+    # The words of the command that tests it; and of one that shows its failure.
+    words: tuple[str, ...] = ()
+    command: str = ""
+    # What its values were held to: a twin's name, an operation or an expression.
+    held_to: str = ""
+    twin: str = ""
+    kinds: tuple[str, ...] = ()
+    tests: int = 0
+    # The largest differences that do not fail it, by the name that JSON gives each.
+    measured: Mapping[str, float | bool] = {}
+    timing: Timing | None = None
+
+    def as_dict(self) -> dict[str, object]:
+        """Returns its entry in a JSON report."""
+        fields: dict[str, object] = {"name": self.name, "status": self.status, "command": self.command or None}
+        fields |= {"reason": self.reason, "place": self.place, "severity": self.severity.name.lower()}
+        fields |= {"held_to": self.held_to or None, "faults": list(self.kinds), "tests": self.tests, **self.measured}
+        if self.timing:
+            fields |= {"ns_per_element": self.timing.ns_per_element, "speedup": self.timing.speedup}
+        return fields

@@ -1,0 +1,123 @@
+"""The functions of all scanned files, with what each file needs of the others, and their entries in built programs."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from codelet_test.backends.native.build_spec import is_header
+from codelet_test.backends.native.library.entries import Entry, build_entries
+from codelet_test.backends.native.library.units import Unit, read_unit
+from codelet_test.model.scanned import Function
+from codelet_test.model.settings import Settings
+from codelet_test.model.source import Source
+from codelet_test.scan.files import FRAGMENTS
+
+MAX_PARAMETERS = 24
+
+
+@dataclass
+class Library:
+    units: dict[str, Unit]
+    # By a file's path: the compiler's flags that the user gave for it.
+    given_flags: dict[str, tuple[str, ...]]
+    # Once they are built: each function's entry, or why it has none.
+    entries: dict[Function, Entry | str] = field(default_factory=dict)
+
+    @staticmethod
+    def read(sources: Sequence[Source], jobs: int) -> "Library":
+        with ThreadPoolExecutor(jobs) as pool:
+            try:
+                units = {unit.path: unit for unit in pool.map(read_unit, sources)}
+                return Library(units, {source.files[0]: source.cflags for source in sources})
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        """Returns those that the scanned files define, each once. A file that does not compile stands as one."""
+        scanned = {os.path.realpath(path) for path in self.units}
+        found: dict[tuple[object, ...], Function] = {}
+        for unit in self.units.values():
+            for function in unit.functions:
+                key = function.path, function.line, function.name
+                if function.path == os.path.realpath(unit.path):
+                    found[key] = function
+                elif function.path in scanned or _is_fragment(function):
+                    found.setdefault(key, function)
+        covered = {function.path for function in found.values()}
+        for unit in self.units.values():
+            # A header that only compiles inside a source has had its functions found there.
+            if unit.error and (path := os.path.realpath(unit.path)) not in covered:
+                found[path,] = Function(unit.path, path, 0, unit.path, refusal=f"it does not compile: {unit.error}")
+        order = {os.path.realpath(path): at for at, path in enumerate(self.units)}
+        return sorted(
+            map(_checked, found.values()), key=lambda each: (order.get(each.path, len(order)), each.path, each.line)
+        )
+
+    def matching(self, patterns: Sequence[str]) -> list[Function]:
+        """A file that does not compile may hold what was asked for, so it stays."""
+        return [
+            each
+            for each in self.functions
+            if not (patterns and each.line) or any(fnmatchcase(each.name, glob) for glob in patterns)
+        ]
+
+    def links_of(self, path: str) -> tuple[str, ...]:
+        """Returns the other scanned sources that define what this file refers to, and what those refer to."""
+        linked, waiting = dict[str, None](), [path]
+        defined = set(self.units[path].symbols.defined)
+        while waiting:
+            for name in sorted(self.units[waiting.pop()].symbols.needed.get("", frozenset()) - defined):
+                if name not in defined and (home := self._homes.get(name)):
+                    defined |= self.units[home].symbols.defined
+                    linked[home] = None
+                    waiting.append(home)
+        return tuple(linked)
+
+    def build(
+        self, functions: Sequence[Function], settings: Settings, folder: str, jobs: int, advance: Callable[[], None]
+    ) -> None:
+        by_unit: dict[str, list[Function]] = {}
+        for function in dict.fromkeys(functions):
+            by_unit.setdefault(function.unit, []).append(function)
+
+        def built(path: str) -> list[Entry | str]:
+            source = self.units[path].source
+            return build_entries(
+                replace(source, links=(*self.links_of(path), *source.links)), by_unit[path], settings, folder
+            )
+
+        with ThreadPoolExecutor(jobs) as pool:
+            try:
+                for path, entries in zip(by_unit, pool.map(built, by_unit), strict=True):
+                    self.entries.update(zip(by_unit[path], entries, strict=True))
+                    advance()
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    @cached_property
+    def _homes(self) -> dict[str, str]:
+        """Returns for each symbol the source that defines least besides, since another may include that one."""
+        sources = sorted(
+            (each for each in self.units.values() if not is_header(each.path)),
+            key=lambda each: -len(each.symbols.defined),
+        )
+        return {name: unit.path for unit in sources for name in unit.symbols.defined}
+
+
+def _is_fragment(function: Function) -> bool:
+    return function.path.lower().endswith(FRAGMENTS) and not function.path.startswith("/usr/")
+
+
+def _checked(function: Function) -> Function:
+    """Returns it with the reason why it is no kernel, if it is none."""
+    has_output = function.result or any(each.is_pointer and not each.is_const for each in function.parameters)
+    causes = {
+        "it has no parameter": not function.parameters,
+        "it has no output": not has_output,
+        f"it has more than {MAX_PARAMETERS} parameters": len(function.parameters) > MAX_PARAMETERS,
+    }
+    return function._replace(refusal=function.refusal or next((text for text, holds in causes.items() if holds), ""))
