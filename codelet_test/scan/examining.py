@@ -61,9 +61,11 @@ class Examiner:
         for twin, is_sure in self.pairings.get(function, ()):
             try:
                 understanding = self._understanding(twin)
+                if is_sure:
+                    return twin
                 watchers = (self._watcher(each) for each in (twin, function))
-                sightings = (each.watch([each.values(understanding.point)])[0] for each in watchers)
-                if is_sure or agree(*sightings, form=CallForm.of(twin, understanding)):  # type: ignore[call-arg]
+                first, second = (each.watch([each.values(understanding.point)])[0] for each in watchers)
+                if agree(first, second, CallForm.of(twin, understanding)):
                     return twin
             except NotUnderstoodError:
                 continue
@@ -101,8 +103,10 @@ class Examiner:
     def _compared(self, function: Function, twin: Function, form: CallForm) -> Outcome:
         types = ("--signature", form.signature()) if form.is_shaped else form.operand_words()
         words = (*self._words(function, twin, form), "--reference-call", form.call(twin.name), *types)
-        entries = [self._entry(each).called_with(form.arguments) for each in (function, twin)]
-        return Trial(self.read, words, *entries, is_own_reference=function == twin, is_timed=self.request.cycles).run()
+        kernel, reference = (self._entry(each).called_with(form.arguments) for each in (function, twin))
+        return Trial(
+            self.read, words, kernel, reference, is_own_reference=function == twin, is_timed=self.request.cycles
+        ).run()
 
     def _held_to(self, function: Function, form: CallForm, known: Known) -> Outcome:
         words = (*self._words(function, function, form), *known.words)

@@ -141,7 +141,7 @@ def _is_named_as_a_size(name: str) -> bool:
     )
 
 
-def _points(varied: Sequence[int], unit: int) -> Iterator[Point]:
+def _points(varied: Sequence[int], unit: int) -> Iterator[dict[int, int]]:
     """Yields all at one unit, each alone at two, all at two, and all different, with the later ones larger."""
     yield dict.fromkeys(varied, unit)
     yield from (dict.fromkeys(varied, unit) | {at: 2 * unit} for at in varied)

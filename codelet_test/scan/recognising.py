@@ -64,11 +64,9 @@ def agree(first: Sighting, second: Sighting, form: CallForm) -> bool:
     shares = []
     for at in form.outputs:
         fmt, count = form.operands[at].format, first.written.get(at, len(first.after[at]))
-        results = (each.after[at][:count] for each in (first, second))
+        wanted, got = first.after[at][:count], second.after[at][:count]
         with np.errstate(all="ignore"):
-            shares.append(
-                np.mean(_is_near(fmt, *results, _NEAR_FOR_A_SUM / 2) if fmt.kind != "struct" else np.equal(*results))
-            )
+            shares.append(float(_is_near(fmt, wanted, got, _NEAR_FOR_A_SUM / 2).mean()))
     return min(shares) >= 0.5
 
 

@@ -62,7 +62,7 @@ class Trial:
     def run(self) -> Outcome:
         subject, settings = self._subject(())
         notes = tuple(prepare([subject], settings))
-        cases, differences, limits = list(_sample(subject, settings)), Differences(), ()
+        cases, differences, limits = list(_sample(subject, settings)), Differences(), tuple[str, ...]()
         # By kind, the test to show.
         worst: dict[str, Result] = {}
         passed, counts = None, Counter[str]()

@@ -20,7 +20,7 @@ from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import encode
-from codelet_test.numerics.structs import Struct, bytes_of
+from codelet_test.numerics.structs import Struct
 from codelet_test.operations.operation import Operation
 
 # The items of each buffer, for a function of one integer and of several.
@@ -111,12 +111,9 @@ class Watcher:
             ):
                 raise NotUnderstoodError("while it was watched, it left the arrays that it was given")
             for at in self.arrays:  # Assembly tells of no store.
-                changed = (
-                    np.flatnonzero((bytes_of(after[at]) != bytes_of(before[at])).any(axis=1))
-                    if after[at].tobytes() != before[at].tobytes()
-                    else ()
-                )
-                reach["overwrite"][at] = max(reach["overwrite"][at], int(changed[-1]) + 1 if len(changed) else 0)
+                changed = np.flatnonzero(after[at].view(np.uint8) != before[at].view(np.uint8))
+                count = int(changed[-1]) // after[at].itemsize + 1 if len(changed) else 0
+                reach["overwrite"][at] = max(reach["overwrite"][at], count)
             sightings.append(Sighting(before, after, reach["overread"], reach["overwrite"]))
         return sightings
 

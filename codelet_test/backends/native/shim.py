@@ -83,7 +83,10 @@ class CallShim:
         return [
             *standard_include_lines(applied),
             *include_lines(self.includes, self.source),
-            *(f"#undef {name}" for name in (*(operand.name for operand in self.operands), *size_variables(self.operands, self.dims))),
+            *(
+                f"#undef {name}"
+                for name in (*(operand.name for operand in self.operands), *size_variables(self.operands, self.dims))
+            ),
             *complex_declarations([operand.format for operand in self.operands], applied),
             f'#include "{RUNTIME / "shim.h"}"',
             f'#include "{RUNTIME / "watch.h"}"',

@@ -27,8 +27,9 @@ def _x86(name: str, vector_bytes: int, ending: str = "") -> Feature:
 # A function may use all that stand before its own.
 FEATURES = (
     Feature("", "GENERIC|SCALAR|PORTABLE", "", "", 0),
-    _x86("mmx", 8), _x86("sse", 16), _x86("sse2", 16), _x86("sse3", 16), _x86("ssse3", 16), _x86("sse4.1", 16, "SSE4(_?1)?"),
-    _x86("sse4.2", 16), _x86("popcnt", 16), Feature("x86_64", "SSE4_?A", "__SSE4A__", "-msse4a", 16), _x86("avx", 32),
+    _x86("mmx", 8), _x86("sse", 16), _x86("sse2", 16), _x86("sse3", 16), _x86("ssse3", 16),
+    _x86("sse4.1", 16, "SSE4(_?1)?"), _x86("sse4.2", 16), _x86("popcnt", 16),
+    Feature("x86_64", "SSE4_?A", "__SSE4A__", "-msse4a", 16), _x86("avx", 32),
     _x86("f16c", 32), _x86("fma", 32, "FMA3?"), _x86("avx2", 32), _x86("bmi2", 32), _x86("fma4", 32), _x86("xop", 32),
     _x86("avx512f", 64, "AVX_?512F?"),
     *(_x86(f"avx512{name}", 64, f"AVX_?512_?{name.upper()}")

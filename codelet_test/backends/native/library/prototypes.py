@@ -59,7 +59,7 @@ def _scoped_functions(scope: DwarfEntry, prefix: str) -> Iterator[tuple[int, str
 def _described(function: Function, entry: DwarfEntry, declaration: DwarfEntry) -> Function:
     if any(child.tag == "unspecified_parameters" for child in entry.children):
         return function._replace(refusal="it takes any number of arguments")
-    parameters, what = [], "its result"
+    parameters, what = list[Parameter](), "its result"
     try:
         typed = entry if entry.type_chain else declaration
         result = _parameter(typed) if _behind_qualifiers(typed.type_chain) else None
@@ -119,10 +119,10 @@ def _format(chain: list[DwarfEntry]) -> Format:
         return COMPLEX_FORMATS[complex_name[1] == "double"]
     keyword = "" if chain[0].tag == "typedef" or len(names) > 1 or not entry.name else entry.tag.partition("_")[0][:6]
     spelling = f"{keyword if entry.tag in _RECORDS else ''} {names[0] if names else ''}".strip()
-    fmt = stored_format(spelling, entry) if "declaration" not in entry.attributes and spelling else None
-    if not fmt or (entry.tag == "base_type" and isinstance(fmt, Struct)):
+    stored = stored_format(spelling, entry) if "declaration" not in entry.attributes and spelling else None
+    if not stored or (entry.tag == "base_type" and isinstance(stored, Struct)):
         raise _NotNumbersError(f"has the type {spelling or 'of a struct with no name'}, whose numbers are not known")
-    return fmt
+    return stored
 
 
 def _has_pointer(entry: DwarfEntry) -> bool:
