@@ -1,4 +1,4 @@
-"""Builds the typed terms of a formula. Types that differ meet much as they do in C: see docs/shapes.md."""
+"""Builds the typed terms of a formula. Types that differ meet much as they do in C: see docs/bounds.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -12,7 +12,7 @@ from codelet_test.inputs.draws import KeyedDraws
 from codelet_test.inputs.row_profile import EXPONENTIALS, Profile
 from codelet_test.model.fault import Grade
 from codelet_test.model.signature import Operand
-from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.formats import FLOAT, Array, Format
 from codelet_test.numerics.rounding import encode
 
 _LARGEST_WHOLE = 9
@@ -95,8 +95,9 @@ class Rows:
         """A row that is too long for an exact sum has zeros, but for its ends and the places that the phase picks."""
         profile = self.profile
         counts = np.minimum(self.terms, profile.capacity)
-        most = min(_LARGEST_WHOLE, 2 ** (self.format.mantissa_bits + 1) if self.format.is_float else _LARGEST_WHOLE)
-        most = 1 if profile.sums_exponentials else most
+        largest = min(_LARGEST_WHOLE, 2 ** (self.format.mantissa_bits + 1) if self.format.is_float else _LARGEST_WHOLE)
+        # In a row that is nearly too long, only terms of like size stand out from each other's errors.
+        most = 1 if profile.sums_exponentials else np.minimum(largest, 2 * profile.capacity // np.maximum(counts, 1))
         values = self.small(np.clip((2.0**profile.bits / counts) ** (1 / profile.degree), 1, most).astype(np.int64))
         if not profile.is_folded(self.operand) or self.lengths.max() <= profile.capacity:
             return values
@@ -180,9 +181,12 @@ class Rows:
         )
 
     def large_mean(self) -> Array:
-        """A variance from the mean of the squares loses all its bits."""
-        mean = 2.0 ** ((self.format.mantissa_bits + 1) // 2 - self.phases % 3)
-        return np.asarray(mean * (1 - 2 * (self.rows % 2)) + self.random() / 2)
+        """A variance from the mean of the squares loses all its bits. In odd phases a float holds the row's sum."""
+        bits, signs = self.format.mantissa_bits, 1 - 2 * (self.rows % 2)
+        mean = 2.0 ** ((bits + 1) // 2 - self.phases % 3)
+        room = max(bits, FLOAT.mantissa_bits)
+        whole_mean = 2.0 ** np.clip(room - np.ceil(np.log2(self.lengths)), 0, min(bits, (room + 1) // 2))
+        return np.where(self.phases % 2 == 1, signs * whole_mean + self.small(1), signs * mean + self.random() / 2)
 
     def minus_infinity_first(self) -> Array:
         """The first value, the first half, all but the last, or a random half, as an attention mask leaves them."""

@@ -79,8 +79,8 @@ static inline R dot(int plain, const T *x, const T *y, long n) {
   STYLE;
   R s = 0;
   if (IS("fma")) { EACH(i, n) s = fma(GET(x[i]), GET(y[i]), s); return s; }
+  if (IS("flushes")) return SUM(i, n, fabs(GET(x[i])) < FLT_MIN ? 0 : GET(x[i]) * GET(y[i]));
   if (IS("skips-zeros")) return SUM(i, n, GET(x[i]) == 0 ? 0 : GET(x[i]) * GET(y[i]));
-  if (IS("narrow-inputs")) return SUM(i, n, NARROW(GET(x[i])) * NARROW(GET(y[i])));
   return SUM(i, n, GET(x[i]) * GET(y[i]));
 }
 
@@ -141,7 +141,7 @@ static inline void log_softmax(int plain, const T *x, T *y, long n) {
 static inline T logsumexp(int plain, const T *x, long n) {
   STYLE;
   R top, s = exponentials(style, x, n, &top);
-  return PUT(isinf(top) && !IS("unguarded") ? top : top + log(s));
+  return PUT(isinf(top) ? top + SUM(i, n, isnan(GET(x[i])) ? NAN : 0) : top + log(s));
 }
 
 static inline void attention(int plain, const T *q, const T *key, const T *v, T *y, long n, long d, long e) {

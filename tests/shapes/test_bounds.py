@@ -62,10 +62,11 @@ def test_a_reference_may_sum_in_another_order(failing, name, against, right, fau
         ("dot", "float", 70001, "loses-one"),
         ("dot", "half", 9001, "loses-one"),
         ("softmax", "float", 5001, "loses-one"),
+        ("layer_norm", "float", 4096, "one-pass"),
         ("argmax", "float", 70001, "index-in-16-bits"),
     ],
 )
-def test_one_term_of_a_long_row_shows(failing, name, data_type, size, faulty):
+def test_a_fault_shows_in_a_long_row(failing, name, data_type, size, faulty):
     assert failing(name, faulty, size=size, data_type=data_type) == faulty
 
 
@@ -76,3 +77,13 @@ def test_a_sum_of_doubles_may_overflow_in_one_order_and_not_in_another(failing):
 
 def test_a_scale_of_zero_may_skip_a_nan(failing):
     assert failing("axpy", "plain blas", "--input-value", "alpha=0", "x=nan") == ""
+
+
+def test_a_kernel_may_flush_subnormals_only_if_it_says_so(failing):
+    assert failing("dot", "flushes") == "flushes"
+    assert failing("dot", "flushes loses-one", "--flush-subnormals") == "loses-one"
+    assert failing("dot", "flushes loses-one", "--flush-subnormals", "--max-ulp", 40) == "loses-one"
+
+
+def test_the_errors_of_a_scaled_sum_of_whole_numbers_may_add_up(failing):
+    assert failing("nrm2", "scaled loses-last", "--data-start", 0, size=205564, data_type="double") == "loses-last"

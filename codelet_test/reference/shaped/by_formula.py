@@ -11,8 +11,8 @@ from codelet_test.model.reference import Expectation, Inputs
 from codelet_test.model.settings import Settings
 from codelet_test.model.shapes import values_of
 from codelet_test.model.signature import Operand
-from codelet_test.model.spec import Spec
-from codelet_test.numerics.formats import HALF, Array
+from codelet_test.model.spec import Spec, Tolerance
+from codelet_test.numerics.formats import HALF, Array, Format
 from codelet_test.numerics.interval import Interval
 from codelet_test.numerics.rounding import decode, spacing
 from codelet_test.numerics.structs import Field
@@ -93,17 +93,23 @@ def _evaluated(spec: Spec, term: Term, output: Operand, numbers: Arrays, lengths
         evaluation = Evaluation(axes, lengths, inputs, propagation, spec.decoded)
         best, bounds = evaluation.value(term)
         if (limit := spec.tolerance.max_ulp) is not None and output.format.part.is_float and term.format.is_float:
-            bounds = _within(limit * spacing(output.format.part, np.array(evaluation.magnitude(term))), best, bounds)
+            bounds = _within(spec.tolerance, limit, output.format.part, evaluation.magnitude(term), best, bounds)
         results = results or [np.empty(shape, each.dtype) for each in (best, *bounds)]
         for result, values in zip(results, (best, *bounds), strict=True):
             _part(result, piece)[...] = values
     return results
 
 
-def _within(slack: Array, best: Array, derived: Interval) -> Interval:
+def _within(tolerance: Tolerance, limit: float, fmt: Format, size: Array, best: Array, derived: Interval) -> Interval:
     """Returns the range of `--max-ulp`, but the derived one where that allows an infinity or a NaN."""
-    is_finite = np.isfinite(derived.low) & np.isfinite(derived.high)
+    slack, is_finite = limit * spacing(fmt, np.array(size)), np.isfinite(derived.low) & np.isfinite(derived.high)
     low, high = np.where(is_finite, best - slack, derived.low), np.where(is_finite, best + slack, derived.high)
+    if tolerance.flush_subnormals:  # So small a result may have terms that were flushed.
+        is_tiny = size * fmt.epsilon < fmt.smallest_normal
+        low, high = (
+            np.where(is_tiny, np.fmin(low, derived.low), low),
+            np.where(is_tiny, np.fmax(high, derived.high), high),
+        )
     return with_either_zero(Interval(low, high, derived.may_be_nan))
 
 

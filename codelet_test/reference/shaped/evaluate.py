@@ -123,7 +123,9 @@ class Evaluation:
         if not (_is_polynomial(term) and _has_sum(term)):
             return self.value(term)
         polynomial = self._polynomial(term)
-        best, bounds = _sealed(polynomial.rounded_again(_steps_of_a_running_algorithm(polynomial.steps)))
+        # Exact terms repeat, and so do their errors once they are scaled. Those don't average out.
+        steps = np.where(polynomial.is_exact, polynomial.steps + 6, _steps_of_a_running_algorithm(polynomial.steps))
+        best, bounds = _sealed(polynomial.rounded_again(steps))
         if epsilon := _added_to_squares(term):
             least = self.value(epsilon).bounds.low * (1 - 4 * polynomial.accumulator.unit)
             bounds = bounds._replace(low=np.where((bounds.low < least) & (least > 0), least, bounds.low))
@@ -134,12 +136,19 @@ class Evaluation:
             self._polynomials[term] = self._sum(term) if isinstance(term, Fold) else self._ring_step(term)
         return self._polynomials[term]
 
-    def _operand(self, term: Term, fmt: Format, is_factor: bool = False) -> Polynomial:
-        """A sum in brackets is a single factor, since to multiply it out would let its terms' errors grow."""
-        is_bracket = is_factor and isinstance(term, Step) and term.name in ("ADD", "SUBTRACT")
-        if _is_polynomial(term) and not is_bracket:
+    def _operand(self, term: Term, fmt: Format, is_apart: bool = False) -> Polynomial:
+        """What is computed apart is a single term: its steps don't mix with those around it."""
+        if _is_polynomial(term) and not is_apart:
             return self._polynomial(term)
         return Polynomial.of(*self.value(term), self._accumulator(fmt))
+
+    def _factor(self, term: Term, fmt: Format) -> Polynomial:
+        """A sum in brackets is a single factor, since to multiply it out would let its terms' errors grow."""
+        return self._operand(term, fmt, isinstance(term, Step) and term.name in ("ADD", "SUBTRACT"))
+
+    def _summand(self, term: Term, step: Step) -> Polynomial:
+        """A row's mean that is taken from each of its elements is computed once, and not added onto each."""
+        return self._operand(term, step.format, _has_sum(term) and len(term.axes) < len(step.axes))
 
     def _ring_step(self, step: Term) -> Polynomial:
         assert isinstance(step, Step)
@@ -155,12 +164,12 @@ class Evaluation:
             return self._product([x, y], fmt)
         if step.name == "DIVIDE":  # It may be a product with the reciprocal.
             reciprocal = self._after(Apply(OPERATIONS["INVERSE"], (Input(0, fmt),), fmt), [self._roughly(y)])
-            return self._operand(x, fmt, True).times(Polynomial.of(*reciprocal, self._accumulator(fmt)))
-        last = self._operand(y, fmt) if step.name == "ADD" else self._operand(y, fmt).negated()
-        return last if step.name == "NEGATE" else self._operand(x, fmt).plus(last)
+            return self._factor(x, fmt).times(Polynomial.of(*reciprocal, self._accumulator(fmt)))
+        last = self._summand(y, step) if step.name == "ADD" else self._summand(y, step).negated()
+        return last if step.name == "NEGATE" else self._summand(x, step).plus(last)
 
     def _product(self, factors: Sequence[Term], fmt: Format) -> Polynomial:
-        operands = [self._operand(each, fmt, is_factor=True) for each in factors]
+        operands = [self._factor(each, fmt) for each in factors]
         product = reduce(Polynomial.times, operands)
         for scale in (operand for term, operand in zip(factors, operands, strict=True) if _is_scale(term)):
             # As in BLAS, what a scale of 0 multiplies need not be read.

@@ -42,6 +42,12 @@ class Polynomial(NamedTuple):
         quantum = np.where(radius == 0, lowest_bit(best), 0)
         return Polynomial(best, radius, np.abs(best) + radius, 0, quantum, accumulator)
 
+    @property
+    def is_exact(self) -> Array:
+        """Whether no partial result needs rounding."""
+        accumulator = self.accumulator
+        return np.asarray((self.size <= self.quantum * 2.0**accumulator.bits) & (self.quantum >= accumulator.tiny))
+
     def negated(self) -> "Polynomial":
         return self._replace(value=-self.value)
 
@@ -115,8 +121,7 @@ class Polynomial(NamedTuple):
 
     def interval(self) -> Interval:
         """Returns the values that an evaluation can give. Where it can overflow, that is any value."""
-        accumulator, value = self.accumulator, self.value
-        is_exact = (self.size <= self.quantum * 2.0**accumulator.bits) & (self.quantum >= accumulator.tiny)
+        accumulator, value, is_exact = self.accumulator, self.value, self.is_exact
         growth = np.where(is_exact | (self.size == 0), 0, accumulator.growth(self.steps))
         flushed = np.where(self.quantum < accumulator.tiny, self.steps * accumulator.tiny, 0)
         error = np.where(np.isfinite(value), self.radius * (1 + growth) + growth * self.size + flushed, 0)
