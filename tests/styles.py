@@ -97,7 +97,7 @@ KERNELS = {
     "shifted q15": Kernel("s = scaled_q15(@, x, y, n, 0)", _Q15 + "short", "clamp(sum(x * y) >> 15, -32768, 32767)",
                           "38", "plain", "pmaddwd toward-zero wraps loses-last"),
     "rounded q15": Kernel("s = scaled_q15(@, x, y, n, 1)", _Q15 + "short", "sum(x * y) / 32768.0", "38", "plain",
-                          "pmaddwd toward-zero wraps loses-last", ("--saturate", "--rounding", "nearest-away")),
+                          "pmaddwd toward-zero wraps ties-up", ("--saturate", "--rounding", "nearest-away")),
     "uint8 dot": Kernel("s = dot_u8(@, x, y, n)", "x: uint8[n], y: int8[n] -> s: int", "sum(x * y)", "38", "plain",
                         "maddubs as-signed"),
     "block dot": Kernel("s = dot_q8(@, x, y, n)", "x: block_q8[n/32], y: block_q8[n/32] -> s: float", "sum(x * y)",

@@ -142,6 +142,14 @@ class Rows:
         bits = np.clip(bits, 1, self.format.mantissa_bits + 1 if self.format.is_float else 8 * self.format.size - 1)
         return self.few(((np.ldexp(1 + self.draws.fractions(), bits - 1)).astype(np.int64) | 1) * self.signs())
 
+    def power_of_two(self) -> Array:
+        """The phases give a product each exponent with each sign. So one is a tie, whatever it is shifted by."""
+        if not (self.format.is_integer and self.profile.is_folded(self.operand)):
+            return self.small(2)
+        exponents = (self.phases // 2 + self.place) // self.profile.degree % (8 * self.format.size - 1)
+        signs = 1 - 2 * (self.phases % 2) if self.place == len(self.profile.arrays) - 1 else 1
+        return np.where(self.columns == self.spot(), signs * 2.0**exponents, 0)
+
     def magnitudes(self) -> Array:
         return np.abs(self.random()) if self.format.is_float else np.abs(self.small(100))
 
@@ -271,6 +279,11 @@ def _scales_its_output(profile: Profile) -> bool:
     return profile.has_scalars and _has_specials(profile) and any(map(profile.is_updated, profile.arrays))
 
 
+def _requantises(profile: Profile) -> bool:
+    formats = (profile.arrays[0].format, profile.spec.values.outputs[0].format)
+    return all(each.is_integer for each in formats) and profile.has_fold("sum", "mean")
+
+
 def _selects(profile: Profile) -> bool:
     return profile.has_fold(*_SELECTIONS, *EXPONENTIALS) or not (profile.formula and profile.formula.is_polynomial)
 
@@ -321,6 +334,8 @@ KINDS = (
     Kind("one value among zeros", lambda rows: np.where(rows.is_spot(), rows.small(4), 0),
          lambda profile: profile.is_logical, is_for_every_size=True, walks=True),
     Kind("one zero", lambda rows: np.where(rows.is_spot(), 0, rows.magnitudes()), lambda profile: profile.is_logical,
+         is_for_every_size=True, walks=True),
+    Kind("a power of two among zeros", Rows.power_of_two, _requantises, is_whole=True, is_about_all=True,
          is_for_every_size=True, walks=True),
 )  # fmt: skip
 

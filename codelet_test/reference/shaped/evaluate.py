@@ -164,6 +164,8 @@ class Evaluation:
             return self._product([x, y], fmt)
         if step.name == "DIVIDE":  # It may be a product with the reciprocal.
             reciprocal = self._after(Apply(OPERATIONS["INVERSE"], (Input(0, fmt),), fmt), [self._roughly(y)])
+            if isinstance(y, Number) and abs(math.frexp(self.value(y).best.item())[0]) == 0.5:
+                reciprocal = Value.of(reciprocal.best)  # That of a power of two is exact.
             return self._factor(x, fmt).times(Polynomial.of(*reciprocal, self._accumulator(fmt)))
         last = self._summand(y, step) if step.name == "ADD" else self._summand(y, step).negated()
         return last if step.name == "NEGATE" else self._summand(x, step).plus(last)
