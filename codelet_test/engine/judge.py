@@ -96,7 +96,10 @@ def _trial(subject: Subject, layout: Layout, drawn: Arrays, settings: Settings, 
         faults.setdefault(test, []).extend(
             false_flag_faults(spec, layout, inputs, expectation, test, seen.fp_flags[test])
         )
-    for test, fault in ValueFaults(subject, layout, inputs, found, seen.writers, settings.strict):
+    worded = found if settings.words_mismatches else replace(found, mismatches=[])
+    for each in () if settings.words_mismatches else found.mismatches:
+        faults.setdefault(each.test, []).append(Fault("mismatch", f"Failed: mismatch on {each.total} value(s)"))
+    for test, fault in ValueFaults(subject, layout, inputs, worded, seen.writers, settings.strict):
         faults.setdefault(test, []).append(fault)
     return Trial(layout, inputs, expectation, run, found, {t: each for t, each in faults.items() if each}, unjudged)
 

@@ -80,7 +80,8 @@ class Case(NamedTuple):
     @property
     def work(self) -> int:
         """Returns about how many steps the test takes: for a matrix product, far more than it has elements."""
-        lengths = (max(number, 1) for name, number in self.size.by_name.items() if name.isidentifier())
+        pairs = zip(self.size.names, self.size.numbers, strict=False)
+        lengths = [number or 1 for name, number in pairs if name.isidentifier()]
         return max(math.prod(lengths), self.elements) if self.size.names else self.elements
 
     @property

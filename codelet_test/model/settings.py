@@ -49,6 +49,8 @@ class Settings:
     # Whether the kernel runs under --runner, and so many times more slowly.
     is_emulated: bool = False
     keep_buffers: bool = False
+    # If not, a mismatch is a fault with no values in its message, which is much quicker where many tests fail.
+    words_mismatches: bool = True
     measures_time: bool = False
     profiles: bool = False
     traces: bool = False

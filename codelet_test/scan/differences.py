@@ -6,8 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from codelet_test.engine.judge import Trial
+from codelet_test.engine.severity import gross_grades
 from codelet_test.engine.values import Mismatch
+from codelet_test.model.fault import Grade
 from codelet_test.model.spec import Spec
+from codelet_test.model.subject import Subject
+from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.parts import parts_of
 from codelet_test.numerics.rounding import decode, spacing
 from codelet_test.numerics.ulp import integer_error
@@ -28,15 +33,11 @@ class Differences(NamedTuple):
     # Whether terms cancel, so that only a limit that follows their sizes can pass it.
     cancellation: bool = False
 
-    def with_those_of(self, mismatches: list[Mismatch], spec: Spec) -> "Differences":
-        """Those of a group are joined first, since there can be one for each test."""
-        found, by_output = self, dict[int, list[Mismatch]]()
-        for each in mismatches:
-            by_output.setdefault(id(each.expected), []).append(each)
-        for own in by_output.values():
-            at, actual = (np.concatenate([getattr(each, name) for each in own]) for name in ("at", "actual"))
+    def with_those_of(self, trial: Trial, spec: Spec) -> "Differences":
+        found = self
+        for mismatch in _joined(trial.found.mismatches):
             with np.errstate(all="ignore"):
-                other = _differences_in(own[0]._replace(at=at, actual=actual), spec)
+                other = _differences_in(mismatch, spec)
             found = Differences(*map(max, found, other))  # type: ignore[arg-type]
         return found
 
@@ -65,6 +66,49 @@ class Differences(NamedTuple):
             "complex infinities": self.complex_infinities,
         }
         return ", ".join(text for text, is_seen in parts.items() if is_seen)
+
+
+def wrong_only_at_extremes(trial: Trial, subject: Subject) -> set[int]:
+    """Returns the tests whose every wrong value has an input that is special, tiny or huge."""
+    spec, layout, mismatches = subject.spec, trial.layout, trial.found.mismatches
+    if not mismatches:
+        return set()
+    inputs = [(each, _is_extreme(each.format, trial.inputs.values[each.name])) for each in spec.values.inputs]
+    failed = {each.test for each in mismatches}
+    if spec.signature.is_shaped:
+        # The kind of data says so for floats, among which a zero is nothing special.
+        ordinary = (None, Grade.GROSS_ON_MODERATE)
+        tests = {test for test in failed if subject.data.grade(spec, layout.cases[test]) not in ordinary}
+        for operand, is_extreme in inputs:
+            if operand.format.is_integer:
+                tests.update(layout.tests_of(operand, np.flatnonzero(is_extreme)).tolist())
+        return tests & failed
+    block = spec.signature.block
+    by_block = np.any([layout.broadcast(*pair).reshape(-1, block).any(axis=1) for pair in inputs], axis=0)
+    for mismatch in _joined(mismatches):
+        operand = mismatch.expected.operand
+        items = mismatch.at // mismatch.expected.field.length
+        is_ordinary = ~by_block[items * operand.per // block] if operand.is_full else slice(None)
+        failed.difference_update(np.unique(layout.tests_of(operand, items[is_ordinary])).tolist())
+    return failed
+
+
+def _is_extreme(fmt: Format, stored: Array) -> Array:
+    if fmt.part.is_float:
+        return np.asarray(gross_grades(len(stored), [(fmt, stored)] if len(stored) else []) < Grade.GROSS_ON_MODERATE)
+    if fmt.kind == "signed":  # The sum or the difference of two such numbers may overflow.
+        return (stored > fmt.highest // 2) | (stored < fmt.lowest // 2)
+    return np.zeros(len(stored), bool)
+
+
+def _joined(mismatches: list[Mismatch]) -> Iterator[Mismatch]:
+    """Yields the wrong values of each field in all tests together. Their `test` and `places` mean nothing."""
+    by_field = dict[int, list[Mismatch]]()
+    for each in mismatches:
+        by_field.setdefault(id(each.expected), []).append(each)
+    for own in by_field.values():
+        at, actual = np.concatenate([each.at for each in own]), np.concatenate([each.actual for each in own])
+        yield own[0]._replace(at=at, actual=actual)
 
 
 def _with_room(error: float) -> float:

@@ -84,16 +84,15 @@ class Library:
         for function in dict.fromkeys(functions):
             by_unit.setdefault(function.unit, []).append(function)
 
-        def built(path: str) -> list[Entry | str]:
-            source = self.units[path].source
-            return build_entries(
-                replace(source, links=(*self.links_of(path), *source.links)), by_unit[path], settings, folder
-            )
+        def built(path: str) -> dict[Function, Entry | str]:
+            unit = self.units[path]
+            source = replace(unit.source, links=(*self.links_of(path), *unit.source.links))
+            return build_entries(source, by_unit[path], unit.symbols.needed, settings, folder)
 
         with ThreadPoolExecutor(jobs) as pool:
             try:
-                for path, entries in zip(by_unit, pool.map(built, by_unit), strict=True):
-                    self.entries.update(zip(by_unit[path], entries, strict=True))
+                for entries in pool.map(built, by_unit):
+                    self.entries.update(entries)
                     advance()
             finally:
                 pool.shutdown(cancel_futures=True)

@@ -1,37 +1,34 @@
 """Runs a sample of one kernel's default sweep, allows the differences that don't fail a scan, and shrinks the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from codelet_test.diagnosis.findings import survey_in
-from codelet_test.diagnosis.probe import EVERY_EDGE, Probe
+from codelet_test.diagnosis.probe import Probe
 from codelet_test.diagnosis.shrink import shrink
-from codelet_test.engine.judge import judge
-from codelet_test.engine.running import groups, prepare
+from codelet_test.engine.judge import Judgement, judge
+from codelet_test.engine.running import prepare
 from codelet_test.model.case import Case
-from codelet_test.model.fault import Fault, Grade
+from codelet_test.model.fault import Fault
 from codelet_test.model.kernel import Kernel
-from codelet_test.model.result import Result
+from codelet_test.model.result import Result, Verdict
 from codelet_test.model.scanned import Severity
 from codelet_test.model.settings import Settings
 from codelet_test.model.source import Loaded
 from codelet_test.model.subject import Subject
-from codelet_test.plan.sweep import sweep
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import selection_from
-from codelet_test.scan.differences import Differences
+from codelet_test.scan.differences import Differences, wrong_only_at_extremes
+from codelet_test.scan.sampling import sample
 from codelet_test.scan.watching import NotUnderstoodError
 
-# Of the tests at a size that has had one, every so-manieth is taken. It is prime, to fall in with no cycle.
-_EVERY = 7
-# Past the first, a size gets one test; past the second, only a few sizes do.
-_SMALL, _LARGE, _LARGEST = 300, 2**13 + 1, 2**17
-_MOST_AT_ONCE = 400
-# Once so many tests have failed, the rest would only cost time.
+# Once so many tests have failed on ordinary values or in memory, the rest would only cost time.
 _ENOUGH_FAILURES = 150
 _TIMED_ELEMENTS = 4096
+# The test that stands for a kernel that passes has at most so many elements, if one has.
+_SHOWN_ELEMENTS = 300
 _OF_VALUES = ("mismatch", "unwritten")
 _OF_HELPERS = ("reference", "encode", "decode")
 
@@ -48,6 +45,38 @@ class Outcome(NamedTuple):
     notes: tuple[str, ...]
 
 
+class _Failure(NamedTuple):
+    """One kind of fault of one test, and the tests that were run with it."""
+
+    kind: str
+    severity: Severity
+    case: Case
+    verdict: Verdict
+    group: Sequence[Case]
+
+    @property
+    def rank(self) -> tuple[int, bool, int]:
+        return self.severity, self.kind != "unwritten", -self.case.elements
+
+
+@dataclass
+class _Tally:
+    """How the tests have gone so far."""
+
+    # By kind of fault, the test to show.
+    worst: dict[str, _Failure] = field(default_factory=dict)
+    passed: tuple[Case, Verdict] | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, failure: _Failure) -> None:
+        if failure.kind not in self.worst or failure.rank > self.worst[failure.kind].rank:
+            self.worst[failure.kind] = failure
+
+    @property
+    def has_seen_enough(self) -> bool:
+        return self.counts["failed"] >= _ENOUGH_FAILURES or "timeout" in self.worst
+
+
 @dataclass
 class Trial:
     """The command that `words` make, run on entries of programs that are built already."""
@@ -62,63 +91,74 @@ class Trial:
     def run(self) -> Outcome:
         subject, settings = self._subject(())
         notes = tuple(prepare([subject], settings))
-        cases, differences, limits = list(_sample(subject, settings)), Differences(), tuple[str, ...]()
-        # By kind, the test to show.
-        worst: dict[str, Result] = {}
-        passed, counts = None, Counter[str]()
-        for group in _groups(subject, cases):
-            judgement = judge(subject, group, settings)
+        tally, differences, limits = _Tally(), Differences(), tuple[str, ...]()
+        for group in sample(subject, settings):
+            judgement = _judged_briefly(subject, group, settings)
             # Against itself, any difference is a result that does not repeat.
             if not self.is_own_reference:
-                differences = differences.with_those_of(judgement.trial.found.mismatches, subject.spec)
+                differences = differences.with_those_of(judgement.trial, subject.spec)
             if (wider := tuple(differences.words(subject.spec))) != limits:
                 limits = wider
                 subject, settings = self._subject(limits)
-                judgement = judge(subject, group, settings)
-            for case, verdict in zip(group, judgement.verdicts, strict=True):
-                own = tuple(fault for fault in verdict.faults if fault.kind not in _OF_HELPERS)
-                if self.is_own_reference and not own:
-                    own = tuple(map(_as_its_own, verdict.faults))
-                result = Result(subject, verdict.retry or case, settings, verdict._replace(faults=own))
-                counts["failed" if own else "passed" if verdict.status == "passed" else "unjudged"] += 1
-                passed = result if verdict.status == "passed" and (not passed or case.elements <= _SMALL) else passed
-                for kind in {fault.kind for fault in own}:
-                    worst[kind] = max(worst.get(kind, result), result, key=lambda each: _rank(each, kind))
-            if (
-                counts["failed"] >= _ENOUGH_FAILURES
-                or "timeout" in worst
-                or (differences.cancellation and self.reference and subject.spec.is_elementwise)
-            ):
+                judgement = _judged_briefly(subject, group, settings)
+            self._count(judgement, subject, tally)
+            needs_a_shape = differences.cancellation and self.reference and subject.spec.is_elementwise
+            if tally.has_seen_enough or needs_a_shape:
                 break
-        words = (*self.words, *limits)
-        if worst:
-            kind = max(
-                worst, key=lambda kind: (_severity(worst[kind], kind), kind != "unwritten", _rank(worst[kind], kind))
-            )
-            result = _shrunk(replace(worst[kind], subject=subject, settings=settings), kind)
-            severity = _severity(worst[kind], kind)
-            return Outcome(
-                words,
-                result,
-                severity,
-                _reason(result, kind, severity),
-                tuple(sorted(worst)),
-                differences,
-                counts.total(),
-                notes,
-            )
-        if not passed or counts["unjudged"] > counts["passed"]:
+        if tally.worst:
+            failure = max(tally.worst.values(), key=lambda each: each.rank)
+            result, severity = self._shrunk(failure, subject, settings), failure.severity
+            reason = _reason(result, failure.kind, severity)
+        else:
+            result, reason = self._passed(tally, subject, settings), _remarks(differences, tally)
+            severity = Severity.ROUNDING if any(differences) else Severity.NONE
+        words, kinds = (*self.words, *limits), tuple(sorted(tally.worst))
+        return Outcome(words, result, severity, reason, kinds, differences, tally.counts.total(), notes)
+
+    def _count(self, judgement: Judgement, subject: Subject, tally: _Tally) -> None:
+        cases, at_extremes = judgement.trial.layout.cases, wrong_only_at_extremes(judgement.trial, subject)
+        for test, (case, whole) in enumerate(zip(cases, judgement.verdicts, strict=True)):
+            if whole.status == "passed":
+                tally.counts["passed"] += 1
+                if not tally.passed or case.elements <= _SHOWN_ELEMENTS:
+                    tally.passed = case, whole
+                continue
+            verdict, outcome = self._own(whole), "unjudged"
+            for kind in dict.fromkeys(fault.kind for fault in verdict.faults):
+                is_extreme = kind == "mismatch" and test in at_extremes
+                severity = Severity.EXTREME if is_extreme else Severity.GROSS if kind in _OF_VALUES else Severity.MEMORY
+                tally.add(_Failure(kind, severity, case, verdict, cases))
+                outcome = "extreme" if is_extreme and outcome != "failed" else "failed"
+            tally.counts[outcome] += 1
+
+    def _own(self, verdict: Verdict) -> Verdict:
+        """Returns it with the kernel's faults alone. Its twin's are for the twin's own row."""
+        own = tuple(fault for fault in verdict.faults if fault.kind not in _OF_HELPERS)
+        if self.is_own_reference and not own:
+            own = tuple(map(_as_its_own, verdict.faults))
+        return verdict._replace(faults=own)
+
+    def _shrunk(self, failure: _Failure, subject: Subject, settings: Settings) -> Result:
+        """Returns the simplest test that fails as badly, with its faults in words."""
+        result = Result(subject, failure.case, settings, failure.verdict)
+        probe = Probe(result, failure.kind)
+        if failure.kind != "timeout" and (alone := probe.alone(failure.case)):
+            if failure.kind == "mismatch" and (survey := survey_in(alone)):
+                probe.least_rank = (survey.grade, 0)
+            result = shrink(alone, probe)
+        elif failure.kind == "mismatch":  # It takes the calls before it, or luck.
+            again = self._own(judge(subject, failure.group, settings).verdicts[failure.group.index(failure.case)])
+            if any(fault.kind == "mismatch" for fault in again.faults):
+                result = replace(result, verdict=again)
+        return replace(result, verdict=self._own(result.verdict))
+
+    def _passed(self, tally: _Tally, subject: Subject, settings: Settings) -> Result:
+        counts = tally.counts
+        if not tally.passed or counts["unjudged"] > counts["passed"]:
             raise NotUnderstoodError(
                 f"its twin fails in {counts['unjudged']} of {counts.total()} tests, so there is nothing to compare with"
             )
-        reason = str(differences)
-        if counts["unjudged"]:
-            reason += (
-                f"{'; ' if reason else ''}{counts['unjudged']} tests were not judged, since its twin fails in them"
-            )
-        passed = self._timed(subject, settings) or replace(passed, subject=subject)
-        severity = Severity.ROUNDING if any(differences) else Severity.NONE
-        return Outcome(words, passed, severity, reason, (), differences, counts.total(), notes)
+        return self._timed(subject, settings) or Result(subject, tally.passed[0], settings, tally.passed[1])
 
     def _subject(self, limits: Sequence[str]) -> tuple[Subject, Settings]:
         def on_entries(loaded: Loaded) -> Loaded:
@@ -139,31 +179,8 @@ class Trial:
         return Result(subject, case, settings, verdict) if verdict.status == "passed" else None
 
 
-def _sample(subject: Subject, settings: Settings) -> Iterator[Case]:
-    """Yields one test with values of every kind, which shows most differences at once; and then every size once."""
-    if landmarks := subject.data.landmarks(subject.spec, settings.seed):
-        length = min(max(landmarks.length, EVERY_EDGE), _LARGEST // 2, subject.spec.longest_row)
-        yield subject.case_for_size(length)._replace(data_start=0)
-    seen, turns = set(), Counter[bool]()
-    for case in sweep(subject, settings):
-        is_new, is_large = case.dims not in seen, case.work > _LARGE * (1 if len(case.size.numbers) == 1 else 8)
-        seen.add(case.dims)
-        turns[is_large] += 1
-        is_its_turn = turns[is_large] % _EVERY == 0
-        if settings.thorough or case.calls > 1:
-            yield case
-        elif is_large:
-            yield from [case] if is_its_turn and case.elements <= _LARGEST else []
-        elif is_new or case.input_values or (is_its_turn and (case.elements <= _SMALL or turns[False] % 3 == 0)):
-            yield case
-
-
-def _groups(subject: Subject, cases: list[Case]) -> Iterator[list[Case]]:
-    """The first test goes alone, so that the others run under the limits that it shows."""
-    yield cases[:1]
-    for start in range(1, len(cases), _MOST_AT_ONCE):
-        chunk = cases[start : start + _MOST_AT_ONCE]
-        yield from (chunk[part] for part in groups([subject.kernel.footprint(subject.spec, case) for case in chunk]))
+def _judged_briefly(subject: Subject, group: Sequence[Case], settings: Settings) -> Judgement:
+    return judge(subject, group, replace(settings, words_mismatches=False))
 
 
 def _as_its_own(fault: Fault) -> Fault:
@@ -172,29 +189,14 @@ def _as_its_own(fault: Fault) -> Fault:
     return replace(fault, kind=heading.partition(" ")[0], message=message)
 
 
-def _severity(result: Result, kind: str) -> Severity:
-    if kind not in _OF_VALUES:
-        return Severity.MEMORY
-    survey = survey_in(result) if kind == "mismatch" else None
-    return Severity.EXTREME if survey and survey.grade < Grade.GROSS_ON_MODERATE else Severity.GROSS
-
-
-def _rank(result: Result, kind: str) -> tuple[int, int]:
-    return _severity(result, kind), -result.case.elements
-
-
-def _shrunk(result: Result, kind: str) -> Result:
-    probe = Probe(result, kind)
-    if kind == "mismatch" and (survey := survey_in(result)):
-        probe.least_rank = (survey.grade, 0)
-    failure = probe.alone(result.case) if kind != "timeout" else None
-    smallest = shrink(failure, probe) if failure else result
-    own = tuple(fault for fault in smallest.faults if fault.kind not in _OF_HELPERS)
-    return replace(smallest, verdict=smallest.verdict._replace(faults=own))
+def _remarks(differences: Differences, tally: _Tally) -> str:
+    unjudged = tally.counts["unjudged"]
+    remarks = [str(differences), f"{unjudged} tests were not judged, since its twin fails in them" if unjudged else ""]
+    return "; ".join(filter(None, remarks))
 
 
 def _reason(result: Result, kind: str, severity: Severity) -> str:
-    faults: Iterable[Fault] = (each for each in result.faults if each.kind == kind)
+    faults = (each for each in result.faults if each.kind == kind)
     fault = max(faults, key=lambda each: each.survey.rank if each.survey else (0, 0))
     line = fault.survey.line if fault.survey else fault.message.partition("\n")[0]
     what = "differs at extreme inputs" if severity == Severity.EXTREME else kind

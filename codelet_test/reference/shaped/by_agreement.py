@@ -79,7 +79,8 @@ class _Limits:
         self._starts = group.layout.starts(operand) * field.length
         self._measured: set[int] = set()
         self._stored, self._bounds = self._rounded(self._best, Interval.of(self._best))
-        self._has_ranges = False
+        # The tests whose ranges are more than their reference's values.
+        self._widened: set[int] = set()
 
     def expected(self) -> Bounded:
         tolerance = self._group.spec.tolerance
@@ -94,12 +95,13 @@ class _Limits:
 
     def _bounds_at(self, at: Array, actual: Array) -> Interval:
         if self._field.format.part.is_float:
-            if not self._has_ranges:
-                self._has_ranges, self._bounds = True, Interval(*(each.copy() for each in self._bounds))
-                for test in range(len(self._group.layout)):
-                    self._widen(test, np.abs(self._best[self._part(test)]))
+            if not self._widened:
+                self._bounds = Interval(*(each.copy() for each in self._bounds))
+            for test in self._tests_of(at) - self._widened:
+                self._widen(test, np.abs(self._best[self._part(test)]))
+                self._widened.add(test)
             outside = at[~self._at(at).holds(actual).all(axis=1)]
-            if tests := sorted(set((self._starts.searchsorted(outside, side="right") - 1).tolist()) - self._measured):
+            if tests := sorted(self._tests_of(outside) - self._measured):
                 self._measure(tests)
         bounds = self._at(at)
         if self._derived:  # Two results also agree if the formula allows both.
@@ -110,6 +112,9 @@ class _Limits:
 
     def _at(self, at: Array) -> Interval:
         return Interval(*(each[at] for each in self._bounds))
+
+    def _tests_of(self, at: Array) -> set[int]:
+        return set(np.unique(self._starts.searchsorted(at, side="right") - 1).tolist())
 
     def _part(self, test: int) -> slice:
         return slice(*self._starts[test : test + 2].tolist())

@@ -3,7 +3,9 @@
 An entry knows nothing of what its parameters mean. So one build serves to watch a function, and then to test it.
 """
 
-from collections.abc import Sequence
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -26,6 +28,10 @@ from codelet_test.model.shapes import values_of
 from codelet_test.model.signature import Operand, Signature
 from codelet_test.model.source import Source
 from codelet_test.model.spec import Spec
+
+_MOST_KEPT_BYTES = 2**24
+# The latest observations of helpers' jobs, the oldest first.
+_of_twins: dict[object, Observation] = {}
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,21 @@ class Entry(Kernel):
         return self._program.files()
 
     def run(self, job: Job) -> Observation:
+        """As a twin, it gets the same jobs for each of its variants. So what it gave is remembered."""
+        if job.mode != "helper":
+            return self._run(job)
+        digest = hashlib.sha1(usedforsecurity=False)
+        for values in job.arrays.values():
+            digest.update(np.ascontiguousarray(values).view(np.uint8).data)
+        key = self._program.build_spec.source, self._function, self._arguments, job.spec.signature, tuple(job.cases)
+        if not (seen := _of_twins.pop((key, digest.digest()), None)):
+            seen = self._run(job)
+        _of_twins[key, digest.digest()] = seen
+        while sum(values.nbytes for each in _of_twins.values() for values in each.outputs.values()) > _MOST_KEPT_BYTES:
+            del _of_twins[next(iter(_of_twins))]
+        return seen
+
+    def _run(self, job: Job) -> Observation:
         signature, arrays = job.spec.signature, dict(job.arrays)
         sizes = [_sizes_of(signature, case) for case in job.cases]
         for slot, text in zip(_slots(self._function), self._arguments, strict=True):
@@ -118,10 +139,13 @@ def _call_of(function: Function, is_cxx: bool) -> Call:
     return Call(f"{f'ct_out[{index}] = ' if function.result else ''}{function.name}({', '.join(arguments)})")
 
 
-def build_entries(source: Source, functions: Sequence[Function], settings: Settings, folder: str) -> list[Entry | str]:
+def build_entries(
+    source: Source, functions: Sequence[Function], needed: Mapping[str, frozenset[str]], settings: Settings, folder: str
+) -> dict[Function, Entry | str]:
     """Returns an entry for each function, or why it has none. Its program is kept in `folder`, and runs there.
 
-    If they don't build together, each half is tried, so that one function costs no other its test.
+    `needed` has the symbols that each refers to. If they don't build together, those that lack one are dropped.
+    Failing that, each half is tried, so that one function costs no other its test.
     """
     sources = Sources(source)
     specs = [sources.build_spec(_call_of(each, sources.language == "c++"), _shim_signature(each)) for each in functions]
@@ -131,11 +155,27 @@ def build_entries(source: Source, functions: Sequence[Function], settings: Setti
     try:
         program.compile(settings)
     except UsageError as error:
-        if len(functions) == 1:
-            return [" ".join(str(error).split())]
-        halves = (functions[: len(functions) // 2], functions[len(functions) // 2 :])
-        return [entry for half in halves for entry in build_entries(source, half, settings, folder)]
-    return [Entry(program, number, function) for number, function in enumerate(functions)]
+        entries: dict[Function, Entry | str] = dict(_lacking_symbols(functions, needed, str(error)))
+        if entries:
+            parts = [[each for each in functions if each not in entries]]
+        elif len(functions) > 1:
+            parts = [list(functions[: len(functions) // 2]), list(functions[len(functions) // 2 :])]
+        else:
+            return {functions[0]: " ".join(str(error).split())}
+        for part in filter(None, parts):
+            entries |= build_entries(source, part, needed, settings, folder)
+        return entries
+    return {function: Entry(program, number, function) for number, function in enumerate(functions)}
+
+
+def _lacking_symbols(
+    functions: Sequence[Function], needed: Mapping[str, frozenset[str]], errors: str
+) -> Iterator[tuple[Function, str]]:
+    """Yields the functions that refer to what the linker did not find, each with the words for that."""
+    undefined = set(re.findall(r"undefined (?:reference to|symbol:) \W?([^'\n]+)", errors))
+    for function in functions:
+        if names := sorted(undefined.intersection(needed.get(function.name, ()))):
+            yield function, f"no scanned file defines {', '.join(names)}; add the source or library that does with --link"
 
 
 def _shim_signature(function: Function) -> Signature:
