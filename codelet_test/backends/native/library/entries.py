@@ -175,7 +175,10 @@ def _lacking_symbols(
     undefined = set(re.findall(r"undefined (?:reference to|symbol:) \W?([^'\n]+)", errors))
     for function in functions:
         if names := sorted(undefined.intersection(needed.get(function.name, ()))):
-            yield function, f"no scanned file defines {', '.join(names)}; add the source or library that does with --link"
+            yield (
+                function,
+                f"no scanned file defines {', '.join(names)}; add the source or library that does with --link",
+            )
 
 
 def _shim_signature(function: Function) -> Signature:
