@@ -19,8 +19,8 @@ from codelet_test.poplibs.compute import compute
 from codelet_test.report.console import Console
 from codelet_test.report.summary import SessionSummary, closing_notes
 from codelet_test.session.executors import ExecutorFactory
-from codelet_test.session.reporting import load_baselines
-from codelet_test.session.run import Run
+from codelet_test.session.reporting import load_baselines, load_known_failures
+from codelet_test.session.run import Run, can_go_on
 from codelet_test.session.session import diagnose_failures
 
 __all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "codelet", "compute", "pytest_tests", "run"]
@@ -69,6 +69,7 @@ def _runs(arguments: Sequence[_Word]) -> list[Run]:
         if not (runs := [plan for plan in plans if isinstance(plan, Run)]):
             raise UsageError("these words run no test; they only list or print something")
         load_baselines(runs)
+        load_known_failures(runs)
     return runs
 
 
@@ -77,6 +78,13 @@ def _results(run: Run, runs: Sequence[Run]) -> Iterator[Result]:
     with ExecutorFactory(default_jobs=1) as executors:
         batches, _ = run.start(Console(io.StringIO()), executors)
         with closing(batches):
-            for batch in batches:
-                yield from run.record(batch)
+            try:
+                for batch in batches:
+                    yield from run.record(batch)
+            except UsageError as error:
+                if not can_go_on(run.request, error):
+                    raise
+                run.leave_out(error)
+    if left_out := run.summary.left_out:
+        run.summary.notes.append(f"{run.summary.title} is {left_out.status}: {left_out.reason}")
     run.summary.notes += closing_notes(run.summary, [each.summary for each in runs])

@@ -16,6 +16,22 @@ class UsageError(Exception):
         # The word or flag at fault, by which the command finds the options file and line that held it.
         self.source_word = source_word
 
+    def reworded(self, message: str, source_word: str | None = None) -> "UsageError":
+        """Returns an error of the same kind."""
+        error = type(self)(message)
+        vars(error).update(vars(self), source_word=source_word)
+        return error
+
+
+class LacksInstructionsError(UsageError):
+    """The kernel can't run on this processor. `batch` and `scan` skip it."""
+
+    instructions = ""
+
+
+class NoFunctionError(UsageError):
+    """A scan has found nothing to call. Among several targets, that skips only one."""
+
 
 class Span(NamedTuple):
     """A part of a flag's value, at which an error can point. `title` is what messages call the whole, if not `flag`."""
@@ -84,4 +100,4 @@ def attributed_to(flag: str) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise UsageError(str(error).replace("--call", flag), flag) from None
+        raise error.reworded(str(error).replace("--call", flag), flag) from None

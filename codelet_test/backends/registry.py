@@ -69,7 +69,7 @@ C_AND_CXX = Backend(
         "--call", "--signature", "--expr", "--reference",
         "--include", "--link", "--cflags", "--setup", "--ignore-races",
         "--reference-call", "--cc", "--cxx", "--runner", "--operand", "--encode", "--decode", "--lanes", "--alias",
-        "--alias-only",
+        "--alias-only", "--target",
     ),
 )  # fmt: skip
 BACKENDS = (

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codelet_test.cli.flag import TRUTH, Flag, boolean
-from codelet_test.cli.flags import ALIASING, OUTPUT, OWN_CODELETS, QUANTISING, SHARING
+from codelet_test.cli.flags import ALIASING, KNOWN_FAILURES, OUTPUT, OWN_CODELETS, QUANTISING, SHARING
 from codelet_test.errors import UsageError, nearest, shortened, unknown_name
+from codelet_test.model.targets import is_target
 from codelet_test.plan.sizes import split_descriptors
 
 MAX_BYTES = 2**20
@@ -31,7 +32,7 @@ MAX_DEPTH = 16
 # Files that each name the next twice would otherwise be read 2**16 times.
 _MOST_READS = 1000
 # A flag with one hyphen, or with the dash that a word processor makes of two.
-_LISTS_OF_A_SCAN = ("--match", "--target", "--link", "--include", "--domain")
+_LISTS_OF_A_SCAN = ("--match", "--link", "--include", "--domain")
 _SWITCHES_BESIDE_PATHS = (
     "--quiet", "--verbose", "--ignore-data", "--dry-run", "--cycles", "--strict", "--thorough", "--finite-only",
     "--flush-subnormals", "--keep-going", "--coverage",
@@ -39,11 +40,11 @@ _SWITCHES_BESIDE_PATHS = (
 _MISTYPED_FLAG = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+[A-Za-z]")
 _PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-idirafter|-include|-imacros|--sysroot=)(.*)", re.DOTALL)
 # A compiler's flags that look like ours.
-_COMPILER_FLAG = re.compile(r"--(std|target|sysroot|gcc-toolchain)=")
+_COMPILER_FLAG = re.compile(r"--(std=|target=(?!native|sve:|rvv:)|sysroot=|gcc-toolchain=)")
 _COMMA_LIST = re.compile(r"\w+(,\w*)+")
 
 # These say how a run is shown or shared, and nothing of what it tests.
-_INCIDENTAL = {"--options-file", *(flag.flag for flag in (*OUTPUT, *SHARING))}
+_INCIDENTAL = {"--options-file", *(flag.flag for flag in (*OUTPUT, *SHARING, *KNOWN_FAILURES))}
 
 
 class Word(NamedTuple):
@@ -158,7 +159,7 @@ class Arguments:
             yield
         except UsageError as error:
             origin = "" if error.source_word is None else self._origins.get(error.source_word, "")
-            raise UsageError(origin + str(error)) from None
+            raise error.reworded(origin + str(error)) from None
 
     def _files_are_empty(self, flags: Sequence[Flag], tools: str) -> bool:
         """Returns whether the options files do no more than name each other."""
@@ -290,6 +291,8 @@ def _is_value(word: Word, level: Level, values: list[Word] | None) -> bool:
     if values is None:
         return False
     flag = level.clauses[-1][0].text
+    if values and len(flag) > len("--t") and "--target".startswith(flag):
+        return is_target(word.text) or not os.path.exists(word.path())
     if values:
         is_scan = bool(level.command and level.command.text.lower() == "scan")
         return is_scan and any(each.startswith(flag) for each in _LISTS_OF_A_SCAN)

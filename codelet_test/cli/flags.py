@@ -7,6 +7,7 @@ from functools import partial
 from codelet_test.cli.flag import Flag, amount, boolean, one_of, switch, whole
 from codelet_test.model.limits import MAX_ALIGN_START, MAX_ELEMENTS, MAX_LANES, MAX_TESTS, MAX_TILES, WORKERS
 from codelet_test.model.settings import DEVICE_TYPES, ESTIMATED, device_named
+from codelet_test.model.targets import target_named
 from codelet_test.numerics.conversion import ROUNDINGS
 from codelet_test.numerics.formats import QUARTER_LAYOUTS, Format, any_format_named, format_named
 from codelet_test.numerics.text import read_number
@@ -155,6 +156,8 @@ OWN_CODELETS = [
     Flag("--cc", "COMMAND", "The C compiler, in place of $CC."),
     Flag("--cxx", "COMMAND", "The C++ compiler, in place of $CXX."),
     Flag("--runner", "COMMAND", "Run the kernel's process under this, such as qemu-aarch64 with a cross compiler."),
+    Flag("--target", "NAME", "Build for and run on native, aarch64, sve:BITS, riscv64 or rvv:BITS; each is a run.",
+         target_named, many=True, release=2),
     Flag("--setup", "STATEMENTS", "C that runs before each call, whose variables the call can use.", many=True),
     Flag("--param", "NAME=VALUE", "A constant for the call, set-up, expression and reference; each value is a test.",
          many=True),
@@ -203,6 +206,12 @@ BASELINES = [
     Flag("--baseline", "FILE", "Fail a test that is slower than in FILE by the threshold or more.", holds="paths"),
     Flag("--save-baseline", "FILE", "Record the cycles of the tests that pass; other entries stay.", holds="paths"),
 ]
+KNOWN_FAILURES = [
+    Flag("--known-failures", "FILE", "The faults listed in FILE don't fail the run; one that has gone does.",
+         holds="paths", release=2),
+    Flag("--save-known-failures", "FILE", "List this run's faults in FILE; entries of other kernels stay.",
+         holds="paths", release=2),
+]
 REPORT_FILES = [
     Flag("--json", "FILE", "Write a JSON report. For any report, - is standard output.", holds="paths"),
     Flag("--junit", "FILE", "Write JUnit XML, for a CI server.", holds="paths"),
@@ -248,6 +257,7 @@ TEST_TOPICS = {
     "What your kernel does not handle": CONTRACT,
     "Device and cycles": DEVICE,
     "Cycle baselines": BASELINES,
+    "Known failures": KNOWN_FAILURES,
     "Sharing the work": SHARING,
     "Output": OUTPUT,
     "General": GENERAL,
@@ -262,6 +272,7 @@ ACCURACY_TOPICS = {
     "Your own codelets": OWN_CODELETS,
     "Quantised results": QUANTISING,
     "What your kernel does not handle": CONTRACT,
+    "Known failures": KNOWN_FAILURES,
     "Sharing the work": SHARING,
     "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],
     "General": GENERAL,
@@ -270,9 +281,10 @@ _FOR_EVERY_FILE = [
     *named(DATA, "--random-seed"),
     *named(CHECKS, "--timeout --ignore-data"),
     *named(DEVICE, "--device-type --cycle-threshold"),
+    *named(OWN_CODELETS, "--target"),
 ]
 # What a batch hands on to each of its files.
-BATCH_WIDE = [*_FOR_EVERY_FILE, *BASELINES, *SHARING, *REPORT_FILES]
+BATCH_WIDE = [*_FOR_EVERY_FILE, *BASELINES, *KNOWN_FAILURES, *SHARING, *REPORT_FILES]
 # fmt: off
 TENSOR_TOPICS = {
     "What to compute": [
@@ -313,6 +325,7 @@ TENSOR_TOPICS = {
     "Checks": CHECKS,
     "Device and cycles": named(DEVICE, "--device-type --cycles --compare-cycles --cycle-threshold"),
     "Cycle baselines": BASELINES,
+    "Known failures": KNOWN_FAILURES,
     "Sharing the work (one process of one shard does all of a tensor operation)": SHARING,
     "Output": [
         switch("--print", "Show the operands and the result.", tools="UB"),
@@ -330,13 +343,14 @@ SCAN_TOPICS = {
     ],
     "Building": [
         Flag("--compile-commands", "FILE", "Take each source's flags from this compile_commands.json.", holds="paths"),
-        *named(OWN_CODELETS, "--cflags --include --link --cc --cxx --runner"),
+        *named(OWN_CODELETS, "--cflags --include --link --cc --cxx --runner --target"),
     ],
     "Checks": [*named(DATA, "--random-seed"), *named(CHECKS, "--timeout"), *FURTHER_CHECKS],
     "What none of the kernels handles": named(
         CONTRACT, "--alignment --min-size --size-multiple --allow-overread --domain --finite-only --flush-subnormals"
     ),
     "Speed": named(DEVICE, "--cycles"),
+    "Known failures": KNOWN_FAILURES,
     "Sharing the work": named(SHARING, "--jobs --shard"),
     "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],
     "General": GENERAL,
@@ -345,9 +359,11 @@ BATCH_TOPICS = {
     "What to run": [
         Flag("--path", "PATH", "Options files, and folders to search for *.opts. The flag itself may be left out.",
              many=True, holds="paths"),
+        switch("--keep-going", "Report an unusable file and run the rest; the exit code is then 2.", release=2),
     ],
     "For every file, in place of its own": _FOR_EVERY_FILE,
     "Cycle baselines": BASELINES,
+    "Known failures": KNOWN_FAILURES,
     "Sharing the work": SHARING,
     "Output": [
         *named(OUTPUT, "--quiet"),

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from codelet_test.cli.commands import COMMANDS
 from codelet_test.cli.parse import parse, plans_of
 from codelet_test.errors import UsageError, out_of_memory
-from codelet_test.session.session import INTERRUPTED, run_plans
+from codelet_test.session.session import INTERRUPTED, UNUSABLE, run_plans
 
-_UNUSABLE = 2
 _PIPE_CLOSED = 141
 
 
@@ -38,7 +37,7 @@ def main(words: Sequence[str] | None = None) -> int:
 
 def _refuse(error: Exception | str) -> int:
     print(f"codelet-test: error: {error}", file=sys.stderr)
-    return _UNUSABLE
+    return UNUSABLE
 
 
 def _dispatch(words: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""Makes requests of words: one for a call, and one for each file of a batch."""
+"""Makes requests of words: one for a call, and one for each file of a batch and each target."""
 
 import os
 from collections.abc import Sequence
@@ -9,9 +9,11 @@ from typing import NamedTuple
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.commands import BATCH, COMMANDS, LIST, Command, Query, command_named
 from codelet_test.cli.flags import BATCH_WIDE
-from codelet_test.errors import UsageError
+from codelet_test.errors import NoFunctionError, UsageError
 from codelet_test.resolve.request import Request
-from codelet_test.session.run import Plan, plan_of
+from codelet_test.resolve.targets import for_each_target, takes_target
+from codelet_test.session.reporting import check_own_files
+from codelet_test.session.run import Plan, can_go_on, left_out_run, plan_of
 
 MAX_FILES = 10_000
 _MOST_ERRORS = 20
@@ -33,22 +35,43 @@ def parse(words: Sequence[str]) -> Parsed:
 
 
 def plans_of(request: Request) -> list[Plan]:
-    """Returns the plan of a request, or that of each file of a batch. The error tells of every unusable file."""
+    """Returns a plan for each target, and in a batch for each file. The error tells of every unusable file."""
     if request.command != "batch":
-        return [_plan_of(request)]
+        return _plans_for_targets(request)
     plans, errors = [], []
-    for place, path in enumerate(_options_files(request.path)):
+    for place, path in enumerate(_options_files(request.path, request.keep_going)):
         try:
             member = parse([f"@{path}"])
             with member.arguments.locating_errors():
-                plans.append(_plan_of(_within(request, member, path, place)))
+                own = _within(request, member, path, place)
+                if request.keep_going:
+                    check_own_files(own, request)
+                plans += _plans_for_targets(own)
         except UsageError as error:
-            errors.append(str(error) if str(error).startswith(f"{path}:") else f"{path}: {error}")
+            if request.keep_going:
+                plans.append(left_out_run(replace(request, command="test", batch_file=path, target=()), error))
+            else:
+                errors.append(str(error) if str(error).startswith(f"{path}:") else f"{path}: {error}")
     if len(errors) > 1:
         shown = errors if len(errors) <= _MOST_ERRORS else [*errors[:_MOST_ERRORS], "..."]
         raise UsageError("\n  ".join([f"{len(errors)} options files are unusable, so none was run:", *shown]))
     if errors:
         raise UsageError(errors[0])
+    return plans
+
+
+def _plans_for_targets(request: Request) -> list[Plan]:
+    requests, plans, empty = for_each_target(request), list[Plan](), []
+    for one in requests:
+        try:
+            plans.append(_plan_of(one))
+        except UsageError as error:
+            if isinstance(error, NoFunctionError):
+                empty.append(one)
+            if len(empty) == len(requests) or not (one in empty or can_go_on(one, error)):
+                on = f"on {one.target_name}: " if len(requests) > 1 else ""
+                raise error.reworded(f"{on}{error}", error.source_word) from None
+            plans.append(left_out_run(one, error))
     return plans
 
 
@@ -58,7 +81,7 @@ def _plan_of(request: Request) -> Plan:
         return plan_of(request)
     from codelet_test.session import scanning  # Most runs are spared its imports.
 
-    return scanning.plan(request, lambda words: parse(words).request)
+    return scanning.plan(request, lambda words: for_each_target(parse(words).request)[0])
 
 
 def _within(batch: Request, member: Parsed, path: str, place: int) -> Request:
@@ -69,6 +92,11 @@ def _within(batch: Request, member: Parsed, path: str, place: int) -> Request:
     shared = [] if member.command is LIST else [flag for flag in BATCH_WIDE if flag in member.command.flags]
     replaced = {flag.flag: flag.field for flag in shared if batch.repro_flags(flag.flag)}
     own = member.request
+    if "--target" in replaced and not takes_target(own):
+        del replaced["--target"]
+    elif "--target" in replaced and own.runner is not None:
+        # With the runner goes the compiler that was chosen for it.
+        replaced |= {"--runner": "runner", "--cc": "cc", "--cxx": "cxx"}
     kept = [word for word in own.given if word.partition("=")[0] not in replaced]
     handed_on = [word for word in batch.given if word.partition("=")[0] in replaced]
     repeats = {flag: note for flag, note in own.repeats.items() if flag not in replaced}
@@ -81,18 +109,19 @@ def _within(batch: Request, member: Parsed, path: str, place: int) -> Request:
         repeats=repeats,
         batch_file=path,
         place_in_batch=place,
+        keep_going=batch.keep_going,
         quiet=own.quiet or not batch.verbose,
         **{field: getattr(batch, field) for field in replaced.values()},
     )
 
 
-def _options_files(paths: Sequence[str]) -> list[str]:
+def _options_files(paths: Sequence[str], keeps_missing: bool) -> list[str]:
     """Returns each file once: in the order given, and within a folder by name."""
     if not paths:
         raise UsageError("batch needs options files or folders of them, such as `codelet-test batch configs/`")
     found: dict[str, str] = {}
     for path in paths:
-        if not os.path.exists(path):
+        if not (os.path.exists(path) or keeps_missing):
             raise UsageError(f"{path!r} does not exist; give an options file, or a folder of *.opts files", path)
         files = _files_under(path) if os.path.isdir(path) else [path]
         if not files:

@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 # How many wrong values or bytes a message lists.
 MOST_LINES = 6
+KINDS = (
+    "mismatch", "unwritten", "overwrite", "overread", "clobber", "race", "misaligned", "fp-exception", "fp-state",
+    "abi", "leak", "undefined", "crash", "timeout", "cycles", "reference", "encode", "decode",
+)  # fmt: skip
 
 
 class Grade(IntEnum):

@@ -94,6 +94,8 @@ class Result:
     # What --baseline holds for it.
     recorded_cycles: int | None = None
     detail: Detail | None = None
+    # Those that --known-failures lists. They are not among `faults`.
+    known_faults: tuple[Fault, ...] = ()
 
     @property
     def name(self) -> str:
@@ -126,6 +128,10 @@ class Result:
         words = self.detail.words() if self.detail else (*self.subject.flags_of(self.case), *self.settings.flags)
         return shlex.join(["codelet-test", *words])
 
+    @property
+    def is_known_failure(self) -> bool:
+        return bool(self.known_faults) and not self.faults
+
     def failing(self, fault: Fault) -> "Result":
         """Returns a copy that has this fault too."""
         return replace(self, verdict=self.verdict._replace(status="failed", faults=(*self.faults, fault)))
@@ -155,6 +161,8 @@ class Result:
                 ]
         if metrics.launch_cycles:
             fields["launch_cycles"] = metrics.launch_cycles
+        if self.known_faults:
+            fields["known_faults"] = [{"kind": fault.kind, "message": fault.message} for fault in self.known_faults]
         fields["repro"] = self.repro
         if spec.params:
             fields["params"] = {p.name: p.value if math.isfinite(p.value) else str(p.value) for p in spec.params}

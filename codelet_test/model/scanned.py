@@ -69,12 +69,17 @@ class KernelRow(NamedTuple):
     # The largest differences that do not fail it, by the name that JSON gives each.
     measured: Mapping[str, float | bool] = {}
     timing: Timing | None = None
+    target: str = ""
+    # Whether it failed, and --known-failures lists all its kinds of fault.
+    is_known: bool = False
 
     def as_dict(self) -> dict[str, object]:
         """Returns its entry in a JSON report."""
         fields: dict[str, object] = {"name": self.name, "status": self.status, "command": self.command or None}
         fields |= {"reason": self.reason, "place": self.place, "severity": self.severity.name.lower()}
         fields |= {"held_to": self.held_to or None, "faults": list(self.kinds), "tests": self.tests, **self.measured}
+        if self.is_known:
+            fields["known"] = True
         if self.timing:
             fields |= {"ns_per_element": self.timing.ns_per_element, "speedup": self.timing.speedup}
         return fields

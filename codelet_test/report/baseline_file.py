@@ -1,18 +1,16 @@
 """A baseline's file: JSON, sorted, with one test to a line."""
 
-import fcntl
 import json
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.model.result import Result
 from codelet_test.report.baseline import entry_name
-from codelet_test.report.files import replacing
+from codelet_test.report.files import locking_folder, replacing
 from codelet_test.report.summary import RunSummary, SessionSummary
 
 VERSION = 1
@@ -69,7 +67,7 @@ class BaselineWriter:
 
     def add(self, run: RunSummary, results: Sequence[Result]) -> None:
         for result in results:
-            if result.faults:
+            if result.faults or result.known_faults:
                 self._failed.add(entry_name(result))
             elif result.cycles:
                 name = entry_name(result)
@@ -78,18 +76,12 @@ class BaselineWriter:
     def finish(self, session: SessionSummary) -> None:
         if session.is_interrupted:
             return
-        # Shards may finish together, and each must add to what the last one wrote.
-        folder = os.open(Path(self._path).resolve().parent, os.O_RDONLY)
-        try:
-            with suppress(OSError):  # Not every file system has locks.
-                fcntl.flock(folder, fcntl.LOCK_EX)
+        with locking_folder(self._path):
             cycles = self._earlier() | {name: n for name, n in self._cycles.items() if name not in self._failed}
             with replacing(self._path, "--save-baseline") as stream:
                 content = {"format": _FORMAT, "version": VERSION, "cycles": dict(sorted(cycles.items()))}
                 json.dump(content, stream, indent=1)
                 stream.write("\n")
-        finally:
-            os.close(folder)
 
     def _earlier(self) -> dict[str, int]:
         has_text = self._path != "-" and os.path.isfile(self._path) and os.path.getsize(self._path)

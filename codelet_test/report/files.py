@@ -1,5 +1,6 @@
 """Report files, which are replaced whole or not at all."""
 
+import fcntl
 import os
 import sys
 import tempfile
@@ -53,6 +54,18 @@ def replacing(path: str, flag: str) -> Iterator[IO[str]]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locking_folder(path: str) -> Iterator[None]:
+    """Shards may finish together, and each must add to what the last one wrote."""
+    folder = os.open(Path(path).resolve().parent, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Not every file system has locks.
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 class Spool:

@@ -27,6 +27,8 @@ class _Outcomes:
         result = self._result(index)
         if result and result.faults:
             pytest.fail(self._report(result), pytrace=False)
+        if result and result.known_faults:
+            pytest.xfail(f"known failure: {result.known_faults[0].kind}")
         if result:
             pytest.skip("Result not checked for correctness")
 

@@ -19,6 +19,7 @@ from codelet_test.report import failure
 from codelet_test.report.accuracy_text import bins, figures, ulps
 from codelet_test.report.files import replacing
 from codelet_test.report.profile import tile_loads
+from codelet_test.report.remarks import HEADING, remarks_of
 from codelet_test.report.summary import RunSummary, SessionSummary
 
 _CHUNK = 1000
@@ -48,6 +49,8 @@ class HtmlReport:
         text = page.render(
             session=session,
             failures=[(run, causes) for run in session.runs for causes in run.failures()],
+            session_remarks=remarks_of(session),
+            remarks_heading=HEADING,
             listing=self._listing,
             functions=self._functions,
             loads=self._loads,
@@ -115,6 +118,7 @@ class Listing:
                     self.shortened += 1
                 self._rows.append(self._row(run, result))
                 faults = [(fault.kind, self._message(fault)) for fault in result.faults]
+                faults += [(f"known {fault.kind}", self._message(fault)) for fault in result.known_faults]
                 self._details.append((faults, pasteable(result.repro)))
                 if len(self._rows) == _CHUNK:
                     self._pack()
@@ -130,7 +134,7 @@ class Listing:
             self._vertex_number(run, result),
             visible(clipped(result.name, _LONGEST_LINE)),
             result.status,
-            list(dict.fromkeys(fault.kind for fault in result.faults)),
+            list(dict.fromkeys([*(f.kind for f in result.faults), *(f"known {f.kind}" for f in result.known_faults)])),
             result.case.elements,
             result.cycles,
             result.estimated_cycles,

@@ -9,6 +9,7 @@ from codelet_test.diagnosis.findings import survey_in
 from codelet_test.model.result import Result
 from codelet_test.report.baseline import Baseline
 from codelet_test.report.files import Spool, replacing
+from codelet_test.report.known_failures import KnownFailures, Standing
 from codelet_test.report.summary import FailureGroup, RunSummary, SessionSummary
 
 SCHEMA = 1
@@ -41,9 +42,17 @@ class JsonReport:
             head["baselines"] = list(map(_comparison, session.baselines))
         if any(run.command == "scan" for run in session.runs):
             head["kernels"] = [row.as_dict() | _file_field(run) for run in session.runs for row in run.kernels]
+        if session.known_failures:
+            head["summary"]["known"] = sum(run.known for run in session.runs)
+            head["known_failures"] = [
+                _standing(known, each) for known, own in session.standings.items() for each in own
+            ]
+        for status in ("skipped", "unusable"):
+            if runs := session.left_out(status):
+                head[status] = [_file_field(run) | {"reason": run.left_out.reason} for run in runs if run.left_out]
         if session.is_batch:
             head["files"] = [
-                {"file": run.file, "command": run.command, "seed": run.seed, "summary": run.summary()}
+                _file_field(run) | {"command": run.command, "seed": run.seed, "summary": run.summary()}
                 for run in session.runs
             ]
         with self._tests.reading() as tests, replacing(self._path, "--json") as stream:
@@ -53,7 +62,14 @@ class JsonReport:
 
 
 def _file_field(run: RunSummary) -> dict[str, object]:
-    return {"file": run.file} if run.file else {}
+    return {name: value for name, value in (("file", run.file), ("target", run.target)) if value}
+
+
+def _standing(known: KnownFailures, standing: Standing) -> dict[str, object]:
+    entry, failed_tests, is_stale = standing
+    status = "stale" if is_stale else "known" if failed_tests else "not-seen"
+    fields = {"kernel": entry.kernel, "kind": entry.kind, "status": status, "tests": failed_tests}
+    return fields | {"file": known.path, "line": entry.line} | ({"target": entry.target} if entry.target else {})
 
 
 def _failure(group: FailureGroup) -> dict[str, object]:

@@ -8,12 +8,15 @@ from html import escape
 from codelet_test.model.result import Result
 from codelet_test.report.failure import faults_text, headline, report_lines
 from codelet_test.report.files import Spool, replacing
+from codelet_test.report.remarks import HEADING, Remark, remarks_of
 from codelet_test.report.summary import RunSummary, SessionSummary
 
 # XML 1.0 can't hold the first, even as references. A parser would turn the second into something else.
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _WHITE_SPACE = re.compile(r"[\t\n\r]")
 _CHUNK = 2**20
+# By a remark's status: its element, and what it counts as.
+_OUTCOMES = {"stale": ("failure", "failed"), "unusable": ("error", "errors"), "skipped": ("skipped", "unchecked")}
 
 
 class JunitReport:
@@ -31,17 +34,23 @@ class JunitReport:
         self._lengths[run] += len(text)
 
     def finish(self, session: SessionSummary) -> None:
-        totals = _counts(session.summary(), sum(run.seconds for run in session.runs))
+        # A known failure has its own tests, which are skipped.
+        remarks = [each for each in remarks_of(session) if each.status in _OUTCOMES]
+        of_remarks = Counter(_OUTCOMES[each.status][1] for each in remarks) + Counter(total=len(remarks))
+        totals = _counts(Counter(session.summary()) + of_remarks, sum(run.seconds for run in session.runs))
         with self._cases.reading() as cases, replacing(self._path, "--junit") as stream:
             stream.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="codelet-test" {totals}>\n')
             for run in session.runs:
-                name, length = _text(run.file or "codelet-test"), self._lengths[run]
+                name, length = _text(run.title or "codelet-test"), self._lengths[run]
                 stream.write(f' <testsuite name="{name}" {_counts(run.summary(), run.seconds)}>\n')
                 for start in range(0, length, _CHUNK):
                     stream.write(cases.read(min(_CHUNK, length - start)))
                 if lines := _findings(run):
                     stream.write(f"  <system-out>{_lines(chr(10).join(lines))}</system-out>\n")
                 stream.write(" </testsuite>\n")
+            if remarks:
+                stream.write(f' <testsuite name="{HEADING}" {_counts(of_remarks, 0)}>\n')
+                stream.write("".join(map(_remark_case, remarks)) + " </testsuite>\n")
             stream.write("</testsuites>\n")
 
 
@@ -57,9 +66,17 @@ def _case(result: Result, class_name: str) -> str:
         message = _text(f"{first.kind}: {first.message.partition(chr(10))[0]}")
         failure = f'<failure type="{kinds}" message="{message}">{_lines(faults_text(result))}</failure>'
         return f"{start}>{failure}</testcase>\n"
+    if result.known_faults:
+        kinds = ", ".join(dict.fromkeys(fault.kind for fault in result.known_faults))
+        return f'{start}><skipped message="known failure: {kinds}"/></testcase>\n'
     if result.status == "unchecked":
         return f'{start}><skipped message="Result not checked for correctness"/></testcase>\n'
     return f"{start}/>\n"
+
+
+def _remark_case(remark: Remark) -> str:
+    outcome = f'<{_OUTCOMES[remark.status][0]} message="{_text(remark.text)}"/>'
+    return f'  <testcase classname="{remark.status}" name="{_text(remark.name)}">{outcome}</testcase>\n'
 
 
 def _findings(run: RunSummary) -> list[str]:
@@ -69,8 +86,8 @@ def _findings(run: RunSummary) -> list[str]:
 
 
 def _counts(summary: dict[str, int], seconds: float) -> str:
-    return 'tests="{total}" failures="{failed}" errors="0" skipped="{unchecked}" time="{:.3f}"'.format(
-        seconds, **summary
+    return 'tests="{total}" failures="{failed}" errors="{errors}" skipped="{unchecked}" time="{:.3f}"'.format(
+        seconds, **{name: summary.get(name, 0) for name in ("total", "failed", "errors", "unchecked")}
     )
 
 

@@ -9,6 +9,7 @@ from codelet_test.report import failure
 from codelet_test.report.baseline import baseline_lines
 from codelet_test.report.console import table
 from codelet_test.report.files import replacing
+from codelet_test.report.remarks import HEADING, remarks_of
 from codelet_test.report.summary import STATUSES, RunSummary, SessionSummary
 
 # GitHub shows no summary of more than 1 MiB.
@@ -44,10 +45,14 @@ class MarkdownReport:
         if session.is_interrupted:
             yield "**The run was interrupted.** These are the tests that had finished."
         if session.is_batch:
-            rows = [(_cell(run.file), *run.summary().values()) for run in session.runs]
+            rows = [(_cell(run.title), *run.summary().values()) for run in session.runs]
             yield _table([*rows, ("**total**", *summary.values())], ("file", "tests", *STATUSES))
         else:
             yield _table([tuple(summary.values())], ("tests", *STATUSES))
+        if remarks := remarks_of(session):
+            yield f"### {HEADING}"
+            cells = [(each.status, _cell(each.name), _cell(each.text)) for each in reversed(remarks)]
+            yield _table(cells, ("status", "what", "why"))
         failures = [(run, groups) for run in session.runs for groups in run.failures()]
         for run, groups in failures[:_MOST_FAILURES]:
             title = failure.headline(groups).removeprefix("FAILED ")

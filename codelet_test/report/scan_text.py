@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from codelet_test.model.result import Result
 from codelet_test.model.scanned import KernelRow, Severity
+from codelet_test.model.targets import on_target
 from codelet_test.printable import printable
 from codelet_test.report.console import Console
 from codelet_test.report.summary import RunSummary
@@ -24,16 +25,20 @@ _WIDEST_COLUMN = 60
 
 def verdict_of(row: KernelRow) -> tuple[str, str]:
     """Returns the word that opens a row, and its colour."""
+    if row.is_known:
+        return "known", "yellow"
     return _VERDICTS[row.severity] if row.status in ("passed", "failed") else (row.status.replace("-", " "), "yellow")
 
 
 def in_order(rows: Sequence[KernelRow]) -> list[KernelRow]:
-    return sorted(rows, key=lambda row: (_STATUSES.index(row.status), -row.severity))
+    return sorted(rows, key=lambda row: (_STATUSES.index(row.status), row.is_known, -row.severity))
 
 
 def counts_line(rows: Sequence[KernelRow]) -> str:
     counts = Counter(row.status for row in rows)
     parts = ", ".join(f"{counts[status]} {status.replace('-', ' ')}" for status in _STATUSES if counts[status])  # type: ignore[index]
+    if known := sum(row.is_known for row in rows):
+        parts = parts.replace(" failed", f" failed ({known} known)")
     return f"{len(rows)} kernel{'' if len(rows) == 1 else 's'}{': ' if parts else ''}{parts}"
 
 
@@ -56,7 +61,12 @@ class ScanText:
     def _table(self, rows: Sequence[KernelRow]) -> Iterator[str]:
         cells = [("verdict", "kernel", "held to", "finding")]
         cells += [
-            (verdict_of(row)[0], row.name, row.held_to, "  ".join(filter(None, (row.reason, str(row.timing or "")))))
+            (
+                verdict_of(row)[0],
+                on_target(row.name, row.target),
+                row.held_to,
+                "  ".join(filter(None, (row.reason, str(row.timing or "")))),
+            )
             for row in rows
         ]
         widths = [min(max(len(each[column]) for each in cells), _WIDEST_COLUMN) for column in range(3)]

@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from codelet_test.diagnosis.findings import Diagnosis, Placement, survey_in
 from codelet_test.model.case import Case
 from codelet_test.model.result import Result
 from codelet_test.model.subject import Subject
+from codelet_test.model.targets import on_target
 from codelet_test.plan.shard import WHOLE, Shard
 from codelet_test.report.baseline import Baseline
 
 if TYPE_CHECKING:
     from codelet_test.model.scanned import KernelRow
+    from codelet_test.report.known_failures import KnownFailures, Standing, Tally
 
 STATUSES = ("passed", "failed", "unchecked")
 ALL_PASSED = "All passed"
@@ -66,6 +69,13 @@ class FailureGroup:
         return self.diagnosis.smallest if self.diagnosis else self.first
 
 
+class LeftOut(NamedTuple):
+    """Why a file of a batch, or a target of a scan, was not run to its end."""
+
+    status: Literal["skipped", "unusable"]
+    reason: str
+
+
 @dataclass(eq=False)
 class RunSummary:
     """What one command came to, or one options file of a batch."""
@@ -77,6 +87,13 @@ class RunSummary:
     # test, tensor or accuracy; and in a batch, the options file.
     command: str = "test"
     file: str = ""
+    target: str = ""
+    left_out: LeftOut | None = None
+    known_failures: "KnownFailures | None" = None
+    # It is kept if known failures are read or saved.
+    tally: "Tally | None" = None
+    # The tests whose faults are all known. They count as unchecked.
+    known: int = 0
     seed: int = 1
     shard: Shard = WHOLE
     baseline: Baseline | None = None
@@ -91,6 +108,11 @@ class RunSummary:
     kernels: list["KernelRow"] = field(default_factory=list)
 
     @property
+    def title(self) -> str:
+        """Returns what tells it from the other runs of its session."""
+        return on_target(self.file, self.target)
+
+    @property
     def total(self) -> int:
         return self.statuses.total()
 
@@ -102,6 +124,8 @@ class RunSummary:
         for result in results:
             subject, verdict = result.subject, result.verdict
             self.statuses[verdict.status] += 1
+            if result.is_known_failure:
+                self.known += 1
             if verdict.note:
                 self.notes.append(verdict.note)
             if verdict.expects_only_nan is not None and self.expects_only_nan.get(subject, True):
@@ -152,13 +176,48 @@ class SessionSummary:
         return list(dict.fromkeys(run.baseline for run in self.runs if run.baseline))
 
     @property
+    def known_failures(self) -> list["KnownFailures"]:
+        return list(dict.fromkeys(run.known_failures for run in self.runs if run.known_failures))
+
+    @cached_property
+    def standings(self) -> dict["KnownFailures", list["Standing"]]:
+        """Returns for each file what became of its entries. After an interruption, none is stale."""
+        standings = {}
+        for known in self.known_failures:
+            own = known.standings(run.tally for run in self.runs if run.tally and run.known_failures is known)
+            standings[known] = [each for each in own if each.failed_tests or not self.is_interrupted]
+        return standings
+
+    @property
+    def stale(self) -> int:
+        return sum(standing.is_stale for standings in self.standings.values() for standing in standings)
+
+    def left_out(self, status: str) -> list[RunSummary]:
+        return [run for run in self.runs if run.left_out and run.left_out.status == status]
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.summary()["failed"] or self.stale or self.left_out("unusable"))
+
+    @property
+    def asides(self) -> list[str]:
+        """Returns the counts that the verdict has besides that of failed tests."""
+        counts = {
+            "known": sum(run.known for run in self.runs),
+            "stale in the known failures": self.stale,
+            "skipped": len(self.left_out("skipped")),
+            "unusable": len(self.left_out("unusable")),
+        }
+        return [f"{count} {what}" for what, count in counts.items() if count]
+
+    @property
     def verdict(self) -> str:
         """It is "All passed" only if there were tests, and none was cut off or given up."""
         summary = self.summary()
         has_given_up = any(run.statuses["unchecked"] and not run.ignores_data for run in self.runs)
         has_given_up |= any(row.status == "not-understood" for run in self.runs for row in run.kernels)
-        if summary["failed"] or not summary["total"] or self.is_interrupted or has_given_up:
-            return f"{summary['failed']} failed"
+        if summary["failed"] or not summary["total"] or self.is_interrupted or has_given_up or self.asides:
+            return ", ".join([f"{summary['failed']} failed", *self.asides])
         return ALL_PASSED
 
     def summary(self) -> dict[str, int]:

@@ -60,8 +60,8 @@ class Terminal:
         if run.failed:
             lines.append("")
         lines += note_lines(self.console, run)
-        if self.quiet and run.statuses["unchecked"]:
-            lines.append(f"Result not checked for correctness in {run.statuses['unchecked']} test(s)")
+        if self.quiet and (unchecked := run.statuses["unchecked"] - run.known):
+            lines.append(f"Result not checked for correctness in {unchecked} test(s)")
         if run.is_interrupted:
             lines.append(paint(f"Interrupted after {run.total} of {run.planned} tests", "yellow"))
         self.console.write(lines)
@@ -79,12 +79,15 @@ class Terminal:
             line += f"  {result.verdict.comparison}"
         if result.recorded_cycles and result.cycles:
             line += f"  baseline:{result.recorded_cycles} ({result.cycles / result.recorded_cycles - 1:+.2%})"
+        if result.known_faults:
+            known = ", ".join(dict.fromkeys(fault.kind for fault in result.known_faults))
+            line += self.console.paint(f"  known: {known}", "yellow")
         if result.faults:
             kinds = ", ".join(dict.fromkeys(fault.kind for fault in result.faults if fault.kind != "cycles"))
             if any(fault.kind == "cycles" for fault in result.faults):
                 line += self.console.paint(" <<== FAIL", "red")
             line += self.console.paint(f"  FAILED: {kinds}", "red") if kinds else ""
-        elif result.status == "unchecked" and result.settings.check_values:
+        elif result.status == "unchecked" and result.settings.check_values and not result.known_faults:
             line += self.console.paint("  not run: too many timeouts", "yellow")
         return line
 
@@ -105,7 +108,7 @@ class FileTable:
 
 
 def files_table(session: SessionSummary) -> list[str]:
-    rows = [(run.file, run.command, *run.summary().values(), run.seconds) for run in session.runs]
+    rows = [(run.title, run.command, *run.summary().values(), run.seconds) for run in session.runs]
     return _table(rows, ("file", "command", "tests", *STATUSES, "seconds"))
 
 
@@ -115,7 +118,7 @@ def note_lines(console: Console, run: RunSummary) -> list[str]:
 
 def summary_line(console: Console, session: SessionSummary) -> str:
     summary = session.summary()
-    if summary["failed"]:
+    if session.fails:
         verdict = console.paint(session.verdict, "red")
     else:
         verdict = console.paint(session.verdict, "green" if session.verdict == ALL_PASSED else "yellow")

@@ -235,6 +235,12 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "{flag} is for IPU assembly, in a --codelet file that ends in .S",
     ),
     Limit(
+        "--target",
+        "IPU assembly",
+        lambda q: _is_called(q.it) and not _takes_flag(q),
+        "--target is for kernels that are built for a processor; leave it out for {it.name}",
+    ),
+    Limit(
         "--ignore-races",
         "built-in vertices",
         lambda q: not (q.request.codelet or q.request.call),
@@ -573,6 +579,21 @@ BY_ALIAS: list[Limit[Alias]] = [
 ]
 
 # For the device that runs the tests, and the one that they are compared with.
+BY_TARGET: list[Limit[None]] = [
+    Limit(
+        "--target",
+        "`--runner`",
+        lambda q: q.request.runner is not None,
+        "--target chooses the runner itself; give --target, or else --cc and --runner",
+    ),
+    Limit(
+        "--target",
+        "built-in vertices, and the fused codelet of `--expr`",
+        lambda q: not (q.request.codelet or q.request.call or q.request.command == "scan"),
+        "--target is for your own kernel; name one with --codelet and --call",
+    ),
+]
+
 BY_DEVICE: list[Limit[DeviceType]] = [
     Limit(
         "--compare-cycles",
@@ -647,6 +668,7 @@ LIMITS: list[Limit[Any]] = [
     *BY_CLAIM,
     *BY_SUBJECT,
     *BY_ALIAS,
+    *BY_TARGET,
     *BY_DEVICE,
     *BY_FUNCTION,
     *BY_TENSOR_WORK,

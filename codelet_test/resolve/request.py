@@ -91,6 +91,7 @@ class Request:
     cc: str | None = None
     cxx: str | None = None
     runner: str | None = None
+    target: Words = ()
     setup: Words = ()
     param: Words = ()
     ignore_races: bool = False
@@ -128,6 +129,10 @@ class Request:
     baseline: str | None = None
     save_baseline: str | None = None
 
+    # Known failures.
+    known_failures: str | None = None
+    save_known_failures: str | None = None
+
     # Tensors.
     dims: Words = ()
     in_place: bool = False
@@ -149,6 +154,7 @@ class Request:
     # Batches.
     path: Words = ()
     verbose: bool = False
+    keep_going: bool = False
 
     # Scans, which take paths too.
     match: Words = ()
@@ -176,6 +182,11 @@ class Request:
     def reduces(self) -> bool:
         """Returns whether it asks for reductions, in either spelling."""
         return bool(self.reduce) or self.family == "reduce"
+
+    @property
+    def target_name(self) -> str:
+        """Returns its one target, if it has any. `resolve/targets.py` makes such a request for each."""
+        return self.target[0] if self.target else ""
 
     def value_of(self, flag: str) -> Any:
         return getattr(self, field_of(flag))

@@ -13,6 +13,7 @@ from codelet_test.model.settings import NATIVE, DeviceType, Settings
 from codelet_test.model.source import Loaded
 from codelet_test.model.spec import Contract, Tolerance
 from codelet_test.model.subject import Subject
+from codelet_test.model.targets import on_target
 from codelet_test.numerics.formats import QUARTER
 from codelet_test.operations.shaped import find_shaped
 from codelet_test.plan.selection import Selection
@@ -135,7 +136,11 @@ def _subjects(request: Request, rebind: _Rebind) -> list[Subject]:
         subjects += map(variant.applied_to, _under_contract(loaded, request, variant))
     for subject in subjects:
         check(BY_SUBJECT, request, subject)
-    return subjects
+    return [_on_target(each, request.target_name) for each in subjects] if request.target else subjects
+
+
+def _on_target(subject: Subject, target: str) -> Subject:
+    return replace(subject, spec=replace(subject.spec, label=on_target(subject.spec.label, target)))
 
 
 def _under_contract(subjects: Sequence[Subject], request: Request, variant: Variant) -> Iterator[Subject]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from codelet_test.backends.native.library.entries import Entry
-from codelet_test.errors import UsageError
+from codelet_test.errors import LacksInstructionsError, UsageError
 from codelet_test.model.case import Case
 from codelet_test.model.result import Verdict
 from codelet_test.model.scanned import Function, KernelRow, Severity
@@ -26,7 +26,7 @@ UNCHECKED_VALUES = (
 )
 # The flags of a scan that each of its kernels gets too.
 _HANDED_ON = (
-    "--include", "--cc", "--cxx", "--runner", "--random-seed", "--timeout", "--strict", "--thorough",
+    "--include", "--cc", "--cxx", "--runner", "--target", "--random-seed", "--timeout", "--strict", "--thorough",
     "--allow-overread", "--min-size", "--size-multiple", "--finite-only", "--flush-subnormals", "--domain",
 )  # fmt: skip
 
@@ -53,6 +53,8 @@ class Examiner:
         try:
             twin = self._twin_of(function)
             return self._against(function, twin) if twin else self._alone(function)
+        except LacksInstructionsError as error:
+            return Finding(row_of(function._replace(lacks=error.instructions)))
         except (NotUnderstoodError, UsageError) as error:
             return Finding(row_of(function)._replace(reason=" ".join(str(error).split())))
 

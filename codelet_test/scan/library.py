@@ -51,7 +51,8 @@ class Library:
         for unit in self.units.values():
             # A header that only compiles inside a source has had its functions found there.
             if unit.error and (path := os.path.realpath(unit.path)) not in covered:
-                found[path,] = Function(unit.path, path, 0, unit.path, refusal=f"it does not compile: {unit.error}")
+                refusal = f"it does not compile: {unit.error}"
+                found[path,] = Function(unit.path, path, 0, unit.path, refusal=refusal, lacks=unit.lacks)
         order = {os.path.realpath(path): at for at, path in enumerate(self.units)}
         return sorted(
             map(_checked, found.values()), key=lambda each: (order.get(each.path, len(order)), each.path, each.line)

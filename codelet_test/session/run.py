@@ -3,11 +3,13 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Literal
 
+from codelet_test.errors import LacksInstructionsError, NoFunctionError, UsageError
 from codelet_test.model.result import Result
 from codelet_test.report.console import Console
-from codelet_test.report.summary import RunSummary
-from codelet_test.report.terminal import TextReport
+from codelet_test.report.summary import LeftOut, RunSummary
+from codelet_test.report.terminal import Terminal, TextReport
 from codelet_test.resolve.request import Request
 from codelet_test.session.executors import ExecutorFactory
 
@@ -29,11 +31,26 @@ class Run:
     warnings: Sequence[str] = ()
 
     def record(self, results: Sequence[Result]) -> Sequence[Result]:
-        """Counts results, and returns them as the baseline, if there is one, has judged them."""
+        """Counts results, and returns them as the baseline and the known failures, if any, have judged them."""
         if self.summary.baseline:
             results = self.summary.baseline.judge(results)
+        # A scan's one test of a kernel does not show all its faults, so it goes by its rows.
+        if self.summary.tally and self.request.command != "scan":
+            results = self.summary.tally.judged(results, self.summary.known_failures)
         self.summary.add(results)
         return results
+
+    def leave_out(self, error: UsageError) -> None:
+        """Notes why it can't go on."""
+        if isinstance(error, LacksInstructionsError):
+            self.summary.left_out = LeftOut("skipped", f"the processor lacks {error.instructions}")
+        else:
+            status: Literal["skipped", "unusable"] = "skipped" if isinstance(error, NoFunctionError) else "unusable"
+            self.summary.left_out = LeftOut(status, str(error))
+        if self.summary.tally:
+            self.summary.tally.is_complete = False
+        if self.summary.baseline:
+            self.summary.baseline.is_complete = False
 
 
 # What runs no test is a function that prints its answer.
@@ -48,10 +65,27 @@ def summary_for(request: Request, planned: int, notes: Iterable[str] = (), *, sh
         shrinks=shrinks,
         command=request.command,
         file=request.batch_file,
+        target=request.target_name,
         seed=request.random_seed,
         shard=request.shard,
         ignores_data=request.ignore_data,
     )
+
+
+def can_go_on(request: Request, error: UsageError) -> bool:
+    """Returns whether the session goes on without the run of this request."""
+    return bool(request.batch_file) and (request.keep_going or isinstance(error, LacksInstructionsError))
+
+
+def left_out_run(request: Request, error: UsageError) -> Run:
+    """Returns a run of no test, which stands in the reports for one that can't be made."""
+
+    def no_batches() -> Batches:
+        yield from ()
+
+    run = Run(request, summary_for(request, 0), lambda console, _: (no_batches(), Terminal(console)), tuple)
+    run.leave_out(error)
+    return run
 
 
 def plan_of(request: Request) -> Plan:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from codelet_test.errors import UsageError, nearest
+from codelet_test.errors import NoFunctionError, UsageError, nearest
 from codelet_test.executors.interface import Executor, InProcess
 from codelet_test.executors.pool import ProcessPool
 from codelet_test.executors.system import all_cores
@@ -23,6 +23,7 @@ from codelet_test.scan.examining import UNCHECKED_VALUES, Examiner, Finding, row
 from codelet_test.scan.files import CompileCommands, source_files
 from codelet_test.scan.library import Library
 from codelet_test.scan.saving import options_files
+from codelet_test.scan.shards import share_of
 from codelet_test.scan.twins import pairings
 from codelet_test.session.executors import ExecutorFactory
 from codelet_test.session.run import Batches, Plan, Run, Started, summary_for
@@ -39,10 +40,10 @@ def plan(request: Request, read: Reader) -> Plan:
     if request.dry_run:
         rows = [row_of(each)._replace(twin=twins[each][0].twin.name if each in twins else "") for each in functions]
         return lambda: print("\n".join(dry_run_lines(rows)))
-    if all(each.refusal for each in functions):
+    if all(each.refusal and not each.lacks for each in functions):
         reasons = [f"{each.name}: {each.refusal}" for each in functions[:10]]
-        raise UsageError("\n  ".join(["no function can be called, so nothing would be tested:", *reasons]))
-    functions = [functions[at] for at in request.own_shard.of(len(functions))]
+        raise NoFunctionError("\n  ".join(["no function can be called, so nothing would be tested:", *reasons]))
+    functions = share_of(request.own_shard, functions, twins)
     examiner, settings = Examiner(request, library, twins, read), settings_from(request, NATIVE)
     summary = summary_for(request, len(functions))
 
@@ -71,7 +72,11 @@ def plan(request: Request, read: Reader) -> Plan:
         summary.notes += dict.fromkeys(note for each in findings for note in each.notes)
         if request.save is not None:
             _save(summary.kernels, request.save)
-        if results := list(_results(findings, read)):
+        summary.kernels[:] = [row._replace(target=request.target_name) for row in summary.kernels]
+        results = list(_results(findings, read))
+        if summary.tally:
+            summary.kernels[:], results = summary.tally.judged_scan(summary.kernels, results, summary.known_failures)
+        if results:
             yield results
 
     def start(console: Console, executors: ExecutorFactory) -> Started:
@@ -96,9 +101,11 @@ def _chosen(library: Library, request: Request) -> list[Function]:
     if any(each.line for each in functions) or (functions and not library.functions[len(functions) :]):
         return functions
     if not library.functions:
-        raise UsageError(f"{' '.join(request.path)} defines no function; give --cflags if a macro must enable them")
+        raise NoFunctionError(
+            f"{' '.join(request.path)} defines no function; give --cflags if a macro must enable them"
+        )
     near = nearest(request.match[0].strip("*"), [each.name for each in library.functions])
-    raise UsageError(f"no function matches --match {' '.join(request.match)}; the nearest is {near}", "--match")
+    raise NoFunctionError(f"no function matches --match {' '.join(request.match)}; the nearest is {near}", "--match")
 
 
 def _with_twins_judged(findings: Sequence[Finding]) -> Iterator[Finding]:

@@ -3,18 +3,21 @@
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import closing, redirect_stdout
+from contextlib import closing, redirect_stdout, suppress
 
+from codelet_test.errors import LacksInstructionsError, UsageError
 from codelet_test.executors.system import uninterrupted
 from codelet_test.model.fault import ENDED_ITS_WORKER
 from codelet_test.report.baseline import baseline_lines
 from codelet_test.report.console import Console
+from codelet_test.report.remarks import remark_lines
 from codelet_test.report.summary import FailureGroup, RunSummary, SessionSummary, closing_notes
 from codelet_test.report.terminal import FileTable, files_table, summary_line
 from codelet_test.session.executors import ExecutorFactory
-from codelet_test.session.reporting import REPORTS, load_baselines, reports_of
-from codelet_test.session.run import Plan, Run
+from codelet_test.session.reporting import REPORTS, load_baselines, load_known_failures, reports_of
+from codelet_test.session.run import Plan, Run, can_go_on
 
+UNUSABLE = 2
 INTERRUPTED = 130
 _MOST_DIAGNOSED = 25
 # Past those, a group's test is only run again, and only if that is quick.
@@ -39,6 +42,7 @@ class Session:
         self._runs, self._is_quiet = runs, is_quiet
         self._summaries = [run.summary for run in runs]
         load_baselines(runs)
+        load_known_failures(runs)
         self._reports = reports_of(runs)
         takes_output = any(run.request.value_of(flag) == "-" for run in runs for flag in REPORTS)
         self.console = Console(sys.stderr if takes_output else sys.stdout)
@@ -50,11 +54,14 @@ class Session:
             is_interrupted = any(summary.is_interrupted for summary in self._summaries)
         except KeyboardInterrupt:  # Between two runs, or while a cluster is being reached.
             is_interrupted = True
+        whole = SessionSummary(self._summaries, is_interrupted)
         with uninterrupted():
-            self._finish(SessionSummary(self._summaries, is_interrupted))
+            self._finish(whole)
         if is_interrupted:
             return INTERRUPTED
-        return 1 if any(summary.failed for summary in self._summaries) else 0
+        if whole.left_out("unusable"):
+            return UNUSABLE
+        return 1 if whole.fails else 0
 
     def _run_all(self) -> None:
         with ExecutorFactory() as executors:
@@ -64,7 +71,8 @@ class Session:
                 for warning in run.warnings:
                     _warn(f"{run.summary.file}: {warning}" if run.summary.file else warning)
             for run in self._runs:
-                self._run_one(run, executors)
+                if not run.summary.left_out:
+                    self._run_one(run, executors)
                 if run.summary.is_interrupted:
                     return
 
@@ -72,9 +80,9 @@ class Session:
         summary, started, terminal = run.summary, time.monotonic(), None
         reports = [report for report, runs in self._reports.items() if run in runs]
         table = FileTable() if summary.file and not self._is_quiet else None
-        heading = [self.console.paint(f"== {summary.file}", "blue")]
+        heading = [self.console.paint(f"== {summary.title}", "blue")]
         try:
-            if table:
+            if table or (summary.target and not summary.file and not self._is_quiet):
                 self.console.write(heading)
             batches, terminal = run.start(self.console, executors)
             with closing(batches):
@@ -86,9 +94,14 @@ class Session:
                             report.add(summary, results)
                         if table:
                             table.add(results)
-            diagnose_failures(summary)
+            with suppress(LacksInstructionsError):  # Further tests may meet what the run's own did not.
+                diagnose_failures(summary)
         except KeyboardInterrupt:
             summary.is_interrupted = True
+        except UsageError as error:
+            if not can_go_on(run.request, error):
+                raise
+            run.leave_out(error)
         finally:
             self.console.hide_progress()
         summary.seconds = time.monotonic() - started
@@ -108,6 +121,9 @@ class Session:
             self.console.write(baseline_lines(baseline))
         if whole.is_batch:
             self.console.write([*files_table(whole), ""])
+        self.console.write(list(remark_lines(self.console, whole)))
+        for summary in whole.left_out("unusable"):
+            print(f"codelet-test: error: {summary.title} is unusable, and was left out", file=sys.stderr)
         shard = self._summaries[0].shard
         if shard.shards > 1 and not any(summary.planned for summary in self._summaries):
             _warn(f"shard {shard} has no test, since the run has fewer than there are shards")

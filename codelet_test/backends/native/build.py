@@ -17,6 +17,8 @@ from codelet_test.backends.common.compiler import CompileError, Language, Tools,
 from codelet_test.backends.native import cache, threads
 from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry, BuildSpec, language_of
 from codelet_test.backends.native.compiler_errors import explained, is_progress
+from codelet_test.backends.native.cross import vector_advice
+from codelet_test.backends.native.instructions import lacking_error, lacking_in
 from codelet_test.backends.native.link import link
 from codelet_test.backends.native.target import Target, target_of
 from codelet_test.backends.native.unchecked import unchecked, unwatched
@@ -152,13 +154,20 @@ def _build_with_retries(build_spec: BuildSpec, key: str, scratch: Path, applied:
                 if not (applied and applied[-1].is_guess) or is_progress(shown, errors):
                     shown = errors
                 if not (chosen := list(_take_retries(untried, errors))):
-                    raise UsageError(explained(build_spec, shown)) from None
+                    raise _build_error(build_spec, target, shown) from None
                 applied += chosen
     notes = [retry.note.replace("{instructions}", target.all_instructions) for retry in applied if retry.note]
     notes += linked.notes + unchecked(build_spec, target, _is_sanitized(build_spec, names))
     notes += unwatched(build_spec, scratch / "shim.o", inputs.files)
     threading = threads.threading_of(objects, linked.inputs.files, scratch / "program")
     return cache.keep(key, scratch / "program", inputs | linked.inputs, notes, started, threading)
+
+
+def _build_error(build_spec: BuildSpec, target: Target, errors: str) -> UsageError:
+    message = explained(build_spec, errors)
+    if lacking := lacking_in(errors, target):
+        return lacking_error(build_spec.source or "the kernel", lacking, message)
+    return UsageError("\n".join([message, *vector_advice(errors, target)]))
 
 
 def _link_flags(build_spec: BuildSpec, applied: frozenset[str]) -> list[str]:

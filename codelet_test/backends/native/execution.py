@@ -8,12 +8,14 @@ import signal
 import subprocess
 from dataclasses import replace
 from functools import lru_cache
+from textwrap import indent
 from typing import Any
 
 import numpy as np
 
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.native.exchange import RuntimeMode
+from codelet_test.backends.native.instructions import lacking_at, lacking_error
 from codelet_test.backends.native.process import Lost, Process
 from codelet_test.errors import UsageError
 from codelet_test.executors.system import death_of
@@ -89,6 +91,7 @@ class NativeExecution:
             if kind == "stopped":
                 self._seen.unfinished.add(test)
             else:
+                self._check_instruction(record)
                 self._note(test, _event_of(record, self._job.spec.signature, process.program))
         has_died = not exchange.header["is_between_tests"][0] and current < tests.stop
         if has_died and ending is None:
@@ -99,6 +102,13 @@ class NativeExecution:
             process.pass_on_printed(has_died)
         process.forget_printed()
         return current + has_died
+
+    def _check_instruction(self, record: Any) -> None:
+        """Raises if the test ended at an instruction that the processor lacks, which is no fault of the kernel."""
+        _, number, *_, pc, detail, _, _, text = record
+        is_illegal = _KINDS[number] == "crash" and detail == signal.SIGILL and text
+        if is_illegal and (lacking := lacking_at(text.decode(), self._process.is_emulated)):
+            raise lacking_error(self._job.spec.label, lacking, indent(_source_line(self._process.program, pc), "  "))
 
     def _after_loss(self, loss: Lost, tests: range, current: int) -> int:
         # A child runs on for a while after it has signalled its parent. So the tests are run again, one by one.

@@ -54,6 +54,10 @@ class Process:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def is_emulated(self) -> bool:
+        return self._target is not None
+
     def run(self, tests: range) -> int | Lost | None:
         """Returns the child's exit code, minus its signal, or None if it was stuck. A lost runtime is replaced."""
         header = self.exchange.header

@@ -46,6 +46,9 @@ class Target:
     @property
     def all_instructions(self) -> str:
         """Returns the compiler's flag for all that the kernel can use where it runs."""
+        # That of --target, which any other would take back.
+        if self.tools.runner and (own := re.findall(r"-march=\S+", self.compiler)):
+            return str(own[-1])
         is_emulated = self.is_foreign or _emulated_by(self.tools.runner)
         return _EMULATED.get(self.processor, "-march=native") if is_emulated else "-march=native"
 

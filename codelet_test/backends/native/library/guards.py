@@ -18,6 +18,10 @@ class Feature(NamedTuple):
     flag: str
     vector_bytes: int
 
+    @property
+    def name(self) -> str:
+        return self.macro.strip("_").replace("ARM_FEATURE_", "").replace("riscv_vector", "RVV")
+
 
 def _x86(name: str, vector_bytes: int, ending: str = "") -> Feature:
     macro = re.sub(r"[.-]", "_", name).upper()
@@ -95,6 +99,12 @@ class Guards:
 
 def flags_of(guards: Iterable[Guard]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(flag for guard in guards for flag in guard.flags))
+
+
+def widest_architecture(guards: Iterable[Guard]) -> tuple[str, ...]:
+    """Returns the flag that brings to light the functions for vectors which only an -march enables."""
+    flags = {"SVE": "-march=armv8.6-a+sve2", "SVE2": "-march=armv8.6-a+sve2", "RVV": "-march=rv64gcv"}
+    return tuple({flags[guard.feature.name] for guard in guards if guard.feature.name in flags})
 
 
 @cache

@@ -11,7 +11,15 @@ from pathlib import Path
 from codelet_test.backends.common.compiler import CompileError, Language, call_compiler, tools_of
 from codelet_test.backends.native.build import usable_flags
 from codelet_test.backends.native.build_spec import is_header
-from codelet_test.backends.native.library.guards import FEATURES, Guard, Guards, available_macros, flags_of
+from codelet_test.backends.native.instructions import lacking_in
+from codelet_test.backends.native.library.guards import (
+    FEATURES,
+    Guard,
+    Guards,
+    available_macros,
+    flags_of,
+    widest_architecture,
+)
 from codelet_test.backends.native.library.prototypes import Symbols, functions_in, symbols_of
 from codelet_test.backends.native.shim import STANDARD_HEADERS, include_lines, standard_include_lines
 from codelet_test.backends.native.sources import Sources
@@ -35,6 +43,8 @@ class Unit:
     symbols: Symbols = field(default_factory=lambda: Symbols(frozenset(), {}))
     # Why it does not compile, if it does not.
     error: str = ""
+    # The instructions that it needs and the processor lacks, if that is why.
+    lacks: str = ""
 
     @property
     def path(self) -> str:
@@ -66,7 +76,7 @@ def read_unit(source: Source) -> Unit:
         except CompileError as error:
             first_error = first_error or _in_short(str(error))
     if not unit:
-        return Unit(source, error=first_error)
+        return Unit(source, error=first_error, lacks=lacking_in(first_error, target_of(tools, "c")) or "")
     functions = [_with_flags(each, guards, enabled) for each in unit.functions]
     if first_error:
         macros = " and ".join(guard.macro for guard in usable[len(enabled) :])
@@ -91,8 +101,9 @@ def _for_other_processors(
 ) -> Iterator[Function]:
     """Yields the functions whose instructions this processor lacks."""
     with suppress(CompileError):
-        for function in _compiled(replace(source, cflags=(*flags_of(guards.every), *source.cflags))).functions:
-            lacking = [each.feature.macro.strip("_") for each in guards.around(function.line) if each not in usable]
+        flags = (*flags_of(guards.every), *source.cflags, *widest_architecture(guards.every))
+        for function in _compiled(replace(source, cflags=flags)).functions:
+            lacking = [each.feature.name for each in guards.around(function.line) if each not in usable]
             if function.name not in known and lacking:
                 yield function._replace(lacks=" and ".join(dict.fromkeys(lacking)))
 

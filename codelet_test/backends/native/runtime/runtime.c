@@ -7,10 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -327,7 +329,16 @@ static int64_t serve(char **arguments, int64_t greeting) {
 enum { ARGUMENTS = 4, ARGUMENTS_TO_FORK_EARLY = 5 };
 static int64_t first_test = -1;
 
+/* Linux lets a process use AMX's tiles only once it has asked. Children inherit that. Without AMX, it is refused. */
+static void ask_for_amx(void) {
+#ifdef __x86_64__
+  enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA);
+#endif
+}
+
 static void before_constructors(int count, char **arguments, char **environment) {
+  ask_for_amx();
   threads_at_start = thread_count();
   if (count == ARGUMENTS_TO_FORK_EARLY) first_test = serve(arguments, 0);
 }

@@ -204,6 +204,19 @@ static int is_alignment_fault(int number, const siginfo_t *info, const uint8_t *
   return number == SIGBUS && info->si_code == BUS_ADRALN;
 }
 
+/* For instructions.py: the processor, the first bytes of the instruction that it refused, and what Linux says it has. */
+static void describe_instruction(struct event *event, const uint8_t *code) {
+#if defined __x86_64__
+  char *end = stpcpy(event->text, "x86_64 ");
+#elif defined __aarch64__
+  char *end = stpcpy(event->text, "aarch64 ");
+#else
+  char *end = stpcpy(event->text, "riscv64 ");
+#endif
+  for (int i = 0; i < 8; i++) end += sprintf(end, "%02x", code[i]);
+  sprintf(end, " %lx %lx", getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+}
+
 static void on_signal(int number, siginfo_t *info, void *context) {
   int64_t pc = program_counter(context);
   lock();
@@ -221,6 +234,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   event->detail = number, event->start = number == SIGSEGV ? (int64_t)info->si_addr : 0;
   if (number == SIGSEGV && is_beside_stack_pointer(info->si_addr, context))
     snprintf(event->text, sizeof event->text, "stack overflow");
+  if (number == SIGILL && info->si_code > 0 && pc) describe_instruction(event, (const uint8_t *)pc);
   end_test_process();
 }
 
