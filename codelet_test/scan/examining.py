@@ -26,7 +26,7 @@ UNCHECKED_VALUES = (
 )
 # The flags of a scan that each of its kernels gets too.
 _HANDED_ON = (
-    "--include", "--cc", "--cxx", "--runner", "--target", "--random-seed", "--timeout", "--strict", "--thorough",
+    "--cc", "--cxx", "--runner", "--target", "--random-seed", "--timeout", "--strict", "--thorough",
     "--allow-overread", "--min-size", "--size-multiple", "--finite-only", "--flush-subnormals", "--domain",
 )  # fmt: skip
 
@@ -128,6 +128,7 @@ class Examiner:
             (*(each for path in files for each in self.library.links_of(path) if each not in files), *sources[0].links)
         )
         yield from (f"--link={each}" for each in links)
+        yield from (f"--include={each}" for each in dict.fromkeys(name for one in sources for name in one.includes))
         yield from self.request.repro_flags(*_HANDED_ON)
         yield from ("--call", form.call(function.name), *form.contract_words())
         if alignment := max(self.request.alignment or 0, *map(alignment_of, (function, twin))):

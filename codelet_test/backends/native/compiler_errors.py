@@ -93,9 +93,13 @@ def _of_the_compiler(errors: str) -> Iterator[str]:
             yield line
 
 
+def unknown_names(errors: str) -> list[str]:
+    return ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, errors)]
+
+
 def _advice(build_spec: BuildSpec, errors: str) -> Iterator[str]:
     """Yields the flag that may mend the build, found by a look at the user's files and those around them."""
-    unknown = ["".join(groups) for groups in re.findall(_UNKNOWN_NAME, errors)]
+    unknown = unknown_names(errors)
     if missing := re.search(_MISSING_HEADER, errors):
         flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], build_spec))
         if processor := _PROCESSOR_OF_HEADER.get(missing[1] or missing[2]):
@@ -110,7 +114,7 @@ def _advice(build_spec: BuildSpec, errors: str) -> Iterator[str]:
             yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
     elif unknown and (conditions := _conditions_around(unknown[0], build_spec)):
         yield f"{unknown[0]} is under {' and '.join(conditions)}; --cflags=-DNAME defines a macro"
-    elif unknown and (header := _header_defining(unknown[0], build_spec)):
+    elif unknown and (header := _header_to_add(unknown[0], build_spec)):
         yield f"{unknown[0]} is defined in a header that is not included; add --include {quote(_short(header))}"
     elif unknown and "--call:" in errors:
         yield (
@@ -160,14 +164,18 @@ def _conditions_around(function: str, build_spec: BuildSpec) -> list[str]:
     return []
 
 
-def _header_defining(name: str, build_spec: BuildSpec) -> Path | None:
-    """Returns the header in the user's include folders that defines this macro, type or inline function."""
+def _header_to_add(name: str, build_spec: BuildSpec) -> Path | None:
+    header = header_defining(name, re.findall(r"(?m)^-I\n?(.+)", "\n".join(build_spec.flags)))
+    return None if header and header.absolute() in _own_files(build_spec) else header
+
+
+def header_defining(name: str, folders: list[str]) -> Path | None:
+    """Returns the header in these folders that defines this macro, type or inline function."""
     definition = rf"#\s*define\s+{name}\b|(typedef[^;{{]*|\}}\s*)\b{name};|inline[\w\s*]*\b{name}\s*\("
-    folders = re.findall(r"(?m)^-I\n?(.+)", "\n".join(build_spec.flags))
     headers = (header for folder in folders for header in Path(folder).rglob("*.h"))
     for header in islice(headers, _MOST_HEADERS):
         if name in (text := _text(header)) and re.search(definition, text):
-            return None if header.absolute() in _own_files(build_spec) else header
+            return header
     return None
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from codelet_test.backends.common.compiler import CompileError, Tools, call_compiler
@@ -44,12 +44,18 @@ FEATURES = (
 )  # fmt: skip
 _DIRECTIVE = re.compile(r"[ \t]*#[ \t]*(if|ifdef|ifndef|elif|else|endif|define)\b(.*)")
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_ENABLING = r"(\w*_)?(HAVE|HAS|USE|WITH|ENABLE)?({})(_(ENABLED|SUPPORT|SUPPORTED|AVAILABLE))?"
 _SWITCHES_OFF = re.compile(r"(^|_)(NO|DISABLED?|WITHOUT|INCLUDED)_")
 
 
 class Guard(NamedTuple):
     macro: str
     feature: Feature
+
+    @property
+    def family(self) -> str:
+        """Returns the first word of a library's macro. The compiler's own have none."""
+        return self.macro.partition("_")[0]
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -61,10 +67,12 @@ class Guard(NamedTuple):
 class Guards:
     """The conditions of one file that name instructions."""
 
-    def __init__(self, text: str, processor: str) -> None:
+    def __init__(self, text: str, processor: str, included: Iterable[str] = ()) -> None:
+        """`included` has the texts of the headers that it includes."""
         # For each condition, the lines that it governs.
         self._ranges: list[tuple[range, list[Guard]]] = []
         self._processor, self._defined = processor, set[str]()
+        self._included = included
         opened: list[tuple[int, str]] = []
         for number, directive, rest in _directives(text):
             if directive in ("elif", "else", "endif") and opened:
@@ -75,11 +83,21 @@ class Guards:
             elif directive != "endif":
                 opened.append((number, "" if directive in ("ifndef", "else") else rest))
 
-    @property
+    @cached_property
     def every(self) -> list[Guard]:
         """Returns them in the order of `FEATURES`. A macro that the file defines itself is its own affair."""
         found = {guard for _, guards in self._ranges for guard in guards if guard.macro not in self._defined}
-        return sorted(found, key=lambda guard: (FEATURES.index(guard.feature), guard.macro))
+        found.update(list(self._implied_by(found)))
+        return sorted(found, key=lambda guard: (_rank(guard), guard.macro))
+
+    def _implied_by(self, own: set[Guard]) -> Iterator[Guard]:
+        """Yields its headers' macros for older instructions: a build that defines HAVE_AVX defines HAVE_SSE too."""
+        newest = {each.family: _rank(each) for each in sorted(own, key=_rank) if each.family}
+        headers = [_guards_of_header(text, self._processor) for text in self._included] if newest else []
+        defined = self._defined.union(*(header._defined for header in headers))
+        for guard in (guard for header in headers for guard in header.every):
+            if _rank(guard) <= newest.get(guard.family, -1) and guard.macro not in defined:
+                yield guard
 
     def around(self, line: int) -> list[Guard]:
         own = {guard for lines, guards in self._ranges if line in lines for guard in guards}
@@ -88,13 +106,24 @@ class Guards:
     def _guards_in(self, condition: str) -> Iterator[Guard]:
         # What a `!` denies must stay undefined.
         for macro in re.findall(r"\w+", re.sub(r"!\s*(defined\s*)?(\([^()]*\)|\w+)", "", condition)):
-            own = (each for each in FEATURES if each.processor in ("", self._processor))
-            pattern = r"(\w*_)?(HAVE|HAS|USE|WITH|ENABLE)?({})(_(ENABLED|SUPPORT|SUPPORTED|AVAILABLE))?"
-            feature = next(
-                (each for each in own if macro == each.macro or re.fullmatch(pattern.format(each.ending), macro)), None
-            )
-            if feature and not _SWITCHES_OFF.search(macro) and (macro == feature.macro or not macro.startswith("__")):
+            if feature := _feature_named_by(macro, self._processor):
                 yield Guard(macro, feature)
+
+
+@cache
+def _feature_named_by(macro: str, processor: str) -> Feature | None:
+    is_librarys = not (macro.startswith("__") or _SWITCHES_OFF.search(macro))
+    for feature in (each for each in FEATURES if each.processor in ("", processor)):
+        if macro == feature.macro or (is_librarys and re.fullmatch(_ENABLING.format(feature.ending), macro)):
+            return feature
+    return None
+
+
+_guards_of_header = lru_cache(256)(Guards)
+
+
+def _rank(guard: Guard) -> int:
+    return FEATURES.index(guard.feature)
 
 
 def flags_of(guards: Iterable[Guard]) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from codelet_test.backends.native.library.guards import (
     flags_of,
     widest_architecture,
 )
+from codelet_test.backends.native.library.headers import included_texts, taken_for_granted
 from codelet_test.backends.native.library.prototypes import Symbols, functions_in, symbols_of
 from codelet_test.backends.native.shim import STANDARD_HEADERS, include_lines, standard_include_lines
 from codelet_test.backends.native.sources import Sources
@@ -27,11 +28,13 @@ from codelet_test.backends.native.target import target_of
 from codelet_test.model.scanned import Function
 from codelet_test.model.source import Source
 
-_DESCRIBING = ("-g2", "-gdwarf-4", "-gno-split-dwarf", "-fno-lto", "-ffunction-sections", "-fdata-sections", "-w")
+_DESCRIBING = ("-g2", "-gdwarf-4", "-gno-split-dwarf", "-fno-lto", "-ffunction-sections", "-fdata-sections")
 _KEEPING = {False: ("-fkeep-inline-functions", "-fkeep-static-functions"), True: ("-femit-all-decls",)}
 _NEEDS_INSTRUCTIONS = "target specific option mismatch|(needs|requires) target feature|needs isa option"
 _NEEDS_OPTIMISING = "must be an? .*(immediate|constant)|impossible constraint|cannot be used in 'asm'"
-_MOST_ERROR_LINES = 3
+_NO_SUCH_HEADER = r"\.h'?:? (No such file|file not found)"
+_STRICT = r"-Werror(=.*)?|--?pedantic-errors"
+_MOST_ERROR_LINES, _MOST_ADDED_HEADERS = 3, 8
 
 
 @dataclass(frozen=True)
@@ -55,23 +58,16 @@ def read_unit(source: Source) -> Unit:
     """Where the file does not compile with all its instructions enabled, it is tried with fewer."""
     path, tools = source.files[0], tools_of(source)
     processor = target_of(tools, Sources(source).language).processor
-    guards = Guards(Path(path).read_text(encoding="utf-8-sig", errors="replace"), processor)
+    guards = Guards(Path(path).read_text(encoding="utf-8-sig", errors="replace"), processor, included_texts(source))
     present = available_macros(tools, source.cflags)
     usable = [guard for guard in guards.every if guard.feature.macro in present]
     first_error, unit = "", None
-    for count in dict.fromkeys(
-        (
-            len(usable),
-            sum(each.feature.vector_bytes < 64 for each in usable),
-            sum(not each.feature.macro for each in usable),
-            0,
-        )
-    ):
+    narrow = sum(each.feature.vector_bytes < 64 for each in usable)
+    plain = sum(not each.feature.macro for each in usable)
+    for count in dict.fromkeys((len(usable), narrow, plain, 0)):
+        enabled = usable[:count]
         try:
-            unit, enabled = (
-                _compiled(replace(source, cflags=(*flags_of(usable[:count]), *source.cflags))),
-                usable[:count],
-            )
+            unit = _compiled(replace(source, cflags=(*flags_of(enabled), *source.cflags)))
             break
         except CompileError as error:
             first_error = first_error or _in_short(str(error))
@@ -109,36 +105,53 @@ def _for_other_processors(
 
 
 def _compiled(source: Source) -> Unit:
-    """A header may be C++, and may take the standard headers for granted."""
-    sources, tools, path = Sources(source), tools_of(source), source.files[0]
-    language: Language = sources.language
-    is_ambiguous = language == "c" and is_header(path)
+    """A header may be C++, and may take other headers for granted. Its unit's source then includes those."""
+    given, tools, path = source, tools_of(source), source.files[0]
+    language: Language = Sources(source).language
     target, retries, first_error = target_of(tools, language), set[str](), None
-    further = ["-O0"]
+    further = [*_KEEPING[target.is_clang], "-O0"]
     with tempfile.TemporaryDirectory() as scratch:
-        text, made = Path(scratch, "unit"), os.path.join(scratch, "unit.o")
+        made = Path(scratch, "unit.o")
         while True:
-            lines = [*standard_include_lines(frozenset(retries)), *include_lines(sources.headers, path), ""]
-            text.write_text("\n".join(lines), encoding="utf-8", errors="surrogateescape")
-            flags = [*usable_flags(source.cflags, language), *_DESCRIBING, *_KEEPING[target.is_clang], *further]
-            try:
-                call_compiler(tools, language, [*flags, "-c", "-x", language, str(text), "-o", made])
-                functions = [each for each in functions_in(made, path) if each.name != "ct_users_main"]
-                return Unit(source, functions, symbols_of(made))
-            except CompileError as error:
-                first_error, errors = first_error or error, str(error)
-            if re.search(_NEEDS_INSTRUCTIONS, errors) and target.all_instructions not in further:
+            printed, has_failed = _compile(source, language, frozenset(retries), further, made)
+            if has_failed:
+                first_error = first_error or CompileError(printed)
+            # Of a function that is not declared, C may only warn, and then take its result for an int.
+            may_lack_headers = is_header(path) and len(source.includes) < len(given.includes) + _MOST_ADDED_HEADERS
+            if may_lack_headers and (headers := taken_for_granted(source, printed)):
+                # One of the library's may take one of the system's for granted in turn.
+                added = sorted((*source.includes[len(given.includes) :], *headers), key=os.path.isfile)
+                source = replace(source, includes=(*given.includes, *added))
+            elif not has_failed:
+                functions = [each for each in functions_in(str(made), path) if each.name != "ct_users_main"]
+                return Unit(source, functions, symbols_of(str(made)))
+            elif re.search(_NEEDS_INSTRUCTIONS, printed) and target.all_instructions not in further:
                 further.append(target.all_instructions)
-            elif re.search(_NEEDS_OPTIMISING, errors) and "-O1" not in further:
+            elif re.search(_NEEDS_OPTIMISING, printed) and "-O1" not in further:
                 further.append("-O1")
-            elif re.search(STANDARD_HEADERS.pattern, errors) and STANDARD_HEADERS.name not in retries:
+            elif re.search(STANDARD_HEADERS.pattern, printed) and STANDARD_HEADERS.name not in retries:
                 retries.add(STANDARD_HEADERS.name)
-            elif is_ambiguous and language == "c" and not re.search(r"\.h'?:? (No such file|file not found)", errors):
-                language = "c++"
+            elif is_header(path) and language == "c" and not re.search(_NO_SUCH_HEADER, printed):
+                language, source = "c++", given
             else:
-                raise first_error
+                raise first_error or CompileError(printed)
+
+
+def _compile(
+    source: Source, language: Language, retries: frozenset[str], further: Sequence[str], made: Path
+) -> tuple[str, bool]:
+    """Returns what the compiler printed, and whether it failed."""
+    text = made.with_suffix("")
+    lines = [*standard_include_lines(retries), *include_lines(Sources(source).headers, source.files[0]), ""]
+    text.write_text("\n".join(lines), encoding="utf-8", errors="surrogateescape")
+    flags = [flag for flag in usable_flags(source.cflags, language) if not re.fullmatch(_STRICT, flag)]
+    arguments = [*flags, *_DESCRIBING, *further, "-c", "-x", language, str(text), "-o", str(made)]
+    try:
+        return call_compiler(tools_of(source), language, arguments), False
+    except CompileError as error:
+        return str(error), True
 
 
 def _in_short(errors: str) -> str:
-    lines = [line for line in errors.splitlines() if "error" in line] or errors.splitlines()
+    lines = [line for line in errors.splitlines() if "error:" in line] or errors.splitlines()
     return "; ".join(line.replace(os.getcwd() + os.sep, "") for line in lines[:_MOST_ERROR_LINES])
