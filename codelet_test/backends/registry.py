@@ -62,14 +62,14 @@ class Backend:
 # It is the default, since `--call 'out[i] = expf(a[i])'` needs no file.
 C_AND_CXX = Backend(
     name="C and C++",
-    suffixes=(".c", ".cpp", ".h", ".hpp", ".so"),
-    pattern=r"\.(c|cpp|cc|cxx|c\+\+|hpp|hh|hxx|ipp|tpp|h|inc|inl|a|o|so(\.[0-9]+)*)$",
+    suffixes=(".c", ".cpp", ".h", ".hpp", ".asm", ".rs", ".o", ".a", ".so"),
+    pattern=r"\.(c|cpp|cc|cxx|c\+\+|hpp|hh|hxx|ipp|tpp|h|inc|inl|s|n?asm|rs|a|o|so(\.[0-9]+)*)$",
     loader="codelet_test.backends.native.load:load",
     flags=(
         "--call", "--signature", "--expr", "--reference",
         "--include", "--link", "--cflags", "--setup", "--ignore-races",
         "--reference-call", "--cc", "--cxx", "--runner", "--operand", "--encode", "--decode", "--lanes", "--alias",
-        "--alias-only", "--target",
+        "--alias-only", "--target", "--backend",
     ),
 )  # fmt: skip
 BACKENDS = (
@@ -96,7 +96,11 @@ BACKENDS = (
 )  # fmt: skip
 
 
-def backend_for(paths: Sequence[str]) -> Backend:
-    """Returns the first backend, other than the default, that recognises any of these files; or else the default."""
+def backend_for(paths: Sequence[str], is_native: bool = False) -> Backend:
+    """Returns the first backend, other than the default, that recognises any of these files; or else the default.
+
+    With `is_native`, a file that the default recognises too is left to it.
+    """
+    paths = [path for path in paths if not (is_native and C_AND_CXX.recognises(path))]
     others = (backend for backend in BACKENDS if backend is not C_AND_CXX)
     return next((backend for backend in others if any(map(backend.recognises, paths))), C_AND_CXX)

@@ -134,8 +134,10 @@ FURTHER_CHECKS = [
            release=2),
 ]
 OWN_CODELETS = [
-    Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp, .so or .S), not the built-in ones.",
-         many=True, holds="paths"),
+    Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp, .S, .asm, .rs, .o, .a or .so), not "
+         "the built-in ones.", many=True, holds="paths"),
+    Flag("--backend", "native", "Read a .S file as assembly for this machine, or for that of --runner, not for an IPU.",
+         one_of("native"), release=2),
     Flag("--call", "CALL", "How a kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'."),
     Flag("--signature", "OPERANDS", "Its operands' types and shapes: 'x: float[n], y: float[n] -> s: float'.",
          release=2),
@@ -151,8 +153,8 @@ OWN_CODELETS = [
     Flag("--decode", "CALL", "Turns such an output into the values that are compared: 'dequantize(out, values, n)'.",
          many=True, shortest="--dec"),
     Flag("--include", "HEADER", "Headers that declare what the call uses.", many=True, holds="paths or names"),
-    Flag("--link", "FILE", "Further sources, objects and libraries, or -lNAME.", many=True, holds="paths or names"),
-    Flag("--cflags", "FLAGS", "For the compiler, $CC or $CXX.", many=True, holds="compiler flags"),
+    Flag("--link", "FILE", "Further sources (C, C++, .S, .asm, .rs), objects and libraries, or -lNAME.", many=True, holds="paths or names"),
+    Flag("--cflags", "FLAGS", "For the compiler, $CC or $CXX. nasm and rustc get those that they have a use for.", many=True, holds="compiler flags"),
     Flag("--cc", "COMMAND", "The C compiler, in place of $CC."),
     Flag("--cxx", "COMMAND", "The C++ compiler, in place of $CXX."),
     Flag("--runner", "COMMAND", "Run the kernel's process under this, such as qemu-aarch64 with a cross compiler."),

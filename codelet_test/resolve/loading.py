@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -31,8 +32,25 @@ def backend_of(request: Request) -> Backend | None:
         if not os.path.isfile(path):
             raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)
     if request.codelet or any(request.has(flag) for flag in CALL_FLAGS.split() if flag != "--expr"):
-        return backend_for(request.codelet)
+        return backend_for(request.codelet, is_native=request.backend == "native")
     return None
+
+
+@contextmanager
+def suggesting_native(backend: Backend | None, request: Request) -> Iterator[None]:
+    """Adds the remedy to an error, if a file that was taken for IPU assembly looks like another processor's."""
+    try:
+        yield
+    except UsageError as error:
+        if backend is None or backend is C_AND_CXX or backend.is_catalogue:
+            raise
+        from codelet_test.backends.common.dialects import processor_of  # Most runs are spared its imports.
+
+        for path in filter(backend.recognises, request.codelet):
+            if processor := processor_of(path):
+                cause = f"{path} looks like assembly for {processor}; give --backend native"
+                raise UsageError(f"{cause}. It was read as IPU assembly: {error}", "--codelet") from None
+        raise
 
 
 def load(backend: Backend | None, request: Request, variant: Variant) -> list[Loaded]:

@@ -76,6 +76,7 @@ class Request:
 
     # The user's own kernels.
     codelet: Words = ()
+    backend: str | None = None
     call: str | None = None
     signature: str | None = None
     lanes: int | None = None

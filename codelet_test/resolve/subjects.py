@@ -20,7 +20,7 @@ from codelet_test.plan.selection import Selection
 from codelet_test.plan.sizes import Sizes, parse_sizes
 from codelet_test.resolve.aliases import with_aliases
 from codelet_test.resolve.limits import BY_BACKEND, BY_DEVICE, BY_FUNCTION, BY_SUBJECT, check
-from codelet_test.resolve.loading import backend_of, load
+from codelet_test.resolve.loading import backend_of, load, suggesting_native
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.variants import Variant, variants_of
 
@@ -129,11 +129,12 @@ def subjects_of(request: Request) -> list[Subject]:
 
 def _subjects(request: Request, rebind: _Rebind) -> list[Subject]:
     backend = backend_of(request)
-    check(BY_BACKEND, request, backend)
     subjects: list[Subject] = []
-    for variant in variants_of(request):
-        loaded = [subject_of(rebind(each)) for each in load(backend, request, variant)]
-        subjects += map(variant.applied_to, _under_contract(loaded, request, variant))
+    with suggesting_native(backend, request):
+        check(BY_BACKEND, request, backend)
+        for variant in variants_of(request):
+            loaded = [subject_of(rebind(each)) for each in load(backend, request, variant)]
+            subjects += map(variant.applied_to, _under_contract(loaded, request, variant))
     for subject in subjects:
         check(BY_SUBJECT, request, subject)
     return [_on_target(each, request.target_name) for each in subjects] if request.target else subjects

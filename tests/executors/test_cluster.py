@@ -1,6 +1,8 @@
 """--scheduler, on a real Dask scheduler and two workers on loopback."""
 
 import json
+import platform
+import shutil
 import signal
 import socket
 import subprocess
@@ -78,6 +80,19 @@ def test_a_c_kernel_travels_with_its_headers(cluster, tmp_path, monkeypatch):
 
     monkeypatch.setattr(ClusterExecutor, "__init__", without_originals)
     assert report("@configs/k.opts", "--scheduler", cluster[0], cwd=tmp_path) == alone
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="is for x86-64")
+@pytest.mark.skipif(not (shutil.which("nasm") and shutil.which("rustc")), reason="needs nasm and rustc")
+def test_nasm_and_rust_travel_with_their_includes_and_modules(cluster, tmp_path):
+    (tmp_path / "k.asm").write_text('%include "flip.inc"\nglobal flip\nflip: mov eax, edi\nFLIP eax\nret\n')
+    (tmp_path / "flip.inc").write_text("%define FLIP not\n")
+    (tmp_path / "k.rs").write_text("mod plain;\n")
+    (tmp_path / "plain.rs").write_text('#[no_mangle] pub extern "C" fn plain(x: i32) -> i32 { !x }\n')
+    calls = ("--call", "out[i] = flip(a[i])", "--reference-call", "out[i] = plain(a[i])", "--data-type", "int")
+    # A worker has only its copies to go by, since these paths are relative.
+    written = report("--codelet", "k.asm", "k.rs", *calls, "--size", 3, "--scheduler", cluster[0], cwd=tmp_path)
+    assert written["summary"]["passed"] == 1
 
 
 def test_an_exhaustive_sweep_spreads_too(cluster):

@@ -155,7 +155,7 @@ def compile_object(tools: Tools, language: Language, source: str, target: Path, 
     call_compiler(tools, language, [*flags, *asking, "-c", *kind, source, "-o", str(target)])
 
     words = build_inputs.expanded([*find_compiler(tools, language)[1:], *flags])
-    texts = build_inputs.existing([source, *_prerequisites(listing)])
+    texts = build_inputs.existing([source, *prerequisites(listing)])
     found = (
         texts | build_inputs.named_in(words) | build_inputs.header_search(texts.files, _header_folders(search), words)
     )
@@ -164,7 +164,7 @@ def compile_object(tools: Tools, language: Language, source: str, target: Path, 
         if not source.endswith(".s"):
             call_compiler(tools, language, [*flags, "-w", "-E", "-P", *kind, source, "-o", str(whole)])
         found |= build_inputs.assembly_includes(whole.read_bytes(), [".", *build_inputs.values_of("-I", words)])
-        found |= build_inputs.existing(_prerequisites(assemblers_listing))
+        found |= build_inputs.existing(prerequisites(assemblers_listing))
     return found.outside(str(target.parent))
 
 
@@ -182,7 +182,7 @@ def _header_folders(search_report: str) -> list[str]:
     return re.findall(r"(?m)^ (.+)", listed) + re.findall(r'ignoring nonexistent directory "(.*)"', search_report)
 
 
-def _prerequisites(listing: Path) -> list[str]:
+def prerequisites(listing: Path) -> list[str]:
     """Reads a rule in Make's syntax: a backslash goes before a space or a # in a name, and a $ is doubled."""
     with suppress(FileNotFoundError):
         names = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(listing.read_bytes()).replace("\\\n", " "))[1:]

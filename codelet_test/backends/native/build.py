@@ -21,6 +21,8 @@ from codelet_test.backends.native.cross import vector_advice
 from codelet_test.backends.native.instructions import lacking_error, lacking_in
 from codelet_test.backends.native.link import link
 from codelet_test.backends.native.target import Target, target_of
+from codelet_test.backends.native.toolchains.table import NASM, toolchain_of, toolchains_of
+from codelet_test.backends.native.toolchains.tool import Compilation
 from codelet_test.backends.native.unchecked import unchecked, unwatched
 from codelet_test.errors import UsageError
 
@@ -42,9 +44,9 @@ _DETECTING_RACES = (
     *("-fsanitize=thread", "-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-w"),
     *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset"),
 )
-# Flags of the user's own build that would make no program, or hide the errors that choose the retries.
+# Flags of the user's own build that would make no program, or hide the errors that choose the retries; and nasm's -P.
 _UNUSABLE = (
-    r"-(c|S|E|shared|pie|M|MM|M?MD|MP|w|Wfatal-errors|f(max-errors|error-limit|message-length)=.*"
+    r"-(c|S|E|shared|pie|M|MM|M?MD|MP|P.+|w|Wfatal-errors|f(max-errors|error-limit|message-length)=.*"
     r"|f(color-diagnostics|diagnostics-.*))"
 )
 # Of one program. Many more would push programs that are in use out of the cache.
@@ -107,6 +109,7 @@ def build(build_spec: BuildSpec) -> Executable:
         identity(build_spec.tools, "c"),
         identity(build_spec.tools, "c++"),
         versions,
+        [toolchain.identity() for toolchain in toolchains_of(build_spec.links)],
         build_spec.shim.text(frozenset()),
     )
     if not (found := cache.find(key)):
@@ -146,6 +149,7 @@ def _build_with_retries(build_spec: BuildSpec, key: str, scratch: Path, applied:
                 flags += [
                     *_users_flags(build_spec, language, names),
                     *(f"-Wl,-rpath,{f}" for f in target.library_folders),
+                    *(word for toolchain in toolchains_of(build_spec.links) for word in toolchain.libraries(target)),
                 ]
                 linked = link(build_spec, language, [*objects, runtime.result()], flags, scratch / "program")
                 break
@@ -266,19 +270,27 @@ def _compile(
     for path in build_spec.linked_sources:
         objects.append(scratch / f"link{len(objects)}.o")
         own_flags = ["-Dmain=ct_users_main" + str(len(objects)), *_users_flags(build_spec, language_of(path), applied)]
-        inputs |= _linked_object(build_spec, os.path.abspath(path), objects[-1], flags + own_flags)
+        for_nasm = [flag for flag in build_spec.flags if re.fullmatch("-P.+", flag) and toolchain_of(path) is NASM]
+        all_flags = [*flags, *own_flags, *for_nasm]
+        job = Compilation(os.path.abspath(path), objects[-1], all_flags, target, build_spec.checks_undefined)
+        inputs |= _linked_object(build_spec, job)
     return list(map(str, objects)), inputs
 
 
-def _linked_object(build_spec: BuildSpec, source: str, target: Path, flags: list[str]) -> BuildInputs:
+def _linked_object(build_spec: BuildSpec, job: Compilation) -> BuildInputs:
     """Returns the files that went into it. It is kept, since each helper's program links the same sources."""
-    language, started = language_of(source), time.time_ns()
-    key = cache.key_of("object", source, flags, os.getcwd(), identity(build_spec.tools, language))
+    source, target, flags = job.source, job.object, job.flags
+    language, toolchain, started = language_of(source), toolchain_of(source), time.time_ns()
+    tools = identity(build_spec.tools, language), toolchain and toolchain.identity()
+    key = cache.key_of("object", source, flags, job.is_strict, os.getcwd(), tools)
     if found := cache.find(key):
         with suppress(OSError):  # Another run may have cleared it away since.
             shutil.copyfile(found.path, target)
             return found.inputs
-    inputs = compile_object(build_spec.tools, language, source, target, flags)
+    if toolchain and toolchain.compile:
+        inputs = toolchain.compile(job)
+    else:
+        inputs = compile_object(build_spec.tools, language, source, target, flags)
     if len(build_spec.linked_sources) <= _MOST_KEPT_OBJECTS:
         cache.keep(key, shutil.copyfile(target, target.with_suffix(".kept")), inputs, (), started)
     return inputs

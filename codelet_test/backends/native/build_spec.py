@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from codelet_test.backends.common.compiler import Language, Tools
+from codelet_test.backends.native.toolchains.table import is_foreign_source
 
 # Matches what a compiler's error may add to a type's name, to say what it stands for.
 AKA = r"(?: [{(](?:aka '[^']*'|vector of [^)]*)[})])?"
@@ -65,11 +66,12 @@ class BuildSpec:
 
     @property
     def has_source(self) -> bool:
-        return bool(self.source or self.includes or self.linked_sources)
+        """Returns whether it has any C or C++ of the user's, which is all that the sanitizers can check."""
+        return bool(self.source or self.includes or any(map(is_source, self.linked_sources)))
 
     @property
     def linked_sources(self) -> list[str]:
-        return [path for path in self.links if path[:1] != "-" and (is_source(path) or path.lower().endswith(".s"))]
+        return [path for path in self.links if path[:1] != "-" and (is_source(path) or is_foreign_source(path))]
 
     @property
     def libraries(self) -> list[str]:

@@ -8,7 +8,10 @@ from pathlib import Path
 from shlex import quote
 from urllib.parse import unquote
 
+from codelet_test.backends.common.dialects import processor_of
 from codelet_test.backends.native.build_spec import BuildSpec
+from codelet_test.backends.native.target import target_of
+from codelet_test.backends.native.toolchains.table import ASSEMBLY, toolchain_of, toolchains_of
 
 _MOST_LINES = 25
 _LINKER = r"ld returned|linker command failed"
@@ -108,9 +111,13 @@ def _advice(build_spec: BuildSpec, errors: str) -> Iterator[str]:
             yield f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
     elif re.search("file in wrong format|skipping incompatible|is incompatible with", errors):
         yield "it is for another processor than the compiler; $CC chooses the compiler, and --runner runs its code"
-    elif re.search("undefined (reference|symbol)", errors):
+    elif other := _other_processor(build_spec, errors):
+        yield f"it looks like assembly for {other}: give --cc {other}-linux-gnu-gcc and --runner qemu-{other}"
+    elif undefined := re.search(r"undefined (?:reference to|symbol:?) \W?([\w.$]*)", errors):
         yield "add the source, object or library that defines it with --link"
-        if build_spec.links:
+        for toolchain, names in (foreign := toolchains_of(build_spec.links)).items():
+            yield f"if {' or '.join(names)} does, it needs `{toolchain.exporting.format(name=undefined[1])}`"
+        if len(build_spec.links) > sum(map(len, foreign.values())):
             yield 'if one of those does, C and C++ may disagree on its name: declare it extern "C" for both'
     elif unknown and (conditions := _conditions_around(unknown[0], build_spec)):
         yield f"{unknown[0]} is under {' and '.join(conditions)}; --cflags=-DNAME defines a macro"
@@ -127,6 +134,15 @@ def _advice(build_spec: BuildSpec, errors: str) -> Iterator[str]:
         yield "a function that takes vectors needs --lanes N"
     elif re.search(r"null character|UTF-16", errors):
         yield "save the file as UTF-8"
+
+
+def _other_processor(build_spec: BuildSpec, errors: str) -> str | None:
+    """Returns the processor that an assembly file with errors seems to be for, unless it is the compiler's."""
+    own = target_of(build_spec.tools, build_spec.language).processor
+    failed = (path for path in build_spec.links if toolchain_of(path) is ASSEMBLY and os.path.abspath(path) in errors)
+    if re.search(_LINKER, errors):
+        return None
+    return next((each for each in map(processor_of, failed) if each not in (None, own)), None)
 
 
 def _folders_for(header: str, build_spec: BuildSpec) -> list[Path]:

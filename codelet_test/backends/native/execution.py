@@ -16,7 +16,7 @@ import numpy as np
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.native.exchange import RuntimeMode
 from codelet_test.backends.native.instructions import lacking_at, lacking_error
-from codelet_test.backends.native.process import Lost, Process
+from codelet_test.backends.native.process import PANIC, Lost, Process
 from codelet_test.errors import UsageError
 from codelet_test.executors.system import death_of
 from codelet_test.model.kernel import Event, Job, Observation
@@ -189,6 +189,10 @@ def _death_event(ending: int, printed: str) -> Event:
     words = death_of(ending)
     if found := re.search(r"ERROR: AddressSanitizer: (.*?)(?: on | at |$)", printed, re.MULTILINE):
         return Event("crash", f"was stopped by AddressSanitizer: {found[1]}")
+    if panic := re.search(PANIC, printed):
+        path, line, message = panic.groups()
+        source = _quoted(path, int(line)) if os.path.isfile(path) else f"{path}:{line}"
+        return Event("crash", f"panicked: {' '.join(message.split())[:300]}", source=source)
     last_line = printed.strip().rpartition("\n")[2][-300:]
     return Event("crash", f"{words}, after printing: {last_line}" if last_line else words)
 
@@ -237,6 +241,9 @@ def _source_line(program: str, pc: int) -> str:
         if os.path.isfile(path) and not re.search(
             r"/lib/.*/include/|^/usr/([\w-]+-linux-\w+/)?include/|/codelet_test/backends/", path
         ):
-            shown = min(path, os.path.relpath(path), key=len)
-            lines.append(f"{shown}:{line}: {linecache.getline(path, int(line)).strip()}")
+            lines.append(_quoted(path, int(line)))
     return "\n  from ".join(lines[:2])
+
+
+def _quoted(path: str, line: int) -> str:
+    return f"{min(path, os.path.relpath(path), key=len)}:{line}: {linecache.getline(path, line).strip()}"

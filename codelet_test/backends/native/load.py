@@ -12,6 +12,7 @@ from codelet_test.backends.native.infer import inferred_from, read_call
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.poplar.load import load_vertices
 from codelet_test.backends.native.sources import Sources
+from codelet_test.backends.native.toolchains.table import ASSEMBLY, toolchain_of
 from codelet_test.errors import UsageError, attributed_to
 from codelet_test.ipu.naming import loaded_call
 from codelet_test.model.signature import VALUES, Operand, Signature
@@ -121,7 +122,9 @@ def _name_of(call: Call, source: Source) -> str:
 
 
 def _is_native(path: str) -> bool:
-    return is_source(path) or bool(re.search(r"\.(so(\.[0-9]+)*|a|o)$", path, re.IGNORECASE))
+    """Returns whether it is for the host even beside IPU assembly, which any .S file then is."""
+    is_shared = bool(re.search(r"\.so(\.[0-9]+)*$", path, re.IGNORECASE))
+    return is_source(path) or is_shared or toolchain_of(path) not in (None, ASSEMBLY)
 
 
 def _coder_helper(coder: Coder, sources: Sources, spec: Spec) -> HelperKernel:

@@ -24,6 +24,8 @@ _SANITIZER_OPTIONS = (
 )
 # See runtime/memory_use.h.
 _NO_MALLOC_CACHE = "glibc.malloc.tcache_count=0"
+# What Rust prints of a panic: its file, its line and its message. The fault tells these.
+PANIC = r"(?s)\n?thread '[^\n]* panicked at ([^\n]+):(\d+):\d+:\n(.*?)\n(?:note: run with [^\n]*\n|(?=\nthread ')|\Z)"
 _MOST_PRINTED = 8000
 _GRACE_SECONDS = 0.25
 _WATCH_SECONDS = 0.025
@@ -85,7 +87,8 @@ class Process:
         A line that ends many tests, such as a failed assert's, is shown once.
         """
         self._printed.seek(0)
-        lines = re.sub(RUNNERS_LINE.encode(), b"", self._printed.read(_MOST_PRINTED)).splitlines(keepends=True)
+        text = re.sub(RUNNERS_LINE.encode(), b"", self._printed.read(_MOST_PRINTED))
+        lines = (re.split(PANIC.encode(), text)[0] if has_died else text).splitlines(keepends=True)
         if has_died and lines and lines[-1] in self._shown_last_words:
             lines.pop()
         elif has_died:
@@ -183,6 +186,7 @@ class Process:
 def _for_the_runtime(users: Mapping[str, str]) -> dict[str, str]:
     tunables = ":".join(filter(None, (users.get("GLIBC_TUNABLES"), _NO_MALLOC_CACHE)))
     environment = {**users, "GLIBC_TUNABLES": tunables, "ASAN_OPTIONS": _SANITIZER_OPTIONS}
+    environment["RUST_BACKTRACE"] = "0"  # It would slow each panic, and bury its message.
     if "OMP_WAIT_POLICY" not in users:
         # OpenMP's threads would spin for milliseconds in each call, waiting for one that has no core.
         environment.setdefault("GOMP_SPINCOUNT", "3000")

@@ -27,7 +27,7 @@ class _Passed(NamedTuple):
 
 def restricted_inputs(build_spec: BuildSpec, names: Sequence[str]) -> list[str]:
     """Returns the inputs that `restrict`, on them or on `out`, keeps apart from `out`. In doubt, there are none."""
-    if not isinstance(build_spec.shim, CallShim) or not (build_spec.has_source or build_spec.libraries):
+    if not isinstance(build_spec.shim, CallShim) or not (build_spec.has_source or build_spec.links):
         return []
     output = next(operand.name for operand in build_spec.shim.operands if operand.is_output)
     # Unless they optimise, compilers describe no function that is only declared.

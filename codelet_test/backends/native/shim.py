@@ -154,8 +154,8 @@ class CallShim:
             "ct_bits16" if re.fullmatch(rf"\s*({narrow})\s*\[[^]]*\]\s*", text) else f"__typeof__({text})"
             for text in (call.text[start:stop] for start, stop in call.arguments())
         )
-        output = next(operand for operand in self.operands if operand.is_output)
-        result = (output.c_type or c_type(output.format, as_bits=True)) if call.assignments(output.name) else "void"
+        output = next((each for each in self.operands if each.is_output and call.assignments(each.name)), None)
+        result = (output.c_type or c_type(output.format, as_bits=True)) if output else "void"
         return f'extern {self.stride.result or result} ct_function({parameters}) __asm__("{name}");'
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from codelet_test.backends.common.build_inputs import expanded, values_of
 from codelet_test.backends.native.build_spec import BuildSpec
 from codelet_test.backends.native.target import target_of
+from codelet_test.backends.native.toolchains import rust
+from codelet_test.backends.native.toolchains.table import RUST, toolchains_of
 from codelet_test.model.case import Layout
 from codelet_test.model.kernel import Job, Observation
 
@@ -39,8 +41,12 @@ def threading_of(objects: Iterable[str], linked: Iterable[str], program: Path) -
         return [STARTS_THREADS, _USES_LIBOMP]
     if b"GOMP_parallel" in whole:
         return [STARTS_THREADS]
+    if rust.has_standard_library(whole) and rust.starts_threads(program):
+        return [STARTS_THREADS]
     for path in (*objects, *own):
         code = Path(path).read_bytes()
+        if path.endswith(".a") and rust.has_standard_library(code):
+            continue
         if _THREAD_STARTERS.search(code) or b"GOMP_parallel" in code or b"__kmpc_fork" in code:
             return [STARTS_THREADS]
     return []
@@ -58,6 +64,8 @@ def obstacle(build_spec: BuildSpec, threading: frozenset[str]) -> str:
         return "the race detector does not run under --runner"
     if prebuilt:
         return f"the race detector can't see into prebuilt code ({', '.join(prebuilt)}); give its sources"
+    if crates := toolchains_of(build_spec.links).get(RUST):
+        return f"the race detector can't see into Rust ({', '.join(crates)})"
     if _USES_LIBOMP in threading:
         return "the race detector knows gcc's OpenMP library, and not clang's; give --cc gcc"
     return ""
