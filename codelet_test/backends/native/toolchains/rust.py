@@ -87,7 +87,9 @@ def _translated(job: Compilation) -> Iterator[str]:
 
 def _with_advice(error: UsageError, target: Target) -> UsageError:
     if "target may not be installed" in str(error):
-        return UsageError(f"rustc has no library for {target.processor}; get it with: rustup target add {_triple(target)}")
+        return UsageError(
+            f"rustc has no library for {target.processor}; get it with: rustup target add {_triple(target)}"
+        )
     if re.search(r"can't find crate|unlinked crate|undeclared crate|missing crate", str(error)):
         advice = "if it needs other crates, build it with cargo as a staticlib, and give the .a file"
         return UsageError(f"{error}\n{advice}")

@@ -25,7 +25,9 @@ class Toolchain(NamedTuple):
 
 
 ASSEMBLY = Toolchain("assembly", (".s",), assemblers.with_the_c_compiler, exporting=".globl {name}")
-NASM = Toolchain("assembly", (".asm", ".nasm"), assemblers.with_nasm, assemblers.NASM.identity, exporting="global {name}")
+NASM = Toolchain(
+    "assembly", (".asm", ".nasm"), assemblers.with_nasm, assemblers.NASM.identity, exporting="global {name}"
+)
 RUST = Toolchain(
     "Rust",
     (".rs",),
