@@ -21,7 +21,7 @@ _HEAD = (
     "# Each line has a kernel, its @target if it has one, a colon, and the kinds of fault that do not fail a run.",
 )
 _FLAG = "--save-known-failures"
-_ADDING = ("--strict", "--thorough")
+ADDING_CHECKS = ("--strict", "--thorough", "--baseline")
 _VERSION_LINE = re.compile(r"\s*(?:#\s*codelet-test\s+known\s+failures\s*,?\s*)?version\s+(\S+)\s*", re.IGNORECASE)
 _COMMENT = re.compile(r"(^|\s+)#.*")
 _SCOPE = re.compile(r"\s\(\s*with\s(.*)\)\s*$", re.IGNORECASE)
@@ -87,7 +87,8 @@ def _kind(word: str) -> str:
 
 
 def scope_of(words: Sequence[str]) -> Scope:
-    return Scope(tuple(each for each in words if each not in _ADDING), tuple(each for each in _ADDING if each in words))
+    adding = tuple(flag for flag in ADDING_CHECKS if flag in words)
+    return Scope(tuple(word for word in words if word not in adding), adding)
 
 
 def _line_of(entries: Sequence[Entry]) -> str:

@@ -27,6 +27,7 @@ REPORTS = {
 _CHOOSING_TESTS = (
     "--size", "--size2", "--b-slices", "--align-start", "--align-only", "--align-each", "--calls", "--offset-operands",
     "--data-start", "--input-value", "--random-seed", "--exhaustive", "--compare-cycles",
+    "--shape", "--shape1", "--shape2", "--shape3", "--map", "--map1", "--map2", "--map3", "--tiles", "--dims",
 )  # fmt: skip
 
 
@@ -91,7 +92,7 @@ def load_known_failures(runs: Sequence[Run]) -> None:
         if path is None and request.save_known_failures is None:
             continue
         from codelet_test.report.known_failures import Tally  # Most runs are spared their imports.
-        from codelet_test.report.known_file import read_known_failures, scope_of
+        from codelet_test.report.known_file import ADDING_CHECKS, read_known_failures, scope_of
 
         if path is not None:
             if (place := os.path.realpath(path)) not in loaded:
@@ -100,14 +101,14 @@ def load_known_failures(runs: Sequence[Run]) -> None:
         # A scan's shard has whole kernels. Any other has only some of a kernel's tests.
         is_whole = request.shard.shards == 1 or request.command == "scan"
         runner = os.path.basename("".join((request.runner or "").split()[:1]))
-        scope = scope_of(list(_scope_words(request)))
+        scope = scope_of([*_choosing_words(request), *filter(request.has, ADDING_CHECKS)])
         run.summary.tally = Tally(request.target_name or runner, scope, is_whole and not request.ignore_data)
 
 
-def _scope_words(request: Request) -> Iterator[str]:
+def _choosing_words(request: Request) -> Iterator[str]:
     if request.command in ("accuracy", "tensor"):
         yield request.command
-    for flag in filter(request.has, (*_CHOOSING_TESTS, "--strict", "--thorough")):
+    for flag in filter(request.has, _CHOOSING_TESTS):
         values = (word.partition("=")[2] for word in request.given if word.startswith(f"{flag}="))
         yield flag
         if request.value_of(flag) is not True:
