@@ -1,8 +1,10 @@
 """Makes requests of words: one for a call, and one for each file of a batch and each target."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from codelet_test.errors import NoFunctionError, UsageError
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.targets import for_each_target, takes_target
 from codelet_test.session.reporting import check_own_files
-from codelet_test.session.run import Plan, can_go_on, left_out_run, plan_of
+from codelet_test.session.run import Plan, Run, can_go_on, left_out_run, plan_of
 
 MAX_FILES = 10_000
 _MOST_ERRORS = 20
@@ -64,7 +66,10 @@ def _plans_for_targets(request: Request) -> list[Plan]:
     requests, plans, empty = for_each_target(request), list[Plan](), []
     for one in requests:
         try:
-            plans.append(_plan_of(one))
+            plan = _plan_of(one)
+            if len(requests) > 1 and not isinstance(plan, Run):
+                plans.append(partial(print, f"== @{one.target_name}", file=sys.stderr if one.json == "-" else None))
+            plans.append(plan)
         except UsageError as error:
             if isinstance(error, NoFunctionError):
                 empty.append(one)
