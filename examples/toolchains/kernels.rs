@@ -60,3 +60,11 @@ pub unsafe extern "C" fn add_in_pairs(a: *const f32, b: *const f32, out: *mut f3
         out[i + 1] = a[i + 1] + b[i + 1];
     }
 }
+
+/// Its inline assembly changes a register that it does not declare.
+#[cfg(target_arch = "x86_64")]
+#[no_mangle]
+pub unsafe extern "C" fn add_spoiling_r15(a: *const f32, b: *const f32, out: *mut f32, n: usize) {
+    add(a, b, out, n);
+    std::arch::asm!("xor r15d, r15d");
+}

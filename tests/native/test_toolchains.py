@@ -64,6 +64,8 @@ def test_faults_in_nasm():
 @needs("rustc")
 def test_faults_in_rust():
     expected = {"add_without_tail": {"unwritten"}, "add_overread": {"overread"}, "add_overwrite": {"overwrite"}}
+    if platform.machine() == "x86_64":
+        expected["add_spoiling_r15"] = {"abi"}
     assert {name: faults_of(*RUST, function=name) for name in expected} == expected
 
 
@@ -73,6 +75,7 @@ def test_faults_in_an_object_and_an_archive(folder):  # noqa: F811
     subprocess.run(["ar", "rcs", "libk.a", "k.o"], check=True)
     assert faults_of("--codelet", "k.o", function="add_overread") == {"overread"}
     assert faults_of("--link", "libk.a", function="add_spoiling_rbx") == {"abi"}
+    assert faults_of("--codelet", "libk.a", function="add_overwrite") == {"overwrite"}
 
 
 @on_x86
@@ -110,6 +113,13 @@ def test_a_panic_is_a_crash_with_its_message_even_under_a_handler_that_loops(fol
     results = list(run("--codelet", "my k.rs", *SEVEN, "--size", 1))
     assert kinds(results) == {"crash"}
     assert "panicked: no 0" in messages(results) and "my k.rs:3: #[no_mangle]" in messages(results)
+
+
+@needs("rustc")
+def test_strict_turns_on_rusts_overflow_checks(folder):  # noqa: F811
+    write({"k.rs": '#[no_mangle] pub extern "C" fn plus(a: i32, b: i32) -> i32 { a + b }\n'})
+    call = ("--call", "out[i] = plus(a[i], b[i])", "--operation", "add", "--data-type", "int", "--alias", "none")
+    assert "attempt to add with overflow" in messages(run("--codelet", "k.rs", *call, "--size", 3000, "--strict"))
 
 
 # Each has a function `get`, whose result is in a further file. All are saved as on Windows.
@@ -154,6 +164,7 @@ def test_a_change_to_an_included_file_is_seen(name, text, included, folder):  # 
         pytest.param("k.S", "nop\nnonsense\n", "k.S:2", id="assembly"),
         pytest.param("k.asm", "\ufeffnop\nmov eax, missing\n", "k.asm:2: error", marks=[on_x86, needs("nasm")]),
         pytest.param("k.asm", "get: ret\n", "it needs `global get`", marks=[on_x86, needs("nasm")], id="hidden"),
+        pytest.param("k.asm", '%include "no.inc"\n', "--cflags=-IFOLDER", marks=[on_x86, needs("nasm")], id="include"),
         pytest.param("k.rs", "\npub fn get() -> i32 { missing }\n", "k.rs:2:23", marks=needs("rustc"), id="rust"),
         pytest.param("k.S", "ldr q0, [x0]\n", "--runner qemu-aarch64", marks=on_x86, id="another processor"),
     ],

@@ -1,6 +1,7 @@
 """Assembles a file for the processor that runs the kernel: with the C compiler, or with nasm."""
 
 import os
+import re
 from codecs import BOM_UTF8
 from pathlib import Path
 
@@ -35,7 +36,14 @@ def with_nasm(job: Compilation) -> BuildInputs:
         _without_mark(job, '%line 0+1 "{}"'),
     ]
     failure, listing = f"{job.shown} does not assemble", job.object.with_suffix(".d")
-    NASM.run([*arguments, "-o", str(job.object)], failure)
+    try:
+        NASM.run([*arguments, "-o", str(job.object)], failure)
+    except UsageError as error:
+        if missing := re.search(r".*unable to open include file.*", str(error)):  # The other errors follow from it.
+            raise UsageError(
+                f"{failure}:\n{missing[0]}\ngive the folder that holds it with --cflags=-IFOLDER"
+            ) from None
+        raise
     # In a pass of its own: the list that version 2.16.01 makes while it assembles lacks the included files.
     NASM.run([*arguments, "-M", "-MF", str(listing), "-MT", "object"], failure)
     read = existing([job.source, *prerequisites(listing)]).outside(str(job.object.parent))
