@@ -39,7 +39,9 @@ class _Results(Iterator[Result]):
     @property
     def notes(self) -> list[str]:
         """Returns the command's `Note:` lines. They are complete once the last result has been taken."""
-        return SessionSummary([each.summary for each in self._runs]).notes
+        session = SessionSummary([each.summary for each in self._runs])
+        untested = (row for row in session.kernels if row.status not in ("passed", "failed"))
+        return [*session.notes, *(f"{row.title} is {row.status.replace('-', ' ')}: {row.reason}" for row in untested)]
 
 
 def run(*arguments: _Word) -> _Results:
@@ -88,3 +90,5 @@ def _results(run: Run, runs: Sequence[Run]) -> Iterator[Result]:
     if left_out := run.summary.left_out:
         run.summary.notes.append(f"{run.summary.title} is {left_out.status}: {left_out.reason}")
     run.summary.notes += closing_notes(run.summary, [each.summary for each in runs])
+    if run is runs[-1] and (reason := SessionSummary([each.summary for each in runs]).error):
+        raise UsageError(reason)

@@ -53,7 +53,7 @@ def _items(before: Sequence[str], start: str) -> list[CompletionItem]:
     if not start.startswith("-"):
         if flag and flag.metavar and (flag.multiple or before[-1] == flag.flag):
             return _values(flag, start)
-        if name == "batch":
+        if name in ("batch", "scan"):
             return [CompletionItem(start, type="file")]
         if not before:
             return _matching(COMMANDS, start)

@@ -353,7 +353,12 @@ SCAN_TOPICS = {
     "What none of the kernels handles": named(
         CONTRACT, "--alignment --min-size --size-multiple --allow-overread --domain --finite-only --flush-subnormals"
     ),
-    "Speed": named(DEVICE, "--cycles"),
+    "Speed": [
+        switch("--cycles", "Time each kernel, and show variants side by side with their speed-ups over the twin."),
+        Flag("--save-baseline", "FILE", "Record those speed-ups; other entries stay.", holds="paths"),
+        Flag("--baseline", "FILE", "Fail a variant whose speed-up has fallen by the threshold.", holds="paths"),
+        *named(DEVICE, "--cycle-threshold"),
+    ],
     "Known failures": KNOWN_FAILURES,
     "Sharing the work": named(SHARING, "--jobs --shard"),
     "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from codelet_test.cli.commands import COMMANDS
 from codelet_test.cli.parse import parse, plans_of
 from codelet_test.errors import UsageError, out_of_memory
+from codelet_test.report.console import Console
 from codelet_test.session.session import INTERRUPTED, UNUSABLE, run_plans
 
 _PIPE_CLOSED = 141
@@ -58,7 +59,7 @@ def _dispatch(words: Sequence[str]) -> int:
         print("codelet-test", version("codelet-test"))
         return 0
     with arguments.locating_errors():
-        return run_plans(plans_of(request), request.quiet)
+        return run_plans(plans_of(request, Console(sys.stderr)), request.quiet)
 
 
 def _complete(instruction: str) -> int:

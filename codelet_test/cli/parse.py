@@ -12,6 +12,7 @@ from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.commands import BATCH, COMMANDS, LIST, Command, Query, command_named
 from codelet_test.cli.flags import BATCH_WIDE
 from codelet_test.errors import NoFunctionError, UsageError
+from codelet_test.report.console import Console
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.targets import for_each_target, takes_target
 from codelet_test.session.reporting import check_own_files
@@ -36,10 +37,13 @@ def parse(words: Sequence[str]) -> Parsed:
         return Parsed(command, *command.read(arguments), arguments)
 
 
-def plans_of(request: Request) -> list[Plan]:
-    """Returns a plan for each target, and in a batch for each file. The error tells of every unusable file."""
+def plans_of(request: Request, console: Console | None = None) -> list[Plan]:
+    """Returns a plan for each target, and in a batch for each file. The error tells of every unusable file.
+
+    `console` shows the progress of a scan that reads many files.
+    """
     if request.command != "batch":
-        return _plans_for_targets(request)
+        return _plans_for_targets(request, console)
     plans, errors = [], []
     for place, path in enumerate(_options_files(request.path, request.keep_going)):
         try:
@@ -48,7 +52,7 @@ def plans_of(request: Request) -> list[Plan]:
                 own = _within(request, member, path, place)
                 if request.keep_going:
                     check_own_files(own, request)
-                plans += _plans_for_targets(own)
+                plans += _plans_for_targets(own, console)
         except UsageError as error:
             if request.keep_going:
                 plans.append(left_out_run(replace(request, command="test", batch_file=path, target=()), error))
@@ -62,11 +66,11 @@ def plans_of(request: Request) -> list[Plan]:
     return plans
 
 
-def _plans_for_targets(request: Request) -> list[Plan]:
+def _plans_for_targets(request: Request, console: Console | None) -> list[Plan]:
     requests, plans, empty = for_each_target(request), list[Plan](), []
     for one in requests:
         try:
-            plan = _plan_of(one)
+            plan = _plan_of(one, console)
             if len(requests) > 1 and not isinstance(plan, Run):
                 plans.append(partial(print, f"== @{one.target_name}", file=sys.stderr if one.json == "-" else None))
             plans.append(plan)
@@ -80,13 +84,13 @@ def _plans_for_targets(request: Request) -> list[Plan]:
     return plans
 
 
-def _plan_of(request: Request) -> Plan:
+def _plan_of(request: Request, console: Console | None) -> Plan:
     """A scan writes a command for each kernel, and runs just what that says."""
     if request.command != "scan":
         return plan_of(request)
     from codelet_test.session import scanning  # Most runs are spared its imports.
 
-    return scanning.plan(request, lambda words: for_each_target(parse(words).request)[0])
+    return scanning.plan(request, lambda words: for_each_target(parse(words).request)[0], console)
 
 
 def _within(batch: Request, member: Parsed, path: str, place: int) -> Request:
@@ -94,7 +98,8 @@ def _within(batch: Request, member: Parsed, path: str, place: int) -> Request:
     if member.command is BATCH:
         raise UsageError("a batch can't hold another; name that one's files or folders")
     # A listing is no part of the batch's reports.
-    shared = [] if member.command is LIST else [flag for flag in BATCH_WIDE if flag in member.command.flags]
+    own_flags = set() if member.command is LIST else {flag.flag for flag in member.command.flags}
+    shared = [flag for flag in BATCH_WIDE if flag.flag in own_flags]
     replaced = {flag.flag: flag.field for flag in shared if batch.repro_flags(flag.flag)}
     own = member.request
     if "--target" in replaced and not takes_target(own):

@@ -16,6 +16,7 @@ from codelet_test.numerics.formats import Array
 
 # Assembly has a set-up of its own, which below this many cycles can differ from the estimate's by the threshold.
 LEAST_SWEPT_CYCLES = 2000
+_ROUNDS = 5
 
 
 def with_cycles(verdict: Verdict, subject: Subject, case: Case, metrics: Metrics, settings: Settings) -> Verdict:
@@ -70,8 +71,30 @@ def timings(subject: Subject, cases: Sequence[Case], settings: Settings) -> dict
 
     values = subject.data.typical(spec, layout, settings.seed or 1, None if helper or spec.contents else evaluate)
     inputs = encode(subject.helpers, spec, layout, values, settings).outputs
-    found = timed(subject.kernel, spec)
-    for test, other in timed(helper.kernel, helper_spec(helper, spec)).items() if helper else ():
+    own, references = [], []
+    for _ in range(_ROUNDS if settings.times_in_rounds else 1):
+        own.append(timed(subject.kernel, spec))
+        references.append(timed(helper.kernel, helper_spec(helper, spec)) if helper else {})
+        if not own[-1]:
+            break
+    found = _of_all_rounds(own)
+    for test, other in _of_all_rounds(references).items():
         if test in found:
-            found[test] = found[test]._replace(reference_ns_per_element=other.ns_per_element)
+            found[test] = found[test]._replace(
+                reference_ns_per_element=other.ns_per_element, reference_spread=other.spread
+            )
+    return found
+
+
+def _of_all_rounds(rounds: Sequence[dict[int, Timing]]) -> dict[int, Timing]:
+    """Returns each test's quickest round, since other work only ever slows one.
+
+    Its spread is at least the distance to the median round.
+    """
+    found = {}
+    for test in rounds[0]:
+        if all(test in each for each in rounds):
+            best = min((each[test] for each in rounds), key=lambda timing: timing.ns_per_element)
+            median = sorted(each[test].ns_per_element for each in rounds)[len(rounds) // 2]
+            found[test] = best._replace(spread=max(best.spread, median / best.ns_per_element - 1))
     return found

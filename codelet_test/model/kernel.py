@@ -91,16 +91,28 @@ class Timing(NamedTuple):
     ns_per_element: float
     spread: float
     reference_ns_per_element: float | None = None
+    reference_spread: float = 0
 
     @property
     def speedup(self) -> float | None:
         """Returns how many times quicker the kernel is than --reference-call."""
         return self.reference_ns_per_element and self.reference_ns_per_element / self.ns_per_element
 
-    def __str__(self) -> str:
+    @property
+    def ns_text(self) -> str:
         places = max(2 - math.floor(math.log10(self.ns_per_element)), 0)
+        return f"{self.ns_per_element:.{places}f}"
+
+    def fields(self) -> dict[str, float]:
+        """Returns what a JSON report says of it."""
+        fields = {"ns_per_element": self.ns_per_element, "ns_per_element_spread": self.spread}
+        if self.reference_ns_per_element and self.speedup:
+            fields |= {"reference_ns_per_element": self.reference_ns_per_element, "speedup": self.speedup}
+        return fields
+
+    def __str__(self) -> str:
         speedup = f"  speed-up:{self.speedup:.2f}x" if self.speedup else ""
-        return f"time:{self.ns_per_element:.{places}f} ns/element ±{self.spread:.0%}{speedup}"
+        return f"time:{self.ns_text} ns/element ±{self.spread:.0%}{speedup}"
 
 
 class Metrics(NamedTuple):

@@ -96,6 +96,7 @@ class Result:
     detail: Detail | None = None
     # Those that --known-failures lists. They are not among `faults`.
     known_faults: tuple[Fault, ...] = ()
+    recorded_speedup: float | None = None
 
     @property
     def name(self) -> str:
@@ -168,10 +169,8 @@ class Result:
             fields["params"] = {p.name: p.value if math.isfinite(p.value) else str(p.value) for p in spec.params}
         if out := spec.signature.aliased:
             fields["alias"] = out.alias_name
-        if timing := metrics.timing:
-            fields |= {"ns_per_element": timing.ns_per_element, "ns_per_element_spread": timing.spread}
-            if timing.reference_ns_per_element and timing.speedup:
-                fields |= {"reference_ns_per_element": timing.reference_ns_per_element, "speedup": timing.speedup}
+        if metrics.timing:
+            fields |= metrics.timing.fields()
         return fields | self.detail.fields() if self.detail else fields
 
     def __repr__(self) -> str:

@@ -1,10 +1,11 @@
 """What a scan finds: a library's functions, and one row of its table for each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from codelet_test.model.kernel import Timing
+from codelet_test.model.targets import on_target
 from codelet_test.numerics.formats import Format
 
 
@@ -39,16 +40,19 @@ class Function(NamedTuple):
 
 
 class Severity(IntEnum):
-    """The table of a scan has the highest first. From EXTREME up, a kernel fails."""
+    """The table of a scan has the highest first. From SLOWER up, a kernel fails."""
 
     NONE = 0
     ROUNDING = 1
-    EXTREME = 2
-    GROSS = 3
-    MEMORY = 4
+    SLOWER = 2
+    EXTREME = 3
+    GROSS = 4
+    MEMORY = 5
 
 
 KernelStatus = Literal["passed", "failed", "skipped", "not-understood"]
+# In the order of the table.
+STATUSES: tuple[KernelStatus, ...] = ("failed", "passed", "not-understood", "skipped")
 
 
 class KernelRow(NamedTuple):
@@ -72,14 +76,25 @@ class KernelRow(NamedTuple):
     target: str = ""
     # Whether it failed, and --known-failures lists all its kinds of fault.
     is_known: bool = False
+    # What --baseline holds for it.
+    recorded_speedup: float | None = None
+    # Its place among the scanned functions, in the order of the sources.
+    number: int = 0
+
+    @property
+    def title(self) -> str:
+        return on_target(self.name, self.target)
 
     def as_dict(self) -> dict[str, object]:
         """Returns its entry in a JSON report."""
         fields: dict[str, object] = {"name": self.name, "status": self.status, "command": self.command or None}
         fields |= {"reason": self.reason, "place": self.place, "severity": self.severity.name.lower()}
-        fields |= {"held_to": self.held_to or None, "faults": list(self.kinds), "tests": self.tests, **self.measured}
+        fields |= {"held_to": self.held_to or None, "twin": self.twin or None}
+        fields |= {"faults": list(self.kinds), "tests": self.tests, **self.measured}
         if self.is_known:
             fields["known"] = True
-        if self.timing:
-            fields |= {"ns_per_element": self.timing.ns_per_element, "speedup": self.timing.speedup}
-        return fields
+        return fields | self.timing.fields() if self.timing else fields
+
+
+def worst_first(rows: Iterable[KernelRow]) -> list[KernelRow]:
+    return sorted(rows, key=lambda row: (STATUSES.index(row.status), row.is_known, -row.severity, row.number))

@@ -52,6 +52,8 @@ class Settings:
     # If not, a mismatch is a fault with no values in its message, which is much quicker where many tests fail.
     words_mismatches: bool = True
     measures_time: bool = False
+    # Whether a kernel and its reference call take turns several times, as they must if their ratio is to be relied on.
+    times_in_rounds: bool = False
     profiles: bool = False
     traces: bool = False
     timeout: float | None = None

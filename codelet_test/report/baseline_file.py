@@ -5,19 +5,25 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.model.result import Result
-from codelet_test.report.baseline import entry_name
+from codelet_test.report.baseline import Speedup, entry_name, speedup_of
 from codelet_test.report.files import locking_folder, replacing
 from codelet_test.report.summary import RunSummary, SessionSummary
 
-VERSION = 1
+# Version 2 adds speed-ups. A file without any is still written as version 1, which older releases read.
+_CYCLES_ONLY, VERSION = 1, 2
 _FORMAT = "codelet-test baseline"
 
 
-def read_baseline(path: str, flag: str) -> dict[str, int]:
+class Entries(NamedTuple):
+    cycles: dict[str, int]
+    speedups: dict[str, Speedup]
+
+
+def read_baseline(path: str, flag: str) -> Entries:
     def refuse(cause: str) -> UsageError:
         return UsageError(f"{flag} {path!r} {cause}", path)
 
@@ -43,13 +49,37 @@ def read_baseline(path: str, flag: str) -> dict[str, int]:
         raise refuse(f"is not a baseline, since it is not JSON: {error}") from None
     if not isinstance(content, dict) or content.get("format") != _FORMAT or not isinstance(content.get("cycles"), dict):
         raise refuse("is not a baseline; those are written by --save-baseline")
-    if content.get("version") != VERSION:
+    if content.get("version") not in (_CYCLES_ONLY, VERSION):
         found = shortened(repr(content.get("version")))
-        raise refuse(f"has version {found}, and this codelet-test reads version {VERSION}; use a newer one")
+        raise refuse(f"has version {found}, and this codelet-test reads versions up to {VERSION}; use a newer one")
     for name, cycles in content["cycles"].items():
         if type(cycles) is not int or not 0 < cycles < 2**63:
             raise refuse(f"gives {shortened(name)!r} {shortened(repr(cycles))} cycles, not a whole number above 0")
-    return content["cycles"]
+    speedups = content.get("speedups") if content["version"] == VERSION else {}
+    if not isinstance(speedups, dict):
+        raise refuse(f'has version {VERSION}, but not the "speedups" of that version; record it again')
+    for name, entry in speedups.items():
+        if not _is_speedup(entry):
+            raise refuse(f'gives {shortened(name)!r} {shortened(repr(entry))}, not a "speedup" above 0 and a "spread"')
+    return Entries(content["cycles"], {name: Speedup(**entry) for name, entry in speedups.items()})
+
+
+def _is_speedup(entry: object) -> bool:
+    if not isinstance(entry, dict) or entry.keys() != set(Speedup._fields):
+        return False
+    return all(type(each) in (int, float) and 0 <= each < 1e9 for each in entry.values()) and entry["speedup"] > 0
+
+
+def _text_of(entries: Entries) -> str:
+    version = VERSION if entries.speedups else _CYCLES_ONLY
+    text = json.dumps({"format": _FORMAT, "version": version, "cycles": dict(sorted(entries.cycles.items()))}, indent=1)
+    if not entries.speedups:
+        return f"{text}\n"
+    lines = ",\n".join(
+        f'  {json.dumps(name)}: {{"speedup": {speedup:.4g}, "spread": {spread:.3f}}}'
+        for name, (speedup, spread) in sorted(entries.speedups.items())
+    )
+    return text.removesuffix("\n}") + f',\n "speedups": {{\n{lines}\n }}\n}}\n'
 
 
 def _line_of(match: re.Match[str]) -> int:
@@ -62,6 +92,7 @@ class BaselineWriter:
     def __init__(self, path: str) -> None:
         self._path = path
         self._cycles: dict[str, int] = {}
+        self._speedups: dict[str, Speedup] = {}
         self._failed: set[str] = set()
         self._earlier()  # Refuses at once to write over something else.
 
@@ -72,17 +103,20 @@ class BaselineWriter:
             elif result.cycles:
                 name = entry_name(result)
                 self._cycles[name] = max(result.cycles, self._cycles.get(name, 0))
+            elif speedup := speedup_of(result):
+                name = entry_name(result)
+                self._speedups[name] = min(speedup, self._speedups.get(name, speedup))
 
     def finish(self, session: SessionSummary) -> None:
         if session.is_interrupted:
             return
         with locking_folder(self._path):
-            cycles = self._earlier() | {name: n for name, n in self._cycles.items() if name not in self._failed}
+            entries = self._earlier()
+            entries.cycles.update(each for each in self._cycles.items() if each[0] not in self._failed)
+            entries.speedups.update(each for each in self._speedups.items() if each[0] not in self._failed)
             with replacing(self._path, "--save-baseline") as stream:
-                content = {"format": _FORMAT, "version": VERSION, "cycles": dict(sorted(cycles.items()))}
-                json.dump(content, stream, indent=1)
-                stream.write("\n")
+                stream.write(_text_of(entries))
 
-    def _earlier(self) -> dict[str, int]:
+    def _earlier(self) -> Entries:
         has_text = self._path != "-" and os.path.isfile(self._path) and os.path.getsize(self._path)
-        return read_baseline(self._path, "--save-baseline") if has_text else {}
+        return read_baseline(self._path, "--save-baseline") if has_text else Entries({}, {})

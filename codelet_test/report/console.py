@@ -1,6 +1,7 @@
 """A text stream, with colour and a progress bar if it is a terminal."""
 
 import os
+import sys
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TextIO
@@ -10,8 +11,10 @@ if TYPE_CHECKING:
 
 # A run that is over sooner needs no progress bar, and is spared the import of rich.
 _SECONDS_BEFORE_PROGRESS = 1.0
+# A log has no bar, and gets a line this often from a step that has a name.
+_SECONDS_BETWEEN_LINES = 30
 # ANSI's codes.
-_COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36, "grey": 90}
 
 
 def table(rows: Sequence[Sequence[object]], headers: Sequence[str], **style: Any) -> str:
@@ -28,9 +31,11 @@ class Console:
         self._started = time.monotonic()
         self._progress: Progress | None = None
         self._done = self._total = 0
+        self._step, self._last_line = "", self._started
 
     def paint(self, text: str, colour: str) -> str:
-        return f"\x1b[{_COLOURS[colour]}m\x1b[1m{text}\x1b[0m" if self._has_colour else text
+        bold = "" if colour == "grey" else "\x1b[1m"
+        return f"\x1b[{_COLOURS[colour]}m{bold}{text}\x1b[0m" if self._has_colour else text
 
     def write(self, lines: Sequence[str]) -> None:
         """Lines go out as they are, never wrapped, so that a command in one can be copied."""
@@ -43,19 +48,29 @@ class Console:
         if self._progress:
             self._progress.start()
 
-    def expect(self, steps: int) -> None:
-        self._done, self._total = 0, steps
+    def expect(self, steps: int, name: str = "") -> None:
+        self.hide_progress()
+        self._done, self._total, self._step = 0, steps, name
+        if name:
+            self.advance(0)
 
     def advance(self, steps: int) -> None:
         self._done += steps
         done, total = self._done, max(self._total, self._done)
-        if not self._is_terminal or time.monotonic() - self._started < _SECONDS_BEFORE_PROGRESS:
+        if not self._is_terminal:
+            is_due = time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
+            if self._step and is_due and self.stream in (sys.stdout, sys.stderr):
+                print(f"codelet-test: {self._step.lower()}: {done} of {total}", file=sys.stderr)
+                self._last_line = time.monotonic()
+            return
+        if time.monotonic() - self._started < _SECONDS_BEFORE_PROGRESS:
             return
         if not self._progress:
             from rich import console, progress
 
             columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
             self._progress = progress.Progress(
+                *([self._step] if self._step else []),
                 *columns,
                 console=console.Console(file=self.stream, no_color=not self._has_colour),
                 transient=True,

@@ -59,17 +59,38 @@ class _Outcomes:
         return text
 
 
+class _ScanOutcomes:
+    """A scan's results come sorted and all at once, so a case finds its function's row by its number."""
+
+    def __init__(self, run: RunSummary, results: Iterator[Result]) -> None:
+        self._run, self._results = run, results
+
+    def check(self, index: int) -> None:
+        for _ in self._results:
+            pass
+        row = next((each for each in self._run.kernels if each.number == index), None)
+        if not row:
+            pytest.fail("the scan stopped before this kernel", pytrace=False)
+        if row.is_known:
+            pytest.xfail(f"known failure: {row.reason}")
+        if row.status == "failed":
+            pytest.fail(f"FAILED {row.name}\n{row.place}: {row.reason}\n{row.command}", pytrace=False)
+        if row.status != "passed":
+            pytest.skip(row.reason)
+
+
 def parametrised(
     runs: Sequence[tuple[RunSummary, Iterable[str], Iterator[Result]]], diagnose: Diagnose
 ) -> Callable[[Any], None]:
     """Each run comes with the names of its tests, and with their results to come."""
     cases = []
     for run, names, results in runs:
-        outcomes, prefix = _Outcomes(run, results, diagnose), f"{run.file}: " if run.file else ""
+        outcomes = _ScanOutcomes(run, results) if run.command == "scan" else _Outcomes(run, results, diagnose)
+        prefix = f"{run.file}: " if run.file else ""
         cases += [pytest.param((outcomes, index), id=prefix + name) for index, name in enumerate(names)]
 
     @pytest.mark.parametrize("case", cases)
-    def test(case: tuple[_Outcomes, int]) -> None:
+    def test(case: tuple[_Outcomes | _ScanOutcomes, int]) -> None:
         case[0].check(case[1])
 
     return test

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from codelet_test.accuracy.result import LARGEST_PLOTTED, AccuracyDetail
 from codelet_test.model.fault import Fault
 from codelet_test.model.result import Result
-from codelet_test.report import failure
+from codelet_test.report import failure, scan_table
 from codelet_test.report.accuracy_text import bins, figures, ulps
 from codelet_test.report.files import replacing
 from codelet_test.report.profile import tile_loads
@@ -51,6 +51,8 @@ class HtmlReport:
             failures=[(run, causes) for run in session.runs for causes in run.failures()],
             session_remarks=remarks_of(session),
             remarks_heading=HEADING,
+            kernels=session.kernels,
+            families=scan_table.side_by_side(session.kernels),
             listing=self._listing,
             functions=self._functions,
             loads=self._loads,
@@ -88,6 +90,9 @@ def _environment() -> Environment:
         "rerun_remarks": failure.rerun_remarks,
         "map_cells": failure.map_cells,
         "grid_legend": failure.grid_legend,
+        "by_rank": scan_table.by_rank,
+        "counts_line": scan_table.counts_line,
+        "speed_cells": scan_table.speed_cells,
     }
     environment.tests["of_accuracy"] = _is_of_accuracy
     return environment

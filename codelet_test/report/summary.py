@@ -104,8 +104,9 @@ class RunSummary:
     expects_only_nan: dict[Subject, bool] = field(default_factory=dict)
     statuses: Counter[str] = field(default_factory=Counter)
     groups: dict[tuple[Subject, str], FailureGroup] = field(default_factory=dict)
-    # For a scan, a row for each function. One test stands for each of those that were run.
+    # For a scan, a row for each function, worst first. One test stands for each of those that were run.
     kernels: list["KernelRow"] = field(default_factory=list)
+    is_dry: bool = False
 
     @property
     def title(self) -> str:
@@ -172,6 +173,23 @@ class SessionSummary:
         return list(dict.fromkeys(note for run in self.runs for note in run.notes))
 
     @property
+    def kernels(self) -> list["KernelRow"]:
+        """Returns the rows of all scans, worst first."""
+        if not (rows := [row for run in self.runs for row in run.kernels]):
+            return []
+        from codelet_test.model.scanned import worst_first  # Most runs are spared its imports.
+
+        return worst_first(rows)
+
+    @property
+    def error(self) -> str:
+        """Returns why a scan was of no use, if it could test no kernel at all. One shard may well have none."""
+        rows = self.kernels
+        if not rows or any(run.total or run.is_dry or run.shard.shards > 1 for run in self.runs):
+            return ""
+        return f"no kernel could be tested; the first is {rows[0].title}: {rows[0].reason}"
+
+    @property
     def baselines(self) -> list[Baseline]:
         return list(dict.fromkeys(run.baseline for run in self.runs if run.baseline))
 
@@ -215,7 +233,7 @@ class SessionSummary:
         """It is "All passed" only if there were tests, and none was cut off or given up."""
         summary = self.summary()
         has_given_up = any(run.statuses["unchecked"] and not run.ignores_data for run in self.runs)
-        has_given_up |= any(row.status == "not-understood" for run in self.runs for row in run.kernels)
+        has_given_up |= any(row.status != "passed" for run in self.runs for row in run.kernels)
         if summary["failed"] or not summary["total"] or self.is_interrupted or has_given_up or self.asides:
             return ", ".join([f"{summary['failed']} failed", *self.asides])
         return ALL_PASSED
@@ -253,7 +271,7 @@ def closing_notes(run: RunSummary, everyone: Sequence[RunSummary]) -> Iterator[s
         )
     baseline = run.baseline
     is_last = baseline and run is [each for each in everyone if each.baseline is baseline][-1]
-    if baseline and is_last and baseline.found and baseline.recorded.keys().isdisjoint(baseline.found):
+    if baseline and is_last and baseline.matches_nothing:
         yield (
             f"the baseline {baseline.path} matches no test of this run, so no cycles were compared; "
             "record these tests with --save-baseline"

@@ -79,6 +79,8 @@ class Terminal:
             line += f"  {result.verdict.comparison}"
         if result.recorded_cycles and result.cycles:
             line += f"  baseline:{result.recorded_cycles} ({result.cycles / result.recorded_cycles - 1:+.2%})"
+        if result.recorded_speedup:
+            line += f"  baseline:{result.recorded_speedup:.2f}x"
         if result.known_faults:
             known = ", ".join(dict.fromkeys(fault.kind for fault in result.known_faults))
             line += self.console.paint(f"  known: {known}", "yellow")

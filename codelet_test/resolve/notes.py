@@ -12,6 +12,9 @@ from codelet_test.plan.sweep import stretching_notes
 from codelet_test.poplibs.choice import CatalogueFilter
 from codelet_test.resolve.request import Request
 
+UNTIMED_UNDER_A_RUNNER = (
+    "--cycles shows nothing under --runner: the time would be the runner's, and not the processor's"
+)
 _NEED_SIZES = ("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only", "--align-each", "--calls")
 # These families select, and print, exactly what PopLibs' tools do.
 _AS_IN_POPLIBS = ("unary", "binary", "cast")
@@ -108,7 +111,7 @@ def _idle_cycles(request: Request, selection: Selection) -> Iterator[str]:
     if settings.measures_time and request.ignore_data:
         yield "--cycles times only tests that passed, and with --ignore-data none does"
     elif request.cycles and request.runner:
-        yield "--cycles shows nothing under --runner: the time would be the runner's, and not the processor's"
+        yield UNTIMED_UNDER_A_RUNNER
     elif request.cycles and not settings.device.cycles and not settings.measures_time:
         yield f"--cycles shows nothing on {settings.device.name}, which has no tile timing"
 

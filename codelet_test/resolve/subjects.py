@@ -90,6 +90,8 @@ def settings_from(request: Request, device: DeviceType) -> Settings:
     """Returns how tests are to be run and judged on this device."""
     for each in filter(None, (device, request.compare_cycles)):
         check(BY_DEVICE, request, each)
+    measures_time = request.cycles and device is NATIVE and not request.runner
+    holds_speedups = measures_time and bool(request.baseline or request.save_baseline)
     return Settings(
         device=device,
         compare_with=request.compare_cycles,
@@ -100,9 +102,10 @@ def settings_from(request: Request, device: DeviceType) -> Settings:
         strict=request.strict,
         thorough=request.thorough,
         is_emulated=bool(request.runner),
-        measures_time=request.cycles and device is NATIVE and not request.runner,
+        measures_time=measures_time,
+        times_in_rounds=holds_speedups,
         timeout=request.timeout,
-        flags=request.repro_flags(*VERDICT_FLAGS),
+        flags=(*request.repro_flags(*VERDICT_FLAGS), *(["--cycles"] if measures_time and request.baseline else [])),
     )
 
 

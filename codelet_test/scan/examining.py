@@ -11,6 +11,7 @@ from codelet_test.errors import LacksInstructionsError, UsageError
 from codelet_test.model.case import Case
 from codelet_test.model.result import Verdict
 from codelet_test.model.scanned import Function, KernelRow, Severity
+from codelet_test.model.subject import Subject
 from codelet_test.resolve.request import Request
 from codelet_test.scan.calls import CallForm
 from codelet_test.scan.extents import Understanding, understand
@@ -38,6 +39,8 @@ class Finding(NamedTuple):
     case: Case | None = None
     verdict: Verdict | None = None
     notes: tuple[str, ...] = ()
+    # If it was run: the function, its twin, and what their entries were called with.
+    call: tuple[Function, Function | None, tuple[str, ...]] | None = None
 
 
 @dataclass
@@ -57,6 +60,13 @@ class Examiner:
             return Finding(row_of(function._replace(lacks=error.instructions)))
         except (NotUnderstoodError, UsageError) as error:
             return Finding(row_of(function)._replace(reason=" ".join(str(error).split())))
+
+    def subject_of(self, finding: Finding) -> Subject:
+        """Returns what was tested, on the programs that are built already."""
+        assert finding.call
+        function, twin, arguments = finding.call
+        kernel, reference = (self._entry(each).called_with(arguments) for each in (function, twin or function))
+        return Trial(self.read, finding.row.words, kernel, reference).subject()[0]
 
     def _twin_of(self, function: Function) -> Function | None:
         """A twin that can't be watched is of no use. One whose name leaves a doubt must give the same results."""
@@ -106,15 +116,13 @@ class Examiner:
         types = ("--signature", form.signature()) if form.is_shaped else form.operand_words()
         words = (*self._words(function, twin, form), "--reference-call", form.call(twin.name), *types)
         kernel, reference = (self._entry(each).called_with(form.arguments) for each in (function, twin))
-        return Trial(
-            self.read, words, kernel, reference, is_own_reference=function == twin, is_timed=self.request.cycles
-        ).run()
+        outcome = Trial(self.read, words, kernel, reference, is_own_reference=function == twin).run()
+        return outcome._replace(call=(twin, tuple(form.arguments)))
 
     def _held_to(self, function: Function, form: CallForm, known: Known) -> Outcome:
         words = (*self._words(function, function, form), *known.words)
-        return Trial(
-            self.read, words, self._entry(function).called_with(form.arguments), is_timed=self.request.cycles
-        ).run()
+        outcome = Trial(self.read, words, self._entry(function).called_with(form.arguments)).run()
+        return outcome._replace(call=(None, tuple(form.arguments)))
 
     def _words(self, function: Function, twin: Function, form: CallForm) -> Iterator[str]:
         files = dict.fromkeys((function.unit, twin.unit))
@@ -177,6 +185,5 @@ def _finding(function: Function, outcome: Outcome, held_to: str) -> Finding:
         kinds=outcome.kinds,
         tests=outcome.tests,
         measured=measured,
-        timing=result.verdict.metrics.timing,
     )
-    return Finding(row, result.case, result.verdict, outcome.notes)
+    return Finding(row, result.case, result.verdict, outcome.notes, (function, *outcome.call))

@@ -27,10 +27,13 @@ class Library:
     entries: dict[Function, Entry | str] = field(default_factory=dict)
 
     @staticmethod
-    def read(sources: Sequence[Source], jobs: int) -> "Library":
+    def read(sources: Sequence[Source], jobs: int, advance: Callable[[], None]) -> "Library":
         with ThreadPoolExecutor(jobs) as pool:
             try:
-                units = {unit.path: unit for unit in pool.map(read_unit, sources)}
+                units = {}
+                for unit in pool.map(read_unit, sources):
+                    units[unit.path] = unit
+                    advance()
                 return Library(units, {source.files[0]: source.cflags for source in sources})
             finally:
                 pool.shutdown(cancel_futures=True)

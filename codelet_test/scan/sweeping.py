@@ -14,7 +14,7 @@ from codelet_test.model.case import Case
 from codelet_test.model.fault import Fault
 from codelet_test.model.kernel import Kernel
 from codelet_test.model.result import Result, Verdict
-from codelet_test.model.scanned import Severity
+from codelet_test.model.scanned import Function, Severity
 from codelet_test.model.settings import Settings
 from codelet_test.model.source import Loaded
 from codelet_test.model.subject import Subject
@@ -26,7 +26,6 @@ from codelet_test.scan.watching import NotUnderstoodError
 
 # Once so many tests have failed on ordinary values or in memory, the rest would only cost time.
 _ENOUGH_FAILURES = 150
-_TIMED_ELEMENTS = 4096
 # The test that stands for a kernel that passes has at most so many elements, if one has.
 _SHOWN_ELEMENTS = 300
 _OF_VALUES = ("mismatch", "unwritten")
@@ -43,6 +42,8 @@ class Outcome(NamedTuple):
     differences: Differences
     tests: int
     notes: tuple[str, ...]
+    # The twin that it was held to, if any, and what both entries were called with.
+    call: tuple[Function | None, tuple[str, ...]] = (None, ())
 
 
 class _Failure(NamedTuple):
@@ -86,10 +87,9 @@ class Trial:
     kernel: Kernel
     reference: Kernel | None = None
     is_own_reference: bool = False
-    is_timed: bool = False
 
     def run(self) -> Outcome:
-        subject, settings = self._subject(())
+        subject, settings = self.subject()
         notes = tuple(prepare([subject], settings))
         tally, differences, limits = _Tally(), Differences(), tuple[str, ...]()
         for group in sample(subject, settings):
@@ -99,7 +99,7 @@ class Trial:
                 differences = differences.with_those_of(judgement.trial, subject.spec)
             if (wider := tuple(differences.words(subject.spec))) != limits:
                 limits = wider
-                subject, settings = self._subject(limits)
+                subject, settings = self.subject(limits)
                 judgement = _judged_briefly(subject, group, settings)
             self._count(judgement, subject, tally)
             needs_a_shape = differences.cancellation and self.reference and subject.spec.is_elementwise
@@ -158,25 +158,15 @@ class Trial:
             raise NotUnderstoodError(
                 f"its twin fails in {counts['unjudged']} of {counts.total()} tests, so there is nothing to compare with"
             )
-        return self._timed(subject, settings) or Result(subject, tally.passed[0], settings, tally.passed[1])
+        return Result(subject, tally.passed[0], settings, tally.passed[1])
 
-    def _subject(self, limits: Sequence[str]) -> tuple[Subject, Settings]:
+    def subject(self, limits: Sequence[str] = ()) -> tuple[Subject, Settings]:
         def on_entries(loaded: Loaded) -> Loaded:
             helpers = tuple(each._replace(kernel=self.reference or each.kernel) for each in loaded.helpers)
             return loaded._replace(kernel=self.kernel, helpers=helpers)
 
         selection = selection_from(self.read((*self.words, *limits)), on_entries)
         return selection.subjects[0], selection.settings
-
-    def _timed(self, subject: Subject, settings: Settings) -> Result | None:
-        if not self.is_timed or settings.is_emulated:
-            return None
-        case, settings = (
-            subject.case_for_size(_TIMED_ELEMENTS)._replace(data_start=0),
-            replace(settings, measures_time=True),
-        )
-        verdict = judge(subject, [case], settings).verdicts[0]
-        return Result(subject, case, settings, verdict) if verdict.status == "passed" else None
 
 
 def _judged_briefly(subject: Subject, group: Sequence[Case], settings: Settings) -> Judgement:

@@ -47,7 +47,8 @@ class ExecutorFactory(ExitStack):
 
             payload = Payload.of(partial(_rebuilt, request, select, mode), _users_files(request, selection))
             return closing(ClusterExecutor(self.connect(request.scheduler), payload))
-        jobs = request.jobs or self._default_jobs or all_cores()
+        # Workers would disturb each other's times.
+        jobs = request.jobs or (1 if selection.settings.times_in_rounds else self._default_jobs or all_cores())
         # A user who asks for workers may want them between a codelet and this process.
         starts_at_once = bool(request.jobs and request.codelet)
         return closing(ProcessPool(selection, jobs, starts_at_once) if jobs > 1 else InProcess(selection))

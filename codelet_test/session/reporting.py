@@ -121,7 +121,9 @@ def load_baselines(runs: Sequence[Run]) -> None:
         asking = [run for run in runs if run.request.value_of(flag) is not None]
         if asking and not any(run.has_cycles or run.summary.left_out for run in asking):
             raise UsageError(
-                f"{flag} needs tile cycles, and there are none on Cpu or for a C or C++ kernel; use Sim2", flag
+                f"{flag} needs tile cycles or speed-ups; for a codelet use Sim2, and for a C or C++ kernel give "
+                "--cycles and, except in a scan, --reference-call, with no --runner",
+                flag,
             )
     loaded: dict[str, Baseline] = {}
     for run in runs:
@@ -129,6 +131,6 @@ def load_baselines(runs: Sequence[Run]) -> None:
             from codelet_test.report.baseline_file import read_baseline  # Most runs are spared its imports.
 
             if (place := os.path.realpath(path)) not in loaded:
-                loaded[place] = Baseline(path, read_baseline(path, "--baseline"))
+                loaded[place] = Baseline(path, *read_baseline(path, "--baseline"))
             run.summary.baseline = loaded[place]
             loaded[place].is_complete &= run.request.shard.shards == 1 and not run.summary.left_out

@@ -1,12 +1,14 @@
 """A request that has been checked and is ready to run, and which module makes that for each command."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Literal
 
+from codelet_test.engine.performance import timings
 from codelet_test.errors import LacksInstructionsError, NoFunctionError, UsageError
 from codelet_test.model.result import Result
+from codelet_test.report.baseline import Baseline
 from codelet_test.report.console import Console
 from codelet_test.report.summary import LeftOut, RunSummary
 from codelet_test.report.terminal import Terminal, TextReport
@@ -17,6 +19,7 @@ Batches = Generator[Sequence[Result], None, None]
 Started = tuple[Batches, TextReport]
 # Each has `plan(request)`, and is imported only for its own command. A batch is a list of requests for these.
 _MODULES = {"test": "testing", "list": "listing", "accuracy": "measuring", "tensor": "tensors"}
+_RETIMINGS = 3
 
 
 @dataclass(eq=False)
@@ -25,18 +28,20 @@ class Run:
     summary: RunSummary
     # Returns the results, which are computed as they are asked for, and what shows them.
     start: Callable[[Console, ExecutorFactory], Started]
-    # Returns the names of the results, in their order, without running anything.
+    # Returns the names of the results, in their order, without running anything. A scan's results come sorted, and only
+    # of what ran; its names are those of all its rows, by their numbers.
     names: Callable[[], Iterable[str]]
+    # Whether a baseline has something to hold: tile cycles, or speed-ups.
     has_cycles: bool = False
     warnings: Sequence[str] = ()
 
     def record(self, results: Sequence[Result]) -> Sequence[Result]:
         """Counts results, and returns them as the baseline and the known failures, if any, have judged them."""
-        if self.summary.baseline:
-            results = self.summary.baseline.judge(results)
-        # A scan's one test of a kernel does not show all its faults, so it goes by its rows.
-        if self.summary.tally and self.request.command != "scan":
-            results = self.summary.tally.judged(results, self.summary.known_failures)
+        # A scan's one test of a kernel does not show all its faults, so it has gone by its rows.
+        if self.request.command != "scan":
+            results = against_baseline(self.summary, results)
+            if self.summary.tally:
+                results = self.summary.tally.judged(results, self.summary.known_failures)
         self.summary.add(results)
         return results
 
@@ -51,6 +56,24 @@ class Run:
             self.summary.tally.is_complete = False
         if self.summary.baseline:
             self.summary.baseline.is_complete = False
+
+
+def against_baseline(summary: RunSummary, results: Sequence[Result]) -> Sequence[Result]:
+    """Returns the results as the run's baseline, if it has one, judges them."""
+    if not (baseline := summary.baseline):
+        return results
+    return baseline.judge([_at_its_best(result, baseline) for result in results])
+
+
+def _at_its_best(result: Result, baseline: Baseline) -> Result:
+    """A speed-up that seems to have fallen is measured again, since other work on the machine may be the cause."""
+    for _ in range(_RETIMINGS):
+        if not baseline.has_fallen(result):
+            break
+        if timing := timings(result.subject, [result.case], result.settings).get(0):
+            metrics = result.verdict.metrics._replace(timing=timing)
+            result = replace(result, verdict=result.verdict._replace(metrics=metrics))
+    return result
 
 
 # What runs no test is a function that prints its answer.
@@ -77,11 +100,12 @@ def can_go_on(request: Request, error: UsageError) -> bool:
     return bool(request.batch_file) and (request.keep_going or isinstance(error, LacksInstructionsError))
 
 
+def no_batches() -> Batches:
+    yield from ()
+
+
 def left_out_run(request: Request, error: UsageError) -> Run:
     """Returns a run of no test, which stands in the reports for one that can't be made."""
-
-    def no_batches() -> Batches:
-        yield from ()
 
     run = Run(request, summary_for(request, 0), lambda console, _: (no_batches(), Terminal(console)), tuple)
     run.leave_out(error)

@@ -59,6 +59,8 @@ class Session:
             self._finish(whole)
         if is_interrupted:
             return INTERRUPTED
+        if whole.error:
+            raise UsageError(whole.error)
         if whole.left_out("unusable"):
             return UNUSABLE
         return 1 if whole.fails else 0
@@ -107,8 +109,8 @@ class Session:
         summary.seconds = time.monotonic() - started
         summary.notes += closing_notes(summary, self._summaries)
         if table:
-            self.console.write(table.lines())
-        elif summary.file and (summary.failed or summary.notes):
+            self.console.write([] if summary.kernels else table.lines())
+        elif summary.file and (summary.failed or summary.notes or summary.kernels):
             self.console.write(heading)
         if terminal:
             terminal.finish(summary)

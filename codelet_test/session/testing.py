@@ -50,7 +50,8 @@ def plan(request: Request) -> Run:
     warnings = warnings_on(request, selection)
     notes = [*prepare(selection.subjects, selection.settings), *notes_on(request, selection)]
     summary = summary_for(request, planned, notes, shrinks=True)
-    return Run(request, summary, start, names, bool(selection.settings.device.cycles), warnings)
+    has_speedups = selection.settings.measures_time and any(each.helper("reference") for each in selection.subjects)
+    return Run(request, summary, start, names, bool(selection.settings.device.cycles) or has_speedups, warnings)
 
 
 class _Group(NamedTuple):
