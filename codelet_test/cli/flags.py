@@ -118,6 +118,8 @@ DATA = [
     Flag("--data-start", "N", "Take the data from this place in the seed's stream of values.", whole(0, 2**40)),
     Flag("--input-value", "NAME=VALUE", "Give every element of that input this value: a number, lowest or highest.",
          _input_value, many=True, release=2),
+    Flag("--plant", "NAME=VALUE", "Give that input this value in two elements: one in its body, and the last.",
+         _input_value, many=True, release=3),
     Flag("--fp8-format", "[F143|F152]", "The format of quarter data.", one_of(*QUARTER_LAYOUTS), default="F143",
          bare="F143", tools="UBC"),
     Flag("--fp8-scale", "[N]", "Quarter data is scaled by 2^N.", whole(-32, 31), default="0", bare="0", tools="UBC"),

@@ -1,4 +1,4 @@
-"""Tests in which every element of an input has one value, as `--input-value a=lowest b=-1` asks."""
+"""Tests in which an input has one value: in every element with `--input-value a=lowest`, and in two with `--plant`."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from itertools import compress, islice, product
 import numpy as np
 
 from codelet_test.errors import UsageError, shortened
-from codelet_test.inputs.domain import Domain, domain_of, is_allowed, is_defined
+from codelet_test.inputs.domain import Domain, domain_of, go_together, is_allowed, is_defined, needs_matching_inputs
 from codelet_test.inputs.edges import edge_values
 from codelet_test.inputs.stream import is_scale
 from codelet_test.model.case import Arrays, Case, InputValues, Layout
@@ -80,17 +80,33 @@ def set_input_values(spec: Spec, layout: Layout, inputs: Arrays) -> None:
                 _set_integer_fields(struct, own, text)
             else:
                 own[:] = stored_value(spec, operand, text)
+        for name, text in case.planted:
+            _plant(spec, layout, test, inputs, spec.values[name], text)
 
 
-def stored_value(spec: Spec, operand: Operand, text: str) -> Array:
-    """Returns the one value that `--input-value` spells so. Both parts of a complex one are alike."""
+def _plant(spec: Spec, layout: Layout, test: int, inputs: Arrays, operand: Operand, text: str) -> None:
+    """Overwrites one element in the body and the last one, unless the operation would then be undefined."""
+    own = inputs[operand.name][layout.part(operand, test)]
+    places = [len(own) // 3, -1] if len(own) else []
+    before, own[places] = own[places], stored_value(spec, operand, text)
+    if spec.is_elementwise and needs_matching_inputs(spec):
+        alone = Layout([layout.cases[test]])
+        parts = ((each, inputs[each.name][layout.part(each, test)]) for each in spec.values.inputs)
+        if not go_together(spec, {each.name: alone.broadcast(each, part) for each, part in parts}).all():
+            own[places] = before
+
+
+def stored_value(spec: Spec, operand: Operand, text: str, flag: str = "--input-value") -> Array:
+    """Returns the one value that the flag spells so. Both parts of a complex one are alike."""
     fmt = operand.format.part
+    if flag == "--plant" and drawn_struct(spec, operand):
+        raise UsageError(f"--plant can't set {operand.name}, whose items are structs", text)
     if text in EXTREMES:
         number = extreme_of(domain_of(spec, spec.values.inputs.index(operand)), text)
     elif drawn_struct(spec, operand):
         raise UsageError(f"--input-value can set a struct to lowest or highest, not {shortened(text)!r}", text)
     else:
-        number = _number(fmt, text)
+        number = _number(fmt, text, flag)
     part = encode(fmt, np.array([number], np.float64 if fmt.is_float else fmt.dtype))
     return joined(part, part) if operand.format.is_complex else part
 
@@ -130,7 +146,7 @@ def _stored(spec: Spec, pairings: Sequence[InputValues]) -> Arrays:
     return inputs
 
 
-def _number(fmt: Format, text: str) -> int | float:
+def _number(fmt: Format, text: str, flag: str) -> int | float:
     try:
         if fmt.is_float:
             return float.fromhex(text) if "0x" in text else float(text)
@@ -138,7 +154,7 @@ def _number(fmt: Format, text: str) -> int | float:
             return number
     except (ValueError, OverflowError):
         pass
-    raise UsageError(f"--input-value {shortened(text)!r} is no {fmt.name}; give one, or lowest or highest", text)
+    raise UsageError(f"{flag} {shortened(text)!r} is no {fmt.name}; give one, or lowest or highest", text)
 
 
 def _set_integer_fields(struct: Struct, items: Array, word: str) -> None:

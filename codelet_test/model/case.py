@@ -70,6 +70,8 @@ class Case(NamedTuple):
     data_start: int | None = None
     # The inputs whose elements all have one value, in place of drawn ones.
     input_values: InputValues = ()
+    # The inputs that have one value planted among the drawn ones.
+    planted: InputValues = ()
     # How often the kernel is called in one process.
     calls: int = 1
 

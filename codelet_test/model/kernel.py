@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from codelet_test.model.case import Arrays, Case, Layout
+from codelet_test.model.code import Constant
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array
@@ -181,6 +182,10 @@ class Kernel(ABC):
 
     def files(self) -> Sequence[str]:
         """Returns the paths of the user's files that went into the prepared kernel, for a cluster's workers."""
+        return ()
+
+    def constants(self, settings: Settings) -> Sequence[Constant]:
+        """Returns the numbers that its code compares with, the surest first. It may have to compile for that."""
         return ()
 
     def footprint(self, spec: Spec, case: Case) -> int:

@@ -96,6 +96,8 @@ class Subject:
             text += "  offs:" + ",".join(f"{name}={offset}" for name, offset in case.offsets)
         if case.input_values:
             text += "  all:" + ",".join(map("=".join, case.input_values))
+        if case.planted:
+            text += "  plant:" + ",".join(map("=".join, case.planted))
         if case.calls > 1:
             text += f"  calls:{case.calls}"
         if case.operand_distance is not None and "trace" in self.kernel.traits.measures:
@@ -112,6 +114,8 @@ class Subject:
             flags += ["--align-each", *(f"{name}={offset}" for name, offset in case.offsets)]
         if case.input_values:
             flags += ["--input-value", *map("=".join, case.input_values)]
+        if case.planted:
+            flags += ["--plant", *map("=".join, case.planted)]
         for flag, value, default in (
             ("--calls", case.calls, 1),
             ("--align-start", case.align, 0),

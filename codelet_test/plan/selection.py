@@ -33,6 +33,9 @@ class Selection:
     offsets: Offsets = ()
     calls: int = 1
     input_values: InputValues = ()
+    planted: InputValues = ()
+    # Whether a sweep has the tests that a kernel's code calls for, which are known only once it is compiled.
+    is_guided: bool = False
     # The subjects that were asked for, and that the command has no use for.
     left_out: Sequence[Subject] = ()
 
@@ -42,7 +45,7 @@ class Selection:
     def cases_of(self, subject: Subject) -> Iterator[Case]:
         aligns = self._aligns(subject)
         if not self.sizes:
-            return sweep(subject, self.settings, tuple(aligns) if self.align_starts else ())
+            return self._sweep(subject, aligns)
         if subject.spec.signature.is_shaped:
             return self._shaped_cases(subject, aligns)
         cases = self._cases(subject, aligns)
@@ -113,6 +116,8 @@ class Selection:
                 _named(subject, "operand", name, spec.signature.operands)
         for name, text in self.input_values:
             stored_value(spec, _named(subject, "input", name, spec.values.inputs), text)
+        for name, text in self.planted:
+            stored_value(spec, _named(subject, "input", name, spec.values.inputs), text, "--plant")
         for name, _ in spec.contract.domains:
             _named(subject, "input", name, spec.values.inputs)
         for index, operand in enumerate(spec.values.inputs):
@@ -140,6 +145,16 @@ class Selection:
             cause = why_left_out(subject.spec, next(iter(self.sizes)))
             raise UsageError(f"no size is left, so {subject.spec.label} would be tested on nothing: {cause}", "--size")
 
+    def _sweep(self, subject: Subject, aligns: list[int], fixed: dict[str, int] | None = None) -> Iterator[Case]:
+        swept = set()
+        for case in sweep(subject, self.settings, tuple(aligns) if self.align_starts else (), fixed):
+            swept.add(case.dims)
+            yield case
+        if self.is_guided and subject.kernel.traits.speed == "compiled":
+            from codelet_test.plan.guided import guided_cases  # Most runs are spared its imports.
+
+            yield from guided_cases(subject, self.settings, swept, aligns[0], fixed or {})
+
     def _shaped_cases(self, subject: Subject, aligns: list[int]) -> Iterator[Case]:
         """A size that leaves a dimension open stands for the sweep of that one."""
         from codelet_test.plan.shapes import fixed_by, fixed_case  # Most runs are spared its imports.
@@ -148,7 +163,7 @@ class Selection:
         for size in self.sizes:
             fixed = fixed_by(spec.signature, size)
             if not fixed.keys() >= set(spec.signature.variables):
-                yield from sweep(subject, self.settings, tuple(aligns) if self.align_starts else (), fixed)
+                yield from self._sweep(subject, aligns, fixed)
             elif case := fixed_case(spec, fixed):
                 yield from (
                     each for placed in self._placed(case, aligns) for each in subject.kernel.placements(spec, placed)
@@ -160,7 +175,7 @@ class Selection:
 
     def _cases(self, subject: Subject, aligns: list[int]) -> Iterator[Case]:
         is_plain = aligns == [0] and self.data_start is None and self.operand_distance is None
-        is_plain = is_plain and not self.offsets and not self.input_values and self.calls == 1
+        is_plain = is_plain and not (self.offsets or self.input_values or self.planted) and self.calls == 1
         has_contract = subject.spec.contract.min_size > 0 or subject.spec.contract.size_multiple > 1
         for size, size2 in zip(self.sizes, chain(self.second_sizes, repeat(None)), strict=False):
             if has_contract and not _legal_count(subject, size):
@@ -179,6 +194,7 @@ class Selection:
                 offsets=self.offsets,
                 calls=self.calls,
                 input_values=self.input_values,
+                planted=self.planted,
                 data_start=self.data_start,
                 operand_distance=self.operand_distance,
             )

@@ -15,7 +15,16 @@ from codelet_test.resolve.request import Request
 UNTIMED_UNDER_A_RUNNER = (
     "--cycles shows nothing under --runner: the time would be the runner's, and not the processor's"
 )
-_NEED_SIZES = ("--data-start", "--size2", "--b-slices", "--offset-operands", "--align-only", "--align-each", "--calls")
+_NEED_SIZES = (
+    "--plant",
+    "--data-start",
+    "--size2",
+    "--b-slices",
+    "--offset-operands",
+    "--align-only",
+    "--align-each",
+    "--calls",
+)
 # These families select, and print, exactly what PopLibs' tools do.
 _AS_IN_POPLIBS = ("unary", "binary", "cast")
 
@@ -35,6 +44,8 @@ def notes_on(request: Request, selection: Selection) -> list[str]:
             "errors are measured from the result of --reference-call, and not from the exact one; "
             "a result counts as correctly rounded if it is the same"
         )
+    if request.command == "list" and settings.is_sweep and subjects[0].kernel.traits.speed == "compiled":
+        notes.append("a run adds tests at the sizes and values that the compiled code compares with")
     if request.command != "test":
         return notes
     notes += _sweep_only_checks(request, subjects)
@@ -94,7 +105,7 @@ def _is_performed(word: str, family: str | None, subjects: Sequence[Subject]) ->
 
 def _sweep_only_checks(request: Request, subjects: Sequence[Subject]) -> Iterator[str]:
     """Yields what `--size` takes from --strict and --thorough. A user who also picks the data means that one test."""
-    picks_data = request.input_value or request.data_start is not None
+    picks_data = request.input_value or request.plant or request.data_start is not None
     if not request.size or picks_data or subjects[0].kernel.traits.speed != "compiled":
         return
     if request.strict and any(subject.spec.is_elementwise for subject in subjects):

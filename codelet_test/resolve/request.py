@@ -62,6 +62,7 @@ class Request:
     random_seed: int = 1
     data_start: int | None = None
     input_value: tuple[tuple[str, str], ...] = ()
+    plant: tuple[tuple[str, str], ...] = ()
     fp8_format: str = "F143"
     fp8_scale: int = 0
     exhaustive: bool = False

@@ -69,6 +69,8 @@ def selection_from(request: Request, rebind: _Rebind = lambda loaded: loaded) ->
         offsets=tuple(sorted(dict(request.align_each).items())),
         calls=request.calls,
         input_values=tuple(dict(request.input_value).items()),
+        planted=tuple(dict(request.plant).items()),
+        is_guided=request.command != "list",
     )
 
 

@@ -1,4 +1,4 @@
-"""Chooses the tests of a scan: about one in six of a kernel's default sweep."""
+"""Chooses the tests of a scan: about one in six of a kernel's default sweep, and all that its code calls for."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from codelet_test.engine.running import groups
 from codelet_test.model.case import Case
 from codelet_test.model.settings import Settings
 from codelet_test.model.subject import Subject
+from codelet_test.plan.guided import guided_cases
 from codelet_test.plan.placements import LARGE_SIZES
 from codelet_test.plan.sweep import sweep
 
@@ -36,7 +37,9 @@ def sample(subject: Subject, settings: Settings) -> list[list[Case]]:
         if len(_samples) == _MOST_KEPT:
             del _samples[next(iter(_samples))]
         _samples[key] = list(_groups(subject, settings))
-    return _samples[key]
+    shared = _samples[key]
+    swept = {case.dims for group in shared for case in group}
+    return [*shared, *_grouped(subject, guided_cases(subject, settings, swept))]
 
 
 def _groups(subject: Subject, settings: Settings) -> Iterator[list[Case]]:
@@ -48,9 +51,13 @@ def _groups(subject: Subject, settings: Settings) -> Iterator[list[Case]]:
     if not settings.thorough:
         takes_every_edge = bool(landmarks and len(landmarks.edges) <= _MOST_EDGES)
         cases = list(filter(_Sieve(takes_every_edge).takes, cases))
+    yield from _grouped(subject, cases)
+
+
+def _grouped(subject: Subject, cases: list[Case]) -> Iterator[list[Case]]:
     for start in range(0, len(cases), _MOST_AT_ONCE):
         chunk = cases[start : start + _MOST_AT_ONCE]
-        yield from (chunk[part] for part in groups([subject.kernel.footprint(spec, case) for case in chunk]))
+        yield from (chunk[part] for part in groups([subject.kernel.footprint(subject.spec, case) for case in chunk]))
 
 
 @dataclass

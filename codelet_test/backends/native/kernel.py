@@ -21,6 +21,7 @@ from codelet_test.backends.native.restrict import restricted_inputs
 from codelet_test.backends.native.unchecked import has_inline_assembly
 from codelet_test.errors import UsageError
 from codelet_test.model.case import Case
+from codelet_test.model.code import Constant
 from codelet_test.model.kernel import Event, Feature, Job, Kernel, Metrics, Mode, Observation, Timing, Traits
 from codelet_test.model.limits import NATIVE_VECTOR_BYTES
 from codelet_test.model.settings import Settings
@@ -78,6 +79,13 @@ class _Build:
             return _Build(replace(self.build_spec, sanitize=False), self.folder)
         return None
 
+    @cached_property
+    def constants(self) -> dict[int, list[Constant]] | str:
+        """Returns those that each entry's code compares with, or why they are not known."""
+        from codelet_test.backends.native.code.constants import constants_in  # Most runs are spared its imports.
+
+        return constants_in(self.executable.path)
+
     def process(self) -> Process:
         try:
             return _process_of(self.executable)
@@ -111,7 +119,10 @@ class NativeKernel(Kernel):
             return [note for note in chosen.executable.notes if "AddressSanitizer" not in note]
         if chosen.for_abi:
             chosen.for_abi.process()
-        return [*chosen.executable.notes, *self._race_notes(chosen, settings, mode)]
+        notes = [*chosen.executable.notes, *self._race_notes(chosen, settings, mode)]
+        if settings.is_sweep and mode == "watch" and isinstance(chosen.constants, str):
+            notes.append(f"no tests were added at the sizes and values that the code compares with: {chosen.constants}")
+        return notes
 
     def compile(self, settings: Settings) -> None:
         """Builds the programs that a run with these settings needs, and starts none. Threads may call it at once."""
@@ -121,6 +132,10 @@ class NativeKernel(Kernel):
 
     def files(self) -> Sequence[str]:
         return users_files(self.build_spec, self._prepared.executable.inputs)
+
+    def constants(self, settings: Settings, entry: int = 0) -> Sequence[Constant]:
+        found = self._build_for(settings, "watch").constants
+        return () if isinstance(found, str) else found.get(entry, ())
 
     def unfit_reason(self, spec: Spec, case: Case) -> str | None:
         return stretching.why_not_stretched(self.build_spec, case.stretched_to) if case.stretched_to else None

@@ -21,6 +21,7 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.arithmetic import Arithmetic
 from codelet_test.ipu.dims import axes_of
 from codelet_test.model.case import Case
+from codelet_test.model.code import Constant
 from codelet_test.model.kernel import Job, Kernel, Mode, Observation
 from codelet_test.model.scanned import Function
 from codelet_test.model.settings import Settings
@@ -47,8 +48,9 @@ class _EntriesShim:
     def text(self, applied: frozenset[str]) -> str:
         whole = replace(self.entries[0], operands=tuple(each for entry in self.entries for each in entry.operands))
         lines = whole.head(applied)
+        # Each stays a function of its own, so that what it can reach is known: see code/program.py.
         for number, entry in enumerate(self.entries):
-            lines += entry.function(applied, f"static void ct_entry_{number}")
+            lines += entry.function(applied, f"__attribute__((noinline)) static void ct_entry_{number}")
         cases = (f"  case {number}: ct_entry_{number}(ct); break;" for number in range(len(self.entries)))
         return "\n".join(
             [*lines, "void ct_invoke(const struct ct_call *ct) {", "  switch (ct->ct_entry) {", *cases, "  }", "}", ""]
@@ -74,6 +76,9 @@ class Entry(Kernel):
 
     def files(self) -> Sequence[str]:
         return self._program.files()
+
+    def constants(self, settings: Settings) -> Sequence[Constant]:
+        return self._program.constants(settings, self._number)
 
     def run(self, job: Job) -> Observation:
         """As a twin, it gets the same jobs for each of its variants. So what it gave is remembered."""
