@@ -229,6 +229,7 @@ OUTPUT = [
     switch("--report", "Show memory, tests, cycles and the workers' balance for each batch and tile.", tools="UBC"),
     Flag("--trace", "", "Show what each worker of an assembly vertex executed, for one --size.", boolean,
          default="false", bare="true", shortest="--tr"),
+    switch("--coverage", "Show the lines and branches of your C or C++ kernel that no test reached.", release=3),
     switch("--print-buffers", "Show inputs and outputs, row by row.", tools="UBC"),
     *REPORT_FILES,
 ]
@@ -287,6 +288,7 @@ _FOR_EVERY_FILE = [
     *named(DATA, "--random-seed"),
     *named(CHECKS, "--timeout --ignore-data"),
     *named(DEVICE, "--device-type --cycle-threshold"),
+    *named(OUTPUT, "--coverage"),
     *named(OWN_CODELETS, "--target"),
 ]
 # What a batch hands on to each of its files.
@@ -335,7 +337,7 @@ TENSOR_TOPICS = {
     "Sharing the work (one process of one shard does all of a tensor operation)": SHARING,
     "Output": [
         switch("--print", "Show the operands and the result.", tools="UB"),
-        *(flag for flag in OUTPUT if flag.flag != "--print-buffers"),
+        *(flag for flag in OUTPUT if flag.flag not in ("--print-buffers", "--coverage")),
     ],
     "General": GENERAL,
 }
@@ -363,7 +365,7 @@ SCAN_TOPICS = {
     ],
     "Known failures": KNOWN_FAILURES,
     "Sharing the work": named(SHARING, "--jobs --shard"),
-    "Output": [*named(OUTPUT, "--quiet"), *REPORT_FILES],
+    "Output": [*named(OUTPUT, "--quiet --coverage"), *REPORT_FILES],
     "General": GENERAL,
 }
 BATCH_TOPICS = {

@@ -1,8 +1,11 @@
 """What a backend can tell of a kernel's code: the constants that it compares with, and the parts that tests reached."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -67,3 +70,16 @@ def merged(files: Iterable[FileCoverage]) -> list[FileCoverage]:
         whole.branches |= file.branches
         whole.taken |= file.taken
     return [by_path[path] for path in sorted(by_path)]
+
+
+def source_lines(path: str) -> Sequence[str]:
+    """Returns a file's lines as a compiler counts them, or none if it has gone."""
+    try:
+        return _lines_of(path, os.stat(path).st_mtime_ns)
+    except OSError:
+        return ()
+
+
+@lru_cache(64)
+def _lines_of(path: str, version: int) -> list[str]:
+    return [line.decode("utf-8-sig", errors="replace") for line in Path(path).read_bytes().splitlines()]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from codelet_test.model.case import Arrays, Case, Layout
-from codelet_test.model.code import Constant
+from codelet_test.model.code import Constant, Coverage
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
 from codelet_test.numerics.formats import Array
@@ -187,6 +187,10 @@ class Kernel(ABC):
     def constants(self, settings: Settings) -> Sequence[Constant]:
         """Returns the numbers that its code compares with, the surest first. It may have to compile for that."""
         return ()
+
+    def coverage(self) -> Coverage:
+        """Returns what the tests so far have reached, in any process, if it was prepared with `settings.coverage`."""
+        return Coverage([], ["--coverage was not measured on the tile: it is for kernels in C or C++"])
 
     def footprint(self, spec: Spec, case: Case) -> int:
         """Returns the bytes of memory that a test takes."""

@@ -56,6 +56,7 @@ class Settings:
     times_in_rounds: bool = False
     profiles: bool = False
     traces: bool = False
+    coverage: bool = False
     timeout: float | None = None
     # The flags behind those of the above that can change a test's verdict, for the command that repeats it.
     flags: tuple[str, ...] = ()

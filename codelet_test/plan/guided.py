@@ -105,20 +105,27 @@ def _dimensions(names: Sequence[str], length: int) -> Iterator[dict[str, int]]:
 
 def _affordable(subject: Subject, settings: Settings, cases: Iterable[Case]) -> list[Case]:
     """Returns as many as the budget allows, each with its data, the smallest first."""
-    spec, traits, chosen = subject.spec, subject.kernel.traits, []
+    traits, chosen = subject.kernel.traits, list[Case]()
     budget = _THOROUGH_BUDGET if settings.thorough else _BUDGET
     if settings.is_emulated or "long rows" not in traits.supports:
         budget = _SLOW_BUDGET if settings.is_emulated else 16 * _SHORT
-    landmarks = subject.data.landmarks(spec, settings.seed)
     for case in islice(dict.fromkeys(cases), _MOST_SIZES):
         if case.work <= budget and fits(subject, case, settings):
-            # Beside an infinity or a huge value, a lost input would not show.
-            ordinary = case._replace(data_start=landmarks.moderate_start) if landmarks else case
-            rounds = subject.data.sweep_rounds(spec, traits, ordinary, True)
+            rounds = _rounds(subject, settings, case)
             rounds = rounds[: max(min(4 * _SHORT, budget) // max(case.work, 1), 1)]
             budget -= case.work * len(rounds)
             chosen += rounds
     return sorted(chosen, key=lambda case: case.work)
+
+
+def _rounds(subject: Subject, settings: Settings, case: Case) -> Sequence[Case]:
+    """Beside an infinity or a huge value an error may not show, so one test ends among ordinary ones and one starts."""
+    spec, data = subject.spec, subject.data
+    if not (landmarks := data.landmarks(spec, settings.seed)):
+        return data.sweep_rounds(spec, subject.kernel.traits, case, True)
+    first = landmarks.moderate_start
+    ends = (first + BODY_AND_TAIL, True), (first, False)
+    return [data.moved(spec, case, settings.seed, case, position, at_end) for position, at_end in ends]
 
 
 def _planted(

@@ -17,6 +17,7 @@ from codelet_test.model.fault import Fault
 from codelet_test.model.result import Result
 from codelet_test.report import failure, scan_table
 from codelet_test.report.accuracy_text import bins, figures, ulps
+from codelet_test.report.coverage import rows_of, totals_of
 from codelet_test.report.files import replacing
 from codelet_test.report.profile import tile_loads
 from codelet_test.report.remarks import HEADING, remarks_of
@@ -81,6 +82,8 @@ def _environment() -> Environment:
     environment.filters |= {
         "commas": "{:,}".format,
         "clipped": clipped,
+        "coverage_rows": rows_of,
+        "coverage_totals": totals_of,
         "pasteable": pasteable,
         "remarks": failure.remarks,
         "classes_line": failure.classes_line,

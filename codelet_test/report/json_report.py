@@ -8,6 +8,7 @@ from typing import Any
 from codelet_test.diagnosis.findings import survey_in
 from codelet_test.model.result import Result
 from codelet_test.report.baseline import Baseline
+from codelet_test.report.coverage import coverage_entry
 from codelet_test.report.files import Spool, replacing
 from codelet_test.report.known_failures import KnownFailures, Standing
 from codelet_test.report.summary import FailureGroup, RunSummary, SessionSummary
@@ -50,6 +51,8 @@ class JsonReport:
         for status in ("skipped", "unusable"):
             if runs := session.left_out(status):
                 head[status] = [_file_field(run) | {"reason": run.left_out.reason} for run in runs if run.left_out]
+        if any(run.coverage is not None for run in session.runs):
+            head["coverage"] = list(map(coverage_entry, session.coverage))
         if session.is_batch:
             head["files"] = [
                 _file_field(run) | {"command": run.command, "seed": run.seed, "summary": run.summary()}

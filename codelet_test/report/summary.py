@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from codelet_test.diagnosis.findings import Diagnosis, Placement, survey_in
 from codelet_test.model.case import Case
+from codelet_test.model.code import Coverage, FileCoverage, merged
 from codelet_test.model.result import Result
 from codelet_test.model.subject import Subject
 from codelet_test.model.targets import on_target
@@ -107,6 +108,8 @@ class RunSummary:
     # For a scan, a row for each function, worst first. One test stands for each of those that were run.
     kernels: list["KernelRow"] = field(default_factory=list)
     is_dry: bool = False
+    # With --coverage, once all tests have run.
+    coverage: list[FileCoverage] | None = None
 
     @property
     def title(self) -> str:
@@ -133,6 +136,10 @@ class RunSummary:
                 self.expects_only_nan[subject] = verdict.expects_only_nan
             for kind in dict.fromkeys(fault.kind for fault in verdict.faults) if verdict.faults else ():
                 self.groups.setdefault((subject, kind), FailureGroup(kind, result)).add(result)
+
+    def add_coverage(self, kernels: Sequence[Coverage]) -> None:
+        self.coverage = merged(file for each in kernels for file in each.files)
+        self.notes += dict.fromkeys(note for each in kernels for note in each.notes)
 
     def merge_repeats_in_place(self) -> None:
         """Counts a bug once, if it shows alike where --strict repeats the tests in place."""
@@ -188,6 +195,11 @@ class SessionSummary:
         if not rows or any(run.total or run.is_dry or run.shard.shards > 1 for run in self.runs):
             return ""
         return f"no kernel could be tested; the first is {rows[0].title}: {rows[0].reason}"
+
+    @property
+    def coverage(self) -> list[FileCoverage]:
+        """Returns it for all runs together, since several may test one source."""
+        return merged(file for run in self.runs for file in run.coverage or ())
 
     @property
     def baselines(self) -> list[Baseline]:

@@ -221,6 +221,12 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         lambda q: not (q.request.call or q.request.expr is not None),
         "--param is for --call and --expr, and there is neither; leave it out",
     ),
+    Limit(
+        "--coverage",
+        "`--scheduler`",
+        lambda q: q.request.scheduler,
+        "--coverage is measured on this machine alone; leave out --scheduler, and use --jobs",
+    ),
     Limit(CALL_FLAGS, "Python codelets", lambda q: _is_catalogue(q.it), _declares_its_own, "--codelet"),
     Limit(
         "--codelet",

@@ -63,6 +63,7 @@ class Request:
     data_start: int | None = None
     input_value: tuple[tuple[str, str], ...] = ()
     plant: tuple[tuple[str, str], ...] = ()
+    coverage: bool = False
     fp8_format: str = "F143"
     fp8_scale: int = 0
     exhaustive: bool = False

@@ -106,6 +106,7 @@ def settings_from(request: Request, device: DeviceType) -> Settings:
         is_emulated=bool(request.runner),
         measures_time=measures_time,
         times_in_rounds=holds_speedups,
+        coverage=request.coverage,
         timeout=request.timeout,
         flags=(*request.repro_flags(*VERDICT_FLAGS), *(["--cycles"] if measures_time and request.baseline else [])),
     )

@@ -97,6 +97,7 @@ class _Scan:
             try:
                 self._build(folder, console)
                 self._examine(console)
+                self._cover()
                 self._time(console)
             except KeyboardInterrupt:
                 with uninterrupted():
@@ -123,6 +124,11 @@ class _Scan:
                 lost = row_of(function)._replace(reason="it ended the process that examined it")
                 self._findings[function] = found or Finding(lost)
                 console.advance(1)
+
+    def _cover(self) -> None:
+        if self.examiner.request.coverage:
+            entries = (self.examiner.library.entries[each] for each in self._called)
+            self.summary.add_coverage([each.coverage() for each in entries if not isinstance(each, str)])
 
     def _time(self, console: Console) -> None:
         request = self.examiner.request

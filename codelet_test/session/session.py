@@ -10,6 +10,7 @@ from codelet_test.executors.system import uninterrupted
 from codelet_test.model.fault import ENDED_ITS_WORKER
 from codelet_test.report.baseline import baseline_lines
 from codelet_test.report.console import Console
+from codelet_test.report.coverage import coverage_lines
 from codelet_test.report.remarks import remark_lines
 from codelet_test.report.summary import FailureGroup, RunSummary, SessionSummary, closing_notes
 from codelet_test.report.terminal import FileTable, files_table, summary_line
@@ -121,6 +122,7 @@ class Session:
         for baseline in whole.baselines:
             baseline.is_complete &= not whole.is_interrupted
             self.console.write(baseline_lines(baseline))
+        self.console.write(list(coverage_lines(self.console, whole.coverage)))
         if whole.is_batch:
             self.console.write([*files_table(whole), ""])
         self.console.write(list(remark_lines(self.console, whole)))

@@ -40,6 +40,8 @@ def plan(request: Request) -> Run:
             for results in _run_selection(selection, executor, shard):
                 yield results
                 console.advance(len(results))
+        if request.coverage:
+            summary.add_coverage([subject.kernel.coverage() for subject in selection.subjects])
 
     def start(console: Console, executors: ExecutorFactory) -> Started:
         return batches(console, executors), Terminal(console, request.quiet, request.cycles, request.report)

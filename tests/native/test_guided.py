@@ -75,7 +75,7 @@ def test_a_scan_finds_each_hidden_bug_and_gives_no_function_the_constants_of_ano
 def test_a_path_for_long_rows_is_tested_just_past_its_threshold():
     # The sweep's own longest row has over four million elements.
     written = report(*adding("n > 300000 && n < 400000"), "--max-size", 350_000, "--alignment", 64, "--jobs", 1)
-    assert [300_001] in [test["size"] for test in written["tests"] if test["faults"]]
+    assert any(test["faults"] and 300_000 < test["size"][0] < 300_100 for test in written["tests"])
     assert max(test["size"][0] for test in written["tests"]) <= 350_000
 
 
@@ -106,7 +106,7 @@ def test_each_dimension_of_a_signature_and_their_products_are_tried():
           if (m * k > 200000 && m * k < 210000 && m > 9 && k > 9) out[0] = 7;
         }"""
     })  # fmt: skip
-    shape = ("--signature", "a: float[m], b: float[k] -> out: float[m,k]", "--expr", "out[m,k] = a[m] * b[k]")
+    shape = ("--signature", "a: float[m], b: float[k] -> out: float[m,k]", "--expr", "a * b")
     written = report(
         "--codelet", "k.c", "--call", "outer(a, b, out, m, k)", *shape, "--alignment", 64, "--max-size", 500
     )

@@ -15,7 +15,7 @@ from pathlib import Path
 from codelet_test.backends.common.build_inputs import BuildInputs, existing
 from codelet_test.backends.common.compiler import CompileError, Language, Tools, call_compiler, compile_object, identity
 from codelet_test.backends.native import cache, threads
-from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry, BuildSpec, language_of
+from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry, BuildSpec, is_source, language_of
 from codelet_test.backends.native.compiler_errors import explained, is_progress
 from codelet_test.backends.native.cross import vector_advice
 from codelet_test.backends.native.instructions import lacking_error, lacking_in
@@ -231,6 +231,14 @@ def _sanitizing(target: Target) -> list[str]:
     return [*_CALLING_BACK, *(word for each in _CLANG_CALLING_BACK for word in ("-mllvm", f"-asan-{each}"))]
 
 
+def _tracing(build_spec: BuildSpec, target: Target) -> list[str]:
+    """Returns the flags for --coverage, which override the user's."""
+    if not build_spec.traced_at:
+        return []
+    blocks = "-fsanitize-coverage=trace-pc" + (",no-prune" if target.is_clang else "")
+    return [blocks, build_spec.traced_at, "-g1", "-w", "-fno-jump-tables", "-fno-omit-frame-pointer", "-fno-lto"]
+
+
 def _checking_undefined(target: Target) -> list[str]:
     # Clang's `bounds` has a second part, which traps without a word.
     checks = _UNDEFINED.replace("bounds", "array-bounds") if target.is_clang else _UNDEFINED
@@ -264,14 +272,15 @@ def _compile(
     if "old inline" in applied and language == "c":
         shim_flags.append("-fgnu89-inline")
     shim_flags += [f"-fno-builtin-{name}" for name in build_spec.functions if not name.startswith("__builtin_")]
-    shim_flags += [*flags, *_users_flags(build_spec, language, applied)]
+    tracing = _tracing(build_spec, target)
+    shim_flags += [*flags, *_users_flags(build_spec, language, applied), *tracing]
     objects = [scratch / "shim.o"]
     inputs = compile_object(build_spec.tools, language, str(shim), objects[0], shim_flags)
     for path in build_spec.linked_sources:
         objects.append(scratch / f"link{len(objects)}.o")
         own_flags = ["-Dmain=ct_users_main" + str(len(objects)), *_users_flags(build_spec, language_of(path), applied)]
         for_nasm = [flag for flag in build_spec.flags if re.fullmatch("-P.+", flag) and toolchain_of(path) is NASM]
-        all_flags = [*flags, *own_flags, *for_nasm]
+        all_flags = [*flags, *own_flags, *for_nasm, *(tracing if is_source(path) else ())]
         job = Compilation(os.path.abspath(path), objects[-1], all_flags, target, build_spec.checks_undefined)
         inputs |= _linked_object(build_spec, job)
     return list(map(str, objects)), inputs
@@ -308,6 +317,8 @@ def _runtime_object(build_spec: BuildSpec, scratch: Path) -> str:
         flags.append("-DCT_CHECKS_UNDEFINED")
     if build_spec.stretches:
         flags.append("-DCT_STRETCHES")
+    if build_spec.traced_at:
+        flags += ["-fno-omit-frame-pointer", "-DCT_TRACES_EDGES"]
     key = cache.key_of("runtime", str(RUNTIME), flags, identity(build_spec.tools, language))
     if found := cache.find(key):
         return found.path

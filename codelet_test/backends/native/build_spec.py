@@ -59,6 +59,8 @@ class BuildSpec:
     detects_races: bool = False
     # Whether it runs rows that are repeated to billions of elements: see stretching.py.
     stretches: bool = False
+    # For --coverage: the level of optimisation at which each block tells runtime/edges.h that it runs.
+    traced_at: str = ""
     # Whether the shim does anything before the kernel that must not be timed.
     has_setup: bool = True
     # The functions that the call names. The compiler's built-in ones must not stand in for the user's.

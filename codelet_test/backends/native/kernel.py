@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from codelet_test.backends.common.timeouts import TimeoutPolicy
 from codelet_test.backends.native import overlap, stretching, threads
@@ -21,17 +22,22 @@ from codelet_test.backends.native.restrict import restricted_inputs
 from codelet_test.backends.native.unchecked import has_inline_assembly
 from codelet_test.errors import UsageError
 from codelet_test.model.case import Case
-from codelet_test.model.code import Constant
+from codelet_test.model.code import Constant, Coverage
 from codelet_test.model.kernel import Event, Feature, Job, Kernel, Metrics, Mode, Observation, Timing, Traits
 from codelet_test.model.limits import NATIVE_VECTOR_BYTES
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
+
+if TYPE_CHECKING:
+    from codelet_test.backends.native.code.tracing import Tracer
 
 _SECONDS_PER_ELEMENT = 1e-6
 _SECONDS_PER_EMULATED_ELEMENT = 2e-5
 _SECONDS_PER_RACE_CHECKED_ELEMENT = 5e-5
 # How much longer than --timeout a test may take under the race detector.
 _RACE_DETECTORS_SLOWDOWN = 30
+# Likewise in the build for --coverage, unless it has hung in the usual one.
+_TRACERS_SLOWDOWN = 30
 # How much longer than its rehearsal promised a stretched test may take, on a busy machine.
 _STRETCHED_SLOWDOWN = 4
 # However slow the kernel, as in runtime/stopwatch.h.
@@ -110,11 +116,14 @@ class NativeKernel(Kernel):
         self._fast = _Build(replace(build_spec, sanitize=False, watches_calls=False), folder)
         self._stretched = _Build(stretching.stretching_build(build_spec), folder)
         self._prepared = self._watched
+        self._tracer: Tracer | None = None
         self._is_known_to_hang = False
 
     def prepare(self, settings: Settings, mode: Mode) -> list[str]:
         self._prepared = chosen = self._build_for(settings, mode)
         chosen.process()
+        if mode == "watch":
+            self._start_tracing(settings)
         if chosen is self._fast:
             return [note for note in chosen.executable.notes if "AddressSanitizer" not in note]
         if chosen.for_abi:
@@ -129,6 +138,18 @@ class NativeKernel(Kernel):
         for mode in ("watch", "helper", *(["time"] if settings.measures_time else [])):
             chosen = self._build_for(settings, mode)  # type: ignore[arg-type]
             _ = chosen.executable, chosen.for_abi and chosen.for_abi.executable
+        self._start_tracing(settings)
+
+    def _start_tracing(self, settings: Settings) -> None:
+        if settings.coverage and not self._tracer:
+            from codelet_test.backends.native.code.tracing import Tracer  # Most runs are spared its imports.
+
+            self._tracer = Tracer(self.build_spec, self._watched.folder)
+
+    def coverage(self, entry: int = 0) -> Coverage:
+        # The tests of a diagnosis need not be run twice.
+        tracer, self._tracer = self._tracer, None
+        return tracer.coverage(entry) if tracer else Coverage([], [])
 
     def files(self) -> Sequence[str]:
         return users_files(self.build_spec, self._prepared.executable.inputs)
@@ -164,6 +185,11 @@ class NativeKernel(Kernel):
         self._is_known_to_hang = timeouts.is_known_to_hang
         if chosen.for_abi and not seen.events and job.mode != "reach":
             seen.events.update(_abi_events(self._observe(chosen.for_abi.process(), job, timeouts)))
+        if self._tracer and self._tracer.executable and job.mode == "watch":
+            if not timeouts.is_known_to_hang:
+                timeout = job.settings.timeout and job.settings.timeout * _TRACERS_SLOWDOWN
+                timeouts = TimeoutPolicy(timeout, per_element * _TRACERS_SLOWDOWN)
+            self._observe(_process_of(self._tracer.executable), job, timeouts)
         if _wants_races(job.settings) and _may_race(chosen, job.mode):
             self._add_races(chosen, job, seen)
         return replace(seen, outputs=exchange.outputs() if job.borrows_outputs else exchange.take_outputs())

@@ -98,6 +98,8 @@ class _Reader:
             operands = instruction.operands.partition(" #")[0].rstrip().split(",")
             if vector := _VECTOR_COMPARISON.match(mnemonic):
                 self._compare_lanes(instruction, operands, vector[1] or vector[2])
+            elif mnemonic == "xor" and operands[1].startswith("0x"):  # Clang joins equalities with `or`.
+                self._compare_integers(instruction, operands, is_equality=True)
             elif mnemonic in ("cmp", "sub", "xor") and (user := _user_of_flags(code, index)):
                 self._compare_integers(instruction, operands, bool(_ASKS_FOR_EQUALITY.match(user)))
             if mnemonic != "cmp" and "comi" not in mnemonic:

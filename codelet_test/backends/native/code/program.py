@@ -88,16 +88,18 @@ class Program:
     def is_address(self, number: int) -> bool:
         return self._loaded[0][0] <= number <= self._end
 
-    def reach(self, most_bytes: int = 2**30) -> dict[int, list[Symbol]]:
+    def reach(self, most_bytes: int = 2**30, also: Iterable[int] = ()) -> dict[int, list[Symbol]]:
         """Returns by an entry's number the functions that it can reach, the nearest first, and reads their `code`.
 
-        A program with one call has only entry 0.
+        A program with one call has only entry 0. Each entry is `also` taken to reach the code at these addresses.
         """
         roots: dict[int, list[Symbol]] = {}
         for symbol in self._own:
             if symbol.is_function and (match := _ENTRY.search(symbol.name)):
                 roots.setdefault(int(match[1]), []).append(symbol)
         roots = roots or {0: [each for each in self._own if each.name == "ct_invoke"]}
+        further = {each for each in map(self._symbol_at, also) if each and each.name != "ct_invoke"}
+        roots = {number: [*own, *further.difference(own)] for number, own in roots.items()}
         waiting = {each for own in roots.values() for each in own}
         while waiting and most_bytes > 0:
             most_bytes -= sum(each.size for each in waiting if each.is_function)

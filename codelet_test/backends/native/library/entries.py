@@ -21,7 +21,7 @@ from codelet_test.errors import UsageError
 from codelet_test.expr.arithmetic import Arithmetic
 from codelet_test.ipu.dims import axes_of
 from codelet_test.model.case import Case
-from codelet_test.model.code import Constant
+from codelet_test.model.code import Constant, Coverage
 from codelet_test.model.kernel import Job, Kernel, Mode, Observation
 from codelet_test.model.scanned import Function
 from codelet_test.model.settings import Settings
@@ -79,6 +79,9 @@ class Entry(Kernel):
 
     def constants(self, settings: Settings) -> Sequence[Constant]:
         return self._program.constants(settings, self._number)
+
+    def coverage(self) -> Coverage:
+        return self._program.coverage(self._number)
 
     def run(self, job: Job) -> Observation:
         """As a twin, it gets the same jobs for each of its variants. So what it gave is remembered."""

@@ -46,8 +46,15 @@ static void give_up(const char *cause) {
   _exit(GAVE_UP);
 }
 
+#ifdef CT_TRACES_EDGES
+#include "edges.h"
+#else
+static void note_crash(int64_t pc) {}
+#endif
+
 static struct event *report(enum kind kind, int64_t pc) {
   static struct event overflow;
+  if (kind == SIGNAL || kind == STOPPED) note_crash(pc);
   lock();
   /* The last place is kept for the event that ends a test. */
   int has_room = header->event_count < header->event_capacity - (kind < SIGNAL);
