@@ -185,14 +185,19 @@ class NativeKernel(Kernel):
         self._is_known_to_hang = timeouts.is_known_to_hang
         if chosen.for_abi and not seen.events and job.mode != "reach":
             seen.events.update(_abi_events(self._observe(chosen.for_abi.process(), job, timeouts)))
-        if self._tracer and self._tracer.executable and job.mode == "watch":
-            if not timeouts.is_known_to_hang:
-                timeout = job.settings.timeout and job.settings.timeout * _TRACERS_SLOWDOWN
-                timeouts = TimeoutPolicy(timeout, per_element * _TRACERS_SLOWDOWN)
-            self._observe(_process_of(self._tracer.executable), job, timeouts)
+        if job.mode == "watch":
+            self._trace(job, per_element)
         if _wants_races(job.settings) and _may_race(chosen, job.mode):
             self._add_races(chosen, job, seen)
         return replace(seen, outputs=exchange.outputs() if job.borrows_outputs else exchange.take_outputs())
+
+    def _trace(self, job: Job, seconds_per_element: float) -> None:
+        """Runs the job once more for --coverage. Nothing that it shows there counts."""
+        if self._tracer and self._tracer.executable:
+            slowdown = 1 if self._is_known_to_hang else _TRACERS_SLOWDOWN
+            timeout = job.settings.timeout and job.settings.timeout * slowdown
+            timeouts = TimeoutPolicy(timeout, seconds_per_element * slowdown, self._is_known_to_hang)
+            self._observe(_process_of(self._tracer.executable), job, timeouts)
 
     def _time(self, job: Job) -> Observation:
         """Times each test, unless it is empty, or crashes or hangs when its call is repeated."""

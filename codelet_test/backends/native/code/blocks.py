@@ -66,7 +66,9 @@ class _Graph:
     def __init__(self, code: Sequence[Instruction]) -> None:
         self._code, self._indices = code, {each.address: index for index, each in enumerate(code)}
         # By the index of its call: each block's address.
-        self.blocks = {index: code[index + 1].address for index, each in enumerate(code[:-1]) if _TRACE in each.operands}
+        self.blocks = {
+            index: code[index + 1].address for index, each in enumerate(code[:-1]) if _TRACE in each.operands
+        }
         self._next = [self._successors(index) for index in range(len(code))] if self.blocks else []
 
     def following(self, starts: Iterable[int], stops: Container[int]) -> set[int]:

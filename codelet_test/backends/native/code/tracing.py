@@ -29,7 +29,9 @@ from codelet_test.model.code import Branch, Coverage, FileCoverage, merged, sour
 _EDGES, _CRASHED = 2**18, 1
 # Unoptimised code keeps to its lines. But a function that hands an immediate on to an intrinsic needs to be optimised.
 _LEVELS = ("-O0", "-Og")
-_BLURRED = "--coverage is of a build with -Og, since the kernel does not compile with -O0; a line may be merged with another"
+_BLURRED = (
+    "--coverage is of a build with -Og, since the kernel does not compile with -O0; a line may be merged with another"
+)
 
 
 class Tracer:
@@ -110,7 +112,9 @@ def _places(addr2line: str, program: str, addresses: list[int], own: set[str]) -
     answers = output_of([addr2line, "-e", program], "".join(f"{each:x}\n" for each in addresses)).splitlines()
     known: dict[str, tuple[str, int]] = {}
     for answer in set(answers):
-        if (match := re.fullmatch(r"(.+):([1-9]\d*)( \(.*\))?", answer)) and (path := os.path.realpath(match[1])) in own:
+        if (match := re.fullmatch(r"(.+):([1-9]\d*)( \(.*\))?", answer)) and (
+            path := os.path.realpath(match[1])
+        ) in own:
             text = source_lines(path)[int(match[2]) - 1 :][:1]
             if text and text[0].strip() not in ("{", "}"):
                 known[answer] = min(path, os.path.relpath(path), key=len), int(match[2])
