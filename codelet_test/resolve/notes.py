@@ -16,14 +16,8 @@ UNTIMED_UNDER_A_RUNNER = (
     "--cycles shows nothing under --runner: the time would be the runner's, and not the processor's"
 )
 _NEED_SIZES = (
-    "--plant",
-    "--data-start",
-    "--size2",
-    "--b-slices",
-    "--offset-operands",
-    "--align-only",
-    "--align-each",
-    "--calls",
+    *("--data-start", "--plant", "--size2", "--b-slices", "--offset-operands"),
+    *("--align-only", "--align-each", "--calls"),
 )
 # These families select, and print, exactly what PopLibs' tools do.
 _AS_IN_POPLIBS = ("unary", "binary", "cast")
