@@ -40,11 +40,12 @@ def power(x, y):
 
 IN_C = {
     **{name: getattr(mp, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "asinh", "acosh", "atanh")},
-    **{name: getattr(mp, name) for name in ("sqrt", "log", "log2", "log10", "log1p", "atan2")},
+    **{name: getattr(mp, name) for name in ("sqrt", "log", "log10", "log1p", "atan2")},
     **{name: (lambda x, f=name: getattr(mp, f)(capped(x))) for name in ("sinh", "cosh", "tanh", "exp", "expm1")},
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
     "erf": lambda x: mp.erf(capped(x, 50)),
     "erfc": lambda x: mp.erfc(capped(x, 50)),
+    "log2": lambda x: mp.log(x, 2),  # mpmath has its own from 1.4 on, which sympy does not allow.
     "exp2": lambda x: power(mp.mpf(2), x),
     "exp10": lambda x: power(mp.mpf(10), x),
     "pow": power,
