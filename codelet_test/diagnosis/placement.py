@@ -33,7 +33,7 @@ def size_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         lengths = sorted({*near, *(round_up(case.elements, width * near.step) for width in (16, 32, 64))})
     else:
         lengths = probe.lengths(case.elements, 4 if "timeout" in kinds else SMALL_SIZES // 2)
-    results = probe.run(each for length in lengths for each in _variants(length, smallest, probe))
+    results = probe.screen(each for length in lengths for each in _variants(length, smallest, probe))
     faults = [(result.case.elements, probe.fault_in(result)) for result in results]
     failing = {n for n, fault in faults if fault}
     if pattern := _size_rule({n: n in failing for n, _ in faults}, probe):
@@ -113,7 +113,7 @@ def alignment_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
         aligns = tuple(align for align in aligns if align.bit_count() <= 1)
     cases = [case, probe.resized(case, SMALL_SIZES - 1)]
     cases = [probe.starting_at(each, probe.start_of(case)) for each in cases]
-    results = probe.run(each._replace(align=align) for each in cases for align in aligns)
+    results = probe.screen(each._replace(align=align) for each in cases for align in aligns)
     failing = {result.case.align for result in results if probe.fault_in(result)}
     if not failing or 0 in failing:
         return

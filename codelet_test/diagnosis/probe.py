@@ -12,6 +12,7 @@ from codelet_test.model.case import Arrays, Case, Layout, Size
 from codelet_test.model.fault import Fault
 from codelet_test.model.limits import SMALL_SIZES
 from codelet_test.model.result import Result
+from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
 from codelet_test.plan.batches import fits
 
@@ -69,19 +70,28 @@ class Probe:
     def fits(self, case: Case) -> bool:
         return fits(self.subject, case, self.settings)
 
-    def results(self, cases: Iterable[Case]) -> Iterator[Result]:
+    def results(self, cases: Iterable[Case], is_worded: bool = True) -> Iterator[Result]:
         """Yields the results of the tests that fit. It runs few more than are asked for."""
         fitting = filter(self.fits, cases)
+        settings = self.settings if is_worded or self.least_rank else self._unworded
         while chunk := list(islice(fitting, _MOST_AT_ONCE)):
-            for result in results_of(self.subject, chunk, self.settings):
+            for result in results_of(self.subject, chunk, settings):
                 if self.fault_in(result):
                     self.failed.add(Placement.of(result))
                 yield result
 
-    def run(self, cases: Iterable[Case]) -> list[Result]:
+    def run(self, cases: Iterable[Case], is_worded: bool = True) -> list[Result]:
         """Leaves out the tests that don't fit or can't be afforded, and those skipped after too many timeouts."""
-        results = self.results(filter(self._affords, dict.fromkeys(cases)))
+        results = self.results(filter(self._affords, dict.fromkeys(cases)), is_worded)
         return [result for result in results if result.status != "unchecked" or not self.settings.check_values]
+
+    def screen(self, cases: Iterable[Case]) -> list[Result]:
+        """Returns results that tell which tests fail, and can't be shown: wording a mismatch takes most of the time."""
+        return self.run(cases, is_worded=False)
+
+    @property
+    def _unworded(self) -> Settings:
+        return replace(self.settings, words_mismatches=False)
 
     def _affords(self, case: Case) -> bool:
         if not self.is_interpreted or case.elements <= 2 * SMALL_SIZES:
@@ -105,8 +115,8 @@ class Probe:
         return self.subject.data.draw(self.spec, Layout(cases), self.settings.seed)
 
     def trial(self, cases: list[Case], inputs: Arrays) -> Trial:
-        """Returns all that is expected of these tests on these inputs, and all that is found."""
-        return judge(self.subject, cases, self.settings, inputs).trial
+        """Returns all that is expected of these tests on these inputs, and all that is found. No mismatch is worded."""
+        return judge(self.subject, cases, self._unworded, inputs).trial
 
     def fails_on(self, case: Case, inputs: Arrays) -> bool:
         """Returns whether the test has the fault on other inputs than its own, which no command can repeat."""

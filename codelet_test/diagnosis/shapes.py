@@ -112,7 +112,7 @@ def dimension_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
             for name in signature.variables
             for step in range(1, 17)
         )
-        faults = [fault, *filter(None, map(probe.fault_in, probe.run(filter(None, nearby))))]
+        faults = [fault, *filter(None, map(probe.fault_in, probe.screen(filter(None, nearby))))]
         if 0 < (reach := max(each.reach for each in faults)) <= _FARTHEST_SUGGESTED:
             yield Pattern(f"reads up to {reach} byte(s) past the end", {"allow_overread": reach})
 
@@ -246,7 +246,7 @@ def _pattern_of(name: str, index: int, smallest: Result, probe: Probe) -> Patter
     count = min(affordable_count(probe.subject.kernel.traits, case) // 2, 4 if probe.kind == "timeout" else _SMALL)
     cases = {value: _changed(case, probe, {name: value}) for value in range(first, first + max(count, 4))}
     tried = [each for value, each in cases.items() if each and each.dims[index] == value]
-    results = probe.run(each for one in tried for each in _on_like_data(one, probe))
+    results = probe.screen(each for one in tried for each in _on_like_data(one, probe))
     failing = {result.case.size.by_name[name] for result in results if probe.fault_in(result)} | {first}
     fails = {value: value in failing for value in sorted({first, *(each.case.size.by_name[name] for each in results)})}
     passing = [value for value, has_failed in fails.items() if not has_failed]

@@ -114,7 +114,7 @@ def kind_patterns(smallest: Result, probe: Probe) -> Iterator[Pattern]:
     if not data.kind_of(spec, case) or case.elements > LARGE:
         return
     sizes = (case, probe.resized(case, SMALL_SIZES // 2 - 1))
-    results = probe.run(data.on_every_kind(spec, sizes))
+    results = probe.screen(data.on_every_kind(spec, sizes))
     found = dict.fromkeys(data.kind_of(spec, each.case) for each in (smallest, *results) if probe.fault_in(each))
     if None in found:
         return

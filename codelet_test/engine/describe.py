@@ -5,14 +5,14 @@ A blockwise spec has a wording of its own, since there a value may depend on all
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from codelet_test.engine.compare import has_wrong_zero
 from codelet_test.engine.places import Places, elements_label, locate, memory_map, runs_by_row, runs_in
-from codelet_test.engine.severity import gross_grades, merged, survey_of
+from codelet_test.engine.severity import gross_grades, merged, surveys_of
 from codelet_test.engine.values import Mismatch, WrongValues
 from codelet_test.model.case import Case, Layout
 from codelet_test.model.fault import MOST_LINES, Fault, Survey
@@ -114,7 +114,7 @@ class ValueFaults:
 
     def _worded(self, mismatches: list[Mismatch]) -> Iterator[Worded]:
         """The values that are shown, the first and the worst, are explained at once: that is much quicker."""
-        surveys = list(map(self._survey, mismatches))
+        surveys = self._surveys(mismatches)
         shown = [
             [*range(min(len(each.at), MOST_LINES)), one.element] for each, one in zip(mismatches, surveys, strict=True)
         ]
@@ -127,20 +127,25 @@ class ValueFaults:
             element = int(mismatch.places.items[survey.element]) * mismatch.places.operand.per // block * block
             yield Worded(mismatch, lines, survey._replace(element=element, line=worst))
 
-    def _survey(self, mismatch: Mismatch) -> Survey:
-        """Its `element` is the worst value's index among the wrong ones, and it has no line yet."""
-        subject, expected, count = self.subject, mismatch.expected, len(mismatch.at)
-        spec, case = subject.spec, self.layout.cases[mismatch.test]
-        inputs = () if spec.is_blockwise else expected.inputs_at(mismatch.at)
-        if (grade := subject.data.grade(spec, case)) is not None:
-            gross = np.full(count, grade.value)
-        elif spec.is_blockwise:
-            gross = _block_grades(spec, case, mismatch.places, self._shown_inputs(mismatch.test))
-        else:
-            gross = gross_grades(count, inputs)
-        survey = survey_of(expected.field.format, expected.stored[mismatch.at], mismatch.actual, gross)
-        worst = slice(survey.element, survey.element + 1)
-        return survey._replace(inputs=tuple(decode(fmt, values[worst]).real.item() for fmt, values in inputs))
+    def _surveys(self, mismatches: list[Mismatch]) -> list[Survey]:
+        """The `element` of each is the worst value's index among the wrong ones, and it has no line yet."""
+        spec, expected = self.subject.spec, mismatches[0].expected
+        at = np.concatenate([each.at for each in mismatches])
+        actual = np.concatenate([each.actual for each in mismatches])
+        lengths = [len(each.at) for each in mismatches]
+        starts = [0, *accumulate(lengths[:-1])]
+        inputs = () if spec.is_blockwise else expected.inputs_at(at)
+        gross = gross_grades(len(at), inputs)
+        for mismatch, start, length in zip(mismatches, starts, lengths, strict=True):
+            case, own = self.layout.cases[mismatch.test], slice(start, start + length)
+            if (grade := self.subject.data.grade(spec, case)) is not None:
+                gross[own] = grade.value
+            elif spec.is_blockwise:
+                gross[own] = _block_grades(spec, case, mismatch.places, self._shown_inputs(mismatch.test))
+        surveys = surveys_of(expected.field.format, expected.stored[at], actual, gross, lengths)
+        worst = [start + survey.element for start, survey in zip(starts, surveys, strict=True)]
+        columns = [decode(fmt, values[worst]).real.tolist() for fmt, values in inputs]
+        return [each._replace(inputs=tuple(column[test] for column in columns)) for test, each in enumerate(surveys)]
 
     def _line(self, mismatch: Mismatch, index: int, explanation: Explanation) -> str:
         spec, places, (call, notes) = self.subject.spec, mismatch.places, explanation

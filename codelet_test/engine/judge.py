@@ -161,7 +161,7 @@ def _with_retries(subject: Subject, cases: Sequence[Case], settings: Settings) -
 
 def _kinds(subject: Subject, cases: list[Case], settings: Settings) -> list[set[str]]:
     """Returns the kinds of each test's faults, with "stopped" if it was not judged."""
-    layout = Layout(cases)
+    layout, settings = Layout(cases), replace(settings, words_mismatches=False)
     trial = _trial(subject, layout, subject.data.draw(subject.spec, layout, settings.seed), settings, "watch")
     kinds = [{fault.kind for fault in trial.faults.get(test, ())} for test in range(len(cases))]
     for test in trial.unjudged:

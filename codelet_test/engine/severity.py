@@ -1,7 +1,7 @@
 """Sorts wrong values into classes, and finds the one that tells most about the bug."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -31,19 +31,31 @@ def gross_grades(count: int, inputs: Iterable[tuple[Format, Array]]) -> Array:
     return grades
 
 
-def survey_of(fmt: Format, expected: Array, actual: Array, gross: Array) -> Survey:
-    """Returns the survey of these wrong values, with no line, and with the worst one's index as its element."""
+def surveys_of(fmt: Format, expected: Array, actual: Array, gross: Array, lengths: Sequence[int]) -> list[Survey]:
+    """Returns a survey for each of several tests, whose wrong values lie end to end, so many for each.
+
+    It has no line, and its element is the index of the worst among the test's own.
+    """
     with np.errstate(all="ignore"):
         classes, distances = (_floats if fmt.part.is_float else _integers)(fmt, expected, actual)
-    counts, grades, is_left = Counter[str](), gross.copy(), np.ones(len(actual), bool)
+    starts = np.cumsum([0, *lengths[:-1]])
+    counts, grades, is_left = [Counter[str]() for _ in lengths], gross.copy(), np.ones(len(actual), bool)
     for name, holds, grade in classes:
-        members = np.flatnonzero(is_left & holds)
-        if len(members):
-            counts[name], is_left[members] = len(members), False
-            if grade is not None:
-                grades[members] = grade
-    worst = int(np.where(grades == grades.max(), distances, -1).argmax())
-    return Survey(counts, Grade(int(grades[worst])), float(distances[worst]), worst, "")
+        is_member = is_left & holds
+        if not is_member.any():
+            continue
+        is_left &= ~is_member
+        if grade is not None:
+            grades[is_member] = grade
+        for own, count in zip(counts, np.add.reduceat(is_member, starts, dtype=np.intp).tolist(), strict=True):
+            if count:
+                own[name] = count
+    ranks = np.where(grades == np.maximum.reduceat(grades, starts).repeat(lengths), distances, -1)
+    surveys = []
+    for own, start, length in zip(counts, starts.tolist(), lengths, strict=True):
+        worst = int(ranks[start : start + length].argmax())
+        surveys.append(Survey(own, Grade(int(grades[start + worst])), float(distances[start + worst]), worst, ""))
+    return surveys
 
 
 def merged(surveys: Iterable[Survey]) -> Survey:

@@ -1,5 +1,6 @@
 """A C struct as a format: its fields, each a number or an array of numbers. The bytes between them are padding."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,9 +21,11 @@ class Field(NamedTuple):
 
     @property
     def length(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     def label(self, index: int) -> str:
+        if not self.shape:
+            return self.path
         return self.path + "".join(f"[{each}]" for each in np.unravel_index(index, self.shape))
 
     def values_in(self, items: Array) -> Array:
