@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from codelet_test.engine.performance import timings
+from codelet_test.errors import UsageError
 from codelet_test.model.kernel import Metrics
 from codelet_test.model.result import Result, Verdict
 from codelet_test.model.scanned import KernelRow, Severity
@@ -21,7 +22,11 @@ def is_worth_timing(row: KernelRow) -> bool:
 def timed(subject: Subject, settings: Settings, has_twin: bool) -> Result | None:
     """Returns a test with its time, or None if the kernel crashes or hangs when its call is repeated."""
     case, settings = subject.case_for_size(_ELEMENTS), replace(settings, measures_time=True, times_in_rounds=True)
-    if not (timing := timings(subject, [case], settings).get(0)):
+    try:
+        timing = timings(subject, [case], settings).get(0)
+    except UsageError:  # Such as an instruction that the processor lacks, on a path that no test took.
+        return None
+    if not timing:
         return None
     if not has_twin:  # Its reference call, if it has one, is itself.
         timing = timing._replace(reference_ns_per_element=None)
