@@ -1,12 +1,14 @@
 """The functions of all scanned files, with what each file needs of the others, and their entries in built programs."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from codelet_test.backends.common.compiler import compilers_stopped
 from codelet_test.backends.native.build_spec import is_header
 from codelet_test.backends.native.library.entries import Entry, build_entries
 from codelet_test.backends.native.library.units import Unit, read_unit
@@ -28,15 +30,12 @@ class Library:
 
     @staticmethod
     def read(sources: Sequence[Source], jobs: int, advance: Callable[[], None]) -> "Library":
-        with ThreadPoolExecutor(jobs) as pool:
-            try:
-                units = {}
-                for unit in pool.map(read_unit, sources):
-                    units[unit.path] = unit
-                    advance()
-                return Library(units, {source.files[0]: source.cflags for source in sources})
-            finally:
-                pool.shutdown(cancel_futures=True)
+        units = {}
+        with _compiling_threads(jobs) as pool:
+            for unit in pool.map(read_unit, sources):
+                units[unit.path] = unit
+                advance()
+        return Library(units, {source.files[0]: source.cflags for source in sources})
 
     @cached_property
     def functions(self) -> list[Function]:
@@ -93,13 +92,10 @@ class Library:
             source = replace(unit.source, links=(*self.links_of(path), *unit.source.links))
             return build_entries(source, by_unit[path], unit.symbols.needed, settings, folder)
 
-        with ThreadPoolExecutor(jobs) as pool:
-            try:
-                for entries in pool.map(built, by_unit):
-                    self.entries.update(entries)
-                    advance()
-            finally:
-                pool.shutdown(cancel_futures=True)
+        with _compiling_threads(jobs) as pool:
+            for entries in pool.map(built, by_unit):
+                self.entries.update(entries)
+                advance()
 
     @cached_property
     def _homes(self) -> dict[str, str]:
@@ -109,6 +105,17 @@ class Library:
             key=lambda each: -len(each.symbols.defined),
         )
         return {name: unit.path for unit in sources for name in unit.symbols.defined}
+
+
+@contextmanager
+def _compiling_threads(jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """On Ctrl-C or an error, it does not wait for the compilers that are at work."""
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield pool
+    finally:
+        with compilers_stopped():
+            pool.shutdown(cancel_futures=True)
 
 
 def _is_fragment(function: Function) -> bool:

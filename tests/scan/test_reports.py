@@ -110,7 +110,7 @@ def test_saved_files_give_the_same_verdicts_from_another_folder(scanned, rows):
     suite = scanned[0] / "a suite"
     assert {file.stem for file in suite.iterdir()} == rows.keys() - {"print_row"}
     assert "--max-ulp" in (suite / "third_opt.opts").read_text()
-    files = [suite / f"{name}.opts" for name in ("third_opt", "magnitude_opt")]
+    files = [suite / f"{name}.opts" for name in ("third_opt", "peak")]
     content = report("batch", *files, "--jobs", 1, cwd=suite.parent / Path(SOURCE).parent)
     assert [bool(each["summary"]["failed"]) for each in content["files"]] == [False, True]
 
@@ -181,7 +181,7 @@ def test_a_scan_runs_from_an_options_file_in_a_batch_and_from_python(small):
     options = small.with_name("scan.opts")
     options.write_text("scan small.c --jobs 1\n")
     content = report("batch", options)
-    assert [(row["name"], row["file"]) for row in content["kernels"]][0] == ("flip_sse", str(options))
+    assert (content["kernels"][0]["name"], content["kernels"][0]["file"]) == ("flip_sse", str(options))
     results = codelet_test.run(f"@{options}")
     assert [result.status for result in results] == ["failed", "passed"]
     assert any(note.startswith("length is not understood") for note in results.notes)
@@ -198,7 +198,7 @@ def test_each_pytest_case_has_its_own_kernels_verdict(small):
     assert outcomes == [("length", "Skipped"), ("flip", "Passed"), ("flip_sse", "Failed")]
 
 
-@pytest.mark.parametrize(("waits_for", "finished"), [("*small.c*", []), ("*shim*", ["length"])])
+@pytest.mark.parametrize(("waits_for", "finished"), [("*.o*", []), ("*shim*", ["length"])])
 def test_ctrl_c_while_a_file_compiles_reports_what_has_finished(small, tmp_path, waits_for, finished):
     compiler, mark = tmp_path / "cc", tmp_path / "compiling"
     compiler.write_text(f'#!/bin/sh\ncase "$*" in {waits_for}) touch {mark}; exec sleep 60;; esac\nexec cc "$@"\n')

@@ -5,8 +5,9 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -122,23 +123,47 @@ def identity(tools: Tools, language: Language) -> object:
     return command, os.path.realpath(command[0]), os.stat(command[0]).st_mtime_ns, searched
 
 
+_stopping = threading.Event()
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+@contextmanager
+def compilers_stopped() -> Iterator[None]:
+    """Ctrl-C reaches only the main thread. Within this block, it is raised in every other that calls a compiler."""
+    _stopping.set()
+    try:
+        yield
+    finally:
+        _stopping.clear()
+
+
+def _output_of(process: subprocess.Popen[bytes]) -> bytes:
+    try:
+        while not _stopping.is_set():
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[0]
+        raise KeyboardInterrupt
+    finally:
+        process.terminate()  # Unless it has ended.
+
+
 def call_compiler(tools: Tools, language: Language, arguments: Sequence[str]) -> str:
     """Returns what it printed."""
     command = find_compiler(tools, language)
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             [*command, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=os.environ | {"LC_ALL": "C"},
-            check=False,
         )
     except OSError as error:
         raise UsageError(f"the compiler {command[0]} does not start: {error.strerror}") from None
-    printed = done.stdout.decode(errors="replace")
-    if done.returncode:
-        raise CompileError(printed or f"{command[0]} ended with code {done.returncode}, and printed nothing")
+    with process:
+        printed = _output_of(process).decode(errors="replace")
+    if process.returncode:
+        raise CompileError(printed or f"{command[0]} ended with code {process.returncode}, and printed nothing")
     if "-o" in arguments and not os.path.exists(arguments[list(arguments).index("-o") + 1]):
         raise CompileError(f"{command[0]} wrote no file; is it a compiler?\n{printed}")
     return printed

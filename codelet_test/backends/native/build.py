@@ -252,6 +252,9 @@ def _compile(
     flags = list(_FLAGS)
     if _is_sanitized(build_spec, applied):
         flags += _sanitizing(target)
+    if not build_spec.sanitize:
+        # A loop that straddles a cache line can take twice as long, so its place must not depend on other functions.
+        flags.append("-falign-functions=64")
     if build_spec.detects_races:
         flags += _DETECTING_RACES
     if build_spec.checks_undefined and _is_sanitized(build_spec, applied):
