@@ -1,7 +1,7 @@
 """Number formats, each a row of data."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -35,6 +35,19 @@ class Format:
     is_signed: bool = True
     # Without a zero there are no subnormals either.
     has_zero: bool = True
+
+    def __eq__(self, other: object) -> bool:
+        """Formats are compared very often, and their names settle nearly every case."""
+        if self is other:
+            return True
+        return type(other) is Format and self.name == other.name and self._facts == other._facts
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @cached_property
+    def _facts(self) -> tuple[object, ...]:
+        return tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:

@@ -52,7 +52,8 @@ def _type_pairs(form: VertexForm, operation: Operation, choice: CatalogueFilter)
     if form.family == "binary":
         formats[-2:] = formats[:-3:-1]  # PopLibs' binary tool has longlong first.
     formats += FURTHER_FORMATS
-    sources = [fmt for fmt in formats if operation.accepts(fmt) and fmt in (choice.data_types or formats)]
+    wanted = choice.data_types
+    sources = [fmt for fmt in formats if (not wanted or fmt in wanted) and operation.accepts(fmt)]
     sources = [fmt for fmt in sources if has_arithmetic(operation.name, fmt)]
     if operation is CAST:
         pairs = [(source, target) for target in formats for source in sources]
@@ -71,14 +72,14 @@ def _is_asked_for(choice: CatalogueFilter, operation: Operation, source: Format,
         return is_wanted and (source.name in operation.types.split() or source in choice.data_types)
     if choice.family not in (None, "all"):
         return False
-    is_named = source in FURTHER_FORMATS and source in choice.data_types
+    is_named = source in choice.data_types and source in FURTHER_FORMATS
     if operation is CAST:
         is_target_named = target in (*choice.casts, *choice.output_types)
         is_named |= is_target_named and (target in FURTHER_FORMATS or source in choice.data_types)
         return source != target and bool(is_named or choice.conversions or choice.family)
     if source.size == 1 and source.is_float:
         return is_named  # These are for storage, so their arithmetic is there for the asking only.
-    return bool(is_named or choice.family or (operation in FURTHER_OPERATIONS and operation in choice.operations))
+    return bool(is_named or choice.family or (operation in choice.operations and operation in FURTHER_OPERATIONS))
 
 
 def _targets(form: VertexForm, operation: Operation, source: Format) -> tuple[Format, ...]:
