@@ -1,9 +1,15 @@
+import gc
 import os
 import re
+import shutil
 import tempfile
 
 import pytest
 from hypothesis import settings
+
+# As in codelet_test/__main__.py, which a call in this process goes round. It must come before NumPy is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+bytes(30 * 2**20)
 
 pytest.register_assert_rewrite("helpers", "building")
 
@@ -13,6 +19,33 @@ settings.load_profile("quick")
 
 # What a skipped test says if it lacks a tool, and not a kind of processor or ../shared.
 _LACKS_A_TOOL = r"needs .*(gcc|g\+\+|\bcc\b|clang|compiler|qemu|chromium|nasm|rustc|the extra)"
+
+# A worker takes a whole file, whose tests share what they compile. These are quick, and go last to even out the end.
+_LAST = ("numerics", "plan", "promises")
+
+
+def pytest_configure(config):
+    """Kernels are compiled afresh, and not into the user's own cache. Workers inherit this one."""
+    if not hasattr(config, "workerinput"):
+        os.environ["XDG_CACHE_HOME"] = folder = tempfile.mkdtemp(prefix="cache-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait on the clock."""
+    from codelet_test.executors.system import all_cores
+
+    return all_cores() + 1
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name in _LAST)
+
+
+def pytest_collection_finish():
+    """The collector need not walk the modules and the tests again and again, nor make each fork copy them."""
+    gc.freeze()
 
 
 def pytest_addoption(parser):
@@ -28,10 +61,11 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _empty_cache():
-    """Kernels are compiled afresh, and not into the user's own cache."""
-    with tempfile.TemporaryDirectory(prefix="cache-") as folder:
-        os.environ["XDG_CACHE_HOME"] = folder
+def _one_job(pytestconfig):
+    """Where workers fill every core, a run's own pool would only add work. So it has one only under --jobs."""
+    with pytest.MonkeyPatch.context() as patch:
+        if hasattr(pytestconfig, "workerinput"):
+            patch.setattr("codelet_test.session.executors.all_cores", lambda: 1)
         yield
 
 

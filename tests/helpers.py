@@ -13,11 +13,13 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 
 from codelet_test import codelet, run
 from codelet_test.cli.main import main
+from codelet_test.session import session
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
@@ -54,10 +56,15 @@ class Log:
             return [pickle.load(stream) for _ in iter(stream.peek, b"")]
 
 
-def cli(*args, cwd=None):
-    """Runs the command in this process."""
+def cli(*args, cwd=None, diagnose=True):
+    """Runs the command in this process. To shrink and explain a failure takes far longer than to find it."""
     out, err = io.StringIO(), io.StringIO()
-    with contextlib.chdir(cwd or "."), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+    with (
+        contextlib.chdir(cwd or "."),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        contextlib.nullcontext() if diagnose else mock.patch.object(session, "_can_be_probed", return_value=False),
+    ):
         code = main([str(arg) for arg in args])
     return Outcome(code, out.getvalue(), err.getvalue())
 
@@ -69,9 +76,9 @@ def cli_process(*args, cwd=None):
     return Outcome(done.returncode, done.stdout, done.stderr)
 
 
-def report(*args, cwd=None):
+def report(*args, cwd=None, diagnose=True):
     """The JSON report of a call, which must be usable and give strict JSON."""
-    outcome = cli(*args, "--json", "-", cwd=cwd)
+    outcome = cli(*args, "--json", "-", cwd=cwd, diagnose=diagnose)
     assert outcome.code in (0, 1), outcome.err
     return json.loads(outcome.out, parse_constant=lambda word: pytest.fail(f"a bare {word} is not strict JSON"))
 

@@ -29,7 +29,7 @@ def loop(folder, body, fields="a, out, n"):
 def faults(*args, size=(6,)):
     """The kinds of fault of the tests, by their alias."""
     found = {}
-    for test in report(*args, "--size", *size, "--jobs", 1)["tests"]:
+    for test in report(*args, "--size", *size, "--jobs", 1, diagnose=False)["tests"]:
         assert test["status"] != "unchecked"
         found.setdefault(test.get("alias"), set()).update(fault["kind"] for fault in test["faults"])
     return found
@@ -66,9 +66,9 @@ def test_a_reference_call_judges_a_vertex(tmp_path, flag):
     args = (flag, tmp_path / "helpers.c", "--reference-call", "twice(a, out, n)", "--data-type", "uint")
     assert faults(*loop(tmp_path, DOUBLING), *args) == {None: set()}
     wrong = loop(tmp_path, DOUBLING.replace("add", "or"))
-    test, *_ = report(*wrong, *args, "--size", 6)["tests"]
+    test, *_ = report(*wrong, *args, "--size", 6, diagnose=False)["tests"]
     assert [fault["kind"] for fault in test["faults"]] == ["mismatch"]
-    (again,) = report(*shlex.split(test["repro"])[1:])["tests"]
+    (again,) = report(*shlex.split(test["repro"])[1:], diagnose=False)["tests"]
     assert again["faults"] == test["faults"]
 
 

@@ -187,5 +187,5 @@ def test_the_promise_is_repeated_and_not_contradicted(tmp_path):
     repro = next(line for line in outcome.out.splitlines() if "codelet-test --" in line)
     words = shlex.split(repro.partition("codelet-test ")[2])
     assert "--separate-operands" in words
-    assert cli(*words).code == 1
+    assert cli(*words, diagnose=False).code == 1
     assert scaled_add_named(tmp_path, "axpy", "--separate-operands", "--offset-operands", 0).code == 2

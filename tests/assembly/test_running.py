@@ -125,8 +125,10 @@ def test_cycles_are_the_busiest_workers_slots_and_the_launch_is_apart():
 
 def test_the_sweep_judges_cycles_only_where_the_loop_counts():
     assert cli(*ADD_HALF, "--compare-cycles", "--offset-operands", 0, "--size-multiple", 4).code == 0
-    assert cli(*ADD_HALF, "--compare-cycles", "--offset-operands", 0, "--size", 4).code == 1
-    strict = report(*ADD_HALF, "--compare-cycles", "--size-multiple", 1024, "--cycle-threshold", 0.01)["tests"]
+    assert cli(*ADD_HALF, "--compare-cycles", "--offset-operands", 0, "--size", 4, diagnose=False).code == 1
+    strict = report(*ADD_HALF, "--compare-cycles", "--size-multiple", 1024, "--cycle-threshold", 0.01, diagnose=False)[
+        "tests"
+    ]
     failed = [test for test in strict if test["faults"]]
     # The example is a little quicker than the estimate, which is no fault when its operands are apart.
     assert failed and all(test["estimated_cycles"] >= 2000 and "adjacent" in test["name"] for test in failed)

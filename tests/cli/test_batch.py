@@ -64,7 +64,9 @@ def test_a_files_own_reports_are_written_unless_the_command_line_wins(suite):
 
 def test_shards_of_a_batch_hold_every_test_once(suite):
     def names(*words):
-        return [(test["file"], test["name"]) for test in report("batch", ".", *words, cwd=suite)["tests"]]
+        return [
+            (test["file"], test["name"]) for test in report("batch", ".", *words, cwd=suite, diagnose=False)["tests"]
+        ]
 
     assert sorted(name for k in (1, 2, 3) for name in names("--shard", f"{k}/3")) == sorted(names())
 

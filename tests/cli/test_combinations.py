@@ -32,7 +32,9 @@ def outcome(tmp_path):
     """A function that returns the JSON tests of a command on the kernels above."""
     (tmp_path / "k.c").write_text(KERNELS)
     (tmp_path / "r.py").write_text(REFERENCES)
-    return lambda words: report(*shlex.split(words), "--codelet", "k.c", "--jobs", 1, cwd=tmp_path)["tests"]
+    return lambda words: report(*shlex.split(words), "--codelet", "k.c", "--jobs", 1, cwd=tmp_path, diagnose=False)[
+        "tests"
+    ]
 
 
 def statuses(tests):
@@ -73,7 +75,7 @@ def test_the_operands_of_an_expression_may_differ_in_type(outcome, tmp_path):
     words = "--expr 'a * float(b)' --input-types float short --size 500 --call"
     assert statuses(outcome(f"{words} 'out[i] = a[i] * b[i]'")) == {"passed"}
     (wrong,) = outcome(f"{words} 'out[i] = a[i] * (unsigned short)b[i]'")
-    assert cli(*shlex.split(wrong["repro"])[1:], cwd=tmp_path).code == 1
+    assert cli(*shlex.split(wrong["repro"])[1:], cwd=tmp_path, diagnose=False).code == 1
 
 
 def test_a_fused_codelet_takes_a_type_for_each_operand():

@@ -71,7 +71,7 @@ def json_report():
 
 def test_a_saved_failure_is_known_in_every_report(known, with_faults):
     with_faults("overwrite")
-    assert cli(*ADD, *SIZES, *SAVE).code == 1
+    assert cli(*ADD, *SIZES, *SAVE, diagnose=False).code == 1
     assert entries(known) == ["add<ADD,float>: overwrite  (with --size 3..6)"]
     outcome = cli(*ADD, *SIZES, *KNOWN, *REPORTS)
     assert outcome.code == 0 and outcome.out.endswith("4 codelets tests run in total; 0 failed, 2 known\n")
@@ -120,7 +120,7 @@ def test_an_entry_that_no_longer_fails_fails_the_run_until_it_is_saved_away(know
 def test_only_a_run_with_an_entrys_tests_makes_it_stale(known, with_faults, scope, flags, code):
     with_faults("")
     known.write_text(f"add: overwrite {scope}\n")
-    assert cli(*ADD, *flags, *KNOWN, *SAVE, "--max-size", 9).code == code
+    assert cli(*ADD, *flags, *KNOWN, *SAVE, "--max-size", 9, diagnose=False).code == code
     assert len(entries(known)) == 1 - code
 
 

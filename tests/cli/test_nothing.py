@@ -135,7 +135,7 @@ def test_the_repro_line_carries_the_compiler_of_the_environment(tmp_path, monkey
     monkeypatch.setenv("CC", shutil.which("cc"))
     monkeypatch.setenv("CXX", "c++")
     words = ("--codelet", "k.c", "--call", "f(a, out, n, -1)", "--operation", "negate", "--data-type", "float")
-    repro = shlex.split(report(*words, "--size", 3, cwd=tmp_path)["tests"][0]["repro"])
+    repro = shlex.split(report(*words, "--size", 3, cwd=tmp_path, diagnose=False)["tests"][0]["repro"])
     assert repro[repro.index("--cc") + 1] == shutil.which("cc") and "--cxx" not in repro
 
 

@@ -97,7 +97,7 @@ def test_each_vector_length_is_a_run_and_its_failures_can_be_repeated(tmp_path):
         ("sve:128", "failed"),
     ]
     assert "@sve:128" in content["tests"][1]["name"]
-    again = report(*shlex.split(content["tests"][1]["repro"])[1:])
+    again = report(*shlex.split(content["tests"][1]["repro"])[1:], diagnose=False)
     assert [test["faults"] for test in again["tests"]] == [content["tests"][1]["faults"]]
     # A batch hands its targets to the files that can have one.
     (tmp_path / "a.opts").write_text(shlex.join(map(str, kernel)))

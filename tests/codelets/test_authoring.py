@@ -66,7 +66,7 @@ def test_an_edited_file_is_read_again(tmp_path):
     path.write_text(NEGATE.format(name="negate"))
     assert cli("--codelet", path, "--size", 9).code == 0
     path.write_text(NEGATE.format(name="negate").replace("-worker", "+worker"))
-    assert cli("--codelet", path, "--size", 9).code == 1
+    assert cli("--codelet", path, "--size", 9, diagnose=False).code == 1
 
 
 @pytest.mark.parametrize(

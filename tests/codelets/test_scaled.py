@@ -144,7 +144,7 @@ def test_the_spellings_of_a_scale_in_a_call(call, operation):
 def test_the_printed_command_keeps_the_mix_of_types():
     args = ("--call", "a[i] -= s * b[i]", "--operation", "axpy", "--input-types", "float,double", "--size", 50)
     (command,) = re.findall(r"^ +codelet-test (.*)$", cli(*args).out, re.MULTILINE)
-    (test,) = report(*shlex.split(command))["tests"]
+    (test,) = report(*shlex.split(command), diagnose=False)["tests"]
     assert (test["status"], test["size"]) == ("failed", [1]) and "<SCALED_ADD,float,float,double>" in test["name"]
     for test in report("--vertex", "ScaledAdd2D", "Fill", "--data-type", "half")["tests"]:
         assert [again["name"] for again in report(*shlex.split(test["repro"])[1:])["tests"]] == [test["name"]]

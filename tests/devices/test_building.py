@@ -105,8 +105,8 @@ def test_a_repro_command_survives_awkward_names():
     path = """it's a "dir" $x #1/k é.c"""
     write({path: ADD.replace("+ b[i]", "OP b[i]")})
     options = ("--codelet", path, *CALL_ADD, "--cflags=-DOP=-", "--setup", 'const char *s = "it\'s";', "--size", 9)
-    [first] = report(*options)["tests"]
-    [again] = report(*shlex.split(first["repro"])[1:])["tests"]
+    [first] = report(*options, diagnose=False)["tests"]
+    [again] = report(*shlex.split(first["repro"])[1:], diagnose=False)["tests"]
     assert first["status"] == "failed" and again["faults"] == first["faults"]
 
 

@@ -10,7 +10,6 @@ from codelet_test import run
 
 pytestmark = [
     pytest.mark.skipif(not any(map(shutil.which, ("c++", "g++", "clang++"))), reason="needs a C++ compiler"),
-    pytest.mark.xdist_group("poplar"),  # On one worker, the tests share their compilations.
 ]
 
 CORRECT = ("--codelet", EXAMPLES / "vertices.cpp")
@@ -92,10 +91,12 @@ def test_workers_that_keep_to_their_own_words_pass():
 
 
 def test_two_workers_in_one_word_race_and_the_repro_repeats_it():
-    tests = report(*FAULTY, "--vertex", "UndeclaredAlignment", *ADD_HALF, "--size", 4, "--align-start", 0, 2)["tests"]
+    tests = report(
+        *FAULTY, "--vertex", "UndeclaredAlignment", *ADD_HALF, "--size", 4, "--align-start", 0, 2, diagnose=False
+    )["tests"]
     assert [[fault["kind"] for fault in test["faults"]] for test in tests] == [[], ["race"]]
     assert "workers 0 and 1" in tests[1]["faults"][0]["message"]
-    (again,) = report(*shlex.split(tests[1]["repro"])[1:])["tests"]
+    (again,) = report(*shlex.split(tests[1]["repro"])[1:], diagnose=False)["tests"]
     assert (again["name"], again["faults"]) == (tests[1]["name"], tests[1]["faults"])
 
 

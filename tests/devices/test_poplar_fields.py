@@ -10,7 +10,6 @@ from codelet_test import run
 
 pytestmark = [
     pytest.mark.skipif(not any(map(shutil.which, ("c++", "g++", "clang++"))), reason="needs a C++ compiler"),
-    pytest.mark.xdist_group("fields"),  # On one worker, the tests share their compilations.
 ]
 
 # Most bugs are switched on by the size, so that a vertex and its faulty twins share one compilation.

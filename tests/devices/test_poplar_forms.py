@@ -80,7 +80,7 @@ def written(tmp_path, text):
 def test_a_file_may_rely_on_what_graphcores_compiler_provides(tmp_path):
     flags = (*written(tmp_path, WITH_ITS_HOST_PROGRAM), "--data-type", "int", "--call", "Low(from=a, to=out, mask=1)")
     assert cli(*flags, "--expr", "a & 7").code == 0
-    assert cli(*flags, "--expr", "a & 3").code == 1
+    assert cli(*flags, "--expr", "a & 3", diagnose=False).code == 1
 
 
 @pytest.mark.parametrize("name", ["Constrained", "Specialised", "Partial<int,short>", "Attributed"])

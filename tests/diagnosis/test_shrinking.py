@@ -13,7 +13,7 @@ from codelet_test import codelet
 def shrunk(*args):
     """The size and alignment of the one failure, once its command has been seen to repeat it."""
     (failure,) = report(*args)["failures"]
-    (again,) = report(*shlex.split(failure["repro"])[1:])["tests"]
+    (again,) = report(*shlex.split(failure["repro"])[1:], diagnose=False)["tests"]
     assert failure["kind"] in [fault["kind"] for fault in again["faults"]]
     assert (again["size"], again["align"]) == (failure["size"], failure["align"])
     return failure["size"], failure["align"]

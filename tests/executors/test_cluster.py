@@ -12,8 +12,6 @@ import pytest
 from helpers import COMMAND, cli, refusal, report
 from processes import Family, until
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 CODELET = """
 import os, pathlib, time
 from codelet_test import codelet

@@ -49,7 +49,7 @@ def test_a_failure_is_shrunk_and_its_command_repeats_it():
     outcome = cli(*words, "--size", 100, "--quiet")
     assert re.search(r"out\[4\] : half\(-a \* b \+ 1\) for a = .*, b = .* ULP, its steps allow ", outcome.out)
     (command,) = re.findall(r"^ +codelet-test (.*)$", outcome.out, re.MULTILINE)
-    (test,) = report(*shlex.split(command))["tests"]
+    (test,) = report(*shlex.split(command), diagnose=False)["tests"]
     assert (test["size"], test["status"], test["output_type"]) == ([5], "failed", "half")
 
 

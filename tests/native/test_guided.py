@@ -74,7 +74,9 @@ def test_a_scan_finds_each_hidden_bug_and_gives_no_function_the_constants_of_ano
 @pytest.mark.usefixtures("folder")
 def test_a_path_for_long_rows_is_tested_just_past_its_threshold():
     # The sweep's own longest row has over four million elements.
-    written = report(*adding("n > 300000 && n < 400000"), "--max-size", 350_000, "--alignment", 64, "--jobs", 1)
+    written = report(
+        *adding("n > 300000 && n < 400000"), "--max-size", 350_000, "--alignment", 64, "--jobs", 1, diagnose=False
+    )
     assert any(test["faults"] and 300_000 < test["size"][0] < 300_100 for test in written["tests"])
     assert max(test["size"][0] for test in written["tests"]) <= 350_000
 
@@ -93,7 +95,7 @@ def test_they_come_on_top_of_those_listed_and_each_has_a_command_that_repeats_it
     failed = [test for test in written["tests"] if test["faults"]]
     assert failed and all(test in written["tests"][count:] for test in failed)
     assert "compares with" in listed["notes"][0]
-    (again,) = report(*shlex.split(failed[0]["repro"])[1:])["tests"]
+    (again,) = report(*shlex.split(failed[0]["repro"])[1:], diagnose=False)["tests"]
     assert (again["name"], again["faults"]) == (failed[0]["name"], failed[0]["faults"])
 
 

@@ -47,7 +47,9 @@ def test_memory_that_grows_without_end_is_a_leak_and_no_other_is(tmp_path, build
             pytest.skip("needs aarch64-linux-gnu-gcc and qemu-aarch64")
         args += ["--cc", "aarch64-linux-gnu-gcc", "--runner", "qemu-aarch64"]
     assert kinds(run("--codelet", source, *args, "--size", *SOUND)) == set()
-    assert kinds_by_size(report("--codelet", source, *args, "--size", *LEAKS)) == {n: {"leak"} for n in LEAKS}
+    assert kinds_by_size(report("--codelet", source, *args, "--size", *LEAKS, diagnose=False)) == {
+        n: {"leak"} for n in LEAKS
+    }
 
 
 def test_a_vector_that_logs_each_call_leaks_but_one_in_the_setup_does_not(tmp_path):
@@ -61,7 +63,9 @@ def test_a_vector_that_logs_each_call_leaks_but_one_in_the_setup_does_not(tmp_pa
         "}\n".replace("size_t", "std::size_t")
     )
     args = ("--codelet", tmp_path / "k.cpp", "--call", "add(a, b, out, n, *scratch)", *ADD, "--size", 1, 2, 3)
-    assert kinds_by_size(report(*args, "--setup", "auto *scratch = new std::vector<float>;")) == {2: {"leak"}}
+    assert kinds_by_size(report(*args, "--setup", "auto *scratch = new std::vector<float>;", diagnose=False)) == {
+        2: {"leak"}
+    }
 
 
 @pytest.mark.parametrize(
@@ -69,7 +73,7 @@ def test_a_vector_that_logs_each_call_leaks_but_one_in_the_setup_does_not(tmp_pa
     [("add_leaking_when_long", "with each call"), ("add_cached_by_address", "cache that is keyed on an address")],
 )
 def test_the_repro_line_fails_alone(name, words):
-    (test,) = report(*CORPUS[name].args, "--size", 4096, "--align-start", 4)["tests"]
+    (test,) = report(*CORPUS[name].args, "--size", 4096, "--align-start", 4, diagnose=False)["tests"]
     outcome = cli_process(*shlex.split(test["repro"])[1:])
     assert outcome.code == 1 and words in outcome.out
 

@@ -61,7 +61,7 @@ def test_a_row_offset_in_an_int_fails_in_the_sweep_and_its_repro_line_does():
     assert outcome.code == 1
     assert "[-21474" in outcome.out and "fails past 2^31 elements, and passes just past 2^30" in outcome.out
     repro = next(line for line in outcome.out.splitlines() if "codelet-test --" in line)
-    assert cli(*shlex.split(repro[repro.index("codelet-test --") :])[1:]).code == 1
+    assert cli(*shlex.split(repro[repro.index("codelet-test --") :])[1:], diagnose=False).code == 1
 
 
 def test_its_twin_passes():
@@ -69,12 +69,12 @@ def test_its_twin_passes():
 
 
 def test_an_offset_that_wraps_to_the_start_gives_wrong_values_at_their_real_indices():
-    (fault,) = report(*rows("copy_rows_unsigned"), "--size", PAST_2_32)["tests"][0]["faults"]
+    (fault,) = report(*rows("copy_rows_unsigned"), "--size", PAST_2_32, diagnose=False)["tests"][0]["faults"]
     assert fault["kind"] == "mismatch" and "out[42949672" in fault["message"]
 
 
 def test_a_counter_that_wraps_is_a_hang():
-    (test,) = report(*OFFSETS, "--call", "copy_blocks_narrow(a, out, n)", "--size", PAST_2_32)["tests"]
+    (test,) = report(*OFFSETS, "--call", "copy_blocks_narrow(a, out, n)", "--size", PAST_2_32, diagnose=False)["tests"]
     assert [fault["kind"] for fault in test["faults"]] == ["timeout"]
     assert f"after element {2**32 - 1}" in test["faults"][0]["message"]
 
@@ -90,7 +90,7 @@ def test_a_counter_that_wraps_is_a_hang():
     ],
 )
 def test_repeated_pages_behave_as_memory_does(kernels, name, status, words):
-    found = report(*kernels, "--call", f"{name}(a, out, n)", "--size", PAST_2_28)
+    found = report(*kernels, "--call", f"{name}(a, out, n)", "--size", PAST_2_28, diagnose=False)
     assert found["tests"][0]["status"] == status and words in str(found)
 
 

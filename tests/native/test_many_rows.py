@@ -44,7 +44,7 @@ def test_an_example_passes_with_many_rows():
 def test_a_stray_access_between_late_rows_is_found(tmp_path, name, kind, place):
     (tmp_path / "rows.cpp").write_text(ROWS)
     flags = ("--vertex", name, "--operation", "negate", "--data-type", "float", "--size", "1000x3")
-    (test,) = report("--codelet", tmp_path / "rows.cpp", *flags)["tests"]
+    (test,) = report("--codelet", tmp_path / "rows.cpp", *flags, diagnose=False)["tests"]
     assert [(fault["kind"], place in fault["message"]) for fault in test["faults"]] == ([(kind, True)] if kind else [])
 
 

@@ -50,7 +50,7 @@ AGAINST_ITS_REFERENCE = ("--reference-call", "quantize_ref(a, out, n)")
 @pytest.mark.usefixtures("each_compiler")
 def test_padding_is_no_fault_and_every_field_is_checked():
     write({"items.c": ITEMS})
-    written = report(*FILL, "--size", "0..28", "--data-start", 1200)
+    written = report(*FILL, "--size", "0..28", "--data-start", 1200, diagnose=False)
     assert [test["size"] for test in written["tests"]] == [[n] for n in range(0, 29, 4)]
     faults = {8: "unwritten", 12: "mismatch", 16: "unwritten", 20: "mismatch", 24: "mismatch", 28: "overwrite"}
     assert kinds_by_size(written) == {size: {kind} for size, kind in faults.items()}
@@ -79,7 +79,7 @@ def test_ties_tell_a_quantisers_rounding_from_its_references_and_the_report_repe
 
 def test_a_round_trip_is_held_to_the_input_in_every_process():
     args = (*QUANTIZE, *BLOCKS, *DECODE, "--domain=-127:127", "--size", 4096, 8192, "--group-tests", 1, "--jobs", 2)
-    assert [cli(*args, "--max-abs-error", limit).code for limit in (0.501, 0.49)] == [0, 1]
+    assert [cli(*args, "--max-abs-error", limit, diagnose=False).code for limit in (0.501, 0.49)] == [0, 1]
 
 
 def test_a_fault_in_an_encode_or_decode_call_is_that_calls():
@@ -110,9 +110,9 @@ def test_a_fault_in_an_encode_or_decode_call_is_that_calls():
 
 def test_inputs_of_other_types_are_converted_and_an_item_serves_its_elements():
     call = ("--call", "out[i] = a[i] * b[n == 64 ? 0 : i / 16]", "--operand", "a:int8_t", "b:float:16")
-    assert kinds_by_size(report(*call, "--expr", "a * b", "--data-type", "float", "--size", 64, 4096)) == {
-        64: {"mismatch"}
-    }
+    assert kinds_by_size(
+        report(*call, "--expr", "a * b", "--data-type", "float", "--size", 64, 4096, diagnose=False)
+    ) == {64: {"mismatch"}}
 
 
 def test_a_python_reference_gives_two_outputs_of_their_own_lengths():
@@ -152,7 +152,7 @@ def test_a_second_output_of_bfloat16_is_stored_as_a_number():
 
 def test_structs_without_an_encode_call_are_random():
     args = [word for word in CORPUS["dequantize_by_four"].args if word != "--encode" and "values" not in word]
-    (test,) = report(*args, "--size", 64)["tests"]
+    (test,) = report(*args, "--size", 64, diagnose=False)["tests"]
     assert test["status"] == "passed"
     shown = cli(*args, "--size", 32, "--print-buffers").out
     assert "a: {{.count = " in shown and ".codes = {" in shown

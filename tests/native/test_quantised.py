@@ -105,7 +105,7 @@ def test_a_report_names_the_rounding_that_the_kernel_has():
     words = (*TO_I16, "--rounding", "toward-zero", "--expr", "a * s", "--param", "s=1", "--size", 50)
     assert report(*words)["failures"][0]["contract_flags"] == ["--rounding nearest-even"]
     assert cli(*words, "--max-abs-error", 1).code == 0
-    assert cli(*words, "--max-abs-error", 0.9).code == 1
+    assert cli(*words, "--max-abs-error", 0.9, diagnose=False).code == 1
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,9 @@ def _source(folder):  # noqa: F811
 @pytest.mark.parametrize("seed", [1, 2])
 def test_eight_blocks_hold_every_kind_and_a_scale_gets_only_rounding_errors(seed):
     sizes = [32 * blocks for blocks in range(8, 17)]
-    tests = report(*ARGS, "quantize(a, out, n, n / 32)", "--size", *sizes, "--random-seed", seed)["tests"]
+    tests = report(*ARGS, "quantize(a, out, n, n / 32)", "--size", *sizes, "--random-seed", seed, diagnose=False)[
+        "tests"
+    ]
     assert [each["status"] for each in tests] == ["failed"] * 7 + ["passed"] * 2
 
 

@@ -17,7 +17,7 @@ def test_each_fault_of_the_reference_is_its_own():
     faults = {2: "out[n] = 0", 3: "out[0] = a[n]", 5: "a[0]++", 6: "__builtin_trap()", 7: "out[0] ^= before"}
     call = "unsigned before = out[0]; mean_scalar(a, b, out, n - (n == 4));"
     call += "".join(f"if (n == {n}) {statement};" for n, statement in faults.items())
-    tests = report(*MEAN, "--reference-call", call, "--size", "1..8", "--jobs", 2)["tests"]
+    tests = report(*MEAN, "--reference-call", call, "--size", "1..8", "--jobs", 2, diagnose=False)["tests"]
     found = [[(fault["kind"], fault["message"].split()[0]) for fault in test["faults"]] for test in tests]
     kinds = ["overwrite", "overread", "unwritten", "clobber", "crash", "mismatch"]
     assert found == [[], *([("reference", kind)] for kind in kinds), []]

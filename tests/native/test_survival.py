@@ -25,7 +25,7 @@ ENDINGS = {
 
 def test_the_run_goes_on_after_every_way_of_dying(tmp_path):
     statements = "\n".join(f"if (n == {n}) {{ {statement} }}" for n, (statement, _) in ENDINGS.items())
-    written = report(*adding(tmp_path, statements), "--size", "0..14")
+    written = report(*adding(tmp_path, statements), "--size", "0..14", diagnose=False)
     assert kinds_by_size(written) == {n: {"crash"} for n in ENDINGS}
     assert written["summary"]["passed"] == 15 - len(ENDINGS)
     for n, (_, words) in ENDINGS.items():
@@ -38,7 +38,7 @@ def test_the_run_goes_on_after_every_way_of_dying(tmp_path):
     ids=["spinning", "asleep", "with signals blocked"],
 )
 def test_the_run_goes_on_after_a_hang(tmp_path, hang):
-    written = report(*adding(tmp_path, f"if (n == 2) {{ {hang} }}"), "--size", "1..4", "--timeout", 0.3)
+    written = report(*adding(tmp_path, f"if (n == 2) {{ {hang} }}"), "--size", "1..4", "--timeout", 0.3, diagnose=False)
     assert kinds_by_size(written) == {2: {"timeout"}}
     assert written["summary"]["passed"] == 3
 
@@ -63,7 +63,7 @@ def test_a_failed_assert_is_printed_once(tmp_path):
 
 def test_a_changed_mode_does_not_reach_the_next_test(tmp_path):
     args = adding(tmp_path, "if (n == 1) fesetround(FE_UPWARD);")
-    assert kinds_by_size(report(*args, "--include", "fenv.h", "--size", 1, 1000)) == {1: {"fp-state"}}
+    assert kinds_by_size(report(*args, "--include", "fenv.h", "--size", 1, 1000, diagnose=False)) == {1: {"fp-state"}}
 
 
 def test_prints_go_to_standard_error_and_are_cut_short(tmp_path):

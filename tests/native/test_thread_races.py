@@ -105,7 +105,6 @@ def source(tmp_path_factory):
     return path
 
 
-@pytest.mark.xdist_group("races")  # One worker compiles the source, which takes ten seconds.
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 @pytest.mark.parametrize(
     ("name", "size", "is_racy"),

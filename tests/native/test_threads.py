@@ -63,7 +63,7 @@ def test_a_global_pool_fails_only_where_its_threads_do(tmp_path, is_prebuilt):
     if is_prebuilt:
         subprocess.run(["c++", "-O1", "-shared", "-fPIC", "-pthread", path, "-o", tmp_path / "pool.so"], check=True)
         path = tmp_path / "pool.so"
-    written = report("--codelet", path, "--call", "add(a, b, out, n)", *ADD, "--size", "0..40")
+    written = report("--codelet", path, "--call", "add(a, b, out, n)", *ADD, "--size", "0..40", diagnose=False)
     assert kinds_by_size(written) == {16: {"overwrite"}, 32: {"overread"}, 33: {"crash"}, 34: {"overwrite"}}
 
 

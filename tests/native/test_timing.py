@@ -26,9 +26,9 @@ def test_more_work_takes_more_time_and_a_set_up_takes_none(tmp_path):
 
 def test_only_tests_that_passed_and_have_elements_are_timed(tmp_path):
     args = (*adding(tmp_path, "if (n == 2) out[0] = 0;"), "--size", 0, 2, 100)
-    empty, failed, passed = report(*args, "--cycles")["tests"]
+    empty, failed, passed = report(*args, "--cycles", diagnose=False)["tests"]
     assert passed["ns_per_element"] > 0 and passed["ns_per_element_spread"] >= 0 and passed["cycles"] is None
-    assert not any("ns_per_element" in test for test in (empty, failed, *report(*args)["tests"]))
+    assert not any("ns_per_element" in test for test in (empty, failed, *report(*args, diagnose=False)["tests"]))
     outcome = cli(*args, "--cycles")
     assert len(re.findall(r"\[100\]  time:[0-9.]+ ns/element ±[0-9]+%$", outcome.out, re.MULTILINE)) == 1
     assert outcome.out.count("time:") == 1 and "cycles:" not in outcome.out and outcome.err == ""

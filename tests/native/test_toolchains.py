@@ -80,7 +80,7 @@ def test_faults_in_an_object_and_an_archive(folder):  # noqa: F811
 
 @on_x86
 def test_a_repro_line_runs_and_a_note_names_what_was_not_checked():
-    written = report(*X86, "--call", "add_overread(a, b, out, n)", *WITH_A_TAIL)
+    written = report(*X86, "--call", "add_overread(a, b, out, n)", *WITH_A_TAIL, diagnose=False)
     again = cli(*shlex.split(written["tests"][0]["repro"])[1:])
     assert again.code == 1 and "add_x86_64.S:32: ADD_FLOATS add_overread" in again.out
     assert "add_x86_64.S is assembly, without AddressSanitizer" in again.out

@@ -73,7 +73,7 @@ def test_a_reference_call_that_stores_one_value_is_given_its_signature():
 
 def test_a_tie_between_lanes_is_found():
     flags = "--operation", "argmax", "--data-type", "float", "--output-type", "uint", "--size", "5..12"
-    assert cli(*STYLES, "--call", "index_of_max_lowest_lane(out, a, n)", *flags).code == 1
+    assert cli(*STYLES, "--call", "index_of_max_lowest_lane(out, a, n)", *flags, diagnose=False).code == 1
 
 
 @pytest.mark.parametrize(("spare", "code"), [(0, 0), (-4, 1)])
@@ -82,7 +82,7 @@ def test_weights_that_the_setup_packs_are_watched(spare, code):
     call = "gemm_2x4(m, n, k, a, stride_bytes(a), w, c, stride_bytes(c))"
     signature = "a: float[m,k], b: float[n,k], bias: float[n] -> c: float[m,n]"
     flags = "--setup", setup, "--call", call, "--signature", signature, "--expr", "sum(a * b, axis=k) + bias"
-    assert cli(*STYLES, *flags, "--size", "m=2,k=3,n=5").code == code
+    assert cli(*STYLES, *flags, "--size", "m=2,k=3,n=5", diagnose=False).code == code
 
 
 def test_a_linked_source_that_does_not_compile_is_the_one_that_is_named(tmp_path):

@@ -46,7 +46,7 @@ def corner(tmp_path_factory):
 
 
 def fails_again(failure):
-    tests = report(*shlex.split(failure["repro"])[1:])["tests"]
+    tests = report(*shlex.split(failure["repro"])[1:], diagnose=False)["tests"]
     return [(t["dims"], failure["kind"] in {f["kind"] for f in t["faults"]}) for t in tests] == [
         (failure["dims"], True)
     ]

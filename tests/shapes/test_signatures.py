@@ -131,7 +131,7 @@ def test_a_stride_of_no_array_gets_a_caret():
 )
 def test_a_kernel_passes_as_what_it_computes_and_as_nothing_else(source, call, signature, right, wrong):
     args = ("--codelet", source, "--call", call, "--signature", signature, "--size", 5, "--expr")
-    assert (cli(*args, right).code, cli(*args, wrong).code) == (0, 1)
+    assert (cli(*args, right, diagnose=False).code, cli(*args, wrong, diagnose=False).code) == (0, 1)
 
 
 def test_t_stands_for_each_data_type(source):

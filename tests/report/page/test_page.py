@@ -13,9 +13,6 @@ from kernels import adding, needs_compiler
 
 from codelet_test.report import html_report
 
-# One worker starts the browser.
-pytestmark = pytest.mark.xdist_group("browser")
-
 FAULTY = ("--codelet", EXAMPLES / "faulty.py", "--vertex")
 HOSTILE = """</script><!--<script><img src=x onerror="document.title=1">'&amp;{{7*7}}"""
 
