@@ -26,7 +26,7 @@ from codelet_test.scan.files import CompileCommands, source_files
 from codelet_test.scan.library import Library
 from codelet_test.scan.notes import merged_notes
 from codelet_test.scan.saving import Suite
-from codelet_test.scan.shards import share_of
+from codelet_test.scan.shards import families_of, share_of
 from codelet_test.scan.timing import is_worth_timing, timed
 from codelet_test.scan.twins import pairings
 from codelet_test.session.executors import ExecutorFactory
@@ -120,9 +120,16 @@ class _Scan:
         console.expect(len(called), "Testing kernels")
         executor: Executor[Examiner] = ProcessPool(examiner, jobs) if jobs > 1 else InProcess(examiner)
         with closing(executor):
-            for function, found in zip(called, executor.map(Examiner.examine, called, lambda _: True), strict=True):
+            families, alone = list(families_of(called, examiner.pairings)), list[Function]()
+            for family, found in zip(families, executor.map(_examine_each, families, lambda _: True), strict=True):
+                if found:
+                    self._findings.update(zip(family, found, strict=True))
+                    console.advance(len(family))
+                else:
+                    alone += family
+            for function, own in zip(alone, executor.map(Examiner.examine, alone, lambda _: True), strict=True):
                 lost = row_of(function)._replace(reason="it ended the process that examined it")
-                self._findings[function] = found or Finding(lost)
+                self._findings[function] = own or Finding(lost)
                 console.advance(1)
 
     def _cover(self) -> None:
@@ -192,6 +199,10 @@ def _interrupted(request: Request) -> Run:
 
     summary = replace(summary_for(request, 0), is_interrupted=True)
     return Run(request, summary, lambda console, _: (no_batches(), ScanText(console)), tuple, has_cycles=True)
+
+
+def _examine_each(examiner: Examiner, functions: Sequence[Function]) -> list[Finding]:
+    return list(map(examiner.examine, functions))
 
 
 def _library(request: Request, console: Console) -> Library:
