@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from codelet_test.engine.judge import Trial
 from codelet_test.engine.severity import gross_grades
 from codelet_test.engine.values import Mismatch
 from codelet_test.model.fault import Grade
+from codelet_test.model.reference import Expected
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array, Format
@@ -19,8 +21,12 @@ from codelet_test.numerics.ulp import integer_error
 
 # A result is a matter of rounding if it has this many right bits, or is within a few ULP of its own type.
 _RIGHT_BITS, _FEW_ULP = 10, 4
-# So is an error of this many ULP of 1, or of the largest term that may have cancelled.
-_ULP_OF_A_TERM = 64
+# So is an error of this many ULP of a usual result, or of 1 if that is less. An input of 1024 is itself only so exact.
+_ULP_OF_A_USUAL_RESULT, _ULP_OF_A_USUAL_SUM = 1024, 64
+_LOOKED_AT = 2**14
+# A result of a magnitude beyond this, or below its reciprocal, is extreme.
+_HUGE = 2.0**40
+_EXTREME_GRADES = (Grade.GROSS_ON_SPECIAL, Grade.GROSS_ON_EXTREME)
 
 
 class Differences(NamedTuple):
@@ -69,28 +75,47 @@ class Differences(NamedTuple):
 
 
 def wrong_only_at_extremes(trial: Trial, subject: Subject) -> set[int]:
-    """Returns the tests whose every wrong value has an input that is special, tiny or huge."""
-    spec, layout, mismatches = subject.spec, trial.layout, trial.found.mismatches
-    if not mismatches:
-        return set()
-    inputs = [(each, _is_extreme(each.format, trial.inputs.values[each.name])) for each in spec.values.inputs]
-    failed = {each.test for each in mismatches}
-    if spec.signature.is_shaped:
-        # The kind of data says so for floats, among which a zero is nothing special.
-        ordinary = (None, Grade.GROSS_ON_MODERATE)
-        tests = {test for test in failed if subject.data.grade(spec, layout.cases[test]) not in ordinary}
-        for operand, is_extreme in inputs:
-            if operand.format.is_integer:
-                tests.update(layout.tests_of(operand, np.flatnonzero(is_extreme)).tolist())
-        return tests & failed
-    block = spec.signature.block
-    by_block = np.any([layout.broadcast(*pair).reshape(-1, block).any(axis=1) for pair in inputs], axis=0)
-    for mismatch in _joined(mismatches):
+    """Returns the tests whose every wrong value has an input or a right result that is special, tiny or huge."""
+    tests = {each.test for each in trial.found.mismatches}
+    for mismatch in _joined(trial.found.mismatches):
         operand = mismatch.expected.operand
         items = mismatch.at // mismatch.expected.field.length
-        is_ordinary = ~by_block[items * operand.per // block] if operand.is_full else slice(None)
-        failed.difference_update(np.unique(layout.tests_of(operand, items[is_ordinary])).tolist())
-    return failed
+        owners = trial.layout.tests_of(operand, items)
+        if subject.spec.signature.is_shaped or not operand.is_full:
+            has_extreme_input = _of_extreme_tests(trial, subject)[owners]
+        else:
+            has_extreme_input = _of_extreme_blocks(trial, subject.spec, items * operand.per)
+        tests.difference_update(np.unique(owners[~(has_extreme_input | _is_out_of_range(mismatch))]).tolist())
+    return tests
+
+
+def _of_extreme_tests(trial: Trial, subject: Subject) -> Array:
+    """Returns for each test whether its data is extreme. For floats its kind says so: a zero in a row is ordinary."""
+    spec, layout = subject.spec, trial.layout
+    is_extreme = np.array([subject.data.grade(spec, case) in _EXTREME_GRADES for case in layout.cases])
+    for operand in (each for each in spec.values.inputs if each.format.is_integer):
+        items = np.flatnonzero(_is_extreme(operand.format, trial.inputs.values[operand.name]))
+        is_extreme[layout.tests_of(operand, items)] = True
+    return is_extreme
+
+
+def _of_extreme_blocks(trial: Trial, spec: Spec, elements: Array) -> Array:
+    """Returns for each of these elements whether any input of its block is extreme."""
+    block, values = spec.signature.block, trial.inputs.values
+    flags = (trial.layout.broadcast(each, _is_extreme(each.format, values[each.name])) for each in spec.values.inputs)
+    return np.asarray(np.any([each.reshape(-1, block).any(axis=1) for each in flags], axis=0)[elements // block])
+
+
+def _is_out_of_range(mismatch: Mismatch) -> Array:
+    """Finds the right results that are NaN or near a float's limits, and the integers that either side saturates."""
+    fmt = mismatch.expected.field.format
+    wanted = mismatch.expected.stored[mismatch.at]
+    if fmt.part.is_float:
+        with np.errstate(all="ignore"):
+            sizes = np.abs(decode(fmt, wanted)).astype(np.float64)
+        return np.asarray(~(sizes < _HUGE) | ((sizes > 0) & (sizes < 1 / _HUGE)))
+    ends = [fmt.highest, fmt.lowest] if fmt.kind == "signed" else []
+    return np.isin(wanted, ends) | np.isin(mismatch.actual, ends)
 
 
 def _is_extreme(fmt: Format, stored: Array) -> Array:
@@ -117,46 +142,16 @@ def _with_room(error: float) -> float:
 
 def _differences_in(mismatch: Mismatch, spec: Spec) -> Differences:
     expected, fmt = mismatch.expected, mismatch.expected.field.format
-    stored = expected.stored[mismatch.at]
     if not fmt.part.is_float:
-        # A float that is converted may be rounded either way. Between integers there is nothing to round.
-        is_converted = spec.is_elementwise and any(each.format.part.is_float for each in spec.values.inputs)
-        is_off_by_one = (
-            fmt.is_integer and fmt.size < 8 and bool((integer_error(fmt, stored, mismatch.actual) == 1).any())
-        )
-        is_a_choice = spec.operation.gives_bool or (
-            fmt.is_integer and stored.max() <= 1 and stored.min() >= 0 and expected.stored.max() <= 1
-        )
-        return Differences(max_abs_error=1 if is_converted and is_off_by_one and not is_a_choice else 0)
-    part, wanted, got = fmt.part, decode(fmt, stored), decode(fmt, mismatch.actual)
-    error, is_finite = np.abs(got - wanted), np.isfinite(wanted) & np.isfinite(got)
-    ulp = np.where(
-        is_finite,
-        np.maximum(
-            error / spacing(part, np.abs(wanted)),
-            np.nan_to_num(expected.errors(mismatch.at, mismatch.actual), posinf=0),
-        ),
-        np.inf,
-    )
-    # One step past the largest number is an infinity.
-    overflows = np.isinf(wanted) != np.isinf(got)
-    last = np.where(np.isinf(wanted), got, wanted)
-    if not fmt.is_complex:
-        ulp = np.where(
-            overflows & (np.sign(wanted) == np.sign(got)),
-            1 + (part.highest - np.abs(last)) / spacing(part, np.abs(last)),
-            ulp,
-        )
+        return Differences(max_abs_error=1 if _is_rounded_the_other_way(mismatch, spec) else 0)
+    part, wanted, got = fmt.part, decode(fmt, expected.stored[mismatch.at]), decode(fmt, mismatch.actual)
+    error, ulp = np.abs(got - wanted), _ulp_between(mismatch, wanted, got)
+    is_finite = np.isfinite(wanted) & np.isfinite(got)
     is_rounding = (error != 0) & (ulp <= max(2.0 ** (part.mantissa_bits - _RIGHT_BITS), _FEW_ULP))
-    is_small = ~is_rounding & (error > 0) & (error <= min(_ULP_OF_A_TERM * part.epsilon, 2.0**-_RIGHT_BITS))
-    sizes = (
-        [np.abs(decode(*each)).astype(np.float64) for each in expected.inputs_at(mismatch.at)]
-        if not spec.contents
-        else []
-    )
-    term = np.max(
-        [np.zeros(len(error)), *sizes, *(x * y for at, x in enumerate(sizes) for y in sizes[at + 1 :])], axis=0
-    )
+    is_small = ~is_rounding & (error > 0) & (error <= _negligible(expected, spec))
+    sizes = [] if spec.contents else [np.abs(decode(*each)) for each in expected.inputs_at(mismatch.at)]
+    products = (x.astype(np.float64) * y for x, y in combinations(sizes, 2))
+    term = np.max([np.zeros(len(error)), *sizes, *products], axis=0)
     cancels = ~is_rounding & ~is_small & is_finite & (error <= _FEW_ULP * part.epsilon * term) & (len(sizes) > 2)
     has_complex = any(each.format.is_complex for each in spec.values.operands)
     is_unbounded = ~is_finite & (~np.isfinite(parts_of(wanted)).all(axis=1) | ~(term < np.sqrt(part.highest) / 8))
@@ -167,3 +162,38 @@ def _differences_in(mismatch: Mismatch, spec: Spec) -> Differences:
         complex_infinities=has_complex and bool(is_unbounded.any()),
         cancellation=bool(cancels.any()),
     )
+
+
+def _is_rounded_the_other_way(mismatch: Mismatch, spec: Spec) -> bool:
+    """Returns whether an integer that is made from floats is off by one. Between integers there is nothing to round."""
+    fmt, every = mismatch.expected.field.format, mismatch.expected.stored
+    if not (fmt.is_integer and fmt.size < 8 and any(each.format.part.is_float for each in spec.values.inputs)):
+        return False
+    is_a_choice = spec.operation.gives_bool or (every.min() >= -1 and every.max() <= 1)
+    may_be_an_index_or_a_count = spec.signature.is_shaped and every.min() >= -1
+    is_off_by_one = (integer_error(fmt, every[mismatch.at], mismatch.actual) == 1).any()
+    return bool(is_off_by_one and not (is_a_choice or may_be_an_index_or_a_count))
+
+
+def _ulp_between(mismatch: Mismatch, wanted: Array, got: Array) -> Array:
+    """Returns how far each value is from the expected one or, if that is further, from the exact result."""
+    fmt = mismatch.expected.field.format
+    from_exact = np.nan_to_num(mismatch.expected.errors(mismatch.at, mismatch.actual), posinf=0)
+    ulp = np.maximum(np.abs(got - wanted) / spacing(fmt.part, np.abs(wanted)), from_exact)
+    ulp = np.where(np.isfinite(wanted) & np.isfinite(got), ulp, np.inf)
+    if fmt.is_complex:
+        return ulp
+    # One step past the largest number is an infinity.
+    overflows = (np.isinf(wanted) != np.isinf(got)) & (np.sign(wanted) == np.sign(got))
+    last = np.abs(np.where(np.isinf(wanted), got, wanted))
+    return np.where(overflows, 1 + (fmt.highest - last) / spacing(fmt, last), ulp)
+
+
+def _negligible(expected: Expected, spec: Spec) -> float:
+    """Returns the error that is a matter of rounding even in a result near zero. Small results make it smaller."""
+    fmt = expected.field.format
+    sizes = np.abs(decode(fmt, expected.stored[:_LOOKED_AT]))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    usual = min(float(np.quantile(sizes, 0.9)), 1) if len(sizes) else 0
+    ulp = _ULP_OF_A_USUAL_SUM if spec.signature.is_shaped else _ULP_OF_A_USUAL_RESULT
+    return usual * min(ulp * fmt.part.epsilon, 2.0**-_RIGHT_BITS)

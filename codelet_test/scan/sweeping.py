@@ -1,7 +1,8 @@
 """Runs a sample of one kernel's default sweep, allows the differences that don't fail a scan, and shrinks the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from codelet_test.diagnosis.probe import Probe
 from codelet_test.diagnosis.shrink import shrink
 from codelet_test.engine.judge import Judgement, judge
 from codelet_test.engine.running import prepare
+from codelet_test.errors import UsageError
 from codelet_test.model.case import Case
 from codelet_test.model.fault import Fault
 from codelet_test.model.kernel import Kernel
@@ -21,6 +23,7 @@ from codelet_test.model.subject import Subject
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import selection_from
 from codelet_test.scan.differences import Differences, wrong_only_at_extremes
+from codelet_test.scan.preconditions import Precondition
 from codelet_test.scan.sampling import sample
 from codelet_test.scan.watching import NotUnderstoodError
 
@@ -68,6 +71,7 @@ class _Tally:
     worst: dict[str, _Failure] = field(default_factory=dict)
     passed: tuple[Case, Verdict] | None = None
     counts: Counter[str] = field(default_factory=Counter)
+    has_twin_failed: bool = False
 
     def add(self, failure: _Failure) -> None:
         if failure.kind not in self.worst or failure.rank > self.worst[failure.kind].rank:
@@ -88,7 +92,20 @@ class Trial:
     reference: Kernel | None = None
     is_own_reference: bool = False
 
-    def run(self) -> Outcome:
+    def run(self, preconditions: Iterable[Precondition] = ()) -> Outcome:
+        """If it fails, it is tried under each precondition, and the first that leaves a lesser fault is kept."""
+        outcome, has_twin_failed = self._run()
+        for each in preconditions if outcome.severity >= Severity.GROSS else ():
+            if has_twin_failed or not each.needs_a_failing_twin:
+                with suppress(NotUnderstoodError, UsageError):
+                    other, _ = replace(self, words=(*self.words, *each.words))._run()
+                    if other.severity < Severity.GROSS:
+                        remark = f"tested with {each.text}, since it fails otherwise"
+                        return other._replace(reason="; ".join(filter(None, (other.reason, remark))))
+        return outcome
+
+    def _run(self) -> tuple[Outcome, bool]:
+        """Returns also whether its twin failed in any test."""
         subject, settings = self.subject()
         notes = tuple(prepare([subject], settings))
         tally, differences, limits = _Tally(), Differences(), tuple[str, ...]()
@@ -113,7 +130,8 @@ class Trial:
             result, reason = self._passed(tally, subject, settings), _remarks(differences, tally)
             severity = Severity.ROUNDING if any(differences) else Severity.NONE
         words, kinds = (*self.words, *limits), tuple(sorted(tally.worst))
-        return Outcome(words, result, severity, reason, kinds, differences, tally.counts.total(), notes)
+        outcome = Outcome(words, result, severity, reason, kinds, differences, tally.counts.total(), notes)
+        return outcome, tally.has_twin_failed
 
     def _count(self, judgement: Judgement, subject: Subject, tally: _Tally) -> None:
         cases, at_extremes = judgement.trial.layout.cases, wrong_only_at_extremes(judgement.trial, subject)
@@ -123,6 +141,7 @@ class Trial:
                 if not tally.passed or case.elements <= _SHOWN_ELEMENTS:
                     tally.passed = case, whole
                 continue
+            tally.has_twin_failed |= any(fault.kind == "reference" for fault in whole.faults)
             verdict, outcome = self._own(whole), "unjudged"
             for kind in dict.fromkeys(fault.kind for fault in verdict.faults):
                 is_extreme = kind == "mismatch" and test in at_extremes

@@ -30,10 +30,11 @@ def included_texts(source: Source) -> Iterator[str]:
         yield _text(path)
 
 
-def taken_for_granted(source: Source, printed: str) -> list[str]:
+def taken_for_granted(source: Source, printed: str, has_failed: bool) -> list[str]:
     """Returns headers for the names that the compiler did not know. The next compilation shows whether they serve."""
-    system, own, included = [], [], _included(source)
-    sought = 0
+    # One that the file includes may be under a condition. To include it twice could spoil what compiles, though.
+    included = _included(source)[: 1 if has_failed else None]
+    system, own, sought = [], [], 0
     for name in dict.fromkeys(unknown_names(printed)):
         if header := next((each for names, each in _SYSTEM_HEADERS.items() if re.fullmatch(names, name)), None):
             system.append(header)

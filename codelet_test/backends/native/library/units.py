@@ -118,7 +118,7 @@ def _compiled(source: Source) -> Unit:
                 first_error = first_error or CompileError(printed)
             # Of a function that is not declared, C may only warn, and then take its result for an int.
             may_lack_headers = is_header(path) and len(source.includes) < len(given.includes) + _MOST_ADDED_HEADERS
-            if may_lack_headers and (headers := taken_for_granted(source, printed)):
+            if may_lack_headers and (headers := taken_for_granted(source, printed, has_failed)):
                 # One of the library's may take one of the system's for granted in turn.
                 added = sorted((*source.includes[len(given.includes) :], *headers), key=os.path.isfile)
                 source = replace(source, includes=(*given.includes, *added))
