@@ -16,6 +16,7 @@ from codelet_test.resolve.request import Request
 from codelet_test.scan.calls import CallForm
 from codelet_test.scan.extents import Understanding, understand
 from codelet_test.scan.library import Library
+from codelet_test.scan.preconditions import preconditions_of
 from codelet_test.scan.recognising import Known, agree, recognise
 from codelet_test.scan.sweeping import Outcome, Trial
 from codelet_test.scan.twins import Pairing, alignment_of
@@ -116,7 +117,8 @@ class Examiner:
         types = ("--signature", form.signature()) if form.is_shaped else form.operand_words()
         words = (*self._words(function, twin, form), "--reference-call", form.call(twin.name), *types)
         kernel, reference = (self._entry(each).called_with(form.arguments) for each in (function, twin))
-        outcome = Trial(self.read, words, kernel, reference, is_own_reference=function == twin).run()
+        trial = Trial(self.read, words, kernel, reference, is_own_reference=function == twin)
+        outcome = trial.run(preconditions_of(form))
         return outcome._replace(call=(twin, tuple(form.arguments)))
 
     def _held_to(self, function: Function, form: CallForm, known: Known) -> Outcome:

@@ -169,7 +169,8 @@ class Trial:
             again = self._own(judge(subject, failure.group, settings).verdicts[failure.group.index(failure.case)])
             if any(fault.kind == "mismatch" for fault in again.faults):
                 result = replace(result, verdict=again)
-        return replace(result, verdict=self._own(result.verdict))
+        # One test of the many says nothing of whether all expected NaN.
+        return replace(result, verdict=self._own(result.verdict)._replace(expects_only_nan=None))
 
     def _passed(self, tally: _Tally, subject: Subject, settings: Settings) -> Result:
         counts = tally.counts

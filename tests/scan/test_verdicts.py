@@ -18,7 +18,8 @@ def saved(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rows(saved):
-    kernels = report("scan", Path(__file__).with_name("verdicts.c"), "--jobs", 1, "--save", saved)["kernels"]
+    source = Path(__file__).with_name("verdicts.c")
+    kernels = report("scan", source, "--match", "*_x?", "caller", "--jobs", 1, "--save", saved)["kernels"]
     return {row["name"]: row for row in kernels}
 
 
@@ -42,6 +43,12 @@ def run_command(row, *further, cwd=None):
         ("product_x1", "rounding"),
         ("mean_x1", "extreme"),
         ("mean_x2", "gross"),
+        ("wave_x1", "rounding"),
+        ("grow_x1", "extreme"),
+        ("faint_x1", "gross"),
+        ("clip_x1", "none"),
+        ("clip_x2", "gross"),
+        ("stage_x1", "none"),
     ],
 )
 def test_each_variant_has_the_severity_of_its_fault(rows, name, severity):
@@ -53,6 +60,11 @@ def test_what_does_not_fail_is_measured(rows):
     assert 0.5 < rows["third_x1"]["max_ulp"] <= 2
     assert rows["third_x2"]["sign_of_zero"] and "max_ulp" not in rows["third_x2"]
     assert rows["product_x1"]["complex_infinities"]
+
+
+def test_a_precondition_is_in_the_row_and_in_its_command(rows):
+    assert "low below 0 and high above 0" in rows["clip_x1"]["reason"] and "--domain" in rows["clip_x1"]["command"]
+    assert "a power of two" in rows["stage_x1"]["reason"] and "--require" in rows["stage_x1"]["command"]
 
 
 def test_a_failure_is_shrunk_and_its_command_shows_it(rows):

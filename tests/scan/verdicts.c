@@ -37,5 +37,30 @@ WHOLE(mean_generic, (x + y) >> 1)
 WHOLE(mean_x1, (int16_t)(x + y) >> 1)
 WHOLE(mean_x2, (x + y + 1) >> 1)
 
+/* An error that the input's own rounding would explain; and one only where the right result overflows. */
+MAP(wave_generic, sinf(x) * 0.75f)
+MAP(wave_x1, sinf(x) * 0.75f + (fabsf(x) > 512 ? 3e-5f : 0))
+MAP(grow_generic, expf(x) + 3)
+MAP(grow_x1, expf(x > 88 ? 88 : x) + 3)
+/* The same error is gross beside results that are all small. */
+MAP(faint_generic, sinf(x) * 1e-5f)
+MAP(faint_x1, sinf(x) * 1e-5f + (IS_IN_TAIL ? 3e-6f : 0))
+
+/* They differ only if the range is empty; and in a range that is not. */
+#define CLIP(name, value) \
+  void name(float *out, const float *a, float low, float high, size_t n) { EACH { float x = 2 * a[i]; out[i] = value; } }
+CLIP(clip_generic, x > high ? high : x < low ? low : x)
+CLIP(clip_x1, x < low ? low : x > high ? high : x)
+CLIP(clip_x2, x > high ? high : x < low && !IS_IN_TAIL ? low : x)
+
+/* A transform of a power of two. */
+#define STAGE(name, other) \
+  void name(uint8_t *out, const uint8_t *a, size_t n) { \
+    if (n == 1) out[0] = a[0]; \
+    for (size_t i = 0; i < n / 2; i++) out[i] = a[i] ^ a[other], out[i + n / 2] = a[i]; \
+  }
+STAGE(stage_generic, i + n / 2)
+STAGE(stage_x1, i | n / 2)
+
 void defined_elsewhere(float *);
 void caller(float *out, size_t n) { EACH defined_elsewhere(out + i); }

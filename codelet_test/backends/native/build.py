@@ -155,7 +155,9 @@ def _build_with_retries(build_spec: BuildSpec, key: str, scratch: Path, applied:
                 break
             except CompileError as error:
                 errors = str(error).replace(f"{scratch}/", "")
-                if not (applied and applied[-1].is_guess) or is_progress(shown, errors):
+                # What compiled as C and did not link is no C++, however many retries that guess leads to.
+                is_guess = (applied and applied[-1].is_guess) or (_AS_CXX in applied and "undefined ref" in shown)
+                if not is_guess or is_progress(shown, errors):
                     shown = errors
                 if not (chosen := list(_take_retries(untried, errors))):
                     raise _build_error(build_spec, target, shown) from None
