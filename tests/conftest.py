@@ -46,6 +46,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """The collector need not walk the modules and the tests again and again, nor make each fork copy them."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_addoption(parser):

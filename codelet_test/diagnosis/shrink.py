@@ -77,7 +77,8 @@ def _smallest(best: Result, probe: Probe) -> Result | None:
     """Tries every small size, with its own data and with the value that failed at either end."""
     focus, last = probe.focus_of(best), probe.start_of(best.case) + best.case.elements - probe.block
     smaller = sorted((c for c in _small_cases(best.case, probe) if _size_key(c) < _size_key(best.case)), key=_size_key)
-    at_once = 1 if probe.kind == "timeout" else 8  # Each test that hangs is waited for.
+    # Each test that hangs is waited for, and each with many calls has a process to itself.
+    at_once = 1 if probe.kind == "timeout" or best.case.calls > 1 else 8
     for start in range(0, len(smaller), at_once):
         found = probe.first_failure(
             variant
