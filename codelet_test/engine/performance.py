@@ -16,7 +16,8 @@ from codelet_test.numerics.formats import Array
 
 # Assembly has a set-up of its own, which below this many cycles can differ from the estimate's by the threshold.
 LEAST_SWEPT_CYCLES = 2000
-_ROUNDS = 5
+# Rounds go on until a time's three quickest are this close, as a share of it.
+_FEWEST_ROUNDS, _MOST_ROUNDS, _STEADY = 8, 24, 0.1
 
 
 def with_cycles(verdict: Verdict, subject: Subject, case: Case, metrics: Metrics, settings: Settings) -> Verdict:
@@ -72,10 +73,10 @@ def timings(subject: Subject, cases: Sequence[Case], settings: Settings) -> dict
     values = subject.data.typical(spec, layout, settings.seed or 1, None if helper or spec.contents else evaluate)
     inputs = encode(subject.helpers, spec, layout, values, settings).outputs
     own, references = [], []
-    for _ in range(_ROUNDS if settings.times_in_rounds else 1):
+    for count in range(1, 1 + (_MOST_ROUNDS if settings.times_in_rounds else 1)):
         own.append(timed(subject.kernel, spec))
         references.append(timed(helper.kernel, helper_spec(helper, spec)) if helper else {})
-        if not own[-1]:
+        if not own[-1] or (count >= _FEWEST_ROUNDS and _is_steady(own) and _is_steady(references)):
             break
     found = _of_all_rounds(own)
     for test, other in _of_all_rounds(references).items():
@@ -86,15 +87,21 @@ def timings(subject: Subject, cases: Sequence[Case], settings: Settings) -> dict
     return found
 
 
+def _is_steady(rounds: Sequence[dict[int, Timing]]) -> bool:
+    """Of many tests, some are always disturbed, so the middle one tells."""
+    spreads = sorted(timing.spread for timing in _of_all_rounds(rounds).values())
+    return not spreads or spreads[len(spreads) // 2] <= _STEADY
+
+
 def _of_all_rounds(rounds: Sequence[dict[int, Timing]]) -> dict[int, Timing]:
     """Returns each test's quickest round, since other work only ever slows one.
 
-    Its spread is at least the distance to the median round.
+    Its spread is at least the distance to the third quickest.
     """
     found = {}
     for test in rounds[0]:
         if all(test in each for each in rounds):
-            best = min((each[test] for each in rounds), key=lambda timing: timing.ns_per_element)
-            median = sorted(each[test].ns_per_element for each in rounds)[len(rounds) // 2]
-            found[test] = best._replace(spread=max(best.spread, median / best.ns_per_element - 1))
+            quickest = sorted((each[test] for each in rounds), key=lambda timing: timing.ns_per_element)[:3]
+            best, distance = quickest[0], quickest[-1].ns_per_element / quickest[0].ns_per_element - 1
+            found[test] = best._replace(spread=max(best.spread, distance))
     return found

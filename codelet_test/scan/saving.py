@@ -84,7 +84,7 @@ class Suite:
             elif flag in ("--cc", "--cxx", "--runner"):
                 values = list(map(_from_anywhere, values))
             is_joined = len(values) == 1 and values[0][:1] in "-@"
-            yield f"{flag}={shlex.quote(values[0])}" if is_joined else shlex.join([flag, *values])
+            yield f"{flag}={_quoted(values[0])}" if is_joined else " ".join([flag, *map(_quoted, values)])
 
     def _moved_flags(self, flags: Sequence[str]) -> Iterator[str]:
         words = iter(flags)
@@ -109,6 +109,11 @@ class Suite:
             return whole
         relative = os.path.relpath(whole, folder)
         return f"./{relative}" if relative[0] in "-@~" else relative
+
+
+def _quoted(word: str) -> str:
+    """Single quotes within double ones are easier to read than within single ones."""
+    return f'"{word}"' if "'" in word and not re.search(r'["\\$`]', word) else shlex.quote(word)
 
 
 def _from_anywhere(command: str) -> str:

@@ -1,5 +1,6 @@
 """A request that has been checked and is ready to run, and which module makes that for each command."""
 
+import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -8,7 +9,6 @@ from typing import Literal
 from codelet_test.engine.performance import timings
 from codelet_test.errors import LacksInstructionsError, NoFunctionError, UsageError
 from codelet_test.model.result import Result
-from codelet_test.report.baseline import Baseline
 from codelet_test.report.console import Console
 from codelet_test.report.summary import LeftOut, RunSummary
 from codelet_test.report.terminal import Terminal, TextReport
@@ -19,7 +19,8 @@ Batches = Generator[Sequence[Result], None, None]
 Started = tuple[Batches, TextReport]
 # Each has `plan(request)`, and is imported only for its own command. A batch is a list of requests for these.
 _MODULES = {"test": "testing", "list": "listing", "accuracy": "measuring", "tensor": "tensors"}
-_RETIMINGS = 3
+# A speed-up that seems to have fallen is measured again after each, in seconds, since a spell of other work may pass.
+_PAUSES = (0, 0.1, 0.3, 0.6)
 
 
 @dataclass(eq=False)
@@ -62,18 +63,18 @@ def against_baseline(summary: RunSummary, results: Sequence[Result]) -> Sequence
     """Returns the results as the run's baseline, if it has one, judges them."""
     if not (baseline := summary.baseline):
         return results
-    return baseline.judge([_at_its_best(result, baseline) for result in results])
-
-
-def _at_its_best(result: Result, baseline: Baseline) -> Result:
-    """A speed-up that seems to have fallen is measured again, since other work on the machine may be the cause."""
-    for _ in range(_RETIMINGS):
-        if not baseline.has_fallen(result):
+    for pause in _PAUSES:
+        if not any(map(baseline.has_fallen, results)):
             break
-        if timing := timings(result.subject, [result.case], result.settings).get(0):
-            metrics = result.verdict.metrics._replace(timing=timing)
-            result = replace(result, verdict=result.verdict._replace(metrics=metrics))
-    return result
+        time.sleep(pause)
+        results = [_timed_again(each) if baseline.has_fallen(each) else each for each in results]
+    return baseline.judge(results)
+
+
+def _timed_again(result: Result) -> Result:
+    timing = timings(result.subject, [result.case], result.settings).get(0)
+    metrics = result.verdict.metrics._replace(timing=timing or result.verdict.metrics.timing)
+    return replace(result, verdict=result.verdict._replace(metrics=metrics))
 
 
 # What runs no test is a function that prints its answer.
