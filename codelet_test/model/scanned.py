@@ -33,6 +33,8 @@ class Function(NamedTuple):
     # The flags that the conditions around it call for, and the bytes of the vectors that they are about.
     flags: tuple[str, ...] = ()
     vector_bytes: int = 0
+    # Whether its place is that of a prototype, and its code comes from `--link`.
+    is_only_declared: bool = False
 
     @property
     def prototype(self) -> tuple[object, ...]:

@@ -8,15 +8,19 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from codelet_test.expr.tree import MAX_INPUTS, input_name
+from codelet_test.expr.tree import input_name
 from codelet_test.model.scanned import Function, Parameter
 from codelet_test.numerics.formats import FLOAT, Format
-from codelet_test.scan.extents import Extent, Length, Understanding
+from codelet_test.scan.extents import Length
+from codelet_test.scan.understanding import CALLS, Understanding
 
 _SHAPED_INPUTS = "abcdefghpqrstuvwxyz"
-_SIZE_NAMES = "mnkljo"
-# For an integer that is no size and no datum, such as a shift.
-_SMALL_INTEGERS = "0:7"
+_SIZE_NAMES = ("m", "n", "k", "l", "j", "o", "n7", "n8", "n9", "n10")
+_RESERVED = ("i", "T", "stride", "min", "max")
+# A call of an element-wise kernel can name so many inputs.
+_MOST_INPUTS = 3
+# A size whose type holds less than this needs a --max-size.
+_LONGEST_SWEEP = 2**20
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,9 @@ class CallForm:
         function, understanding = self.function, self.understanding
         others = {*understanding.sizes, *understanding.strides, *understanding.ones}
         operands = {at: each for at, each in enumerate(function.parameters) if at not in others}
-        return operands | ({len(function.parameters): Parameter("", function.result)} if function.result else {})
+        if function.result:
+            operands[len(function.parameters)] = Parameter("", function.result)
+        return operands
 
     def role(self, at: int) -> str:
         if at == len(self.function.parameters):
@@ -48,9 +54,15 @@ class CallForm:
 
     def lengths(self, at: int) -> tuple[Length, ...]:
         """A function of single values is called on each element of rows."""
-        if not self.understanding.arrays:
-            return (Length((-1,)),)
-        return self.understanding.arrays.get(at, Extent("in", ())).lengths
+        arrays = self.understanding.arrays
+        if not arrays:
+            return () if at in self.understanding.domains else (Length((CALLS,)),)
+        return arrays[at].shape.lengths if at in arrays else ()
+
+    def count(self, at: int) -> int:
+        """Returns how many items an operand has at the sizes at which the function is recognised."""
+        sizes = self.understanding.usual_sizes()
+        return math.prod(length.at(sizes) for length in self.lengths(at))
 
     @cached_property
     def inputs(self) -> list[int]:
@@ -64,119 +76,130 @@ class CallForm:
 
     @cached_property
     def names(self) -> dict[int, str]:
-        names = {
-            at: _SHAPED_INPUTS[place] if self.is_shaped else input_name(place) for place, at in enumerate(self.inputs)
-        }
-        pure = [at for at in self.outputs if at not in names]
-        names |= {at: f"out{place}" if place > 1 else "out" for place, at in enumerate(pure, 1)}
+        """Returns what the command calls each operand and each size. Several sizes keep their own names if they can."""
+        names = {}
+        for place, at in enumerate(self.inputs):
+            names[at] = _SHAPED_INPUTS[place : place + 1] or f"in{place}" if self.is_shaped else input_name(place)
+        for place, at in enumerate([each for each in self.outputs if each not in names], 1):
+            names[at] = f"out{place}" if place > 1 else "out"
         sizes = self.understanding.sizes
+        if not sizes[1:]:
+            return names | dict.fromkeys(sizes or [CALLS], "n")
         own = [self.function.parameters[at].name for at in sizes]
-        is_usable = all(
-            re.fullmatch(r"[A-Za-z]\w*", name)
-            and name not in (*names.values(), "i", "T")
-            and not keyword.iskeyword(name)
-            for name in own
-        )
-        return names | dict(zip(sizes, ["n"] if len(sizes) == 1 else own if is_usable else _SIZE_NAMES, strict=False))
+        taken = {*names.values(), *_RESERVED, *keyword.kwlist}
+        is_usable = all(re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and name not in taken for name in own)
+        return names | dict(zip(sizes, own if is_usable else _SIZE_NAMES, strict=False))
 
     @cached_property
     def arguments(self) -> list[str]:
         """Returns what an entry is called with: for each parameter, and then for the result."""
-        arguments = []
-        for at in range(len(self.function.parameters) + bool(self.function.result)):
-            if at in self.understanding.strides:
-                arguments.append(f"stride({self.names[self.understanding.strides[at]]})")
-            elif at in self.understanding.sizes and not self.is_shaped and self._elements_per_size > 1:
-                arguments.append(f"n/{self._elements_per_size}")
-            else:
-                arguments.append(self.names.get(at, "1"))
-        return arguments
+        return [self._argument(at) for at in range(len(self.function.parameters) + bool(self.function.result))]
+
+    def _argument(self, at: int) -> str:
+        understanding = self.understanding
+        if arrays := understanding.strides.get(at):
+            # A stride is swept only if the call names it. A rule keeps these equal.
+            text = " | ".join(f"stride({self.names[each]})" for each in arrays)
+            scale = understanding.arrays[arrays[0]].shape.stride_scale
+            return text if scale == 1 else f"{scale}*({text})" if arrays[1:] else f"{scale}*{text}"
+        if at in understanding.sizes:
+            per_element = Fraction(
+                understanding.size_scales.get(at, 1), 1 if self.is_shaped else self._elements_per_size
+            )
+            return _times(self.names[at], per_element)
+        return self.names.get(at, "1")
 
     def call(self, name: str) -> str:
         """Returns the `--call` of a function with this prototype."""
         texts = list(self.arguments)
         for at, each in self.operands.items():
-            if not self.understanding.arrays:
-                texts[at] += "[i]"
-            elif not self.lengths(at) and each.is_pointer:
+            if self.lengths(at):
+                texts[at] += "" if self.understanding.arrays else "[i]"
+            elif each.is_pointer:
                 texts[at] = f"&{texts[at]}" if self.is_shaped else f"&{texts[at]}[0]"
-            elif not self.lengths(at) and not self.is_shaped:
+            elif not self.is_shaped:
                 texts[at] = f"scalar({texts[at]})"
         count = len(self.function.parameters)
-        return f"{f'{texts[count]} = ' if self.function.result else ''}{name}({', '.join(texts[:count])})"
+        call = f"{name}({', '.join(texts[:count])})"
+        return f"{texts[count]} = {call}" if self.function.result else call
 
     @property
     def data_type(self) -> Format:
         formats = (self.operands[at].format for at in (*self.inputs[:1], *self.outputs))
         return next((fmt for fmt in formats if fmt.kind != "struct"), FLOAT)
 
-    @property
-    def has_plain_rows(self) -> bool:
-        """Returns whether every operand is a row of as many numbers as the others, or a single number."""
-        return all(self._per(at) == 1 and self.operands[at].format.kind != "struct" for at in self.operands)
-
     def signature(self, lengths: Mapping[int, tuple[Length, ...]] | None = None) -> str:
         """`lengths` gives some operands their axes in another order."""
 
         def declared(at: int) -> str:
-            axes = ",".join(map(self.length_text, (lengths or {}).get(at, self.lengths(at))))
+            axes = ",".join(map(self._length_text, (lengths or {}).get(at, self.lengths(at))))
             return f"{self.names[at]}: {_type_of(self.operands[at])}" + (f"[{axes}]" if axes else "")
 
         return f"{', '.join(map(declared, self.inputs))} -> {', '.join(map(declared, self.outputs))}".strip()
 
-    def length_text(self, length: Length) -> str:
-        text = "+".join(self.names.get(size, "n") for size in length.sizes)
-        if length.ratio != 1:
-            text = f"({text})" if length.sizes[1:] else text
-            text = f"{length.ratio.numerator}*{text}" if length.ratio.numerator > 1 else text
-            text = f"{text}/{length.ratio.denominator}" if length.ratio.denominator > 1 else text
-        return f"{text}{length.offset:+}" if text and length.offset else text or str(length.offset)
+    def _length_text(self, length: Length) -> str:
+        if not length.sizes:
+            return str(length.offset)
+        text = "+".join(self.names[size] for size in length.sizes)
+        text = _times(f"({text})" if length.sizes[1:] and length.ratio != 1 else text, length.ratio)
+        return f"{text}{length.offset:+}" if length.offset else text
 
     def operand_words(self) -> Iterator[str]:
         """Yields the flags that give the types of an element-wise form's operands, as a reference call needs them."""
         yield from ("--data-type", self.data_type.name)
         for at, each in self.operands.items():
-            if self._per(at) > 1 or each.format != self.data_type:
-                yield from (
-                    "--operand",
-                    f"{self.names[at]}:{_type_of(each)}" + (f":{self._per(at)}" if self._per(at) > 1 else ""),
-                )
+            if (per := self._elements_per_item(at)) > 1:
+                yield from ("--operand", f"{self.names[at]}:{_type_of(each)}:{per}")
+            elif each.format != self.data_type:
+                yield from ("--operand", f"{self.names[at]}:{_type_of(each)}")
 
     def contract_words(self) -> Iterator[str]:
-        """Yields what the types of its parameters, and its blocks, say of the sizes and values that it takes."""
-        parameters, understanding = self.function.parameters, self.understanding
-        if not self.is_shaped and self._elements_per_size > 1:
-            yield from ("--size-multiple", str(self._elements_per_size))
-        for length in (
-            dict.fromkeys(each for at in self.operands for each in self.lengths(at)) if self.is_shaped else ()
-        ):
-            if length.ratio.denominator > 1 and (length.ratio.numerator > 1 or length.offset) and not length.sizes[1:]:
-                yield from ("--require", f"{self.names[length.sizes[0]]} % {length.ratio.denominator} == 0")
-        if (most := min((parameters[at].format.highest for at in understanding.sizes), default=math.inf)) < 2**20:
-            yield from ("--max-size", str(most))
-        data = {each.format for each in parameters if each.is_pointer}
-        for at in self.inputs if understanding.arrays else ():
-            each = parameters[at]
-            is_count = re.search("shift|bits|shamt", each.name, re.IGNORECASE)
-            if each.format.is_integer and not each.is_pointer and (each.format not in data or is_count):
-                yield from ("--domain", f"{self.names[at]}={_SMALL_INTEGERS}")
+        """Yields the flags for the sizes and the values that it takes."""
+        understanding = self.understanding
+        per_size = 1 if self.is_shaped else self._elements_per_size
+        if understanding.size_multiple * per_size > 1:
+            yield from ("--size-multiple", str(understanding.size_multiple * per_size))
+        if understanding.least_size:
+            yield from ("--min-size", str(understanding.least_size))
+        highest = (self.function.parameters[at].format.highest for at in understanding.sizes)
+        if (most := min(highest, default=math.inf)) < _LONGEST_SWEEP:
+            yield from ("--max-size", str(most // max(understanding.size_scales.values(), default=1)))
+        for rule in dict.fromkeys(self._rules() if self.is_shaped else ()):
+            yield from ("--require", rule)
+        for at, (low, high) in understanding.domains.items():
+            yield from ("--domain", f"{self.names[at]}={low}:{high}")
+
+    def _rules(self) -> Iterator[str]:
+        for first, *others in self.understanding.strides.values():
+            yield from (f"stride({self.names[at]}) == stride({self.names[first]})" for at in others)
+        for at, operand in self.operands.items():
+            shape = self.understanding.arrays[at].shape if operand.is_pointer else None
+            for length in (each for each in self.lengths(at) if each.ratio.denominator > 1):
+                # The reach of m * n / 4 numbers does not say which size is divided.
+                is_unclear = shape and shape.stride is None and operand.format.kind != "struct"
+                sizes = sorted(shape.sizes) if shape and is_unclear else length.sizes
+                yield from (f"{self.names[size]} % {length.ratio.denominator} == 0" for size in sizes)
 
     @cached_property
     def _elements_per_size(self) -> int:
         """Returns how many elements a test has for each that the size counts: 2, where that counts pairs."""
         return math.lcm(*(self.lengths(at)[0].ratio.numerator for at in self.operands if self.lengths(at)))
 
-    def _per(self, at: int) -> Fraction:
+    def _elements_per_item(self, at: int) -> Fraction:
         return self._elements_per_size / self.lengths(at)[0].ratio if self.lengths(at) else Fraction(1)
 
     @property
     def _is_elementwise(self) -> bool:
-        roles = [self.role(at) for at in self.outputs]
-        is_simple = all(
-            len(own := self.lengths(at)) <= 1 and not any(each.offset for each in own) for at in self.operands
-        )
-        has_row = bool(self.inputs and self.lengths(self.inputs[0])) and len(self.inputs) <= MAX_INPUTS
-        return self.understanding.is_local and is_simple and has_row and roles in (["out"], ["inout"], ["out", "out"])
+        shapes = [self.lengths(at) for at in self.operands]
+        has_plain_rows = all(len(each) <= 1 and not any(length.offset for length in each) for each in shapes)
+        has_inputs = 0 < len(self.inputs) <= _MOST_INPUTS and bool(self.lengths(self.inputs[0]))
+        has_usual_outputs = [self.role(at) for at in self.outputs] in (["out"], ["inout"], ["out", "out"])
+        return self.understanding.is_local and has_plain_rows and has_inputs and has_usual_outputs
+
+
+def _times(text: str, ratio: Fraction) -> str:
+    text = f"{ratio.numerator}*{text}" if ratio.numerator > 1 else text
+    return f"{text}/{ratio.denominator}" if ratio.denominator > 1 else text
 
 
 def _type_of(parameter: Parameter) -> str:

@@ -119,9 +119,11 @@ def _is_out_of_range(mismatch: Mismatch) -> Array:
 
 
 def _is_extreme(fmt: Format, stored: Array) -> Array:
-    if fmt.part.is_float:
+    if fmt.part.is_float and stored.dtype == fmt.dtype:  # Blocks are drawn in the place of floats.
         return np.asarray(gross_grades(len(stored), [(fmt, stored)] if len(stored) else []) < Grade.GROSS_ON_MODERATE)
-    if fmt.kind == "signed":  # The sum or the difference of two such numbers may overflow.
+    if (
+        fmt.kind == "signed" and stored.dtype == fmt.dtype
+    ):  # The sum or the difference of two such numbers may overflow.
         return (stored > fmt.highest // 2) | (stored < fmt.lowest // 2)
     return np.zeros(len(stored), bool)
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,12 +15,14 @@ from codelet_test.model.scanned import Function, KernelRow, Severity
 from codelet_test.model.subject import Subject
 from codelet_test.resolve.request import Request
 from codelet_test.scan.calls import CallForm
-from codelet_test.scan.extents import Understanding, understand
+from codelet_test.scan.contracts import with_contract
+from codelet_test.scan.known import Known
 from codelet_test.scan.library import Library
 from codelet_test.scan.preconditions import preconditions_of
-from codelet_test.scan.recognising import Known, agree, recognise
+from codelet_test.scan.recognising import agree, recognise
 from codelet_test.scan.sweeping import Outcome, Trial
 from codelet_test.scan.twins import Pairing, alignment_of
+from codelet_test.scan.understanding import Understanding, understand
 from codelet_test.scan.watching import NotUnderstoodError, Watcher
 
 UNCHECKED_VALUES = (
@@ -61,6 +64,13 @@ class Examiner:
             return Finding(row_of(function._replace(lacks=error.instructions)))
         except (NotUnderstoodError, UsageError) as error:
             return Finding(row_of(function)._replace(reason=" ".join(str(error).split())))
+        except (
+            ArithmeticError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:  # It must cost no other function its row.
+            return Finding(row_of(function)._replace(reason=f"codelet-test failed on it; please report {error!r}"))
 
     def subject_of(self, finding: Finding) -> Subject:
         """Returns what was tested, on the programs that are built already."""
@@ -72,20 +82,19 @@ class Examiner:
     def _twin_of(self, function: Function) -> Function | None:
         """A twin that can't be watched is of no use. One whose name leaves a doubt must give the same results."""
         for twin, is_sure in self.pairings.get(function, ()):
-            try:
-                understanding = self._understanding(twin)
-                if is_sure:
-                    return twin
-                watchers = (self._watcher(each) for each in (twin, function))
-                first, second = (each.watch([each.values(understanding.point)])[0] for each in watchers)
-                if agree(first, second, CallForm.of(twin, understanding)):
-                    return twin
-            except NotUnderstoodError:
-                continue
+            if self._is_understood(twin) and (is_sure or self._behaves_as(function, twin)):
+                return twin
         return None
 
+    def _behaves_as(self, function: Function, twin: Function) -> bool:
+        """One that dies of the twin's arguments, and of any others too, is taken for a faulty variant."""
+        try:
+            return agree(self._watcher(twin), self._watcher(function), CallForm.of(twin, self._understanding(twin)))
+        except NotUnderstoodError:
+            return not self._is_understood(function)
+
     def _against(self, function: Function, twin: Function) -> Finding:
-        understanding = self._understanding(twin)
+        understanding = self._understanding(twin).as_seen()
         form = CallForm.of(twin, understanding)
         outcome = self._compared(function, twin, form)
         if outcome.differences.cancellation and not form.is_shaped and understanding.arrays:
@@ -97,17 +106,20 @@ class Examiner:
     def _alone(self, function: Function) -> Finding:
         """A twin says itself what is right, so where it is not quite a known operation it is held to none."""
         understanding = self._understanding(function)
-        form = CallForm.of(function, understanding.without_offsets())
+        form = CallForm.of(function, understanding.as_intended())
+        if form.outputs[1:] and understanding.arrays:  # Only a signature gives each output an expression.
+            form = replace(form, is_shaped=True)
         is_twin = any(each.twin == function for pairings in self.pairings.values() for each in pairings)
         if known := recognise(self._watcher(function), form):
-            outcome = self._held_to(function, form, known)
-            if not (is_twin and outcome.severity == Severity.EXTREME):
-                return _finding(function, outcome, known.name)
-        # To write past a size is a fault whatever the function is for, but a stencil reads past one.
-        lengths = (each for one in understanding.arrays.values() if one.role == "out" for each in one.lengths)
-        if any(each.offset > 0 and each.sizes for each in lengths) and not is_twin:
-            understanding = understanding.without_offsets(["out"])
-        finding = _finding(function, self._compared(function, function, CallForm.of(function, understanding)), "")
+            with suppress(UsageError):  # Not every expression has a bound for every type.
+                outcome = self._held_to(function, form, known)
+                is_in_doubt = understanding.has_guesses and outcome.result.faults
+                if not (is_in_doubt or (is_twin and outcome.severity == Severity.EXTREME)):
+                    return _finding(function, outcome, known.name)
+        form = CallForm.of(function, understanding.as_seen() if is_twin else understanding.without_overruns())
+        finding = _finding(function, self._compared(function, function, form), "")
+        if not understanding.arrays and {"crash", "timeout"} & set(finding.row.kinds):
+            raise NotUnderstoodError(f"it does not take every value: {finding.row.reason}")
         if finding.row.status != "passed" or not finding.verdict:
             return finding
         row = finding.row._replace(status="not-understood", reason=UNCHECKED_VALUES)
@@ -139,8 +151,8 @@ class Examiner:
         )
         yield from (f"--link={each}" for each in links)
         yield from (f"--include={each}" for each in dict.fromkeys(name for one in sources for name in one.includes))
-        yield from self.request.repro_flags(*_HANDED_ON)
         yield from ("--call", form.call(function.name), *form.contract_words())
+        yield from self.request.repro_flags(*_HANDED_ON)
         if alignment := max(self.request.alignment or 0, *map(alignment_of, (function, twin))):
             yield from ("--alignment", str(alignment))
 
@@ -153,10 +165,16 @@ class Examiner:
     def _watcher(self, function: Function) -> Watcher:
         return Watcher(function, self._entry(function), bool(self.request.runner))
 
+    def _is_understood(self, function: Function) -> bool:
+        with suppress(NotUnderstoodError):
+            return bool(self._understanding(function))
+        return False
+
     def _understanding(self, function: Function) -> Understanding:
         if function not in self._understood:
             try:
-                self._understood[function] = understand(self._watcher(function))
+                watcher = self._watcher(function)
+                self._understood[function] = with_contract(watcher, understand(watcher))
             except NotUnderstoodError as error:
                 self._understood[function] = error
         if isinstance(found := self._understood[function], NotUnderstoodError):

@@ -1,24 +1,22 @@
-"""Learns what each parameter of a function is, by watching how its reach into each array grows with each integer."""
+"""Finds the shape of an array from how far a function reaches into it, for several values of its integers."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations, permutations
-from typing import Literal, NamedTuple
-
-import numpy as np
-
-from codelet_test.numerics.formats import Array
-from codelet_test.numerics.rounding import decode, encode
-from codelet_test.numerics.structs import bytes_of
-from codelet_test.scan.watching import NotUnderstoodError, Sighting, Watcher, ordinary_values
-
-# Sizes are multiples of these, so that no tail is reached: a block is seldom longer than the first.
-_UNITS = (32, 256)
-_MOST_SIZES = 7
+from itertools import combinations, permutations, product
+from typing import NamedTuple
 
 # The value of each integer parameter, by its place.
 Point = Mapping[int, int]
+
+_SIZE_NAME = re.compile(r"[nmkwh]|len|length|size|count|num\w*|n_?elem\w*|\w*(len|size|count)|width|height|rows|cols")
+_STRIDE_NAME = re.compile(r"\w*(stride|pitch|step|linesize)\w*|ld_?[a-z]?|inc_?[a-z]?")
+# The numbers of rows that a block of fixed size may have, where no name says that it has a stride.
+_BLOCK_ROWS = (4, 8, 16, 32, 64)
+# By how much the rows or columns of a matrix may differ from a size, as a filter's do.
+_MARGINS = (0, -1, 1, -2, 2, -4, 4)
 
 
 class Length(NamedTuple):
@@ -32,221 +30,140 @@ class Length(NamedTuple):
         return int(self.ratio * sum(point[size] for size in self.sizes)) + self.offset
 
 
-class Extent(NamedTuple):
-    """One array: its lengths along each axis, and the parameter that is the step along the first, if one is."""
+class Shape(NamedTuple):
+    """An array's lengths along each axis, and the parameter that is the step along the first, if one is."""
 
-    role: Literal["in", "out", "inout"]
-    lengths: tuple[Length, ...]
+    lengths: tuple[Length, ...] = ()
     stride: int | None = None
-
-
-class Understanding(NamedTuple):
-    arrays: Mapping[int, Extent]
-    # The integers that must be 1, since it dies of other values.
-    ones: frozenset[int]
-    # Whether each result follows from the inputs at its own place, or in its own block.
-    is_local: bool
-    # The values of the integers at which it was watched last.
-    point: Point
+    # What the stride counts for each item: 1, or the item's bytes.
+    stride_scale: int = 1
 
     @property
-    def sizes(self) -> list[int]:
-        return sorted({size for each in self.arrays.values() for length in each.lengths for size in length.sizes})
+    def sizes(self) -> set[int]:
+        return {size for length in self.lengths for size in length.sizes}
 
-    @property
-    def strides(self) -> dict[int, int]:
-        """Returns by a parameter's place that of the array whose stride it is."""
-        return {each.stride: at for at, each in self.arrays.items() if each.stride is not None}
+    def row_at(self, point: Point) -> int:
+        return math.prod(length.at(point) for length in self.lengths[1:])
 
-    def without_offsets(self, roles: Sequence[str] = ("in", "out", "inout")) -> "Understanding":
-        """Returns it as if an array that reaches a little past a size, or stops short of it, did so by a mistake."""
-
-        def mended(each: Extent) -> Extent:
-            lengths = (one._replace(offset=0) if len(one.sizes) == 1 else one for one in each.lengths)
-            return each._replace(lengths=tuple(lengths)) if each.role in roles else each
-
-        return self._replace(arrays={at: mended(each) for at, each in self.arrays.items()})
+    def reach_at(self, point: Point) -> int:
+        rows = self.lengths[0].at(point) if self.lengths else 1
+        if self.stride is None:
+            return rows * self.row_at(point)
+        return (rows - 1) * point[self.stride] // self.stride_scale + self.row_at(point)
 
 
-def understand(watcher: Watcher) -> Understanding:
-    """It raises `NotUnderstoodError` with the reason that came first."""
-    if not watcher.arrays:
-        watcher.watch([watcher.values({})])
-        return Understanding({}, frozenset(), True, {})
-    if len(watcher.integers) > _MOST_SIZES:
-        raise NotUnderstoodError(f"it has more than {_MOST_SIZES} integer parameters")
-    attempts = [(watcher.integers, _UNITS[0])]
-    attempts += [([size], _UNITS[0]) for size in watcher.integers if watcher.integers[1:]]
-    attempts += [([size], _UNITS[1]) for size in watcher.integers]
-    first_error = None
-    for varied, unit in attempts:
-        try:
-            return _understood(watcher, varied, unit)
-        except NotUnderstoodError as error:
-            first_error = first_error or error
-            if "in time" in str(error):  # Each further try would be waited for too.
-                break
-    assert first_error
-    raise first_error
+def is_named_as_a_size(name: str) -> bool:
+    return bool(_SIZE_NAME.fullmatch(name.lower())) and not is_named_as_a_stride(name)
 
 
-def _understood(watcher: Watcher, varied: Sequence[int], unit: int) -> Understanding:
-    ones = frozenset(watcher.integers).difference(varied)
-    points = [dict.fromkeys(ones, 1) | point for point in _points(varied, unit)]
-    # At the last point again: on other integers, and with other values in what it may write.
-    last = watcher.values(points[-1])
-    wide = watcher.values(points[-1], is_wide=True)
-    *sightings, on_wide = watcher.watch([*map(watcher.values, points), wide])
-    written = [at for at in watcher.arrays if any(each.written[at] for each in sightings)]
-    names = [each.name or f"parameter {at + 1}" for at, each in enumerate(watcher.function.parameters)]
-    if not (written or watcher.function.result):
-        raise NotUnderstoodError("it wrote nothing while it was watched")
-    # Reads in assembly go unseen, and so do those of an array that it has no use for.
-    unseen = [at for at in watcher.arrays if not any(_reach(each, at) for each in sightings)]
-    read_first = _read_before_written(watcher, sightings[-1], written)
-    arrays = {}
-    for at in (each for each in watcher.arrays if each not in unseen):
-        if _reach(on_wide, at) != _reach(sightings[-1], at):
-            raise NotUnderstoodError(f"how much it uses of {names[at]} depends on the data")
-        reaches = [_reach(each, at) for each in sightings]
-        if not (fit := next((each for each in _fits(points, reaches, varied) if _gives(each, points, reaches)), None)):
-            raise NotUnderstoodError(f"how much it uses of {names[at]} follows from its integers in no known way")
-        is_partly_written = at in written and sightings[-1].written[at] < reaches[-1]
-        role = "in" if at not in written else "inout" if at in read_first or is_partly_written else "out"
-        arrays[at] = Extent(role, *fit)  # type: ignore[arg-type]
-    understanding = Understanding(arrays, ones, False, points[-1])
-    if varied and not understanding.sizes and (unseen or any(map(_is_named_as_a_size, (names[at] for at in varied)))):
-        only = [at for at in varied if _is_named_as_a_size(names[at])]
-        if len(only) != 1 or not unseen:
-            raise NotUnderstoodError("no array that it was seen to use grows with any of its integers")
-        arrays |= {at: Extent("in", (Length((only[0],)),)) for at in unseen}
-    longest = max(
-        arrays.values(), key=lambda each: len(each.lengths) + bool(each.lengths and each.lengths[0].sizes), default=None
-    )
-    for at in (each for each in unseen if each not in arrays):
-        if not longest:
-            raise NotUnderstoodError(f"it was not seen to use {names[at]}")
-        arrays[at] = Extent("in", longest.lengths)
-    if len(set(understanding.strides) | set(understanding.sizes)) < sum(
-        each.stride is not None for each in arrays.values()
-    ) + len(understanding.sizes):
-        raise NotUnderstoodError("one integer is the stride of several arrays, or a size too")
-    understanding = understanding._replace(arrays=dict(sorted(arrays.items())))
-    return understanding._replace(is_local=_is_local(watcher, understanding, last, sightings[-1]))
+def is_named_as_a_stride(name: str) -> bool:
+    return bool(_STRIDE_NAME.fullmatch(name.lower()))
 
 
-def _is_named_as_a_size(name: str) -> bool:
-    return bool(
-        re.fullmatch(r"n|len|length|size|count|num\w*|n_?elem\w*|\w*_(len|size|count)|blocksize|width", name.lower())
-    )
-
-
-def _points(varied: Sequence[int], unit: int) -> Iterator[dict[int, int]]:
+def points_for(varied: Sequence[int], unit: int) -> Iterator[dict[int, int]]:
     """Yields all at one unit, each alone at two, all at two, and all different, with the later ones larger."""
     yield dict.fromkeys(varied, unit)
     yield from (dict.fromkeys(varied, unit) | {at: 2 * unit} for at in varied)
     if varied[1:]:  # A product and a sum may agree at all of those.
         yield dict.fromkeys(varied, 2 * unit)
-    if varied:
-        yield {at: unit * (3 if len(varied) == 1 else 1 + place) for place, at in enumerate(varied)}
+        yield {at: unit * (1 + place) for place, at in enumerate(varied)}
+    elif varied:
+        yield {varied[0]: 3 * unit}
 
 
-def _reach(sighting: Sighting, at: int) -> int:
-    return max(sighting.read[at], sighting.written[at])
+@dataclass(frozen=True)
+class Reaches:
+    """How many items of one array a function reached at each point. The points are those of `points_for`."""
 
+    points: Sequence[Point]
+    counts: Sequence[int]
+    # The names of the integers that were varied, by their places.
+    names: Mapping[int, str]
+    item_bytes: int
 
-def _read_before_written(watcher: Watcher, sighting: Sighting, written: Sequence[int]) -> set[int]:
-    """Returns the outputs on whose values at the start any result depends."""
-    others = [
-        {**sighting.before, at: ordinary_values(watcher.function.parameters[at].format, watcher.items, 999)}
-        for at in written
-    ]
-    found = set()
-    for at, other in zip(written, watcher.watch(others) if written else (), strict=True):
-        for place, values in sighting.after.items():
-            count = sighting.written.get(place, 1)
-            # An item that it steps over keeps its value, whichever that was.
-            is_kept = _is_same(values[:count], sighting.before[place][:count]) if place in sighting.before else False
-            is_skipped = (
-                is_kept & _is_same(other.after[place][:count], other.before[place][:count])
-                if place in sighting.before
-                else False
-            )
-            if not (_is_same(values[:count], other.after[place][:count]) | is_skipped).all():
-                found.add(at)
-        if sighting.read[at] and _is_same(sighting.after[at], sighting.before[at]).all():
-            found.add(at)
-    return found
+    def exact_shape(self) -> Shape | None:
+        """Returns the simplest shape that has these very reaches."""
+        for shape in self._candidates():
+            if all(shape.reach_at(point) == count for point, count in zip(self.points, self.counts, strict=True)):
+                return _in_whole_groups(shape)
+        return None
 
+    def covering_shape(self, others: Sequence[Shape]) -> Shape | None:
+        """Returns a shape that it nearly fills, as it does if it skips an image's border or reads under a mask."""
+        rows = [Shape((Length((at,)),)) for at in self.names]
+        matrices = [Shape((Length((m,)), Length((n,)))) for m, n in combinations(self.names, 2)]
+        for shape in (*others, *rows, *matrices):
+            pairs = zip(map(shape.reach_at, self.points), self.counts, strict=True)
+            if shape.sizes and all(0.6 * whole <= count <= whole for whole, count in pairs):
+                return shape
+        return None
 
-def _is_same(first: Array, second: Array) -> Array:
-    return np.asarray((bytes_of(first) == bytes_of(second)).all(axis=1))
+    @property
+    def _slopes(self) -> dict[int, Fraction]:
+        """Returns by how much the reach grows with each integer that makes it grow."""
+        slopes = {
+            at: Fraction(self.counts[1 + place] - self.counts[0], self.points[0][at])
+            for place, at in enumerate(self.names)
+        }
+        return {at: slope for at, slope in slopes.items() if slope > 0}
 
+    def _candidates(self) -> Iterator[Shape]:
+        yield Shape() if self.counts[0] == 1 else Shape((Length(offset=self.counts[0]),))
+        strided = list(self._strided())
+        # The reach into a block of 8 by 8, 7 * stride + 8, would pass for a length too.
+        yield from filter(self._is_a_block, strided)
+        yield from self._rows()
+        yield from self._dense()
+        yield from (shape for shape in strided if shape.lengths[0].sizes)
 
-_Fit = tuple[tuple[Length, ...], int | None]
-
-
-def _fits(points: Sequence[Point], reaches: Sequence[int], varied: Sequence[int]) -> Iterator[_Fit]:
-    """Yields the shapes that might give these reaches, the simplest first."""
-    first, reach = points[0], reaches[0]
-    yield (() if reach == 1 else (Length(offset=reach),)), None
-    slopes = {at: Fraction(reaches[1 + place] - reach, first[at]) for place, at in enumerate(varied)}
-    growing = [at for at in varied if slopes[at] > 0]
-    for count in (1, 2):
-        for sizes in combinations(growing, count):
+    def _rows(self) -> Iterator[Shape]:
+        slopes = self._slopes
+        for sizes in (*combinations(slopes, 1), *combinations(slopes, 2)):
             length = Length(sizes, slopes[sizes[0]])
-            yield (length._replace(offset=reach - length.at(first)),), None
-    for count in (2, 3):
-        for sizes in combinations(growing, count):
-            ratio = Fraction(reach, first[sizes[0]] ** count)
-            yield (*(Length((at,)) for at in sizes[:-1]), Length(sizes[-1:], ratio)), None
-    # Of a size and a stride that give the same reach, the stride is the later parameter.
-    for rows, stride in permutations(growing, 2):
-        yield (Length((rows,)),), stride
-    for rows, columns, stride in permutations(growing, 3):
-        yield (Length((rows,)), Length((columns,))), stride
+            yield Shape((length._replace(offset=self.counts[0] - length.at(self.points[0])),))
 
+    def _dense(self) -> Iterator[Shape]:
+        growing, first = list(self._slopes), self.points[0]
+        for *outer, inner in (*combinations(growing, 2), *combinations(growing, 3)):
+            ratio = Fraction(self.counts[0], math.prod(first[at] for at in (*outer, inner)))
+            yield Shape((*(Length((at,)) for at in outer), Length((inner,), ratio)))
+        for (m, n), (rows, columns) in product(combinations(growing, 2), product(_MARGINS, repeat=2)):
+            yield Shape((Length((m,), offset=rows), Length((n,), offset=columns)))
 
-def _gives(fit: _Fit, points: Sequence[Point], reaches: Sequence[int]) -> bool:
-    lengths, stride = fit
-    for point, reach in zip(points, reaches, strict=True):
-        counts = [length.at(point) for length in lengths]
-        row = int(np.prod(counts[1:]))
-        if reach != (int(np.prod(counts)) if stride is None else (counts[0] - 1) * point[stride] + row):
+    def _strided(self) -> Iterator[Shape]:
+        """The reach is (rows - 1) * stride + columns. Of two integers that can swap, the later is the stride."""
+        slopes, first = self._slopes, self.points[0]
+        strides = sorted(slopes, key=lambda at: (not is_named_as_a_stride(self.names[at]), -at))
+        for stride, scale in product(strides, dict.fromkeys((1, self.item_bytes))):
+            rows = slopes[stride] * scale + 1
+            columns = self.counts[0] - slopes[stride] * first[stride]
+            if rows.denominator > 1 or columns < 1:
+                continue
+            others = [at for at in slopes if at != stride]
+            for down, across in permutations([*others, None, None], 2):
+                down_ratio = slopes[down] * scale / first[stride] if down is not None else Fraction(0)
+                lengths = [self._length(down, down_ratio, int(rows))]
+                if across is not None or columns > 1:
+                    across_ratio = slopes[across] if across is not None else Fraction(0)
+                    lengths.append(self._length(across, across_ratio, int(columns)))
+                yield Shape(tuple(lengths), stride, scale)
+
+    def _length(self, size: int | None, ratio: Fraction, at_first_point: int) -> Length:
+        if size is None:
+            return Length(offset=at_first_point)
+        return Length((size,), ratio, at_first_point - int(ratio * self.points[0][size]))
+
+    def _is_a_block(self, shape: Shape) -> bool:
+        rows, name = shape.lengths[0], self.names[shape.stride or 0]
+        if rows.sizes:
             return False
-    return True
+        has_usual_rows = rows.offset in _BLOCK_ROWS and shape.row_at(self.points[0]) >= rows.offset / 2
+        return is_named_as_a_stride(name) or (has_usual_rows and not is_named_as_a_size(name))
 
 
-def _is_local(watcher: Watcher, understanding: Understanding, values: Mapping[int, Array], plain: Sighting) -> bool:
-    """Changes the inputs of one block in the middle, and sees whether any result outside it changes."""
-    rows = {
-        at: each.lengths[0]
-        for at, each in understanding.arrays.items()
-        if len(each.lengths) == 1 and each.lengths[0].sizes
-    }
-    outputs = [at for at, each in understanding.arrays.items() if each.role != "in"]
-    if (
-        watcher.function.result
-        or len(understanding.sizes) != 1
-        or understanding.strides
-        or not set(outputs) <= set(rows)
-    ):
-        return False
-    block = int(np.lcm.reduce([each.ratio.denominator for each in rows.values()]))
-    start = (understanding.point[understanding.sizes[0]] // block // 3) * block
-    parts = {at: slice(int(start * each.ratio), int((start + block) * each.ratio)) for at, each in rows.items()}
-
-    def changed(factor: int) -> dict[int, Array]:
-        copies = {at: each.copy() for at, each in values.items()}
-        for at, part in parts.items():
-            fmt = watcher.function.parameters[at].format
-            other = ordinary_values(fmt, watcher.items, 500 + factor)[part]
-            copies[at][part] = encode(fmt, np.abs(decode(fmt, other)) * factor + factor) if fmt.is_float else other
-        return copies
-
-    for sighting in watcher.watch([changed(9), changed(-9)]):
-        for at in outputs:
-            differing = np.flatnonzero(~_is_same(sighting.after[at], plain.after[at]))
-            if len(differing) and not parts[at].start <= differing[0] <= differing[-1] < parts[at].stop:
-                return False
-    return True
+def _in_whole_groups(shape: Shape) -> Shape:
+    """A function that takes the first of each pair reaches 2 * n - 1, but its array holds n pairs."""
+    lengths = (
+        each._replace(offset=0) if each.sizes and -each.ratio < each.offset < 0 else each for each in shape.lengths
+    )
+    return shape._replace(lengths=tuple(lengths))

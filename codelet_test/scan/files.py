@@ -13,11 +13,12 @@ from codelet_test.errors import UsageError
 MAX_FILES = 20_000
 # Those that are only ever included, and don't compile by themselves.
 FRAGMENTS = (".inc", ".inl", ".ipp", ".tpp")
-# Flags whose value is a path, and flags that are about the build's own files, each with whether a value follows.
 _WITH_PATH = re.compile(r"(-I|-iquote|-isystem|-idirafter|-include|-imacros|--sysroot=?)(.*)")
-_DROPPED = {"-o": True, "-MF": True, "-MT": True, "-MQ": True, "-x": True, "-c": False}
+_WITH_VALUE = ("-D", "-U", "-target", "-arch", "-mllvm", "--param", "-Xclang", "-Xpreprocessor", "-Xassembler")
+# A value follows each of these too.
+_ABOUT_ITS_FILES = ("-o", "-MF", "-MT", "-MQ", "-x", "-include-pch")
 _OF_NO_USE = re.compile(
-    r"-(g\w*|W(?![alp],).*|MM?D|MP|o.+|f(no-)?(sanitize|lto|profile|test-coverage).*|-coverage|pipe)"
+    r"-(c|g\w*|W(?![alp],).*|MM?D|MP|o.+|f(no-)?(sanitize|lto|profile|test-coverage).*|-coverage|pipe)"
 )
 
 
@@ -76,18 +77,31 @@ class CompileCommands:
 
 
 def _entry(entry: dict[str, str], base: str) -> tuple[str, tuple[str, ...]]:
-    folder = os.path.join(base, entry["directory"])
-    file = os.path.realpath(os.path.join(folder, entry["file"]))
-    words = iter(list(entry["arguments"]) if "arguments" in entry else shlex.split(entry["command"]))
-    flags: list[str] = []
-    takes_value = False
+    """Returns the real path of an entry's file, and its flags."""
+    folder = os.path.abspath(os.path.join(base, entry["directory"]))
+    words = list(entry["arguments"]) if "arguments" in entry else shlex.split(entry["command"])
+    flags = _useful_flags(_with_response_files(words, folder), folder)
+    return os.path.realpath(os.path.join(folder, entry["file"])), tuple(flags)
+
+
+def _with_response_files(words: Sequence[str], folder: str) -> Iterator[str]:
     for word in words:
-        if word in _DROPPED:
-            _ = _DROPPED[word] and next(words, "")
+        file = Path(folder, word[1:])
+        if word.startswith("@") and file.is_file():
+            yield from shlex.split(file.read_text(encoding="utf-8-sig"))
+        else:
+            yield word
+
+
+def _useful_flags(words: Iterator[str], folder: str) -> Iterator[str]:
+    """Yields those that say how the code is compiled, with absolute paths."""
+    for word in words:
+        if word in _ABOUT_ITS_FILES:
+            next(words, "")
+        elif word in _WITH_VALUE:
+            yield from (word, next(words, ""))
         elif match := _WITH_PATH.fullmatch(word):
-            place = os.path.normpath(os.path.abspath(os.path.join(folder, match[2] or next(words, ""))))
-            flags += [f"-I{place}"] if match[1] == "-I" else [match[1].rstrip("="), place]
-        elif takes_value or (word.startswith("-") and not _OF_NO_USE.fullmatch(word)):
-            flags.append(word)
-        takes_value = word in ("-D", "-U", "-target", "-Xclang", "-mllvm")
-    return file, tuple(flags)
+            place = os.path.normpath(os.path.join(folder, match[2] or next(words, "")))
+            yield from [f"-I{place}"] if match[1] == "-I" else [match[1].rstrip("="), place]
+        elif word.startswith("-") and not _OF_NO_USE.fullmatch(word):
+            yield word

@@ -49,6 +49,8 @@ class Library:
                     found[key] = function
                 elif function.path in scanned or _is_fragment(function):
                     found.setdefault(key, function)
+        defined = {each.name for each in found.values() if not each.is_only_declared}
+        found = {key: each for key, each in found.items() if not (each.is_only_declared and each.name in defined)}
         covered = {function.path for function in found.values()}
         for unit in self.units.values():
             # A header that only compiles inside a source has had its functions found there.
@@ -119,7 +121,9 @@ def _compiling_threads(jobs: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def _is_fragment(function: Function) -> bool:
-    return function.path.lower().endswith(FRAGMENTS) and not function.path.startswith("/usr/")
+    """Returns whether it is from a file that is part of the one that includes it, as a source is in a unity build."""
+    is_part = function.path.lower().endswith((*FRAGMENTS, ".c", ".cc", ".cpp"))
+    return is_part and not function.path.startswith("/usr/")
 
 
 def _checked(function: Function) -> Function:

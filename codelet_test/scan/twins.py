@@ -1,21 +1,30 @@
 """Pairs each variant of a kernel with its plain twin, by their names and prototypes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from codelet_test.model.scanned import Function
 
-_PLAIN = ("generic", "ref", "reference", "scalar", "c", "naive", "plain", "portable", "fallback")
-_INSTRUCTIONS = (
-    r"mmx\w*|s?sse\w*|avx\w*|fma\d?|f16c|xop|amx\w*|vnni|bmi2?|x86"
-    r"|neon\w*|asimd|sve2?|rvv\w*|arm\d*|aarch64|vsx|altivec|lsx|lasx|wasm\w*"
+_PLAIN = (
+    "generic", "ref", "reference", "scalar", "c", "naive", "plain", "portable", "fallback", "serial", "baseline",
+    "gold", "golden", "nosimd", "slow",
+)  # fmt: skip
+_INSTRUCTIONS = re.compile(
+    r"mmx\w*|s?sse\d*[a-z]?|avx\w*|fma\d?|f16c|xop|amx\w*|vnni|bmi2?|x86|haswell|skylake\w*|icelake|simd\d*"
+    r"|neon\w*|asimd|sve2?|rvv\w*|arm\d+|aarch64|vsx|altivec|lsx|lasx|wasm\w*"
 )
 # Words that say how a variant is written, and nothing of what it computes.
 _MANNER = re.compile(
-    rf"{_INSTRUCTIONS}|{'|'.join(_PLAIN)}|a|u|(un)?aligned|simd\d*|vec|vector(i[sz]ed)?|opt|optimi[sz]ed|asm|intrin\w*"
-    r"|unroll(ed)?\d*|omp|tiled|blocked|[uxv]?\d+x?|acc\d+"
+    rf"{_INSTRUCTIONS.pattern}|{'|'.join(_PLAIN)}|a|u|arm|(un)?aligned|vec|vector(i[sz]ed)?|opt|optimi[sz]ed|fast|asm"
+    r"|intrin\w*|unroll(ed)?\d*|omp|parallel|tiled|blocked|[uxv]\d+|acc\d+"
 )
+# Words that make another operation of it, though most results may be the same.
+_ANOTHER_OPERATION = re.compile(
+    r"sat|saturat\w+|wrap\w*|clamp\w*|clip\w*|capped|round\w*|trunc\w*|floor|ceil|abs|leaky|relu|conj\w*|safe|(un)?signed"
+)
+_VECTOR_BYTES = (("avx512", 64), ("avx", 32), ("sse", 16), ("ssse", 16), ("neon", 16))
+_BETWEEN_WORDS = re.compile(r"[_<>, ]|::|(?<=[a-z0-9])(?=[A-Z][a-z]|SSE|SSSE|AVX|NEON|SIMD|C$)")
 
 
 class Pairing(NamedTuple):
@@ -24,55 +33,62 @@ class Pairing(NamedTuple):
     is_sure: bool
 
 
+class _Name(NamedTuple):
+    words: list[str]
+    # The words without those which say that it is plain, if any does.
+    stem: list[str]
+
+    @property
+    def is_marked_plain(self) -> bool:
+        return len(self.stem) < len(self.words)
+
+
 def words_of(name: str) -> list[str]:
-    return [
-        word
-        for word in re.split(r"_|::|(?<=[a-z0-9])(?=[A-Z][a-z]|SSE|AVX|NEON)", name)
-        for word in [word.lower()]
-        if word
-    ]
+    return [word.lower() for word in _BETWEEN_WORDS.split(name) if word]
 
 
 def pairings(functions: Sequence[Function]) -> dict[Function, list[Pairing]]:
     """Returns for each variant the functions that may be its twin, the likeliest first."""
-    alike: dict[tuple[object, ...], list[Function]] = {}
-    for function in functions:
-        if not function.refusal:
-            alike.setdefault(function.prototype, []).append(function)
-    found = {}
-    for group in alike.values():
-        words = {each: words_of(each.name) for each in group}
-        stems = {each: _stem(words[each]) for each in group if not each.lacks}
-        for function in group:
-            candidates = [
-                (twin, rest) for twin, stem in stems.items() if (rest := _rest(words[function], stem)) is not None
-            ]
-            candidates.sort(key=lambda pair: _preference(pair[0], words[pair[0]], stems[pair[0]], function))
-            own = [twin for twin, _ in candidates].index(function) if function in stems else len(candidates)
-            # A function that is the plainest of its own stem is a twin, or has none.
-            is_plain = function in stems and len(stems[function]) < len(words[function])
-            chosen = [
-                Pairing(twin, all(map(_MANNER.fullmatch, rest)))
-                for at, (twin, rest) in enumerate(candidates)
-                if twin is not function and (at < own or not is_plain) and _may_be_twin(words[twin], stems[twin], rest)
-            ]
-            if chosen:
-                found[function] = chosen
-    return found
+    alike: dict[tuple[object, ...], dict[Function, _Name]] = {}
+    for function in (each for each in functions if not each.refusal):
+        words = words_of(function.name)
+        alike.setdefault(function.prototype, {})[function] = _Name(words, _stem(words))
+    found = {function: list(_twins_of(function, names)) for names in alike.values() for function in names}
+    return {function: twins for function, twins in found.items() if twins}
+
+
+def _twins_of(variant: Function, names: dict[Function, _Name]) -> Iterator[Pairing]:
+    own = names[variant]
+    rests = {twin: _rest(own.words, name.stem) for twin, name in names.items() if not twin.lacks}
+
+    def preference(twin: Function) -> tuple[object, ...]:
+        name = names[twin]
+        return -len(name.stem), not name.is_marked_plain, twin.path != variant.path, len(name.words), twin.name
+
+    for twin in sorted((each for each, rest in rests.items() if rest is not None), key=preference):
+        rest = rests[twin] or []
+        if twin is variant and own.is_marked_plain:
+            return  # It is the plainest of its own stem.
+        if twin is variant or any(map(_ANOTHER_OPERATION.fullmatch, rest)):
+            continue
+        if names[twin].is_marked_plain or _is_bare_twin(names[twin].words, rest):
+            yield Pairing(twin, _says_only_how(rest))
 
 
 def _stem(words: list[str]) -> list[str]:
-    """Returns a plain twin's name without the word that says so, and that for its alignment."""
-    for at in (len(words) - 1, 0, len(words) - 2):
-        if (
-            len(words) > 1
-            and words[at] in _PLAIN
-            and (words[at] not in ("c", "scalar") or at != len(words) - 2)
-            and (at or words[at] != "c")
-        ):
-            stem = words[:at] + words[at + 1 :]
-            return stem[:-1] if stem[1:] and stem[-1] in ("a", "u") else stem
-    return words
+    """Returns a plain twin's name without the word that says so, nor those about its alignment or unrolling."""
+    marks = [at for at, word in enumerate(words) if word in _PLAIN]
+    if not marks or len(words) == 1:
+        return words
+    before, after = words[: marks[-1]], words[marks[-1] + 1 :]
+    # `mul_scalar_avx` multiplies by a scalar, and `c_abs` is about complex numbers.
+    if any(map(_INSTRUCTIONS.fullmatch, after)) or (after and words[marks[-1]] == "c" and not before):
+        return words
+    if before[1:] and before[-1] in ("a", "u"):
+        before.pop()
+    while before and after and _MANNER.fullmatch(after[-1]):
+        after.pop()
+    return before + after
 
 
 def _rest(words: list[str], stem: list[str]) -> list[str] | None:
@@ -88,37 +104,25 @@ def _rest(words: list[str], stem: list[str]) -> list[str] | None:
     return rest if position == len(stem) else None
 
 
-def _may_be_twin(words: list[str], stem: list[str], rest: list[str]) -> bool:
+def _is_bare_twin(words: list[str], rest: list[str]) -> bool:
     """A function whose name does not say that it is plain is a twin only of one whose name says how it is written."""
-    if len(stem) < len(words):
-        return True
-    is_variant = any(re.fullmatch(_INSTRUCTIONS, word) for word in words)
-    return (
-        not is_variant
-        and bool(rest)
-        and all(_MANNER.fullmatch(word) and word not in _PLAIN and word.isidentifier() for word in rest[:1])
-        and all(map(_MANNER.fullmatch, rest))
-    )
+    says_how = any(_MANNER.fullmatch(word) and word not in _PLAIN for word in rest[:1])
+    return says_how and not any(map(_INSTRUCTIONS.fullmatch, words))
 
 
-def _preference(twin: Function, words: list[str], stem: list[str], variant: Function) -> tuple[object, ...]:
-    return -len(stem), len(stem) == len(words), twin.path != variant.path, len(words), twin.name
+def _says_only_how(rest: list[str]) -> bool:
+    """What follows the name of its instructions, as in `add_avx2_masked`, is about how a variant is written too."""
+    first_other = next((at for at, word in enumerate(rest) if not _MANNER.fullmatch(word)), None)
+    return first_other is None or any(map(_INSTRUCTIONS.fullmatch, rest[:first_other]))
 
 
 def alignment_of(function: Function) -> int:
     """Returns the alignment that a name such as `add_a_avx` asks for, or 0."""
     words = words_of(function.name)
-    marks = [
-        at
-        for at, word in enumerate(words)
-        if word in ("a", "aligned") and at and all(map(_MANNER.fullmatch, words[at + 1 : at + 2]))
-    ]
-    if not marks or (words[marks[-1]] == "a" and marks[-1] == len(words) - 1 and not function.vector_bytes):
-        return 0
-    after = " ".join(words)
-    named = [
-        size
-        for pattern, size in ((r"\bavx_?512", 64), (r"\bavx", 32), (r"\b(s?sse|neon)", 16))
-        if re.search(pattern, after)
-    ]
-    return max(function.vector_bytes, *named[:1]) if named else function.vector_bytes or 64
+    named = (size for start, size in _VECTOR_BYTES if any(word.startswith(start) for word in words))
+    vector_bytes = max(function.vector_bytes, next(named, 0))
+    for at, word in enumerate(words[1:], 1):
+        is_beside_a_manner = any(map(_MANNER.fullmatch, (words[at - 1], *words[at + 1 : at + 2])))
+        if word == "aligned" or (word == "a" and (is_beside_a_manner or (vector_bytes and not words[at + 1 :]))):
+            return vector_bytes or _VECTOR_BYTES[0][1]
+    return 0

@@ -12,11 +12,18 @@ from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, HALF, Format
 from codelet_test.numerics.structs import Struct
 
 _QUALIFIERS = ("typedef", "const_type", "volatile_type", "atomic_type", "restrict_type")
-_RECORDS = ("structure_type", "class_type", "union_type")
-# gcc's own encoding, for a complex number of integers.
-_COMPLEX_INTEGER = 0x80
+_RECORDS = {"structure_type": "struct", "class_type": "class", "union_type": "union"}
+_OTHER_KINDS = {
+    "array_type": "a vector in a register; test it with --lanes",
+    "enumeration_type": "an enumeration",
+    "reference_type": "a reference",
+    "subroutine_type": "a function",
+}
+_CHARACTERS = ("char", "wchar_t", "char8_t", "char16_t", "char32_t")
+# DWARF's encodings of numbers. The last is gcc's own.
+_FLOAT, _SIGNED, _COMPLEX_INTEGER = 4, 5, 0x80
 # What a library calls 16 bits that hold a float.
-_NARROW_NAMES = ((r"bf(loat)?_?16|bfloat", FORMATS["bfloat16"]), (r"(fp?|float)_?16|half", HALF))
+_NARROW_NAMES = ((r"bf(loat)?_?16|bfloat", FORMATS["bfloat16"]), (r"(fp?|float)_?16|half(?!word)", HALF))
 
 
 class Symbols(NamedTuple):
@@ -42,7 +49,7 @@ def functions_in(object_file: str, unit: str) -> Iterator[Function]:
         if scope is None or not name or re.match(r"operator\b|main$|__", name):
             continue
         place = [entry.number(key, declaration.number(key)) for key in ("decl_file", "decl_line")]
-        function = _described(Function(scope + name, paths.get(place[0], ""), place[1], unit), entry, declaration)
+        function = described(Function(scope + name, paths.get(place[0], ""), place[1], unit), entry, declaration)
         if function not in seen:
             seen.add(function)
             yield function
@@ -56,7 +63,8 @@ def _scoped_functions(scope: DwarfEntry, prefix: str) -> Iterator[tuple[int, str
             yield from _scoped_functions(child, f"{prefix}{child.name}::" if child.name else prefix)
 
 
-def _described(function: Function, entry: DwarfEntry, declaration: DwarfEntry) -> Function:
+def described(function: Function, entry: DwarfEntry, declaration: DwarfEntry) -> Function:
+    """Returns it with its parameters and its result, or with the reason why it is never called."""
     if any(child.tag == "unspecified_parameters" for child in entry.children):
         return function._replace(refusal="it takes any number of arguments")
     parameters, what = list[Parameter](), "its result"
@@ -81,48 +89,59 @@ def _behind_qualifiers(chain: list[DwarfEntry]) -> list[DwarfEntry]:
 def _parameter(entry: DwarfEntry) -> Parameter:
     chain = entry.type_chain
     inner = _behind_qualifiers(chain)
-    if not inner or inner[0].tag != "pointer_type":
-        fmt = _format(chain)
-        if isinstance(fmt, Struct) or inner[0].number("encoding") == _COMPLEX_INTEGER:
-            raise _NotNumbersError("is a struct" if isinstance(fmt, Struct) else "is a complex integer")
-        return Parameter(entry.name, fmt)
-    pointed = inner[1:]
-    while (array := _behind_qualifiers(pointed)) and array[0].tag == "array_type" and not _is_vector(array[0]):
-        pointed = [*pointed[: len(pointed) - len(array)], *array[1:]]
-    fmt, qualifiers = _format(pointed), pointed[: len(pointed) - len(_behind_qualifiers(pointed))]
-    if _behind_qualifiers(pointed)[0].name == "char" and not any(each.tag == "typedef" for each in qualifiers):
-        raise _NotNumbersError("is a char *, which may be text")
+    if inner and inner[0].tag == "pointer_type":
+        return _array(entry.name, inner[1:])
+    fmt = _format(chain)
+    if isinstance(fmt, Struct):
+        raise _NotNumbersError("is a struct")
+    if inner[0].number("encoding") == _COMPLEX_INTEGER:
+        raise _NotNumbersError("is a complex integer")
+    return Parameter(entry.name, fmt)
+
+
+def _array(name: str, pointed: list[DwarfEntry]) -> Parameter:
+    """A pointer to rows, such as `float (*)[4]`, is one to their items."""
+    items = [each for each in pointed if each.tag != "array_type" or "GNU_vector" in each.attributes]
+    fmt = _format(items)
+    qualifiers = items[: len(items) - len(_behind_qualifiers(items))]
+    if text := next((each.name for each in items if each.name in _CHARACTERS), None):
+        raise _NotNumbersError(f"is a {text} *, which may be text")
     is_const = any(each.tag == "const_type" for each in qualifiers)
-    return Parameter(entry.name, fmt, True, is_const, fmt.name if isinstance(fmt, Struct) else "")
-
-
-def _is_vector(array: DwarfEntry) -> bool:
-    return "GNU_vector" in array.attributes
+    return Parameter(name, fmt, True, is_const, fmt.name if isinstance(fmt, Struct) else "")
 
 
 def _format(chain: list[DwarfEntry]) -> Format:
     if not (inner := _behind_qualifiers(chain)):
         raise _NotNumbersError("is a void *, which does not say what it points to")
-    entry, names = inner[0], [each.name for each in chain[: len(chain) - len(inner) + 1] if each.name]
-    if entry.tag == "array_type":
-        raise _NotNumbersError("is a vector in a register; test it with --lanes")
+    entry = inner[0]
+    if entry.tag in _OTHER_KINDS:
+        raise _NotNumbersError(f"is {_OTHER_KINDS[entry.tag]}")
     if entry.tag not in ("base_type", *_RECORDS) or _has_pointer(entry):
-        kinds = {"enumeration_type": "an enumeration", "reference_type": "a reference", "subroutine_type": "a function"}
-        raise _NotNumbersError(f"is {kinds[entry.tag]}" if entry.tag in kinds else "holds a pointer")
-    if entry.number("encoding") == _COMPLEX_INTEGER:
-        return FORMATS[{2: "schar", 4: "short", 8: "int"}.get(entry.number("byte_size"), "longlong")]
-    if entry.number("byte_size") == 2 and entry.number("encoding") not in (4, 5):
-        for pattern, fmt in _NARROW_NAMES:
-            if any(re.search(rf"(?<![a-z])({pattern})", name.lower()) for name in names):
-                return fmt
-    if complex_name := re.fullmatch(r"complex<(float|double)>", entry.name):
-        return COMPLEX_FORMATS[complex_name[1] == "double"]
-    keyword = "" if chain[0].tag == "typedef" or len(names) > 1 or not entry.name else entry.tag.partition("_")[0][:6]
-    spelling = f"{keyword if entry.tag in _RECORDS else ''} {names[0] if names else ''}".strip()
-    stored = stored_format(spelling, entry) if "declaration" not in entry.attributes and spelling else None
+        raise _NotNumbersError("holds a pointer")
+    # Those of its typedefs, the outermost first, and its own.
+    names = [each.name for each in chain[: len(chain) - len(inner) + 1] if each.name]
+    if fmt := _format_by_convention(entry, names):
+        return fmt
+    spelling = names[0] if names else ""
+    if entry.tag in _RECORDS and names == [entry.name] and chain[0].tag != "typedef":
+        spelling = f"{_RECORDS[entry.tag]} {spelling}"
+    stored = stored_format(spelling, entry) if spelling and "declaration" not in entry.attributes else None
     if not stored or (entry.tag == "base_type" and isinstance(stored, Struct)):
         raise _NotNumbersError(f"has the type {spelling or 'of a struct with no name'}, whose numbers are not known")
     return stored
+
+
+def _format_by_convention(entry: DwarfEntry, names: list[str]) -> Format | None:
+    """A complex integer is taken for its parts, and 16 bits for a float if a name of their type says so."""
+    size, encoding = entry.number("byte_size"), entry.number("encoding")
+    if encoding == _COMPLEX_INTEGER:
+        return FORMATS[{2: "schar", 4: "short", 8: "int"}.get(size, "longlong")]
+    if complex_name := re.fullmatch(r"complex<(float|double)>", entry.name):
+        return COMPLEX_FORMATS[complex_name[1] == "double"]
+    if size != 2 or encoding in (_FLOAT, _SIGNED):
+        return None
+    text = " ".join(names).lower()
+    return next((fmt for pattern, fmt in _NARROW_NAMES if re.search(rf"(?<![a-z])({pattern})", text)), None)
 
 
 def _has_pointer(entry: DwarfEntry) -> bool:

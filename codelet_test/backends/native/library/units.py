@@ -12,6 +12,7 @@ from codelet_test.backends.common.compiler import CompileError, Language, call_c
 from codelet_test.backends.native.build import usable_flags
 from codelet_test.backends.native.build_spec import is_header
 from codelet_test.backends.native.instructions import lacking_in
+from codelet_test.backends.native.library.declarations import declared_functions
 from codelet_test.backends.native.library.guards import (
     FEATURES,
     Guard,
@@ -33,6 +34,7 @@ _KEEPING = {False: ("-fkeep-inline-functions", "-fkeep-static-functions"), True:
 _NEEDS_INSTRUCTIONS = "target specific option mismatch|(needs|requires) target feature|needs isa option"
 _NEEDS_OPTIMISING = "must be an? .*(immediate|constant)|impossible constraint|cannot be used in 'asm'"
 _NO_SUCH_HEADER = r"\.h'?:? (No such file|file not found)"
+_SYSTEM_LIBRARIES = ("-lm", "-lpthread", "-ldl", "-lrt")
 _STRICT = r"-Werror(=.*)?|--?pedantic-errors"
 _MOST_ERROR_LINES, _MOST_ADDED_HEADERS = 3, 8
 
@@ -73,7 +75,9 @@ def read_unit(source: Source) -> Unit:
             first_error = first_error or _in_short(str(error))
     if not unit:
         return Unit(source, error=first_error, lacks=lacking_in(first_error, target_of(tools, "c")) or "")
-    functions = [_with_flags(each, guards, enabled) for each in unit.functions]
+    has_library = is_header(path) and any(each not in _SYSTEM_LIBRARIES for each in source.links)
+    declared = declared_functions(unit.source) if has_library else []
+    functions = [_with_flags(each, guards, enabled) for each in (*unit.functions, *declared)]
     if first_error:
         macros = " and ".join(guard.macro for guard in usable[len(enabled) :])
         refusal = f"it does not compile with {macros}: {first_error}"
