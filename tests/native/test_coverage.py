@@ -119,6 +119,13 @@ def test_a_scan_covers_the_functions_that_it_tests():
     assert (file["missed_lines"], file["missed_branches"]) == ([6], [{"line": 5, "missed": 1, "branches": 2}])
 
 
+def test_a_kernel_that_must_be_optimised_is_measured_with_a_note():
+    immediate = 'static inline __attribute__((always_inline)) void mark(int k) { __asm__("" :: "i"(k)); }\n'
+    write({"k.c": immediate + PLAIN_ADD.replace("{ for", "{ mark(3); if (n < 0)\n o[0] = 0;\n for")})
+    written = report(*RUN, "--size", 3)
+    assert written["coverage"][0]["missed_lines"] == [3] and "-Og" in written["notes"][0]
+
+
 def test_it_says_where_it_cannot_be_had():
     prebuild("k.o", PLAIN_ADD)
     written = report("--link", "k.o", *CALL_ADD, "--size", 3, "--coverage")
