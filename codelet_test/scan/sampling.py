@@ -1,12 +1,12 @@
 """Chooses the tests of a scan: about one in six of a kernel's default sweep, and all that its code calls for."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from codelet_test.diagnosis.probe import EVERY_EDGE
 from codelet_test.engine.running import groups
-from codelet_test.model.case import Case
+from codelet_test.model.case import Arrays, Case, Layout
 from codelet_test.model.settings import Settings
 from codelet_test.model.subject import Subject
 from codelet_test.plan.guided import guided_cases
@@ -20,9 +20,10 @@ _MOST_EDGES = 200
 # Past the first, a size gets about one test; past the second, only a few sizes do.
 _SMALL, _LARGE, _LARGEST = 300, 2**13 + 1, 2**17
 _MOST_AT_ONCE = 500
-_MOST_KEPT = 64
+_MOST_KEPT, _MOST_KEPT_BYTES = 64, 2**24
 
 _samples: dict[object, list[list[Case]]] = {}
+_drawn: dict[object, Arrays] = {}
 
 
 def sample(subject: Subject, settings: Settings) -> list[list[Case]]:
@@ -40,6 +41,23 @@ def sample(subject: Subject, settings: Settings) -> list[list[Case]]:
     shared = _samples[key]
     swept = {case.dims for group in shared for case in group}
     return [*shared, *_grouped(subject, guided_cases(subject, settings, swept))]
+
+
+def inputs_of(subject: Subject, group: Sequence[Case], seed: int) -> Arrays | None:
+    """Returns the group's data, which the variants of a twin share. A test that has retries must draw its own."""
+    spec = subject.spec
+    if any(subject.data.retries(spec, subject.kernel.traits, case) for case in group if case.data_start is None):
+        return None
+    key = (
+        *(spec.operation.name, spec.values, spec.contract, spec.boundaries, spec.orders_bounds, seed, tuple(group)),
+        *(spec.tolerance.rounding, spec.tolerance.saturate, spec.tolerance.flush_subnormals),
+    )
+    if (inputs := _drawn.pop(key, None)) is None:
+        inputs = subject.data.draw(spec, Layout(group), seed)
+    _drawn[key] = inputs
+    while sum(values.nbytes for each in _drawn.values() for values in each.values()) > _MOST_KEPT_BYTES:
+        del _drawn[next(iter(_drawn))]
+    return inputs
 
 
 def _groups(subject: Subject, settings: Settings) -> Iterator[list[Case]]:

@@ -24,7 +24,7 @@ from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import selection_from
 from codelet_test.scan.differences import Differences, wrong_only_at_extremes
 from codelet_test.scan.preconditions import Precondition
-from codelet_test.scan.sampling import sample
+from codelet_test.scan.sampling import inputs_of, sample
 from codelet_test.scan.watching import NotUnderstoodError
 
 # Once so many tests have failed on ordinary values or in memory, the rest would only cost time.
@@ -96,13 +96,21 @@ class Trial:
         """If it fails, it is tried under each precondition, and the first that leaves a lesser fault is kept."""
         outcome, has_twin_failed = self._run()
         for each in preconditions if outcome.severity >= Severity.GROSS else ():
-            if has_twin_failed or not each.needs_a_failing_twin:
+            if not each.needs_a_failing_twin or has_twin_failed or self._does_twin_fail():
                 with suppress(NotUnderstoodError, UsageError):
                     other, _ = replace(self, words=(*self.words, *each.words))._run()
                     if other.severity < Severity.GROSS:
                         remark = f"tested with {each.text}, since it fails otherwise"
                         return other._replace(reason="; ".join(filter(None, (other.reason, remark))))
         return outcome
+
+    def _does_twin_fail(self) -> bool:
+        """Tries the twin against itself, which shows a result that depends on what an output held."""
+        if self.is_own_reference or not self.reference:
+            return self.is_own_reference
+        with suppress(NotUnderstoodError):
+            return replace(self, kernel=self.reference, is_own_reference=True)._run()[0].severity >= Severity.GROSS
+        return False
 
     def _run(self) -> tuple[Outcome, bool]:
         """Returns also whether its twin failed in any test."""
@@ -190,7 +198,7 @@ class Trial:
 
 
 def _judged_briefly(subject: Subject, group: Sequence[Case], settings: Settings) -> Judgement:
-    return judge(subject, group, replace(settings, words_mismatches=False))
+    return judge(subject, group, replace(settings, words_mismatches=False), inputs_of(subject, group, settings.seed))
 
 
 def _as_its_own(fault: Fault) -> Fault:
