@@ -61,7 +61,9 @@ class Guard(NamedTuple):
     def flags(self) -> tuple[str, ...]:
         """A macro of the compiler's own is defined by the flag."""
         definition = "" if self.macro.startswith("__") else f"-D{self.macro}"
-        return tuple(filter(None, (definition, self.feature.flag)))
+        # Every processor with AVX-512 has FMA, and code for one takes that for granted.
+        implied = "-mfma" if definition and self.feature.flag == "-mavx512f" else ""
+        return tuple(filter(None, (definition, self.feature.flag, implied)))
 
 
 class Guards:

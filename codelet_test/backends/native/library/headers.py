@@ -36,12 +36,14 @@ def taken_for_granted(source: Source, printed: str, has_failed: bool) -> list[st
     included = _included(source)[: 1 if has_failed else None]
     system, own, sought = [], [], 0
     for name in dict.fromkeys(unknown_names(printed)):
-        if header := next((each for names, each in _SYSTEM_HEADERS.items() if re.fullmatch(names, name)), None):
-            system.append(header)
-        elif (sought := sought + 1) <= _MOST_NAMES_SOUGHT:
-            folders = [*_folders(source), os.path.dirname(source.files[0])]
-            if (found := header_defining(name, folders)) and os.path.realpath(found) not in included:
+        header = next((each for names, each in _SYSTEM_HEADERS.items() if re.fullmatch(names, name)), None)
+        # A library may name its own functions as intrinsics are named.
+        if (not header or name.startswith("_mm")) and (sought := sought + 1) <= _MOST_NAMES_SOUGHT:
+            found = header_defining(name, [*_folders(source), os.path.dirname(source.files[0])])
+            if found and os.path.realpath(found) not in included:
                 own.append(str(found))
+        if header:
+            system.append(header)
     return [each for each in dict.fromkeys((*system, *own)) if each not in source.includes]
 
 
