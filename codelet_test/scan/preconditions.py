@@ -24,10 +24,10 @@ def preconditions_of(form: CallForm) -> Iterator[Precondition]:
     if bounds := dict(_bounds(form)):
         yield Precondition(("--domain", *bounds), " and ".join(bounds.values()))
     sizes = form.understanding.sizes
-    # As a transform's. A fault in a tail still shows, at the sizes 1 and 2.
+    # As a transform's. A fault in a tail of a wider vector still shows, at the size 2.
     if form.is_shaped and len(sizes) == 1 and any(map(form.lengths, form.outputs)):
         size = form.names[sizes[0]]
-        words = ("--require", f"{size} & ({size} - 1) == 0", f"{size} > 0")
+        words = ("--require", f"{size} & ({size} - 1) == 0", f"{size} > 1")
         yield Precondition(words, f"{size} a power of two", needs_a_failing_twin=True)
 
 
