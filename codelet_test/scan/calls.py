@@ -116,7 +116,7 @@ class CallForm:
             if self.lengths(at):
                 texts[at] += "" if self.understanding.arrays else "[i]"
             elif each.is_pointer:
-                texts[at] = f"&{texts[at]}" if self.is_shaped else f"&{texts[at]}[0]"
+                texts[at] = f"&{texts[at]}" if self.is_shaped else f"&scalar({texts[at]})"
             elif not self.is_shaped:
                 texts[at] = f"scalar({texts[at]})"
         count = len(self.function.parameters)

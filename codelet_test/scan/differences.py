@@ -93,9 +93,15 @@ def _of_extreme_tests(trial: Trial, subject: Subject) -> Array:
     """Returns for each test whether its data is extreme. For floats its kind says so: a zero in a row is ordinary."""
     spec, layout = subject.spec, trial.layout
     is_extreme = np.array([subject.data.grade(spec, case) in _EXTREME_GRADES for case in layout.cases])
-    for operand in (each for each in spec.values.inputs if each.format.is_integer):
-        items = np.flatnonzero(_is_extreme(operand.format, trial.inputs.values[operand.name]))
-        is_extreme[layout.tests_of(operand, items)] = True
+    integers = [each for each in spec.values.inputs if each.format.is_integer]
+    result = spec.values.outputs[0]
+    may_sum_products = len(integers) > 1 and result.format.kind == "signed" and layout.lengths(result).max() <= 2
+    for operand in integers:
+        values = trial.inputs.values[operand.name]
+        is_extreme[layout.tests_of(operand, np.flatnonzero(_is_extreme(operand.format, values)))] = True
+        if may_sum_products and values.dtype == operand.format.dtype:
+            squares = np.bincount(layout.tests_of(operand, np.arange(len(values))), values * 1.0 * values, len(layout))
+            is_extreme |= squares > result.format.highest
     return is_extreme
 
 

@@ -109,7 +109,7 @@ class Examiner:
         form = CallForm.of(function, understanding.as_intended())
         if form.outputs[1:] and understanding.arrays:  # Only a signature gives each output an expression.
             form = replace(form, is_shaped=True)
-        is_twin = any(each.twin == function for pairings in self.pairings.values() for each in pairings)
+        is_twin = self._is_twin(function)
         if known := recognise(self._watcher(function), form):
             with suppress(UsageError):  # Not every expression has a bound for every type.
                 outcome = self._held_to(function, form, known)
@@ -125,12 +125,15 @@ class Examiner:
         row = finding.row._replace(status="not-understood", reason=UNCHECKED_VALUES)
         return finding._replace(row=row, verdict=finding.verdict._replace(status="unchecked"))
 
+    def _is_twin(self, function: Function) -> bool:
+        return any(each.twin == function for pairings in self.pairings.values() for each in pairings)
+
     def _compared(self, function: Function, twin: Function, form: CallForm) -> Outcome:
         types = ("--signature", form.signature()) if form.is_shaped else form.operand_words()
         words = (*self._words(function, twin, form), "--reference-call", form.call(twin.name), *types)
         kernel, reference = (self._entry(each).called_with(form.arguments) for each in (function, twin))
         trial = Trial(self.read, words, kernel, reference, is_own_reference=function == twin)
-        outcome = trial.run(preconditions_of(form))
+        outcome = trial.run(preconditions_of(form) if self._is_twin(twin) else ())
         return outcome._replace(call=(twin, tuple(form.arguments)))
 
     def _held_to(self, function: Function, form: CallForm, known: Known) -> Outcome:

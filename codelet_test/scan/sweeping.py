@@ -99,7 +99,7 @@ class Trial:
             if not each.needs_a_failing_twin or has_twin_failed or self._does_twin_fail():
                 with suppress(NotUnderstoodError, UsageError):
                     other, _ = replace(self, words=(*self.words, *each.words))._run()
-                    if other.severity < Severity.GROSS:
+                    if other.severity < outcome.severity:
                         remark = f"tested with {each.text}, since it fails otherwise"
                         return other._replace(reason="; ".join(filter(None, (other.reason, remark))))
         return outcome
@@ -117,19 +117,23 @@ class Trial:
         subject, settings = self.subject()
         notes = tuple(prepare([subject], settings))
         tally, differences, limits = _Tally(), Differences(), tuple[str, ...]()
-        for group in sample(subject, settings):
-            judgement = _judged_briefly(subject, group, settings)
+        groups, done = sample(subject, settings), 0
+        while done < len(groups) and not tally.has_seen_enough:
+            judgement = _judged_briefly(subject, groups[done], settings)
             # Against itself, any difference is a result that does not repeat.
             if not self.is_own_reference:
                 differences = differences.with_those_of(judgement.trial, subject.spec)
             if (wider := tuple(differences.words(subject.spec))) != limits:
-                limits = wider
+                limits, contract = wider, subject.spec.contract
                 subject, settings = self.subject(limits)
-                judgement = _judged_briefly(subject, group, settings)
+                # What has failed may pass now, and another domain has other tests.
+                if "mismatch" in tally.worst or subject.spec.contract != contract:
+                    groups, done, tally = sample(subject, settings), 0, _Tally()
+                continue
             self._count(judgement, subject, tally)
-            needs_a_shape = differences.cancellation and self.reference and subject.spec.is_elementwise
-            if tally.has_seen_enough or needs_a_shape:
-                break
+            done += 1
+            if differences.cancellation and self.reference and subject.spec.is_elementwise:
+                break  # It is tried again with a signature, whose bounds follow the terms.
         if tally.worst:
             failure = max(tally.worst.values(), key=lambda each: each.rank)
             result, severity = self._shrunk(failure, subject, settings), failure.severity

@@ -49,6 +49,7 @@ def run_command(row, *further, cwd=None):
         ("clip_x1", "none"),
         ("clip_x2", "gross"),
         ("stage_x1", "none"),
+        ("scaled_x1", "none"),
     ],
 )
 def test_each_variant_has_the_severity_of_its_fault(rows, name, severity):

@@ -62,5 +62,10 @@ CLIP(clip_x2, x > high ? high : x < low && !IS_IN_TAIL ? low : x)
 STAGE(stage_generic, i + n / 2)
 STAGE(stage_x1, i | n / 2)
 
+/* A single value by pointer. */
+#define SCALED(name) void name(float *out, const float *a, const float *by, size_t n) { float b = *by; EACH out[i] = a[i] * b + 2; }
+SCALED(scaled_generic)
+SCALED(scaled_x1)
+
 void defined_elsewhere(float *);
 void caller(float *out, size_t n) { EACH defined_elsewhere(out + i); }
