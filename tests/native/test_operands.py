@@ -177,7 +177,7 @@ def test_structs_without_an_encode_call_are_random():
         ((*BLOCKS, "--encode", "quantize_ref(values, out, n)"), "does not use a"),
         ((*BLOCKS, *DECODE, "--decode", "f(out, values)"), "two --decode calls"),
         ((*BLOCKS, "--reference-call", "f(a, out, out2)"), "only one of --call and --reference-call uses out2"),
-        ((*BLOCKS, "--reduce", "add"), "leave it out for a reduction"),
+        ((*BLOCKS, "--reduce", "add"), "needs a reduction of an expression; add --expr a"),
     ],
 )
 def test_bad_input_is_refused(args, cause):
