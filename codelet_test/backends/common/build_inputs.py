@@ -5,6 +5,8 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 _INCLUDE = re.compile(rb'(?:#\s*(?:include|import)(?:_next)?|__has_include(?:_next)?\s*\()\s*([<"])([^>"\n]+)[>"]')
 _INCLUDE_BY_MACRO = re.compile(rb"(?:#\s*include(?:_next)?\s|__has_include(?:_next)?\s*\()\s*[A-Za-z_]")
@@ -36,8 +38,10 @@ def existing(paths: Iterable[str]) -> BuildInputs:
 
 def looked_up(names: Iterable[str], folders: Iterable[str]) -> BuildInputs:
     """Watches each name in each folder."""
-    roots = {os.path.join(os.getcwd(), folder) for folder in folders}
-    return BuildInputs(watched=frozenset(os.path.join(root, name) for name in names for root in roots))
+    roots = {os.path.join(os.getcwd(), folder, "") for folder in folders}
+    # There are thousands, so they are joined by hand.
+    paths = (name if name.startswith("/") else root + name for name in names for root in roots)
+    return BuildInputs(watched=frozenset(paths))
 
 
 def expanded(words: Iterable[str], opened: tuple[str, ...] = ()) -> list[str]:
@@ -77,13 +81,13 @@ def header_search(files: Iterable[str], folders: Sequence[str], words: Sequence[
     roots = [os.path.join(os.path.abspath(folder), "") for folder in folders]
     names = {path.removeprefix(root) for path in texts for root in roots if path.startswith(root)}
     found = looked_up(values_of("-include", words) + values_of("-imacros", words), ["."])
-    by_macro = {os.path.dirname(path) for path, text in texts.items() if _INCLUDE_BY_MACRO.search(text)}
+    by_macro = {os.path.dirname(path) for path, text in texts.items() if _matches(_INCLUDE_BY_MACRO, text)}
     if by_macro:
         for text in (*texts.values(), *map(os.fsencode, words)):
-            names.update(map(os.fsdecode, _NAME_IN_MACRO.findall(text)))
+            names.update(map(os.fsdecode, _matches(_NAME_IN_MACRO, text)))
     beside: set[str] = set()
     for path, text in texts.items():
-        for quote, name in _INCLUDE.findall(text):
+        for quote, name in _matches(_INCLUDE, text):
             names.add(os.fsdecode(name))
             if quote == b'"':
                 beside.add(os.path.join(os.path.dirname(path), os.fsdecode(name)))
@@ -91,7 +95,7 @@ def header_search(files: Iterable[str], folders: Sequence[str], words: Sequence[
 
 
 def has_assembly_includes(files: Iterable[str]) -> bool:
-    return any(_ASSEMBLY_INCLUDE.search(_contents(path)) for path in files)
+    return any(_matches(_ASSEMBLY_INCLUDE, _contents(path)) for path in files)
 
 
 def assembly_includes(preprocessed: bytes, folders: Sequence[str]) -> BuildInputs:
@@ -135,6 +139,12 @@ def behind_link_inputs(files: Iterable[str], folders: Sequence[str]) -> BuildInp
         waiting += more.files - found.files
         found |= more
     return found
+
+
+@lru_cache(2048)
+def _matches(pattern: re.Pattern[bytes], text: bytes) -> tuple[Any, ...]:
+    """The system's headers are the same in one build after another."""
+    return tuple(pattern.findall(text))
 
 
 def _absolute(path: str) -> str:
