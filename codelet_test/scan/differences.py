@@ -47,6 +47,10 @@ class Differences(NamedTuple):
             found = Differences(*map(max, found, other))  # type: ignore[arg-type]
         return found
 
+    def beside_wrong_values(self) -> "Differences":
+        """Returns those to trust in a kernel that also has wrong values: its bug gives errors of every size."""
+        return Differences(self.max_ulp if self.max_ulp <= _FEW_ULP else 0, 0, *self[2:])
+
     def words(self, spec: Spec) -> Iterator[str]:
         """Yields the flags that allow them. A limit has room to spare, since a whole sweep has more values."""
         fmt = spec.output_type.part

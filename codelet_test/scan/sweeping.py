@@ -78,6 +78,10 @@ class _Tally:
             self.worst[failure.kind] = failure
 
     @property
+    def shown(self) -> _Failure:
+        return max(self.worst.values(), key=lambda each: each.rank)
+
+    @property
     def has_seen_enough(self) -> bool:
         return self.counts["failed"] >= _ENOUGH_FAILURES or "timeout" in self.worst
 
@@ -135,9 +139,15 @@ class Trial:
             if differences.cancellation and self.reference and subject.spec.is_elementwise:
                 break  # It is tried again with a signature, whose bounds follow the terms.
         if tally.worst:
-            failure = max(tally.worst.values(), key=lambda each: each.rank)
+            if tally.shown.severity == Severity.EXTREME:
+                self._try_ordinary_data(tally, subject, settings)
+            failure = tally.shown
             result, severity = self._shrunk(failure, subject, settings), failure.severity
-            reason = _reason(result, failure.kind, severity)
+            if "mismatch" in tally.worst:
+                differences = differences.beside_wrong_values()
+                if (narrower := tuple(differences.words(subject.spec))) != limits:
+                    limits, result = narrower, self._under(narrower, result, failure.kind)
+            reason = _reason(result, failure.kind, severity, self.is_own_reference)
         else:
             result, reason = self._passed(tally, subject, settings), _remarks(differences, tally)
             severity = Severity.ROUNDING if any(differences) else Severity.NONE
@@ -161,6 +171,20 @@ class Trial:
                 tally.add(_Failure(kind, severity, case, verdict, cases))
                 outcome = "extreme" if is_extreme and outcome != "failed" else "failed"
             tally.counts[outcome] += 1
+
+    def _try_ordinary_data(self, tally: _Tally, subject: Subject, settings: Settings) -> None:
+        """A bug of one size may have met an extreme value by chance, in the only test of that size."""
+        landmarks = subject.data.landmarks(subject.spec, settings.seed)
+        start = landmarks.moderate_start if landmarks else 0
+        case = tally.shown.case._replace(data_start=start, input_values=(), planted=())
+        self._count(judge(subject, [case], replace(settings, words_mismatches=False)), subject, tally)
+
+    def _under(self, limits: Sequence[str], result: Result, kind: str) -> Result:
+        """Returns a failing test as narrower limits judge it. One that fails only by luck keeps its faults."""
+        subject, settings = self.subject(limits)
+        result = replace(result, subject=subject, settings=settings)
+        again = Probe(result, kind).alone(result.case) if kind == "mismatch" else None
+        return replace(again, verdict=self._own(again.verdict)._replace(expects_only_nan=None)) if again else result
 
     def _own(self, verdict: Verdict) -> Verdict:
         """Returns it with the kernel's faults alone. Its twin's are for the twin's own row."""
@@ -217,9 +241,11 @@ def _remarks(differences: Differences, tally: _Tally) -> str:
     return "; ".join(filter(None, remarks))
 
 
-def _reason(result: Result, kind: str, severity: Severity) -> str:
+def _reason(result: Result, kind: str, severity: Severity, is_own_reference: bool) -> str:
     faults = (each for each in result.faults if each.kind == kind)
     fault = max(faults, key=lambda each: each.survey.rank if each.survey else (0, 0))
     line = fault.survey.line if fault.survey else fault.message.partition("\n")[0]
     what = "differs at extreme inputs" if severity == Severity.EXTREME else kind
+    if is_own_reference and kind == "mismatch":
+        what = "two calls with the same inputs differ"
     return f"{what} at --size {result.case.size}: {line}"

@@ -24,7 +24,7 @@ from codelet_test.resolve.subjects import settings_from, subjects_of
 from codelet_test.scan.examining import UNCHECKED_VALUES, Examiner, Finding, row_of
 from codelet_test.scan.files import CompileCommands, source_files
 from codelet_test.scan.library import Library
-from codelet_test.scan.notes import merged_notes
+from codelet_test.scan.notes import merged_notes, other_processors_notes
 from codelet_test.scan.saving import Suite
 from codelet_test.scan.shards import families_of, share_of
 from codelet_test.scan.timing import is_worth_timing, timed
@@ -45,12 +45,15 @@ def plan(request: Request, read: Reader, console: Console | None = None) -> Plan
             return _interrupted(request)
         raise
     functions = _chosen(library, request)
-    if not request.dry_run and all(each.refusal and not each.lacks for each in functions):
+    # By itself such a scan goes on, to write its reports, and ends with an error then.
+    is_one_of_many = bool(request.batch_file) or not console
+    if is_one_of_many and not request.dry_run and all(each.refusal and not each.lacks for each in functions):
         reasons = [f"{each.name}: {each.refusal}" for each in functions[:10]]
         raise NoFunctionError("\n  ".join(["no function can be called, so nothing would be tested:", *reasons]))
     twins = pairings(library.functions)
     functions, examiner = share_of(request.own_shard, functions, twins), Examiner(request, library, twins, read)
-    scan = _Scan(examiner, functions, summary_for(request, len(functions)), suite)
+    notes = () if request.target or request.runner else other_processors_notes(library.units)
+    scan = _Scan(examiner, functions, summary_for(request, len(functions), notes), suite)
     is_timed = settings_from(request, NATIVE).measures_time and not request.dry_run
     start = scan.start_dry if request.dry_run else scan.start
     return Run(request, scan.summary, start, lambda: (each.name for each in functions), has_cycles=is_timed)
@@ -226,7 +229,8 @@ def _chosen(library: Library, request: Request) -> list[Function]:
         return functions
     if not library.functions:
         raise NoFunctionError(
-            f"{' '.join(request.path)} defines no function; give --cflags if a macro must enable them"
+            f"{' '.join(request.path)} defines no function; "
+            "give --cflags if a macro must enable them, or --target if they are for another processor"
         )
     near = nearest(request.match[0].strip("*"), [each.name for each in library.functions])
     raise NoFunctionError(f"no function matches --match {' '.join(request.match)}; the nearest is {near}", "--match")

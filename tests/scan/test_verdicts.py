@@ -1,5 +1,6 @@
 """What a scan's sample finds, how it ranks that, and what it only measures."""
 
+import json
 import platform
 import shlex
 import shutil
@@ -38,6 +39,7 @@ def run_command(row, *further, cwd=None):
         ("ramp_x6", "extreme"),
         ("ramp_x7", "gross"),
         ("ramp_x8", "memory"),
+        ("ramp_x9", "gross"),
         ("third_x1", "rounding"),
         ("third_x2", "rounding"),
         ("product_x1", "rounding"),
@@ -72,6 +74,31 @@ def test_a_failure_is_shrunk_and_its_command_shows_it(rows):
     assert "at --size 61:" in rows["ramp_x2"]["reason"]
     outcome = run_command(rows["ramp_x2"])
     assert outcome.code == 1 and "mismatch" in outcome.out
+
+
+def test_no_limit_is_learnt_from_a_bug(rows, saved):
+    assert rows["ramp_xa"]["severity"] == "gross" and "max_ulp" not in rows["ramp_xa"]
+    assert "--max-" not in rows["ramp_xa"]["command"] + (saved / "ramp_xa.opts").read_text()
+    assert run_command(rows["ramp_xa"]).code == 1
+
+
+def test_a_result_that_does_not_repeat_is_called_so(rows):
+    assert rows["total_x1"]["reason"].startswith("two calls with the same inputs differ")
+
+
+def test_a_scan_that_can_call_nothing_says_why_in_its_report(tmp_path):
+    (tmp_path / "include" / "lib").mkdir(parents=True)
+    (tmp_path / "include" / "lib" / "types.h").write_text("typedef float real;\n")
+    (tmp_path / "lost.c").write_text('#include "lib/types.h"\n')
+    (tmp_path / "open.c").write_text("void f(float *a) {\n  if (a) {\n")
+    (tmp_path / "vector.c").write_text("#ifdef __riscv_vector\nvoid g(float *a) { *a = 0; }\n#endif\n")
+    outcome = cli("scan", ".", "--json", "report.json", "--jobs", 1, cwd=tmp_path)
+    assert outcome.code == 2 and "no kernel could be tested" in outcome.err
+    written = json.loads((tmp_path / "report.json").read_text())
+    reasons = {row["name"]: row["reason"] for row in written["kernels"]}
+    assert reasons["lost.c"].endswith("; give --cflags=-Iinclude")
+    assert reasons["open.c"].startswith("it does not compile: open.c:") and "/unit" not in reasons["open.c"]
+    assert any("--target native rvv:256" in note and "vector.c" in note for note in written["notes"])
 
 
 def test_the_limits_that_are_saved_pass_a_whole_sweep(rows, saved):

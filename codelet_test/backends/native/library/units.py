@@ -153,9 +153,11 @@ def _compile(
     try:
         return call_compiler(tools_of(source), language, arguments), False
     except CompileError as error:
-        return str(error), True
+        # An error at the end of the file, as for a missing brace, is given a place in the text that includes it.
+        place = rf"{re.escape(str(text))}(:\d+)+(?=: (fatal )?error)"
+        return re.sub(place, lambda _: source.files[0], str(error)), True
 
 
 def _in_short(errors: str) -> str:
     lines = [line for line in errors.splitlines() if "error:" in line] or errors.splitlines()
-    return "; ".join(line.replace(os.getcwd() + os.sep, "") for line in lines[:_MOST_ERROR_LINES])
+    return "; ".join(line.replace(os.getcwd() + os.sep, "") for line in list(dict.fromkeys(lines))[:_MOST_ERROR_LINES])
