@@ -4,7 +4,6 @@ import ast
 import math
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -13,7 +12,7 @@ import numpy as np
 from codelet_test.errors import UsageError, nearest, shortened
 from codelet_test.expr.syntax import MAX_DEPTH, Syntax, operands_of
 from codelet_test.expr.tree import LETTERS, MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name
-from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Format, format_named
+from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Format, find_format, format_named
 from codelet_test.numerics.rounding import round_to
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST, OPERATIONS, check_conversion, operation_named
@@ -229,9 +228,8 @@ def _call(syntax: Syntax, call: ast.Call) -> tuple[Operation, list[ast.expr], Fo
     function, operands, type_name = call.func, call.args, None
     if isinstance(function, ast.Subscript):
         type_name, function = function.slice, function.value
-    word, operation, target = syntax.source(function), CAST, None
-    with suppress(UsageError):
-        target = format_named(word)
+    word, operation = syntax.source(function), CAST
+    target = fmt if (fmt := find_format(word)) and not fmt.is_complex else None
     place = function
     try:
         if not target:

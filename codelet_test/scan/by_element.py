@@ -20,7 +20,7 @@ from codelet_test.expr.operation import expression_named
 from codelet_test.model.limits import ceil_div
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.conversion import ROUNDINGS
-from codelet_test.numerics.formats import FLOAT, Array, Format
+from codelet_test.numerics.formats import DOUBLE, FLOAT, Array, Format
 from codelet_test.numerics.parts import joined
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.operations.operation import Operation
@@ -221,7 +221,15 @@ def _edges(fmt: Format) -> Array:
 @lru_cache(64)
 def _expectations(inputs: _Inputs) -> list[tuple[Candidate, Array]]:
     candidates = (*_named(inputs.formats, inputs.target), *_expressions(inputs.formats, inputs.arrays, inputs.target))
-    return [(each, decode(inputs.target, each.rule.expected(_columns(inputs)))) for each in candidates]
+    return [(each, _roughly_expected(each.rule, _columns(inputs), inputs.target)) for each in candidates]
+
+
+def _roughly_expected(rule: Rule, columns: Sequence[Array], target: Format) -> Array:
+    """To round a double correctly takes long, and these values only pick the candidates that are judged in full."""
+    if type(rule) is Rule and {target, *rule.input_formats} == {DOUBLE}:
+        with np.errstate(all="ignore"):
+            return rule.evaluator.quickly(columns).astype(np.float64)
+    return decode(target, rule.expected(columns))
 
 
 def _named(formats: tuple[Format, ...], target: Format) -> Iterator[Candidate]:
