@@ -86,7 +86,7 @@ def recognise_by_element(watcher: Watcher, form: CallForm, output: int) -> Candi
         if (score := evidence.score(candidate, expected)) and not (candidate.text == "a" and output in form.inputs)
     }
     if len(scores) > 1:
-        edges = _edge_columns(inputs)
+        edges = _edge_columns(inputs, form)
         on_edges = _results(watcher, form, output, edges, 0)
         scores = {each: score + np.mean(each.rule.accepts(edges, on_edges)) for each, score in scores.items()}
     return max(scores, key=scores.__getitem__, default=None)
@@ -193,16 +193,15 @@ def _mixed_values(fmt: Format, count: int, key: int) -> Array:
     return encode(fmt, np.ldexp(decode(fmt, ordinary), exponents))
 
 
-def _edge_columns(inputs: _Inputs) -> list[Array]:
-    """Returns pairs of the values that tell the operations of one family apart. Single integers stay ordinary."""
-    columns = list(_columns(inputs))
-    places = np.arange(len(columns[0]))
-    for at, fmt in enumerate(inputs.formats):
-        edges = _edges(fmt)
-        if at < inputs.arrays:
-            columns[at] = edges[(places // len(edges) + at - 1 if at else places) % len(edges)]
-        elif fmt.is_float:
-            columns[at] = edges[(places // inputs.length + at) % len(edges)]
+def _edge_columns(inputs: _Inputs, form: CallForm) -> list[Array]:
+    """Returns pairs of the values that tell the operations of one family apart."""
+    places, columns = np.arange(inputs.calls * inputs.length), []
+    for at, (parameter, fmt) in enumerate(zip(form.inputs, inputs.formats, strict=True)):
+        domain = form.understanding.domains.get(parameter)
+        edges = np.array(domain, fmt.dtype) if domain else _edges(fmt)
+        # The first changes with each element, other arrays once it has had all its values, and the rest between calls.
+        period = 1 if not at else len(edges) if at < inputs.arrays else inputs.length * (1 + at - inputs.arrays)
+        columns.append(edges[(places // period + at) % len(edges)])
     return columns
 
 

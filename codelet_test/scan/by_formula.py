@@ -30,8 +30,8 @@ from codelet_test.scan.calls import CallForm
 from codelet_test.scan.known import EPSILONS, FOLDS, INTEGER_FOLDS, ON_ROWS
 from codelet_test.scan.watching import Sighting, Values, Watcher
 
-# The sets of ordinary data: where the result is one value, and where it is an array. Two further sets are unusual.
-_SETS_FOR_A_VALUE, _SETS_FOR_AN_ARRAY, _UNUSUAL_SETS = 8, 3, 2
+# The sets of ordinary data: where the result is one value, and where it is an array. Further sets are unusual.
+_SETS_FOR_A_VALUE, _SETS_FOR_AN_ARRAY, _UNUSUAL_SETS = 8, 3, 3
 _NEAR_FOR_ARITHMETIC = 2.0**-14
 _APPROXIMATED = re.compile(r"sqrt|exp|log|softmax")
 
@@ -98,11 +98,12 @@ class Samples:
 
 
 def _unusual(fmt: Format, data: Array, which: int) -> Array:
-    """Returns small floats, which show what is added under a root; or integers of any size, with the lowest."""
+    """Returns small floats, which show what is added under a root; or integers at their ends, which show saturation."""
     if fmt.is_float:
-        return encode(fmt, np.ldexp(decode(fmt, data), max(-10 * (which + 1), fmt.min_exponent // (3 - which))))
-    if fmt.is_integer and which:
-        data[len(data) // 2] = fmt.lowest
+        exponent = max(-20, fmt.min_exponent // 2) if which else max(-10, fmt.min_exponent // 3)
+        return encode(fmt, np.ldexp(decode(fmt, data), exponent))
+    if fmt.kind == "signed" and which:
+        return np.resize(np.array([fmt.lowest, fmt.highest][:which], fmt.dtype), len(data))
     return data
 
 
@@ -110,9 +111,11 @@ def formula_for(samples: Samples, signature: Signature) -> str | None:
     """Returns the expression that comes nearest to the output, if any comes near."""
     output = signature[samples.form.names[samples.output]]
     texts = list(dict.fromkeys(_texts(signature, output)))
-    errors = _errors(samples, signature, texts)
+    # There are many shifts to try, and few functions need one.
+    errors = _errors(samples, signature, [text for text in texts if ">>" not in text])
+    errors = errors or _errors(samples, signature, [text for text in texts if ">>" in text])
     if not errors and not output.axes:
-        sums = [text for text in texts if re.search(r"\b(sum|mean)\(", text)]
+        sums = [text for text in texts if re.search(r"\b(sum|mean)\(", text) and ">>" not in text]
         samples = replace(samples, is_sparse=True)
         errors = _errors(samples, signature, sums)
     if output.format.is_integer and output.format.size < 8:
@@ -202,5 +205,7 @@ def _texts(signature: Signature, output: Operand) -> Iterator[str]:
     bits = math.floor(math.log2(arrays[0].format.highest + 1)) if arrays and arrays[0].format.is_integer else 0
     for template in templates:
         epsilons = EPSILONS if "{eps}" in template else (0,)
-        for order, values, eps in product(permutations(arrays), permutations(singles), epsilons):
-            yield template.format(*(each.name for each in order), *values, axis=axis, n=count, eps=eps, bits=bits)
+        shifts = range(bits // 4, bits + 2) if "{shift}" in template else (0,)
+        for order, values, eps, shift in product(permutations(arrays), permutations(singles), epsilons, shifts):
+            names = (*(each.name for each in order), *values)
+            yield template.format(*names, axis=axis, n=count, eps=eps, bits=bits, shift=shift)

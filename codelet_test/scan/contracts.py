@@ -12,8 +12,8 @@ from codelet_test.numerics.rounding import decode, encode
 from codelet_test.scan.understanding import Understanding
 from codelet_test.scan.watching import Sighting, Values, Watcher, is_same, ordinary_values
 
-_COUNT_NAME = re.compile(r"shift|bits|shamt|frac", re.IGNORECASE)
-_ASSERTION = re.compile(r"SIGABRT.*(assert|check)", re.IGNORECASE | re.DOTALL)
+_COUNT_NAME = re.compile(r"shift|bits|shamt", re.IGNORECASE)
+ASSERTION = re.compile(r"SIGABRT.*(assert|check)", re.IGNORECASE | re.DOTALL)
 _MULTIPLES = (2, 4, 8, 16, 32)
 # What is tried for an integer that is no size. A shift by 65 is one by 1 on most processors.
 _INTEGERS = (1, 65, 2, 5, 100, 0)
@@ -146,4 +146,4 @@ def _with_sizes(watcher: Watcher, understanding: Understanding, block: int) -> U
 
 
 def _is_refused(seen: Sighting) -> bool:
-    return bool(seen.failure and _ASSERTION.search(str(seen.failure)))
+    return bool(seen.failure and ASSERTION.search(str(seen.failure)))

@@ -15,10 +15,10 @@ from codelet_test.model.scanned import Function, KernelRow, Severity
 from codelet_test.model.subject import Subject
 from codelet_test.resolve.request import Request
 from codelet_test.scan.calls import CallForm
-from codelet_test.scan.contracts import with_contract
+from codelet_test.scan.contracts import ASSERTION, with_contract
 from codelet_test.scan.known import Known
 from codelet_test.scan.library import Library
-from codelet_test.scan.preconditions import preconditions_of
+from codelet_test.scan.preconditions import AS_IT_ASSERTS, preconditions_of
 from codelet_test.scan.recognising import agree, recognise
 from codelet_test.scan.sweeping import Outcome, Trial
 from codelet_test.scan.twins import Pairing, alignment_of
@@ -116,6 +116,8 @@ class Examiner:
                 is_in_doubt = understanding.has_guesses and outcome.result.faults
                 if not (is_in_doubt or (is_twin and outcome.severity == Severity.EXTREME)):
                     return _finding(function, outcome, known.name)
+        if is_twin and understanding.reaches_back:
+            raise NotUnderstoodError("it reads before the start of an array, so it needs a --setup that makes room")
         form = CallForm.of(function, understanding.as_seen() if is_twin else understanding.without_overruns())
         finding = _finding(function, self._compared(function, function, form), "")
         if not understanding.arrays and {"crash", "timeout"} & set(finding.row.kinds):
@@ -138,7 +140,10 @@ class Examiner:
 
     def _held_to(self, function: Function, form: CallForm, known: Known) -> Outcome:
         words = (*self._words(function, function, form), *known.words)
-        outcome = Trial(self.read, words, self._entry(function).called_with(form.arguments)).run()
+        trial = Trial(self.read, words, self._entry(function).called_with(form.arguments))
+        outcome = trial.run()
+        if ASSERTION.search(outcome.reason) and form.data_type.is_float:
+            outcome = trial.run([AS_IT_ASSERTS])
         return outcome._replace(call=(None, tuple(form.arguments)))
 
     def _words(self, function: Function, twin: Function, form: CallForm) -> Iterator[str]:

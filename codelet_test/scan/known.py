@@ -61,6 +61,7 @@ ON_INTEGERS = {
         "{0} + {1}", "{0} - {1}", "{0} * {1}", "max({0}, {1})", "min({0}, {1})", "abs({0} - {1})",
         "({0} + {1}) >> 1", "({0} + {1} + 1) >> 1", "({0} + {1}) / 2",
         "({0} * {1}) >> {bits}", "({0} * {1} + (1 << ({bits} - 1))) >> {bits}", "({0} * {1}) >> ({bits} + 1)",
+        "min(({0} * {1}) >> ({bits} + 1), (1 << ({bits} - 1)) - 1) << 1",
         "({0} * {1}) / ((1 << {bits}) - 1)", "({0} * {1} + (1 << ({bits} - 1)) - 1) / ((1 << {bits}) - 1)",
     ),
     3: ("{0} * {1} + {2}", *_CLAMPS),
@@ -70,7 +71,7 @@ WITH_A_SHIFT = {
     2: ("{0} << {1}", "{0} >> {1}", "({0} + ((1 << {1}) >> 1)) >> {1}"),
     3: (
         "({0} * {1}) >> {2}", "({0} * {1} + ((1 << {2}) >> 1)) >> {2}", "({0} + {1}) >> {2}",
-        "({0} * {1}) >> ({bits} - {2})",
+        "({0} * {1}) >> ({bits} - {2})", "(({0} * {1}) >> ({bits} + 1)) << ({2} + 1)",
     ),
 }  # fmt: skip
 
@@ -101,11 +102,14 @@ FOLDS = {
     (3, 0): (f"{_DOT} + {{2}}",),
     (3, 2): (f"{{3}} * {_DOT} + {{4}} * {{2}}",),
 }  # fmt: skip
-# Further ones, for integers alone.
+# Further ones, for integers alone. `{shift}` is any number of bits that a product may lose.
 INTEGER_FOLDS = {
-    (1, 0): (f"{_SUM} / {{n}}", "sum(popcount({0}){axis})"),
-    (2, 0): ("sum(popcount({0} ^ {1}){axis})", f"{_DOT} >> {{bits}}"),
-}
+    (1, 0): (
+        f"{_SUM} / {{n}}", "sum(popcount({0}){axis})", "sum(({0} * {0}) >> {shift}{axis})",
+        *(f"{fold}(min(abs({{0}}), (1 << {{bits}}) - 1){{axis}})" for fold in ("max", "min", "argmax", "argmin")),
+    ),
+    (2, 0): ("sum(popcount({0} ^ {1}){axis})", f"{_DOT} >> {{bits}}", "sum(({0} * {1}) >> {shift}{axis})"),
+}  # fmt: skip
 # These keep every dimension.
 ON_ROWS = {
     (0, 1): ("{0}",),

@@ -20,6 +20,10 @@ class Precondition(NamedTuple):
     needs_a_failing_twin: bool = False
 
 
+# For a kernel whose own assertion stops it, as one that its result is finite does.
+AS_IT_ASSERTS = Precondition(("--domain", "-64:64"), "inputs from -64 to 64, since it asserts on others")
+
+
 def preconditions_of(form: CallForm) -> Iterator[Precondition]:
     if bounds := dict(_bounds(form)):
         yield Precondition(("--domain", *bounds), " and ".join(bounds.values()))

@@ -50,6 +50,8 @@ class Understanding:
     ones: frozenset[int] = frozenset()
     # For a size that counts bytes: how many it counts for each element.
     size_scales: Mapping[int, int] = field(default_factory=dict)
+    # Whether it reads before the start of an array, as a predictor reads the pixel on its left.
+    reaches_back: bool = False
     # The rest is learnt in contracts.py. Whether each result follows from the inputs at its own place or in its block.
     is_local: bool = False
     # The sizes that it takes.
@@ -282,7 +284,7 @@ def _with_roles(watcher: Watcher, understanding: Understanding, outputs: Sequenc
         is_read = is_updated or _results_differ(plain, other, at) or bool(plain.read[at] and is_skipped.all())
         has_holes = not is_read and bool(is_skipped[:count].any())
         arrays[at] = Extent("inout" if is_read else "out", arrays[at].shape, has_holes)
-    return replace(understanding, arrays=arrays)
+    return replace(understanding, arrays=arrays, reaches_back=plain.reaches_back)
 
 
 def _with_other(watcher: Watcher, values: Values, at: int) -> Values:

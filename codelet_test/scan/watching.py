@@ -47,6 +47,8 @@ class Sighting(NamedTuple):
     written: Mapping[int, int]
     # How the call ended, if it did not return or left its buffers.
     failure: NotUnderstoodError | None = None
+    # Whether it read an item before the start of an array.
+    reaches_back: bool = False
 
     def reach(self, at: int) -> int:
         return max(self.read[at], self.written[at])
@@ -113,7 +115,8 @@ class Watcher:
             for at in self.arrays:  # Assembly tells of no store.
                 written[at] = max(written[at], _items_up_to_last_change(before[at], after[at]))
             has_left = test in seen.unfinished or max([0, *read.values(), *written.values()]) >= lengths[test]
-            sightings.append(Sighting(before, after, read, written, _failure(events, has_left)))
+            reaches_back = any(each.kind == "overread" and each.start < 0 for each in events)
+            sightings.append(Sighting(before, after, read, written, _failure(events, has_left), reaches_back))
         return sightings
 
     def _reach(self, events: Sequence[Event], kind: str) -> dict[int, int]:

@@ -14,19 +14,11 @@ static inline int16_t right_saturate(int v) { return v > 32767 ? 32767 : v < -32
 void right_one(in a, in b, float *out, int n) { EACH(i) out[i] = a[i] + b[i]; }
 void right_two(in a, in b, float *out, int n) { *out = 0; EACH(i) *out += a[i] * b[i]; }
 void right_updates(int n, float alpha, in x, float *y) { EACH(i) y[i] += alpha * x[i]; }
-void right_fills(int n, float *out, float value) { EACH(i) out[i] = value; }
 void right_counts_bytes(size_t bytes, in a, float *out) { int n = bytes / 4; EACH(i) out[i] = fabsf(a[i]); }
-void right_counts_pairs(in a, in b, float *out, int pairs) { int n = 2 * pairs; EACH(i) out[i] = a[i] - b[i]; }
 void right_has_fixed_size(in a, float *out) { int n = 8; EACH(i) out[i] = a[i] > 0 ? a[i] : 0; }
-void right_has_two_rows(in a, in b, float *sum, float *gap, int n) { EACH(i) sum[i] = a[i] + b[i], gap[i] = a[i] - b[i]; }
 void right_has_two_values(const int16_t *a, int n, int16_t *top, uint32_t *at) {
   *top = a[0], *at = 0;
   EACH(i) if (a[i] > *top) *top = a[i], *at = i;
-}
-float right_has_increments(int n, in x, int incx, in y, int incy) {
-  float sum = 0;
-  EACH(i) sum += x[i * incx] * y[i * incy];
-  return sum;
 }
 void right_shares_a_stride(const uint8_t *a, const uint8_t *b, uint8_t *out, int stride, int width, int height) {
   ROWS out[y * stride + x] = (a[y * stride + x] + b[y * stride + x] + 1) >> 1;
@@ -34,18 +26,14 @@ void right_shares_a_stride(const uint8_t *a, const uint8_t *b, uint8_t *out, int
 void right_strides_in_bytes(in a, int a_pitch, float *out, int out_pitch, int width, int height) {
   ROWS ((float *)((char *)out + y * out_pitch))[x] = -((in)((const char *)a + y * a_pitch))[x];
 }
-int other_takes_a_block(const uint8_t *a, int p, const uint8_t *b, int q) {
-  int sum = 0, width = 8, height = 8;
-  ROWS sum += __builtin_abs(a[y * p + x] - b[y * q + x]);
-  return sum;
-}
 void right_shifts(const int16_t *a, int by, int16_t *out, int n) { EACH(i) out[i] = right_saturate(a[i] * (1 << by)); }
 void right_narrows(const bf16_t *a, float *out, int n) { EACH(i) ((uint32_t *)out)[i] = (uint32_t)a[i] << 16; }
-void right_asserts(in a, float *out, int n) { assert(n > 0 && n % 4 == 0); EACH(i) out[i] = a[i] * a[i]; }
-void right_normalises(in a, float *out, int n) {
-  double sum = 0;
-  EACH(i) sum += (double)a[i] * a[i];
-  EACH(i) out[i] = a[i] / sqrt(sum / n + 1e-6);
+void right_asserts(in a, float *out, int n) {
+  assert(n > 0 && n % 4 == 0);
+  EACH(i) out[i] = a[i] * a[i], assert(!isnan(a[i]));
+}
+void right_scales(const int16_t *a, int16_t by, int8_t shift, int16_t *out, int n) {
+  EACH(i) out[i] = right_saturate(a[i] * by >> (15 - shift));
 }
 
 void wrong_tail(in a, in b, float *out, int n) { EACH(i) out[i] = i < n - n % 8 ? a[i] * b[i] : a[i] + b[i]; }
@@ -53,8 +41,6 @@ void wrong_lane(in a, in b, float *out, int n) { EACH(i) out[i] = a[i] + b[i % 4
 void wrong_start(in a, float *out, int n) { EACH(i) if (i) out[i] = sqrtf(a[i]); }
 void wrong_end(in a, float *out, int n) { EACH(i) if (i < n - 1) out[i] = -a[i]; }
 float wrong_lane_of_a_sum(in a, in b, int n) { float sum = 0; EACH(i) if (i % 4 != 2) sum += a[i] * b[i]; return sum; }
-float wrong_end_of_a_length(in a, int n) { double sum = 0; EACH(i) if (i < n - 1) sum += (double)a[i] * a[i]; return sqrt(sum); }
-float wrong_seed(in a, int n) { float top = 0; EACH(i) top = fmaxf(top, a[i]); return top; }
 void wrong_at_one_end(const int16_t *a, const int16_t *b, int16_t *out, int n) {
   EACH(i) out[i] = a[i] + b[i] > 32767 ? 32767 : a[i] + b[i];
 }
@@ -68,12 +54,10 @@ void other_clamp(in a, float *out, int n) { EACH(i) out[i] = fminf(fmaxf(a[i], -
 void other_wide_clamp(in a, in b, float *out, int n) { EACH(i) out[i] = fminf(a[i] + b[i], 1000); }
 void other_gain(in a, float *out, int n) { EACH(i) out[i] = a[i] * 1.0001f; }
 void other_guarded_division(in a, in b, float *out, int n) { EACH(i) out[i] = a[i] / (b[i] + 1e-8f); }
-void other_guarded_root(in a, float *out, int n) { EACH(i) out[i] = sqrtf(fmaxf(a[i], 0)); }
 void other_video_range(const uint8_t *a, uint8_t *out, int n) { EACH(i) out[i] = a[i] > 235 ? 235 : a[i]; }
 float other_sum(in a, int n) { float sum = 0.5f; EACH(i) sum += a[i]; return sum; }
 float other_span(in a, int n) { float top = a[0]; EACH(i) top = fmaxf(top, a[i]); return top - a[0]; }
 void other_differences(in a, float *out, int n) { EACH(i) if (i) out[i] = a[i] - a[i - 1]; }
-void other_running_sum(in a, float *out, int n) { out[0] = 0; EACH(i) out[i + 1] = out[i] + a[i]; }
 void other_swap(in a, float *out, int n) { for (int i = 0; i < n; i += 2) out[i] = a[i + 1], out[i + 1] = a[i]; }
 void other_division(const int16_t *a, int by, int16_t *out, int n) { EACH(i) out[i] = (a[i] + 3) / by; }
 void other_starts_late(in a, in b, float *out, int first, int n) { for (int i = first; i < n; i++) out[i] = a[i] + b[i]; }

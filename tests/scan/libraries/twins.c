@@ -26,8 +26,6 @@ KERNELS(void, halve, _c, (const uint8_t *a, ptrdiff_t a_stride, uint8_t *out, pt
           out[y * out_stride + x] = (a[2 * y * a_stride + 2 * x] + a[2 * y * a_stride + (slip ? 2 * n : a_stride) + 2 * x + 1]) / 2;)
 KERNELS(void, unpack, _ref, (const block *a, float *out, int n),
         EACH(i) out[i] = a[slip ? i / 64 : i / 32].scale * a[i / 32].values[i % 32];)
-KERNELS(void, filter, _ref, (const int16_t *a, const int16_t *taps, int32_t *out, int n, int k),
-        EACH(i) { uint32_t sum = 0; for (int j = 0; j < k - (slip && k > 9); j++) sum += a[i + j] * taps[j]; out[i] = sum; })
 
 /* It needs only the first of each pair, and a variant may load both. */
 void reals_ref(const float *a, float *out, int n) { EACH(i) out[i] = a[2 * i]; }

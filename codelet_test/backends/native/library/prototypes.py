@@ -92,8 +92,10 @@ def _parameter(entry: DwarfEntry) -> Parameter:
     if inner and inner[0].tag == "pointer_type":
         return _array(entry.name, inner[1:])
     fmt = _format(chain)
-    if isinstance(fmt, Struct):
+    if inner[0].tag in _RECORDS and not fmt.is_complex:
         raise _NotNumbersError("is a struct")
+    if fmt.is_float and inner[0].number("encoding") != _FLOAT:  # A call would convert a float, and not pass its bits.
+        return Parameter(entry.name, FORMATS["ushort"])
     if inner[0].number("encoding") == _COMPLEX_INTEGER:
         raise _NotNumbersError("is a complex integer")
     return Parameter(entry.name, fmt)
