@@ -18,7 +18,7 @@ from codelet_test.scan.calls import CallForm
 from codelet_test.scan.contracts import ASSERTION, with_contract
 from codelet_test.scan.known import Known
 from codelet_test.scan.library import Library
-from codelet_test.scan.preconditions import AS_IT_ASSERTS, preconditions_of
+from codelet_test.scan.preconditions import asserted_preconditions, preconditions_of
 from codelet_test.scan.recognising import agree, recognise
 from codelet_test.scan.sweeping import Outcome, Trial
 from codelet_test.scan.twins import Pairing, alignment_of
@@ -29,6 +29,7 @@ UNCHECKED_VALUES = (
     "its values were not checked, since it has no twin and is no known operation; "
     "memory, the calling convention and that its results repeat were"
 )
+_REACHES_BACK = "reads before the start of an array, so it needs a --setup that makes room"
 # The flags of a scan that each of its kernels gets too.
 _HANDED_ON = (
     "--cc", "--cxx", "--runner", "--target", "--random-seed", "--timeout", "--strict", "--thorough",
@@ -95,6 +96,8 @@ class Examiner:
 
     def _against(self, function: Function, twin: Function) -> Finding:
         understanding = self._understanding(twin).as_seen()
+        if understanding.reaches_back:
+            raise NotUnderstoodError(f"its twin {_REACHES_BACK}")
         form = CallForm.of(twin, understanding)
         outcome = self._compared(function, twin, form)
         if outcome.differences.cancellation and not form.is_shaped and understanding.arrays:
@@ -117,7 +120,7 @@ class Examiner:
                 if not (is_in_doubt or (is_twin and outcome.severity == Severity.EXTREME)):
                     return _finding(function, outcome, known.name)
         if is_twin and understanding.reaches_back:
-            raise NotUnderstoodError("it reads before the start of an array, so it needs a --setup that makes room")
+            raise NotUnderstoodError(f"it {_REACHES_BACK}")
         form = CallForm.of(function, understanding.as_seen() if is_twin else understanding.without_overruns())
         finding = _finding(function, self._compared(function, function, form), "")
         if not understanding.arrays and {"crash", "timeout"} & set(finding.row.kinds):
@@ -142,8 +145,8 @@ class Examiner:
         words = (*self._words(function, function, form), *known.words)
         trial = Trial(self.read, words, self._entry(function).called_with(form.arguments))
         outcome = trial.run()
-        if ASSERTION.search(outcome.reason) and form.data_type.is_float:
-            outcome = trial.run([AS_IT_ASSERTS])
+        if ASSERTION.search(outcome.reason):
+            outcome = trial.run(asserted_preconditions(form, outcome.result.case.elements))
         return outcome._replace(call=(None, tuple(form.arguments)))
 
     def _words(self, function: Function, twin: Function, form: CallForm) -> Iterator[str]:

@@ -10,6 +10,7 @@ from codelet_test.scan.twins import words_of
 _LOWER = re.compile(r"min(imum|val)?|lo|low(er|est)?")
 _UPPER = re.compile(r"max(imum|val)?|hi|high(er|est)?|upper|bound|limit|radius")
 _FARTHEST, _NEAREST = 1024, 1 / 64
+_LEAST_LIMIT = 255
 
 
 class Precondition(NamedTuple):
@@ -20,8 +21,12 @@ class Precondition(NamedTuple):
     needs_a_failing_twin: bool = False
 
 
-# For a kernel whose own assertion stops it, as one that its result is finite does.
-AS_IT_ASSERTS = Precondition(("--domain", "-64:64"), "inputs from -64 to 64, since it asserts on others")
+def asserted_preconditions(form: CallForm, failing_size: int) -> Iterator[Precondition]:
+    """Yields what a kernel's own assertion may be about: a limit on its size, or that its result is finite."""
+    if failing_size > _LEAST_LIMIT:
+        yield Precondition(("--max-size", str(failing_size - 1)), f"sizes below {failing_size}")
+    if form.data_type.is_float:
+        yield Precondition(("--domain", "-64:64"), "inputs from -64 to 64")
 
 
 def preconditions_of(form: CallForm) -> Iterator[Precondition]:

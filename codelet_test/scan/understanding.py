@@ -289,6 +289,6 @@ def _with_roles(watcher: Watcher, understanding: Understanding, outputs: Sequenc
 
 def _with_other(watcher: Watcher, values: Values, at: int) -> Values:
     """Each item differs from the one that it replaces, so that none which is written can seem kept in both calls."""
-    other = ordinary_values(watcher.format_of(at), len(values[at]), 999).copy()
+    other = ordinary_values(watcher.format_of(at), len(values[at]), 999, is_wide=True).copy()
     other.view(np.uint8)[:: other.itemsize] ^= is_same(other, values[at])
     return {**values, at: other}

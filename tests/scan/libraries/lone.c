@@ -62,3 +62,4 @@ void other_swap(in a, float *out, int n) { for (int i = 0; i < n; i += 2) out[i]
 void other_division(const int16_t *a, int by, int16_t *out, int n) { EACH(i) out[i] = (a[i] + 3) / by; }
 void other_starts_late(in a, in b, float *out, int first, int n) { for (int i = first; i < n; i++) out[i] = a[i] + b[i]; }
 int other_quotient(int a, int b) { return (a + b - 1) / b; }
+void other_replacement(uint32_t *a, int n, uint32_t by) { EACH(i) if (a[i] >> 24 == 0) a[i] = by; }
