@@ -28,7 +28,7 @@ from codelet_test.operations.table import ALL_OPERATIONS, CAST
 from codelet_test.reference.elementwise import rule_for
 from codelet_test.reference.rule import Rule
 from codelet_test.scan.calls import CallForm
-from codelet_test.scan.known import ON_FLOATS, ON_INTEGERS, WITH_A_SHIFT
+from codelet_test.scan.known import FROM_FIXED_POINT, ON_FLOATS, ON_INTEGERS, WITH_A_SHIFT
 from codelet_test.scan.watching import Watcher, ordinary_values
 
 # By how many places the inputs are turned. They differ modulo 4, 8, 16 and 32.
@@ -277,6 +277,9 @@ def _float_texts(formats: tuple[Format, ...], target: Format) -> Iterator[str]:
     names = [name if fmt == widest else f"{widest.name}({name})" for name, fmt in zip("abcd", formats, strict=False)]
     if target.is_float:
         yield from (each.format(*order) for each in ON_FLOATS[len(formats)] for order in permutations(names))
+    if target.is_float and len(formats) == 1 and formats[0].is_integer:
+        most = float(formats[0].highest)
+        yield from (each.format(*names, most=most, one=most + 1) for each in FROM_FIXED_POINT)
 
 
 def _integer_texts(formats: tuple[Format, ...], arrays: int, target: Format) -> Iterator[str]:

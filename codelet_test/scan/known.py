@@ -54,6 +54,9 @@ ON_FLOATS = {
     4: ("{0} * {2} + {1} * {3}",),
 }  # fmt: skip
 
+# From a fixed-point sample or a pixel to a float. `{most}` is the largest such integer, and `{one}` is one more.
+FROM_FIXED_POINT = ("{0} / {one}", "{0} / {most}", "{0} * (1 / {most})")
+
 # Their inputs are widened to 64 bits. Each is tried as it is, and saturated. `{bits}` leaves out the sign's bit.
 ON_INTEGERS = {
     1: ("{0}", "-{0}", "abs({0})", "max({0}, 0)", "{0} * {0}"),

@@ -27,6 +27,8 @@ void right_strides_in_bytes(in a, int a_pitch, float *out, int out_pitch, int wi
   ROWS ((float *)((char *)out + y * out_pitch))[x] = -((in)((const char *)a + y * a_pitch))[x];
 }
 void right_shifts(const int16_t *a, int by, int16_t *out, int n) { EACH(i) out[i] = right_saturate(a[i] * (1 << by)); }
+void right_from_q15(const int16_t *a, float *out, int n) { EACH(i) out[i] = a[i] * (1.0f / 32768); }
+void right_from_pixels(const uint8_t *a, float *out, int n) { EACH(i) out[i] = a[i] * (1.0f / 255); }
 void right_narrows(const bf16_t *a, float *out, int n) { EACH(i) ((uint32_t *)out)[i] = (uint32_t)a[i] << 16; }
 void right_asserts(in a, float *out, int n) {
   assert(n > 0 && n % 4 == 0);
