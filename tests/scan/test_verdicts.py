@@ -125,3 +125,12 @@ def test_a_header_gets_the_headers_and_macros_that_it_takes_for_granted(tmp_path
     assert {row["name"]: row["status"] for row in kernels} == {"low_generic": "passed", "low_sse2": "passed"}
     variant = next(row for row in kernels if row["name"] == "low_sse2")
     assert run_command(variant, "--size", 5, cwd=tmp_path).code == 0
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="its intrinsics are x86's")
+def test_clang_finds_unused_static_functions_beside_its_own_intrinsics(tmp_path):
+    if not shutil.which("clang"):
+        pytest.skip("needs clang")
+    header = tmp_path / "twice.h"
+    header.write_text("#include <immintrin.h>\nstatic inline void twice(float *a, int n) { while (n--) a[n] *= 2; }\n")
+    assert [row["name"] for row in report("scan", header, "--cc", "clang", "--dry-run")["kernels"]] == ["twice"]

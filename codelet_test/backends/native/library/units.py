@@ -30,7 +30,10 @@ from codelet_test.model.scanned import Function
 from codelet_test.model.source import Source
 
 _DESCRIBING = ("-g2", "-gdwarf-4", "-gno-split-dwarf", "-fno-lto", "-ffunction-sections", "-fdata-sections")
-_KEEPING = {False: ("-fkeep-inline-functions", "-fkeep-static-functions"), True: ("-femit-all-decls",)}
+_KEEPING_FOR_GCC = ("-fkeep-inline-functions", "-fkeep-static-functions")
+# The preprocessor's line that says which file the following ones are from. One of a system header has the flag 3.
+_LINE_MARKER = re.compile(rb'(?m)^(# \d+ ".*)')
+_STATIC_OR_INLINE = re.compile(rb"(?<!\[)(?<!asm )\b(static|inline|__inline|__inline__)\b(?!\s*namespace)")
 _NEEDS_INSTRUCTIONS = "target specific option mismatch|(needs|requires) target feature|needs isa option"
 _NEEDS_OPTIMISING = "must be an? .*(immediate|constant)|impossible constraint|cannot be used in 'asm'"
 _NO_SUCH_HEADER = r"\.h'?:? (No such file|file not found)"
@@ -113,7 +116,7 @@ def _compiled(source: Source) -> Unit:
     given, tools, path = source, tools_of(source), source.files[0]
     language: Language = Sources(source).language
     target, retries, first_error = target_of(tools, language), set[str](), None
-    further = [*_KEEPING[target.is_clang], "-O0"]
+    further = ["-O0"]
     with tempfile.TemporaryDirectory() as scratch:
         made = Path(scratch, "unit.o")
         while True:
@@ -149,13 +152,29 @@ def _compile(
     lines = [*standard_include_lines(retries), *include_lines(Sources(source).headers, source.files[0]), ""]
     text.write_text("\n".join(lines), encoding="utf-8", errors="surrogateescape")
     flags = [flag for flag in usable_flags(source.cflags, language) if not re.fullmatch(_STRICT, flag)]
-    arguments = [*flags, *_DESCRIBING, *further, "-c", "-x", language, str(text), "-o", str(made)]
+    tools, flags = tools_of(source), [*flags, *_DESCRIBING, *further]
     try:
-        return call_compiler(tools_of(source), language, arguments), False
+        if not target_of(tools, language).is_clang:
+            arguments = [*flags, *_KEEPING_FOR_GCC, "-x", language, str(text)]
+        else:
+            expanded = made.with_suffix(".ii" if language == "c++" else ".i")
+            call_compiler(tools, language, [*flags, "-E", "-x", language, str(text), "-o", str(expanded)])
+            expanded.write_bytes(_with_functions_kept(expanded.read_bytes()))
+            arguments = [*flags, "-Wno-unused-command-line-argument", str(expanded)]
+        return call_compiler(tools, language, [*arguments, "-c", "-o", str(made)]), False
     except CompileError as error:
         # An error at the end of the file, as for a missing brace, is given a place in the text that includes it.
         place = rf"{re.escape(str(text))}(:\d+)+(?=: (fatal )?error)"
         return re.sub(place, lambda _: source.files[0], str(error)), True
+
+
+def _with_functions_kept(expanded: bytes) -> bytes:
+    """Marks the user's functions as used. Clang's own flag for that also takes intrinsics, which don't compile."""
+    parts = _LINE_MARKER.split(expanded)
+    for at in range(1, len(parts), 2):
+        if b"3" not in parts[at].rpartition(b'"')[2]:
+            parts[at + 1] = _STATIC_OR_INLINE.sub(rb"\1 __attribute__((used))", parts[at + 1])
+    return b"".join(parts)
 
 
 def _in_short(errors: str) -> str:
