@@ -1,6 +1,7 @@
 """Backend x operands x reference x tolerance: each cell tells right from wrong, or the table of limits refuses it."""
 
 import traceback
+from functools import cache
 from itertools import product
 
 import pytest
@@ -9,7 +10,16 @@ from conformance.records import RECORDS, results_of
 from helpers import kinds
 
 from codelet_test import UsageError
+from codelet_test.backends.native.poplar import load
 from codelet_test.resolve import limits
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _vertices_are_read_once():
+    """The files never change here, and to make sure of that takes longer than a cell's tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(load, "read_source", cache(load.read_source))
+        yield
 
 
 def is_refused(record, operands, reference):
