@@ -21,7 +21,7 @@ prepare() {
   fi
   # On all cores, where pip would use one. A package may ship files that are not meant to compile.
   # Of the large packages that only tests use, little is ever imported.
-  local skipped='site-packages/(.*/tests|torch\w*|sympy|networkx|jax\w*|numba|triton|mypyc?|pip|setuptools|playwright|dask)/'
+  local skipped='site-packages/(.*/tests|mypyc?|pip|setuptools|playwright|dask)/'
   "$venv/bin/python" -W ignore -m compileall -qq -j 0 -x "$skipped" "$venv/lib" "$root/codelet_test" >&2 || true
   echo "$wanted" | tee "$venv/installed-base" >"$stamp"
 }

@@ -72,10 +72,13 @@ def key_of(*parts: object) -> str:
 def find(key: str) -> CacheEntry | None:
     """Returns the file kept under `key`, if its inputs are as they were."""
     try:
-        entry = json.loads((folder() / f"{key}.json").read_bytes())
+        record = folder() / f"{key}.json"
+        entry = json.loads(record.read_bytes())
         inputs = BuildInputs(frozenset(entry["inputs"]), frozenset(entry["watched"]))
         path = folder() / _name(key, inputs)
+        # The files that were used longest ago are cleared away first.
         os.utime(path)
+        os.utime(record)
         return CacheEntry(str(path), entry["notes"], inputs, entry["threading"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
