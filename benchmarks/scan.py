@@ -88,7 +88,8 @@ def figures() -> list[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         source, report = Path(folder, "library.c"), Path(folder, "report.json")
         source.write_text("\n".join(library()) + "\n")
-        cost = uncached("scan", source, "--json", report)
+        # With workers, the time of the kernels' own processes would go uncounted.
+        cost = uncached("scan", source, "--jobs", 1, "--json", report)
         statuses = [kernel["status"] for kernel in json.loads(report.read_text())["kernels"]]
     # A kernel that was not understood costs little, so it does not count.
     passed = statuses.count("passed")
