@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from codelet_test.diagnosis.findings import survey_in
-from codelet_test.diagnosis.probe import Probe
+from codelet_test.diagnosis.probe import LARGE, Probe
 from codelet_test.diagnosis.shrink import shrink
 from codelet_test.engine.judge import Judgement, judge
 from codelet_test.engine.running import prepare
@@ -31,6 +31,8 @@ from codelet_test.scan.watching import NotUnderstoodError
 _ENOUGH_FAILURES = 150
 # The test that stands for a kernel that passes has at most so many elements, if one has.
 _SHOWN_ELEMENTS = 300
+# Where in the ordinary values a test is tried again. In one place, a wrong result may be right by chance.
+_ORDINARY_SHIFTS = (0, 37, 74, 111)
 _OF_VALUES = ("mismatch", "unwritten")
 _OF_HELPERS = ("reference", "encode", "decode")
 
@@ -176,8 +178,10 @@ class Trial:
         """A bug of one size may have met an extreme value by chance, in the only test of that size."""
         landmarks = subject.data.landmarks(subject.spec, settings.seed)
         start = landmarks.moderate_start if landmarks else 0
-        case = tally.shown.case._replace(data_start=start, input_values=(), planted=())
-        self._count(judge(subject, [case], replace(settings, words_mismatches=False)), subject, tally)
+        case = tally.shown.case._replace(input_values=(), planted=())
+        for shift in _ORDINARY_SHIFTS if landmarks and case.elements <= LARGE else (0,):
+            moved = case._replace(data_start=start + shift)
+            self._count(judge(subject, [moved], replace(settings, words_mismatches=False)), subject, tally)
 
     def _under(self, limits: Sequence[str], result: Result, kind: str) -> Result:
         """Returns a failing test as narrower limits judge it. One that fails only by luck keeps its faults."""

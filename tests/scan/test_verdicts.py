@@ -39,7 +39,7 @@ def run_command(row, *further, cwd=None):
         ("ramp_x6", "extreme"),
         ("ramp_x7", "gross"),
         ("ramp_x8", "memory"),
-        ("ramp_x9", "gross"),
+        ("minus_x1", "gross"),
         ("third_x1", "rounding"),
         ("third_x2", "rounding"),
         ("product_x1", "rounding"),
@@ -77,9 +77,9 @@ def test_a_failure_is_shrunk_and_its_command_shows_it(rows):
 
 
 def test_no_limit_is_learnt_from_a_bug(rows, saved):
-    assert rows["ramp_xa"]["severity"] == "gross" and "max_ulp" not in rows["ramp_xa"]
-    assert "--max-" not in rows["ramp_xa"]["command"] + (saved / "ramp_xa.opts").read_text()
-    assert run_command(rows["ramp_xa"]).code == 1
+    assert rows["ramp_x9"]["severity"] == "gross" and "max_ulp" not in rows["ramp_x9"]
+    assert "--max-" not in rows["ramp_x9"]["command"] + (saved / "ramp_x9.opts").read_text()
+    assert run_command(rows["ramp_x9"]).code == 1
 
 
 def test_a_result_that_does_not_repeat_is_called_so(rows):

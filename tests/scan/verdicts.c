@@ -18,9 +18,8 @@ MAP(ramp_x5, 3 * a[(uint16_t)i] + 1 + 0 * (x != x))
 MAP(ramp_x6, x != x ? 0 : 3 * x + 1)
 /* It differs for every NaN too, which must not hide the worse fault. */
 MAP(ramp_x7, x != x ? 0 : n > 3000 && IS_IN_TAIL ? 3 * x : 3 * x + 1)
-/* One element at one size, whatever its value; and an error that is small in the larger results. */
-MAP(ramp_x9, n == 4099 && i == 7 ? 0 : 3 * x + 1)
-MAP(ramp_xa, 3 * x + (IS_IN_TAIL ? 2 : 1))
+/* An error that is small in the larger results. */
+MAP(ramp_x9, 3 * x + (IS_IN_TAIL ? 2 : 1))
 void ramp_x8(float *out, const float *a, size_t n) { for (size_t i = 0; i < (n + 3) / 4 * 4; i++) out[i] = 3 * a[i] + 1; }
 
 MAP(third_generic, x / 3)
@@ -70,6 +69,8 @@ STAGE(stage_x1, i | n / 2)
 SCALED(scaled_generic)
 SCALED(scaled_x1)
 
+/* One element at one size, whatever its value; and a result that does not repeat. */
+void minus_x1(const float *a, const float *b, float *out, size_t n) { EACH out[i] = a[i] - b[i]; if (n == 4099) out[7] = 0; }
 float total_x1(const float *a, size_t n) { static float sum; EACH sum += a[i] * a[i]; return sum; }
 
 void defined_elsewhere(float *);
