@@ -1,17 +1,17 @@
 """The functions of all scanned files, with what each file needs of the others, and their entries in built programs."""
 
 import os
-import re
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 
 from codelet_test.backends.common.compiler import compilers_stopped
 from codelet_test.backends.native.build_spec import is_header
+from codelet_test.backends.native.compiler_errors import include_advice
 from codelet_test.backends.native.library.entries import Entry, build_entries
 from codelet_test.backends.native.library.units import Unit, read_unit
 from codelet_test.model.scanned import Function
@@ -20,7 +20,6 @@ from codelet_test.model.source import Source
 from codelet_test.scan.files import FRAGMENTS
 
 MAX_PARAMETERS = 24
-_MISSING_HEADER = re.compile(r"error: '?(.+?)(: No such file|' file not found)")
 
 
 @dataclass
@@ -58,20 +57,13 @@ class Library:
         for unit in self.units.values():
             # A header that only compiles inside a source has had its functions found there.
             if unit.error and (path := os.path.realpath(unit.path)) not in covered:
-                refusal = f"it does not compile: {unit.error}{self._advice_on(unit.error)}"
+                advice = include_advice(unit.error, [Path(path)])
+                refusal = "; ".join(filter(None, (f"it does not compile: {unit.error}", advice)))
                 found[path,] = Function(unit.path, path, 0, unit.path, refusal=refusal, lacks=unit.lacks)
         order = {os.path.realpath(path): at for at, path in enumerate(self.units)}
         return sorted(
             map(_checked, found.values()), key=lambda each: (order.get(each.path, len(order)), each.path, each.line)
         )
-
-    def _advice_on(self, error: str) -> str:
-        """Returns the flag that finds a missing header, if that is among the scanned files."""
-        if missing := _MISSING_HEADER.search(error):
-            for path in map(os.path.abspath, self.units):
-                if (folder := path.removesuffix(os.sep + missing[1])) != path:
-                    return "; give " + shlex.quote(f"--cflags=-I{shlex.quote(os.path.relpath(folder))}")
-        return ""
 
     def matching(self, patterns: Sequence[str]) -> list[Function]:
         """A file that does not compile may hold what was asked for, so it stays."""

@@ -96,9 +96,16 @@ def test_a_scan_that_can_call_nothing_says_why_in_its_report(tmp_path):
     assert outcome.code == 2 and "no kernel could be tested" in outcome.err
     written = json.loads((tmp_path / "report.json").read_text())
     reasons = {row["name"]: row["reason"] for row in written["kernels"]}
-    assert reasons["lost.c"].endswith("; give --cflags=-Iinclude")
+    assert reasons["lost.c"].endswith("; add --cflags=-Iinclude")
     assert reasons["open.c"].startswith("it does not compile: open.c:") and "/unit" not in reasons["open.c"]
     assert any("--target native rvv:256" in note and "vector.c" in note for note in written["notes"])
+
+
+def test_a_missing_brace_is_not_blamed_on_the_code_that_follows_the_file(tmp_path):
+    (tmp_path / "open.c").write_text("void f(float *a, float *out, int n) {\n  if (n) {\n")
+    words = ("--call", "f(a, out, n)", "--operation", "negate", "--data-type", "float")
+    outcome = cli("--codelet", "open.c", *words, cwd=tmp_path)
+    assert outcome.code == 2 and "a closing brace is missing" in outcome.err and "runtime" not in outcome.err
 
 
 def test_the_limits_that_are_saved_pass_a_whole_sweep(rows, saved):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from shlex import quote
@@ -25,6 +25,7 @@ _TRAILER = (
     rf"{_LINKER}|treated as errors|^compilation terminated|^At (top level|global scope):"
     r"|^\d+ (warning|error)s?.* generated|reference to \w+$"
 )
+_UNCLOSED = r"error: expected (declaration or statement at end of input|'}')"
 _FOLDERS_UP = 4
 _MOST_HEADERS = 500
 _MISSING_HEADER = r"fatal error: (?:'(.+)' file not found|(.+): No such file)"
@@ -63,6 +64,9 @@ def explained(build_spec: BuildSpec, errors: str) -> str:
     name = build_spec.source or (*build_spec.includes, *build_spec.links, "the call")[0]
     if not is_linker:
         name = next((path for path in build_spec.linked_sources if f"{os.path.abspath(path)}:" in errors), name)
+    # The code that follows the user's is then taken for part of a function, and has all the errors.
+    if re.search(_UNCLOSED, errors) and re.search(r"/runtime/\w+\.h:", lines[first_error]):
+        return f"{name} does not compile:\nit ends inside a function; a closing brace is missing"
     if flag := re.match(r"--(call|setup):", shown[min(first_error, 3)] if shown else ""):
         name = f"--{flag[1]}"
     verb = "link" if is_linker else "compile"
@@ -104,11 +108,10 @@ def _advice(build_spec: BuildSpec, errors: str) -> Iterator[str]:
     """Yields the flag that may mend the build, found by a look at the user's files and those around them."""
     unknown = unknown_names(errors)
     if missing := re.search(_MISSING_HEADER, errors):
-        flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], build_spec))
         if processor := _PROCESSOR_OF_HEADER.get(missing[1] or missing[2]):
             yield f"that header is for {processor}: give CC={processor}-linux-gnu-gcc and --runner qemu-{processor}"
         else:
-            yield f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
+            yield include_advice(errors, _own_files(build_spec))
     elif re.search("file in wrong format|skipping incompatible|is incompatible with", errors):
         yield "it is for another processor than the compiler; $CC chooses the compiler, and --runner runs its code"
     elif other := _other_processor(build_spec, errors):
@@ -145,9 +148,17 @@ def _other_processor(build_spec: BuildSpec, errors: str) -> str | None:
     return next((each for each in map(processor_of, failed) if each not in (None, own)), None)
 
 
-def _folders_for(header: str, build_spec: BuildSpec) -> list[Path]:
+def include_advice(errors: str, files: Iterable[Path]) -> str:
+    """Returns the flag that finds the header which these errors miss, by a look around the files; or else nothing."""
+    if not (missing := re.search(_MISSING_HEADER, errors)) or (missing[1] or missing[2]) in _PROCESSOR_OF_HEADER:
+        return ""
+    flags = " ".join(quote(f"-I{_short(folder)}") for folder in _folders_for(missing[1] or missing[2], files))
+    return f"add --cflags={quote(flags)}" if flags else "give the folder that holds it with --cflags=-IFOLDER"
+
+
+def _folders_for(header: str, files: Iterable[Path]) -> list[Path]:
     """Returns the folder that holds the header, and those that hold what it includes in turn."""
-    parents = [parent for file in _own_files(build_spec) for parent in file.parents[:_FOLDERS_UP]]
+    parents = [parent for file in files for parent in file.parents[:_FOLDERS_UP]]
     nearby = [folder for parent in parents for folder in (parent, parent / "include", parent / "src")]
     folders: list[Path] = []
     names = [header]
