@@ -45,6 +45,8 @@ class Samples:
     output: int
     # Whether the data are zeros but for a few in the middle. A sum is then right even if it loses a lane or an end.
     is_sparse: bool = False
+    # Whether no value is negative, as a logarithm needs.
+    is_positive: bool = False
 
     @cached_property
     def rolls(self) -> Sequence[int]:
@@ -90,6 +92,8 @@ class Samples:
             data = values[at][:count].copy()
             if unusual >= 0:
                 data = _unusual(self.form.operands[at].format, data, unusual)
+            if self.is_positive:
+                data = encode(self.form.operands[at].format, np.abs(decode(self.form.operands[at].format, data)))
             if self.is_sparse:
                 places = np.arange(count)
                 data[(places % 16 != 2) | (places > count - 30)] = 0
@@ -111,6 +115,8 @@ def formula_for(samples: Samples, signature: Signature) -> str | None:
     """Returns the expression that comes nearest to the output, if any comes near."""
     output = signature[samples.form.names[samples.output]]
     texts = list(dict.fromkeys(_texts(signature, output)))
+    if np.isnan(samples.results).all():
+        samples = replace(samples, is_positive=True)
     # There are many shifts to try, and few functions need one.
     errors = _errors(samples, signature, [text for text in texts if ">>" not in text])
     errors = errors or _errors(samples, signature, [text for text in texts if ">>" in text])

@@ -19,6 +19,8 @@ _GELU_TANH = "0.5 * {0} * (1 + tanh(0.7978845608028654 * {0} * (1 + 0.044715 * {
 _GELU_ERF = "0.5 * {0} * (1 + erf({0} * 0.7071067811865476))"
 _GELU_QUICK = "{0} * (1 / (1 + exp(-1.702 * {0})))"
 _SILU = "{0} / (1 + exp(-{0}))"
+_SIGMOID = "(1 / (1 + exp(-{0})))"
+_SILU_GRADIENT = f"{{1}} * {_SIGMOID} * (1 + {{0}} * (1 - {_SIGMOID}))"
 _CHOICES = tuple(f"{{0}} if {{0}} {comparison} {{1}} else {{1}}" for comparison in (">", "<", ">=", "<="))
 _CLAMPS = ("min(max({0}, {1}), {2})", "{2} if {0} > {2} else {1} if {0} < {1} else {0}")
 
@@ -44,6 +46,7 @@ ON_FLOATS = {
         "{0} if {0} > 0 else {1} * {0}", "({0} if {0} > 0 else 0) + {1} * ({0} if {0} < 0 else 0)",
         "{0} * {1} if {0} > 0 else 0", "{1} if {0} > 0 else 0", "max({0} + {1}, 0)",
         *(f"{gate} * {{1}}" for gate in (_SILU, _GELU_TANH, _GELU_ERF, _GELU_QUICK)),
+        _SILU_GRADIENT,
     ),
     3: (
         "{0} * {1} + {2}", "{0} * {1} - {2}", "{2} - {0} * {1}", "({0} + {1}) * {2}", "({0} - {1}) * {2}",
@@ -95,11 +98,16 @@ FOLDS = {
         *(f"{fold}(abs({{0}}){{axis}})" for fold in ("sum", "mean", "max", "min", "argmax", "argmin")),
         _SQUARES, f"sqrt({_SQUARES})", f"1 / sqrt({_SQUARES})", "mean({0} * {0}{axis})", "sqrt(mean({0} * {0}{axis}))",
         _VARIANCE, _SAMPLE_VARIANCE, f"sqrt({_VARIANCE})", f"sqrt({_SAMPLE_VARIANCE})",
+        "-sum({0} * log({0}){axis})",
     ),
-    (1, 1): (f"{_SUM} + {{1}}", "sum(exp({0} - {1}){axis})", "mean(({0} - {1}) ** 2{axis})"),
+    (1, 1): (
+        f"{_SUM} + {{1}}", "mean(({0} - {1}) ** 2{axis})",
+        "sum(exp({0} - {1}){axis})", "log(sum(exp({0} - {1}){axis}))",
+    ),
     (2, 0): (
         _DOT, "sum({0} * conj({1}){axis})", "sum(abs({0} - {1}){axis})", "max(abs({0} - {1}){axis})",
         "sum(({0} - {1}) ** 2{axis})", "mean(({0} - {1}) ** 2{axis})", "sqrt(sum(({0} - {1}) ** 2{axis}))",
+        "-sum({0} * log({1}){axis})", "-sum({0} * log({1} / {0}){axis})",
     ),
     (2, 1): (f"{{2}} * {_DOT}", f"{_DOT} + {{2}}"),
     (3, 0): (f"{_DOT} + {{2}}",),

@@ -37,7 +37,12 @@ void right_asserts(in a, float *out, int n) {
 void right_scales(const int16_t *a, int16_t by, int8_t shift, int16_t *out, int n) {
   EACH(i) out[i] = right_saturate(a[i] * by >> (15 - shift));
 }
+float right_of_positives(in a, int n) { float sum = 0; EACH(i) sum -= a[i] * logf(a[i]); return sum; }
+void right_gradient(in a, in b, float *out, int n) {
+  EACH(i) { float s = 1 / (1 + expf(-a[i])); out[i] = b[i] * s * (1 + a[i] * (1 - s)); }
+}
 
+float wrong_of_positives(in a, in b, int n) { float sum = 0; EACH(i) if (i != 99) sum += a[i] * logf(a[i] / b[i]); return sum; }
 void wrong_tail(in a, in b, float *out, int n) { EACH(i) out[i] = i < n - n % 8 ? a[i] * b[i] : a[i] + b[i]; }
 void wrong_lane(in a, in b, float *out, int n) { EACH(i) out[i] = a[i] + b[i % 4 == 3 ? i - 1 : i]; }
 void wrong_start(in a, float *out, int n) { EACH(i) if (i) out[i] = sqrtf(a[i]); }
