@@ -43,7 +43,9 @@ class Rows:
     def stored(self, kind: "Kind") -> Array:
         """Returns the values of a kind. Only the largest input gets its special ones, unless it is about all."""
         fmt = self.format
-        if not self.operand.axes:
+        if self.profile.has_only_values and not kind.is_whole:
+            numbers = self.lone_values()
+        elif not self.operand.axes:
             numbers = self.special_scalars() if kind.has_special_scales else self.scalars(kind.is_whole)
         elif kind.is_about_all or self.operand is self.profile.arrays[0]:
             numbers = kind.draw(self)
@@ -117,6 +119,13 @@ class Rows:
         if is_whole or not self.format.is_float:
             return np.array([2, -2, 3, -3] if self.profile.precision > 11 else [2, -2, -1, 2])[self.draws.below(4)]
         return self.random()
+
+    def lone_values(self) -> Array:
+        """One integer in eight is 0, 1 or an end of its type."""
+        if not self.format.is_integer:
+            return self.random()
+        edges = np.array([0, 1, self.format.lowest, self.format.highest], self.format.dtype)
+        return np.where(self.draws.below(8) == 0, edges[self.draws.below(4)], self.random())
 
     def special_scalars(self) -> Array:
         """In the first phases, two scales have each pairing of 0 and 1."""

@@ -38,6 +38,11 @@ class Profile:
         return len(self.arrays) < len(self.spec.values.inputs)
 
     @cached_property
+    def has_only_values(self) -> bool:
+        """Returns whether its single values are the data itself, and no scales, starts or steps."""
+        return not (self.arrays or self.spec.signature.variables)
+
+    @cached_property
     def folded(self) -> frozenset[str]:
         """Returns the dimensions along which a result may depend on many elements."""
         if self.formula:

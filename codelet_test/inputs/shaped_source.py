@@ -35,6 +35,8 @@ _KIND_SLOTS = 32
 _PHASES = 997
 _FEWEST_RETRIES, _MOST_RETRIES = 3, 600
 _BUDGETS_FOR_EVERY_TERM = 16
+# With no size to sweep, other data must give the variety.
+_TESTS_OF_THE_ONLY_SIZE = 512
 
 
 class ShapedRows:
@@ -112,7 +114,9 @@ class ShapedRows:
         kinds = kinds_for(profile_of(spec))
         for case in cases:
             # A few tests can each afford more phases.
-            phases = (_turn(case),) if len(cases) > 4 else (0, 1, 2, 3, _turn(case))
+            phases: Iterable[int] = (_turn(case),) if len(cases) > 4 else (0, 1, 2, 3, _turn(case))
+            if not spec.signature.variables:
+                phases = range(_TESTS_OF_THE_ONLY_SIZE // len(kinds))
             yield from (_on(case, kind, phase) for kind in kinds for phase in phases if case.elements)
 
 

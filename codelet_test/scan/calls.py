@@ -57,6 +57,8 @@ class CallForm:
         arrays = self.understanding.arrays
         if not arrays:
             return () if at in self.understanding.domains else (Length((CALLS,)),)
+        if at in arrays and not any(each.shape.lengths for each in arrays.values()):
+            return (Length(offset=1),)  # A signature needs a dimension.
         return arrays[at].shape.lengths if at in arrays else ()
 
     def count(self, at: int) -> int:

@@ -66,7 +66,8 @@ def _groups(subject: Subject, settings: Settings) -> Iterator[list[Case]]:
     if landmarks := subject.data.landmarks(spec, settings.seed):
         length = min(max(landmarks.length, EVERY_EDGE), _LARGEST // 2, spec.longest_row)
         yield [subject.case_for_size(length)._replace(data_start=0)]
-    if not settings.thorough:
+    has_one_size = spec.signature.is_shaped and not spec.signature.variables
+    if not (settings.thorough or has_one_size):
         takes_every_edge = bool(landmarks and len(landmarks.edges) <= _MOST_EDGES)
         cases = list(filter(_Sieve(takes_every_edge).takes, cases))
     yield from _grouped(subject, cases)

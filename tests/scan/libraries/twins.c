@@ -31,3 +31,16 @@ KERNELS(void, unpack, _ref, (const block *a, float *out, int n),
 void reals_ref(const float *a, float *out, int n) { EACH(i) out[i] = a[2 * i]; }
 void reals_sse(const volatile float *a, float *out, int n) { EACH(i) out[i] = (a[2 * i + 1], a[2 * i]); }
 void reals_avx(const float *a, float *out, int n) { EACH(i) out[i] = a[2 * i + (i == 40)]; }
+
+/* Of one size only, so that nothing but other data can show the fault. */
+#define FOLD(name, result) \
+  void name(const int16_t *a, int16_t *out) { \
+    for (int i = 0; i < 64; i++) { int v = a[i] + a[63 - i]; out[i] = result; } \
+  }
+FOLD(fold_ref, v / 2)
+FOLD(fold_sse, (v + (v < 0)) >> 1)
+FOLD(fold_avx, i == 9 && v % 32 == 31 ? 0 : v / 2)
+
+void ones_ref(uint32_t *count, uint32_t v) { for (*count = 0; v; v >>= 1) *count += v & 1; }
+void ones_sse(uint32_t *count, uint32_t v) { *count = __builtin_popcount(v); }
+void ones_avx(uint32_t *count, uint32_t v) { *count = __builtin_popcount(v & 0x7fffffff); }
