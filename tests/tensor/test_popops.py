@@ -1,6 +1,7 @@
 """The Python API on arrays, against NumPy."""
 
 import random
+from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
@@ -110,6 +111,11 @@ def test_bad_calls_change_nothing(call, cause):
 
 
 def test_a_failed_check_raises(monkeypatch):
-    monkeypatch.setattr(choice, "_COMMUTING", ("SUBTRACT",))
+    launches = choice.VertexSelector.launches
+
+    def swapped(selector, regions):
+        return launches(replace(selector, operands=selector.operands[::-1]), regions)
+
+    monkeypatch.setattr(choice.VertexSelector, "launches", swapped)
     with pytest.raises(popops.CheckError, match="mismatch"):
         popops.subtract(1, values(40))
