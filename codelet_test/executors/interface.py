@@ -64,6 +64,8 @@ class RemoteExecutor(ABC, Generic[Shared]):
 
     # Long enough that sending one costs little, and short enough for progress to show.
     bundle_seconds: float
+    # For each worker. Answers wait in memory for those before them, and past this many a slow task idles the others.
+    bundles_ahead = 4
 
     @property
     @abstractmethod
@@ -80,7 +82,7 @@ class RemoteExecutor(ABC, Generic[Shared]):
         running: deque[tuple[list[Task], Ticket]] = deque()
         try:
             while True:
-                while len(running) < 4 * self.workers and (bundle := next(bundles, None)):
+                while len(running) < self.bundles_ahead * self.workers and (bundle := next(bundles, None)):
                     running.append((bundle, self.submit(function, bundle)))
                 if not running:
                     return

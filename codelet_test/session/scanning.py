@@ -59,6 +59,11 @@ def plan(request: Request, read: Reader, console: Console | None = None) -> Plan
     return Run(request, scan.summary, start, lambda: (each.name for each in functions), has_cycles=is_timed)
 
 
+class _FamilyPool(ProcessPool[Examiner]):
+    # One family can take a hundred times as long as the next, and every finding is kept anyway.
+    bundles_ahead = 200
+
+
 @dataclass
 class _Scan:
     examiner: Examiner
@@ -121,7 +126,7 @@ class _Scan:
     def _examine(self, console: Console) -> None:
         examiner, called, jobs = self.examiner, self._called, self._jobs
         console.expect(len(called), "Testing kernels")
-        executor: Executor[Examiner] = ProcessPool(examiner, jobs) if jobs > 1 else InProcess(examiner)
+        executor: Executor[Examiner] = _FamilyPool(examiner, jobs) if jobs > 1 else InProcess(examiner)
         with closing(executor):
             families, alone = list(families_of(called, examiner.pairings)), list[Function]()
             for family, found in zip(families, executor.map(_examine_each, families, lambda _: True), strict=True):

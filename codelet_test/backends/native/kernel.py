@@ -68,9 +68,15 @@ class _Build:
 
     def __init__(self, build_spec: BuildSpec, folder: str | None) -> None:
         self.build_spec, self.folder = build_spec, folder
+        self._executable: Executable | None = None
 
-    @cached_property
+    @property
     def executable(self) -> Executable:
+        # Python 3.11's cached_property has one lock for all instances, so threads would compile in turn.
+        self._executable = self._executable or self._built()
+        return self._executable
+
+    def _built(self) -> Executable:
         built = build(self.build_spec)
         if not self.folder:
             return built
@@ -102,7 +108,7 @@ class _Build:
                 raise UsageError(f"the kernel's program does not start: {error}") from None
         # The sanitizer's runtime can't start under a limit on address space, for one.
         self.build_spec = replace(self.build_spec, sanitize=False)
-        del self.executable
+        self._executable = None
         return self.process()
 
 
