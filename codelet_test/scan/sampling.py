@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from codelet_test.diagnosis.probe import EVERY_EDGE
 from codelet_test.engine.running import groups
 from codelet_test.model.case import Arrays, Case, Layout
+from codelet_test.model.recent_arrays import RecentArrays
 from codelet_test.model.settings import Settings
 from codelet_test.model.subject import Subject
 from codelet_test.plan.guided import guided_cases
@@ -20,10 +21,10 @@ _MOST_EDGES = 200
 # Past the first, a size gets about one test; past the second, only a few sizes do.
 _SMALL, _LARGE, _LARGEST = 300, 2**13 + 1, 2**17
 _MOST_AT_ONCE = 500
-_MOST_KEPT, _MOST_KEPT_BYTES = 64, 2**24
+_MOST_KEPT = 64
 
 _samples: dict[object, list[list[Case]]] = {}
-_drawn: dict[object, Arrays] = {}
+_drawn = RecentArrays[Arrays](lambda inputs: inputs)
 
 
 def sample(subject: Subject, settings: Settings) -> list[list[Case]]:
@@ -52,12 +53,7 @@ def inputs_of(subject: Subject, group: Sequence[Case], seed: int) -> Arrays | No
         *(spec.operation.name, spec.values, spec.contract, spec.boundaries, spec.orders_bounds, seed, tuple(group)),
         *(spec.tolerance.rounding, spec.tolerance.saturate, spec.tolerance.flush_subnormals),
     )
-    if (inputs := _drawn.pop(key, None)) is None:
-        inputs = subject.data.draw(spec, Layout(group), seed)
-    _drawn[key] = inputs
-    while sum(values.nbytes for each in _drawn.values() for values in each.values()) > _MOST_KEPT_BYTES:
-        del _drawn[next(iter(_drawn))]
-    return inputs
+    return _drawn.get(key, lambda: subject.data.draw(spec, Layout(group), seed))
 
 
 def _groups(subject: Subject, settings: Settings) -> Iterator[list[Case]]:

@@ -51,7 +51,7 @@ _UNUSABLE = (
 )
 # Of one program. Many more would push programs that are in use out of the cache.
 _MOST_KEPT_OBJECTS = 32
-_STRICT = r"-Werror(=.*)?|--?pedantic-errors"
+STRICT_FLAGS = r"-Werror(=.*)?|--?pedantic-errors"
 
 _RETRIES = (
     BuildRetry(
@@ -195,7 +195,7 @@ def _retries(build_spec: BuildSpec) -> list[BuildRetry]:
         if not (build_spec.source or "").lower().endswith(".c"):
             retries.append(_AS_CXX)
     retries += build_spec.shim.retries
-    if any(re.fullmatch(_STRICT, flag) for flag in build_spec.flags):
+    if any(re.fullmatch(STRICT_FLAGS, flag) for flag in build_spec.flags):
         retries.append(_LENIENT)
     return retries
 
@@ -213,7 +213,7 @@ def _is_sanitized(build_spec: BuildSpec, applied: frozenset[str]) -> bool:
 
 
 def _users_flags(build_spec: BuildSpec, language: Language, applied: frozenset[str]) -> list[str]:
-    dropped = _STRICT if "lenient" in applied else "(?!)"
+    dropped = STRICT_FLAGS if "lenient" in applied else "(?!)"
     if build_spec.detects_races:
         dropped += r"|-f(no-)?sanitize.*|-flto.*"
     return [flag for flag in usable_flags(build_spec.flags, language) if not re.fullmatch(dropped, flag)]

@@ -23,6 +23,7 @@ from codelet_test.ipu.dims import axes_of
 from codelet_test.model.case import Case
 from codelet_test.model.code import Constant, Coverage
 from codelet_test.model.kernel import Job, Kernel, Mode, Observation
+from codelet_test.model.recent_arrays import RecentArrays
 from codelet_test.model.scanned import Function
 from codelet_test.model.settings import Settings
 from codelet_test.model.shapes import values_of
@@ -30,9 +31,8 @@ from codelet_test.model.signature import Operand, Signature
 from codelet_test.model.source import Source
 from codelet_test.model.spec import Spec
 
-_MOST_KEPT_BYTES = 2**24
-# The latest observations of helpers' jobs, the oldest first.
-_of_twins: dict[object, Observation] = {}
+# The latest observations of helpers' jobs.
+_of_twins = RecentArrays[Observation](lambda seen: seen.outputs)
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,7 @@ class Entry(Kernel):
         for values in job.arrays.values():
             digest.update(np.ascontiguousarray(values).view(np.uint8).data)
         key = self._program.build_spec.source, self._function, self._arguments, job.spec.signature, tuple(job.cases)
-        if not (seen := _of_twins.pop((key, digest.digest()), None)):
-            seen = self._run(job)
-        _of_twins[key, digest.digest()] = seen
-        while sum(values.nbytes for each in _of_twins.values() for values in each.outputs.values()) > _MOST_KEPT_BYTES:
-            del _of_twins[next(iter(_of_twins))]
-        return seen
+        return _of_twins.get((key, digest.digest()), lambda: self._run(job))
 
     def _run(self, job: Job) -> Observation:
         signature, arrays = job.spec.signature, dict(job.arrays)

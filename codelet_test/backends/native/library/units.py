@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from codelet_test.backends.common.compiler import CompileError, Language, call_compiler, tools_of
-from codelet_test.backends.native.build import usable_flags
+from codelet_test.backends.native.build import STRICT_FLAGS, usable_flags
 from codelet_test.backends.native.build_spec import is_header
 from codelet_test.backends.native.instructions import lacking_in
 from codelet_test.backends.native.library.declarations import declared_functions
@@ -38,7 +38,6 @@ _NEEDS_INSTRUCTIONS = "target specific option mismatch|(needs|requires) target f
 _NEEDS_OPTIMISING = "must be an? .*(immediate|constant)|impossible constraint|cannot be used in 'asm'"
 _NO_SUCH_HEADER = r"\.h'?:? (No such file|file not found)"
 _SYSTEM_LIBRARIES = ("-lm", "-lpthread", "-ldl", "-lrt")
-_STRICT = r"-Werror(=.*)?|--?pedantic-errors"
 _MOST_ERROR_LINES, _MOST_ADDED_HEADERS = 3, 8
 
 
@@ -151,7 +150,7 @@ def _compile(
     text = made.with_suffix("")
     lines = [*standard_include_lines(retries), *include_lines(Sources(source).headers, source.files[0]), ""]
     text.write_text("\n".join(lines), encoding="utf-8", errors="surrogateescape")
-    flags = [flag for flag in usable_flags(source.cflags, language) if not re.fullmatch(_STRICT, flag)]
+    flags = [flag for flag in usable_flags(source.cflags, language) if not re.fullmatch(STRICT_FLAGS, flag)]
     tools, flags = tools_of(source), [*flags, *_DESCRIBING, *further]
     try:
         if not target_of(tools, language).is_clang:
