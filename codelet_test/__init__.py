@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from codelet_test.api import Fault, Result, Row, UsageError, Worker, codelet, compute, pytest_tests, run
+    from codelet_test.api import Fault, Result, Row, UsageError, Worker, check, codelet, compute, pytest_tests, run
 
-__all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "codelet", "compute", "pytest_tests", "run"]
+__all__ = ["Fault", "Result", "Row", "UsageError", "Worker", "check", "codelet", "compute", "pytest_tests", "run"]
 
 
 def __getattr__(name: str) -> object:

@@ -34,6 +34,8 @@ class Backend:
     # `module:name` of its `load(source, claims)`, or of the class that makes a `Catalogue` of a path.
     loader: str
     is_catalogue: bool = False
+    # Whether its helper calls and the types of its structs are in C, which is not its own language.
+    has_helpers_in_c: bool = False
     # Those that it takes, of the flags that not every backend does.
     flags: tuple[str, ...] = ()
 
@@ -43,7 +45,7 @@ class Backend:
     def load(self, source: Source, claims: Claims) -> list[Loaded]:
         """Returns a kernel for each thing that the source is claimed to compute."""
         loader: Loader = self._loader()
-        if self is C_AND_CXX or not source.needs_c:
+        if not (self.has_helpers_in_c and source.needs_c):
             return loader(source, claims)
         from codelet_test.backends.native.load import load_with_helpers  # Most runs are spared its imports.
 
@@ -72,6 +74,17 @@ C_AND_CXX = Backend(
         "--alias-only", "--target", "--backend",
     ),
 )  # fmt: skip
+# A .py file goes to it if there is a --call.
+PYTHON_CALLS = Backend(
+    name="Python functions",
+    suffixes=(),
+    pattern=r"\.py$",
+    loader="codelet_test.backends.python.load:load",
+    flags=(
+        "--import", "--call", "--signature", "--expr", "--reference", "--setup", "--reference-call", "--operand",
+        "--encode", "--decode", "--alias", "--alias-only", "--arrays", "--strided", "--view", "--config",
+    ),
+)  # fmt: skip
 BACKENDS = (
     Backend(
         name="Python codelets",
@@ -80,15 +93,17 @@ BACKENDS = (
         loader="codelet_test.backends.tile.load:PythonFile",
         is_catalogue=True,
     ),
+    PYTHON_CALLS,
     C_AND_CXX,
     Backend(
         name="assembly",
         suffixes=(".S",),
         pattern=r"\.s$",
         loader="codelet_test.backends.ipu_asm.load:load",
+        has_helpers_in_c=True,
         flags=(
             "--call", "--signature", "--expr", "--reference",
-        "--link", "--cflags", "--cc", "--workers", "--allow-misaligned",
+            "--link", "--cflags", "--cc", "--workers", "--allow-misaligned",
             "--separate-operands", "--trace", "--alias", "--alias-only", "--reference-call", "--operand", "--encode",
             "--decode", "--include", "--setup", "--cxx", "--runner",
         ),
@@ -96,11 +111,11 @@ BACKENDS = (
 )  # fmt: skip
 
 
-def backend_for(paths: Sequence[str], is_native: bool = False) -> Backend:
+def backend_for(paths: Sequence[str], is_native: bool = False, has_call: bool = False) -> Backend:
     """Returns the first backend, other than the default, that recognises any of these files; or else the default.
 
     With `is_native`, a file that the default recognises too is left to it.
     """
     paths = [path for path in paths if not (is_native and C_AND_CXX.recognises(path))]
-    others = (backend for backend in BACKENDS if backend is not C_AND_CXX)
+    others = (each for each in BACKENDS if each is not C_AND_CXX and not (has_call and each.is_catalogue))
     return next((backend for backend in others if any(map(backend.recognises, paths))), C_AND_CXX)

@@ -110,6 +110,8 @@ SIZES = [
          _operand_offset, many=True, release=2),
     Flag("--calls", "N", "Call a C or C++ kernel N times in each test, in one process.", whole(1, 10**7), default="1",
          release=2),
+    Flag("--preceded-by", "N", "Put N elements or rows of zeros before the data, and run only the ends of the grid.",
+         whole(0, 2**33), default="0", release=4),
     Flag("--offset-operands", "[BYTES]", "The distance from the first operand to the second; 0 is adjacent.",
          whole(0, 2**31, multiple=8), bare="0", tools="B"),
 ]
@@ -170,6 +172,17 @@ OWN_CODELETS = [
     switch("--ignore-races", "Run a Poplar MultiVertex's workers in turn, and look for no race between them."),
     Flag("--workers", "N", "How many workers run an assembly vertex. Default: 6 if it reads $WSR, else 1.",
          whole(1, WORKERS)),
+]
+PYTHON = [
+    Flag("--import", "MODULE", "Modules that a --call in Python uses, such as torch or scipy.special.", many=True,
+         release=4),
+    Flag("--arrays", "numpy|torch|jax", "What the operands are. Default: torch if that or Triton is imported.",
+         one_of("numpy", "torch", "jax"), release=4),
+    switch("--strided", "Also pass views that step, run backwards, are transposed or have gaps between rows.",
+           release=4),
+    Flag("--view", "[NAME=]KIND", "Pass just these views: step, reverse, transpose or rows.", many=True, release=4),
+    Flag("--config", "N", "Launch just these autotune configurations of a Triton kernel, counted from 0.",
+         whole(0, 10**6), many=True, release=4),
 ]
 CONTRACT = [
     Flag("--alignment", "BYTES", "It needs operands aligned to this.", _power_of_two),
@@ -260,6 +273,7 @@ TEST_TOPICS = {
     "Data": DATA,
     "Checks": [*CHECKS, *FURTHER_CHECKS],
     "Your own codelets": [*OWN_CODELETS, *ALIASING],
+    "Python functions and Triton": PYTHON,
     "Quantised results": QUANTISING,
     "What your kernel does not handle": CONTRACT,
     "Device and cycles": DEVICE,
@@ -277,6 +291,7 @@ ACCURACY_TOPICS = {
     ],
     "Checks": named(CHECKS, "--max-ulp --timeout"),
     "Your own codelets": OWN_CODELETS,
+    "Python functions and Triton": PYTHON,
     "Quantised results": QUANTISING,
     "What your kernel does not handle": CONTRACT,
     "Known failures": KNOWN_FAILURES,

@@ -37,6 +37,11 @@ def diagnose(failures: Sequence[Result], kind: str, failed: Iterable[Placement],
         first, from_where = first_failing_power(failures[0], kind)
         return Diagnosis(first, Reruns(1, 1), from_where)
     probe = Probe(failures[0], kind, failed)
+    if (case := failures[0].case).preceded_by and not probe.alone(case._replace(preceded_by=0)):
+        pattern = (
+            f"passes without the {case.preceded_by:,} zeros or rows of zeros before it: an offset of 32 bits may wrap"
+        )
+        return Diagnosis(failures[0], Reruns(1, 1), (pattern,))
     failure = failing_alone(failures, probe)
     smallest = _shrunk(failure, probe) if failure else failures[0]
     reruns = reruns_of(smallest, probe)
@@ -120,6 +125,8 @@ def _guesses(smallest: Result, probe: Probe) -> list[Pattern]:
 
 def _data_patterns(smallest: Result, probe: Probe) -> list[Pattern]:
     patterns = list(kind_patterns(smallest, probe)) if probe.kind != "cycles" else []
+    if probe.kind == "mismatch" and (fault := probe.fault_in(smallest)) and fault.element is None:
+        return patterns  # No value is to blame for a result of the wrong shape or type.
     if probe.kind == "mismatch":
         return [*patterns, *value_patterns(smallest, probe)]
     trigger = trigger_of(smallest, probe)

@@ -8,8 +8,8 @@ import numpy as np
 from codelet_test.model.case import Layout
 from codelet_test.model.kernel import Event, Job, Kernel, Observation
 from codelet_test.model.signature import Operand
-from codelet_test.numerics.formats import Array, signalling_nan
-from codelet_test.numerics.structs import bytes_of
+from codelet_test.numerics.formats import Array
+from codelet_test.numerics.structs import bytes_of, poison_item
 
 _MOST_DAMAGE_SHOWN = 8
 
@@ -20,7 +20,7 @@ def run_with_gaps(kernel: Kernel, job: Job) -> Observation:
     for operand in spec.signature.operands:
         if operand.strides and job.layout.starts(operand)[-1] > len(arrays[operand.name]):
             gaps[operand.name] = is_gap = _gaps(operand, job.layout)
-            arrays[operand.name] = _poison(operand).repeat(len(is_gap))
+            arrays[operand.name] = poison_item(operand.format, operand.is_output).repeat(len(is_gap))
             arrays[operand.name][~is_gap] = job.arrays[operand.name]
     seen = kernel.run(replace(job, spec=spec, arrays=arrays, gaps=gaps))
     outputs = dict(seen.outputs)
@@ -40,16 +40,6 @@ def _gaps(operand: Operand, layout: Layout) -> Array:
         if stop > start:
             np.ndarray(operand.shape(case.dims), bool, is_gap, start, operand.steps(case.dims))[...] = False
     return is_gap
-
-
-def _poison(operand: Operand) -> Array:
-    """Returns one item that spoils what it is used in. An input's differs from an output's, so that a copy shows."""
-    part, pattern = operand.format.part, 0xB6 if operand.is_output else 0x6B
-    if not (part.has_infinity and part.size > 1):
-        return np.full(operand.format.size, pattern, np.uint8).view(operand.format.dtype)
-    return np.full(operand.format.size // part.size, signalling_nan(part, pattern), part.bits).view(
-        operand.format.dtype
-    )
 
 
 def _overwrites(

@@ -35,7 +35,7 @@ def fork(work: Callable[[], object]) -> int:
     sys.stderr.flush()
     parent, mask = os.getpid(), signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About NumPy's idle threads.
+        with warnings.catch_warnings(action="ignore"):  # About the idle threads of NumPy and JAX.
             child = os.fork()
         if child == 0:
             try:

@@ -74,6 +74,8 @@ class Case(NamedTuple):
     planted: InputValues = ()
     # How often the kernel is called in one process.
     calls: int = 1
+    # How many elements or rows of zeros the kernel sees before the data: see `model/preceding.py`.
+    preceded_by: int = 0
 
     @property
     def elements(self) -> int:

@@ -17,7 +17,21 @@ from codelet_test.numerics.formats import Array
 # reach: as helper, but all that it reads of each array is one `overread`, and all that it writes one `overwrite`.
 Mode = Literal["watch", "first call", "helper", "values", "time", "reach"]
 # What a test may ask of a kernel. resolve/limits.py says what the user is told where a backend lacks one.
-Feature = Literal["alias", "lanes", "structs", "complex", "calls", "skews", "distances", "long rows", "fp flags"]
+Feature = Literal[
+    "alias", "lanes", "structs", "complex", "calls", "skews", "distances", "long rows", "fp flags", "huge grids"
+]
+
+
+class Effort(NamedTuple):
+    """A model of the time that a test takes, in steps of a compiled loop, by which a sweep is thinned."""
+
+    # For each step of its work, for each element and each row of its largest operand, and for the test itself.
+    step: int
+    element: int
+    row: int
+    test: int
+    # How many budgets, of 2^27 steps, each series of the sweep may take.
+    budgets: float = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +42,8 @@ class Traits:
     vector_bytes: int
     # It decides how many elements the sweep, a reduction's rounds and the diagnosis can afford.
     speed: Literal["compiled", "simulated", "interpreted"]
+    # In place of the usual one for its speed. With it, an element-wise sweep is thinned too.
+    effort: Effort | None = None
     workers: int = 1
     # cycles: it runs on a tile, as --device-type says. time: on this machine. trace: instruction by instruction.
     measures: frozenset[Literal["cycles", "time", "trace"]] = frozenset()

@@ -14,7 +14,7 @@ import numpy as np
 from codelet_test.errors import Span
 from codelet_test.expr.arithmetic import Arithmetic
 from codelet_test.model.case import Case, Size
-from codelet_test.model.kernel import Traits
+from codelet_test.model.kernel import Effort, Traits
 from codelet_test.model.limits import round_up
 from codelet_test.model.signature import Dim, Operand, Signature
 from codelet_test.model.spec import Spec
@@ -31,10 +31,12 @@ _STRIDE = re.compile(
 _REACH, _REACH_OF_A_PAIR = 1024, 65
 # In items. Small odd ones break every alignment; the last lets vectors of a row's tail fit.
 _GAPS = (1, 3, 2, 5, 16)
-# The time that a test takes, in steps of a compiled loop: for each of its own steps, and for the test itself.
-_EFFORTS = {"compiled": (1, 20_000), "simulated": (200, 200_000), "interpreted": (700, 200_000)}
-# To draw an element and to judge it.
-_EFFORT_OF_AN_ELEMENT = 40
+# An element's is that to draw it and to judge it.
+_EFFORTS = {
+    "compiled": Effort(step=1, element=40, row=0, test=20_000),
+    "simulated": Effort(step=200, element=40, row=0, test=200_000),
+    "interpreted": Effort(step=700, element=40, row=0, test=200_000),
+}
 # About half a second, or a few seconds where the kernel is not compiled.
 _BUDGET, _FEWEST_TESTS = 2**27, 4
 
@@ -187,8 +189,9 @@ def affordable_count(traits: Traits, case: Case) -> int:
     return _BUDGET // _effort(traits, case)
 
 
-def affordable(traits: Traits, cases: Sequence[Case], budgets: int = 1) -> Sequence[Case]:
+def affordable(traits: Traits, cases: Sequence[Case], budgets: float = 1) -> Sequence[Case]:
     """Returns all of them, or a sample that takes about half a second for each budget. The cheapest all stay."""
+    budgets *= traits.effort.budgets if traits.effort else 1
     efforts = np.array([_effort(traits, case) for case in cases], np.float64)
     if efforts.sum() <= budgets * _BUDGET:
         return cases
@@ -202,8 +205,10 @@ def affordable(traits: Traits, cases: Sequence[Case], budgets: int = 1) -> Seque
 
 
 def _effort(traits: Traits, case: Case) -> int:
-    step, test = _EFFORTS[traits.speed]
-    return step * case.work + _EFFORT_OF_AN_ELEMENT * case.elements + test
+    effort = traits.effort or _EFFORTS[traits.speed]
+    lengths = [number for name, number in case.size.by_name.items() if name.isidentifier()] if effort.row else []
+    rows = case.elements // max(lengths[-1], 1) if lengths[1:] else 0
+    return effort.step * case.work + effort.element * case.elements + effort.row * rows + effort.test
 
 
 def _index_of(operand: Operand, axis: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Kernel
@@ -39,6 +39,12 @@ class Source:
     separate_operands: bool = False
     alignment: int | None = None
     allow_misaligned: bool = False
+    imports: tuple[str, ...] = ()
+    functions: tuple[tuple[str, Callable[..., Any]], ...] = ()
+    arrays: str | None = None
+    is_strided: bool = False
+    views: tuple[str, ...] = ()
+    configs: tuple[int, ...] = ()
     # That of --signature, with the strides that the call takes. An operand of a C type has only a `c_type` so far.
     signature: Signature | None = None
     # That of the numbers which an encode call takes and a decode call gives, under a --signature.

@@ -100,6 +100,8 @@ class Subject:
             text += "  plant:" + ",".join(map("=".join, case.planted))
         if case.calls > 1:
             text += f"  calls:{case.calls}"
+        if case.preceded_by:
+            text += f"  after:{case.preceded_by}"
         if case.operand_distance is not None and "trace" in self.kernel.traits.measures:
             text += f"  apart:{case.operand_distance}" if case.operand_distance else "  adjacent"
         return text if case.data_start is None else f"{text}  start:{case.data_start}"
@@ -118,6 +120,7 @@ class Subject:
             flags += ["--plant", *map("=".join, case.planted)]
         for flag, value, default in (
             ("--calls", case.calls, 1),
+            ("--preceded-by", case.preceded_by, 0),
             ("--align-start", case.align, 0),
             ("--align-only", case.align_only, None),
             ("--data-start", case.data_start, None),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codelet_test.numerics.formats import Array, Format
+from codelet_test.numerics.formats import Array, Format, signalling_nan
 
 
 class Field(NamedTuple):
@@ -60,3 +60,11 @@ def fields_of(fmt: Format) -> tuple[Field, ...]:
 def bytes_of(items: Array) -> Array:
     """Returns a row of bytes for each item."""
     return np.ascontiguousarray(items).view(np.uint8).reshape(len(items), items.itemsize)
+
+
+def poison_item(fmt: Format, is_output: bool) -> Array:
+    """Returns one item that spoils what it is used in. An input's differs from an output's, so that a copy shows."""
+    part, pattern = fmt.part, 0xB6 if is_output else 0x6B
+    if not (part.has_infinity and part.size > 1):
+        return np.full(fmt.size, pattern, np.uint8).view(fmt.dtype)
+    return np.full(fmt.size // part.size, signalling_nan(part, pattern), part.bits).view(fmt.dtype)

@@ -32,6 +32,7 @@ class Selection:
     align_only: str | None = None
     offsets: Offsets = ()
     calls: int = 1
+    preceded_by: int = 0
     input_values: InputValues = ()
     planted: InputValues = ()
     # Whether a sweep has the tests that a kernel's code calls for, which are known only once it is compiled.
@@ -176,6 +177,7 @@ class Selection:
     def _cases(self, subject: Subject, aligns: list[int]) -> Iterator[Case]:
         is_plain = aligns == [0] and self.data_start is None and self.operand_distance is None
         is_plain = is_plain and not (self.offsets or self.input_values or self.planted) and self.calls == 1
+        is_plain = is_plain and not self.preceded_by
         has_contract = subject.spec.contract.min_size > 0 or subject.spec.contract.size_multiple > 1
         for size, size2 in zip(self.sizes, chain(self.second_sizes, repeat(None)), strict=False):
             if has_contract and not _legal_count(subject, size):
@@ -193,6 +195,7 @@ class Selection:
                 align_only=self.align_only,
                 offsets=self.offsets,
                 calls=self.calls,
+                preceded_by=self.preceded_by,
                 input_values=self.input_values,
                 planted=self.planted,
                 data_start=self.data_start,
@@ -211,7 +214,8 @@ class Selection:
             for size in Sizes((part[:2], part[-step - 1 :]) if isinstance(part, range) else (part,)):
                 if _legal_count(subject, size):
                     case = subject.sizing.case(size, None, self.slices)
-                    yield case._replace(align=align, offsets=self.offsets, operand_distance=self.operand_distance)
+                    case = case._replace(operand_distance=self.operand_distance, preceded_by=self.preceded_by)
+                    yield case._replace(align=align, offsets=self.offsets)
 
 
 def _has_rules(subject: Subject) -> bool:

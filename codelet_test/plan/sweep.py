@@ -17,6 +17,8 @@ from codelet_test.plan.batches import fits
 from codelet_test.plan.placements import LARGE_SIZES, MANY_CALLS, MEDIUM_SIZES, skews
 
 _SKEWS_OF_A_SMALL_SIZE = 2
+# A sweep with no --signature is one series, and may take as long as so many.
+_SERIES_IN_A_SWEEP = 5
 _LONG_BYTES, _LONG_TAIL = 2**24, 4157
 _MANY_CALLS_WHEN_THOROUGH, _MOST_CALLED_ELEMENTS = 70_000, 2**27
 # For each part of the sweep, where --min-size or --size-multiple makes every test large.
@@ -34,15 +36,29 @@ def sweep(
 
     `fixed` holds the dimensions of a `--signature` that are not to be swept.
     """
-    spec, kernel, rounds = subject.spec, subject.kernel, subject.data.sweep_rounds
+    spec, kernel = subject.spec, subject.kernel
     aligns = align_starts or legal_alignments(subject)
     if spec.signature.is_shaped:
         from codelet_test.plan.shapes import shaped_sweep  # Most runs are spared its imports.
 
         cases = shaped_sweep(subject, settings, aligns, not align_starts, fixed or {})
         yield from (each for case in cases for each in kernel.placements(spec, case) if fits(subject, each, settings))
-        return
-    for unplaced in _cases(subject, settings, aligns, is_free=not align_starts):
+    elif kernel.traits.effort:
+        from codelet_test.model.shapes import affordable  # Most runs are spared its imports.
+
+        cases = list(_row_cases(subject, settings, aligns, not align_starts))
+        yield from affordable(kernel.traits, cases, _SERIES_IN_A_SWEEP * (8 if settings.thorough else 1))
+    else:
+        yield from _row_cases(subject, settings, aligns, not align_starts)
+    if settings.thorough and "huge grids" in kernel.traits.supports:
+        from codelet_test.plan.huge_grids import huge_grid_cases  # Most runs are spared its imports.
+
+        yield from huge_grid_cases(subject, dict(fixed or {}))
+
+
+def _row_cases(subject: Subject, settings: Settings, aligns: tuple[int, ...], is_free: bool) -> Iterator[Case]:
+    spec, kernel, rounds = subject.spec, subject.kernel, subject.data.sweep_rounds
+    for unplaced in _cases(subject, settings, aligns, is_free):
         for case in kernel.placements(spec, unplaced):
             if fits(subject, case, settings):
                 yield from rounds(spec, kernel.traits, case, case.align == aligns[0] and not case.offsets)
@@ -165,6 +181,10 @@ def stretching_notes(subjects: Sequence[Subject], settings: Settings) -> list[st
 
 def why_not_stretched(subject: Subject, case: Case) -> str | None:
     """Returns why a test of so many elements can't be run, if it can't."""
+    if case.preceded_by:
+        from codelet_test.plan.huge_grids import why_not_preceded  # Most runs are spared its imports.
+
+        return why_not_preceded(subject, case)
     if not case.stretched_to:
         return None
     if case.align or case.offsets or case.calls > 1:
@@ -180,6 +200,10 @@ def _stretched(subject: Subject) -> Iterator[Case]:
 
 
 def _stretching_note(subject: Subject) -> str:
+    if "huge grids" in subject.kernel.traits.supports:
+        from codelet_test.plan.huge_grids import huge_grid_note  # Most runs are spared its imports.
+
+        return huge_grid_note(subject)
     if subject.spec.signature.is_shaped:
         return "sizes past 2^25 were not checked: a result of many elements can't be judged from a part of them"
     for sizes, case in zip(_STRETCHED_COUNTS, _stretched(subject), strict=True):

@@ -65,7 +65,7 @@ def _reduction_claims(request: Request, variant: Variant) -> list[Claim]:
     if not request.reference:
         return claims
     # The reduction's name still chooses the rows.
-    function = users_operation(request.reference, 1, variant.constants).function
+    function = users_operation(request, 1, variant.constants).function
     return [replace(claim, operation=replace(claim.operation, function=function)) for claim in claims]
 
 
@@ -79,7 +79,7 @@ def _elementwise_claims(request: Request, variant: Variant, arity: int) -> Itera
         yield from expression_claims(request, variant)
         return
     if request.reference:
-        operations = [users_operation(request.reference, arity, variant.constants)]
+        operations = [users_operation(request, arity, variant.constants)]
     for operation, source in product(operations, variant.data_types):
         _check_defined(operation, source)
         for target in request.cast or variant.output_types or [operation.result_format(source)]:
@@ -104,7 +104,7 @@ def _named_operations(request: Request, variant: Variant, arity: int) -> list[Op
         if not (request.cast or variant.output_types):
             raise UsageError(f"say which type {words[0]} gives, with --cast TYPE", "--operation")
     if request.reference_call is not None and not ways:
-        return [unnamed_operation(request.reference_call, arity)]
+        return [unnamed_operation(request, arity)]
     if len(ways) != 1:
         cause = f"{ways[0]} and {ways[1]} both say" if ways else "nothing says"
         raise UsageError(
@@ -134,22 +134,26 @@ def _giving(operation: Operation, target: Format) -> Operation:
     return replace(operation, function=replace(operation.function, gives_complex=target.is_complex))
 
 
-def unnamed_operation(reference_call: str, arity: int) -> Operation:
-    from codelet_test.backends.native.call import Call  # Most runs on a tile are spared this backend.
+def unnamed_operation(request: Request, arity: int) -> Operation:
+    from codelet_test.resolve.calls import call_in  # Most runs on a tile are spared its imports.
 
     with attributed_to("--reference-call"):
-        function = Call(reference_call).function
+        function = call_in(request, request.reference_call or "").function
     return Operation(function[1] if function else "reference", arity, "", is_unnamed=True)
 
 
-def users_operation(text: str, arity: int, constants: dict[str, int | float]) -> Operation:
+def users_operation(request: Request, arity: int, constants: dict[str, int | float]) -> Operation:
     from codelet_test.reference.by_function import UsersFunction, with_constants  # Most runs are spared its imports.
 
+    text = request.reference or ""
     path, _, name = text.rpartition(":")
-    if not os.path.isfile(path):
+    if text in dict(request.functions):
+        functions = dict(request.functions)
+    elif os.path.isfile(path):
+        functions = {key: value for key, value in run_file(path, constants).items() if callable(value)}
+    else:
         cause = f"names {path!r}, which is no file" if path else "is not FILE.py:FUNCTION"
         raise UsageError(f"--reference {text!r} {cause}", text)
-    functions = {key: value for key, value in run_file(path, constants).items() if callable(value)}
     if name not in functions:
         raise UsageError(f"{path} has no such function: {unknown_name('name', name, functions)}", text)
     return Operation(name, arity, "", function=UsersFunction(text, with_constants(functions[name], arity, constants)))

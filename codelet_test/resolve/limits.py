@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from codelet_test.backends.registry import C_AND_CXX, Backend
+from codelet_test.backends.registry import C_AND_CXX, PYTHON_CALLS, Backend
 from codelet_test.errors import UsageError, shortened
 from codelet_test.ipu.dims import extent_of
 from codelet_test.model.settings import NATIVE, DeviceType
@@ -18,7 +18,7 @@ from codelet_test.model.signature import Operand
 from codelet_test.model.source import Claim, Inferred
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.conversion import Conversion
-from codelet_test.numerics.formats import DOUBLE, Format
+from codelet_test.numerics.formats import DOUBLE, Format, find_format
 from codelet_test.operations.table import FILL
 from codelet_test.resolve.request import Request
 
@@ -97,6 +97,10 @@ def _is_catalogue(backend: Backend | None) -> bool:
 def _complex_types(query: Query[Any]) -> Sequence[Format]:
     formats = query.request.data_type if query.flag == "--data-type" else query.request.output_type
     return [fmt for fmt in formats if fmt.is_complex]
+
+
+def _is_of_numbers(operand: str) -> bool:
+    return ":" not in operand or bool(find_format(operand.split(":")[1]))
 
 
 def _only_real(query: Query[Any]) -> str:
@@ -235,6 +239,30 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         _declares_its_own,
     ),
     Limit(
+        "--codelet",
+        "a `--call` in Python together with a file of another kind",
+        lambda q: q.it is PYTHON_CALLS and not all(map(q.it.recognises, q.request.codelet)),
+        "a --call in Python takes only .py files; load a library from one of them, with ctypes or import",
+    ),
+    Limit(
+        "--arrays --strided --view --config",
+        "anything but a `--call` in Python",
+        lambda q: not _takes_flag(q),
+        "{flag} is for a --call in Python, with --import MODULE or a --codelet file that ends in .py",
+    ),
+    Limit(
+        "--include --link --cflags --cc --cxx --runner --backend",
+        "a `--call` in Python",
+        lambda q: q.it is PYTHON_CALLS,
+        "{flag} is for compiled kernels; leave it out for {it.name}",
+    ),
+    Limit(
+        "--operand",
+        "a struct, for a `--call` in Python",
+        lambda q: q.it is PYTHON_CALLS and not all(map(_is_of_numbers, q.request.operand)),
+        "--operand names no type that --data-type takes, and a --call in Python has no structs; give one such as uint8",
+    ),
+    Limit(
         "--workers --trace --separate-operands",
         "anything but IPU assembly",
         lambda q: not _takes_flag(q),
@@ -242,7 +270,7 @@ BY_BACKEND: list[Limit[Backend | None]] = [
     ),
     Limit(
         "--target",
-        "IPU assembly",
+        "IPU assembly and Python functions",
         lambda q: _is_called(q.it) and not _takes_flag(q),
         "--target is for kernels that are built for a processor; leave it out for {it.name}",
     ),
@@ -254,7 +282,7 @@ BY_BACKEND: list[Limit[Backend | None]] = [
     ),
     Limit(
         "--ignore-races --lanes",
-        "IPU assembly",
+        "IPU assembly and Python functions",
         lambda q: _is_called(q.it) and not _takes_flag(q),
         "{flag} is for C and C++ kernels; leave it out for {it.name}",
     ),
@@ -273,8 +301,8 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "--include --setup --cxx --runner",
         "IPU assembly, unless there is a `--reference-call`, an `--operand`, `--encode` or `--decode`",
         lambda q: (
-            _is_called(q.it)
-            and q.it is not C_AND_CXX
+            q.it
+            and q.it.has_helpers_in_c
             and not (q.request.reference_call or q.request.operand or q.request.encode or q.request.decode)
         ),
         "{flag} is for C and C++ kernels; leave it out for {it.name}",
@@ -518,9 +546,11 @@ BY_ALIAS: list[Limit[Alias]] = [
     ),
     Limit(
         "--alias",
-        "anything but a plain C or C++ function, or IPU assembly",
+        "Python codelets, Poplar vertices and views",
         lambda q: "alias" not in q.it.subject.kernel.traits.supports,
-        _alias("is for a plain C or C++ function or IPU assembly, given with --call"),
+        _alias(
+            "is for a plain C or C++ function or IPU assembly, given with --call, or a Python function with no views"
+        ),
     ),
     Limit(
         "--alias",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from codelet_test.backends.registry import BACKENDS, C_AND_CXX, Backend, Catalogue, backend_for
+from codelet_test.backends.registry import BACKENDS, C_AND_CXX, Backend, Catalogue
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
 from codelet_test.ipu.forms import FORMS, CatalogueEntry
@@ -21,7 +21,7 @@ from codelet_test.resolve.request import Request
 from codelet_test.resolve.variants import Variant, variants_of
 
 # A command that repeats a test gets these from its contract and its alias, or not at all.
-_NOT_OF_THE_SOURCE = ("--lanes", "--alias", "--alias-only", "--trace")
+_NOT_OF_THE_SOURCE = ("--lanes", "--alias", "--alias-only", "--trace", "--strided", "--view", "--config")
 _MOST_SHOWN = 13
 _Builder = Callable[[CatalogueEntry], Loaded]
 
@@ -31,9 +31,10 @@ def backend_of(request: Request) -> Backend | None:
     for path in request.codelet:
         if not os.path.isfile(path):
             raise UsageError(f"--codelet {path!r} {'is a folder' if os.path.isdir(path) else 'does not exist'}", path)
-    if request.codelet or any(request.has(flag) for flag in CALL_FLAGS.split() if flag != "--expr"):
-        return backend_for(request.codelet, is_native=request.backend == "native")
-    return None
+    is_users = (
+        request.codelet or request.imports or any(request.has(each) for each in CALL_FLAGS.split() if each != "--expr")
+    )
+    return request.backend_of_files if is_users else None
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def suggesting_native(backend: Backend | None, request: Request) -> Iterator[Non
     try:
         yield
     except UsageError as error:
-        if backend is None or backend is C_AND_CXX or backend.is_catalogue:
+        if backend is None or not backend.has_helpers_in_c:
             raise
         from codelet_test.backends.common.dialects import processor_of  # Most runs are spared its imports.
 
@@ -118,6 +119,12 @@ def _source(backend: Backend, request: Request, variant: Variant) -> Source:
         separate_operands=request.separate_operands,
         alignment=request.alignment,
         allow_misaligned=any(request.allow_misaligned),
+        imports=request.imports,
+        functions=request.functions,
+        arrays=request.arrays,
+        is_strided=request.strided,
+        views=request.view,
+        configs=request.config,
         flags=request.repro_flags("--codelet", *(flag for flag in backend.flags if flag not in _NOT_OF_THE_SOURCE)),
     )
 

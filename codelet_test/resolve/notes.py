@@ -17,7 +17,7 @@ UNTIMED_UNDER_A_RUNNER = (
 )
 _NEED_SIZES = (
     *("--data-start", "--plant", "--size2", "--b-slices", "--offset-operands"),
-    *("--align-only", "--align-each", "--calls"),
+    *("--align-only", "--align-each", "--calls", "--preceded-by"),
 )
 # These families select, and print, exactly what PopLibs' tools do.
 _AS_IN_POPLIBS = ("unary", "binary", "cast")
@@ -38,7 +38,7 @@ def notes_on(request: Request, selection: Selection) -> list[str]:
             "errors are measured from the result of --reference-call, and not from the exact one; "
             "a result counts as correctly rounded if it is the same"
         )
-    if request.command == "list" and settings.is_sweep and subjects[0].kernel.traits.speed == "compiled":
+    if request.command == "list" and settings.is_sweep and "time" in subjects[0].kernel.traits.measures:
         notes.append("a run adds tests at the sizes and values that the compiled code compares with")
     if request.command != "test":
         return notes
@@ -134,7 +134,7 @@ def _idle_flags(request: Request, selection: Selection) -> Iterator[str]:
 
         if not any(map(rounds_anything, subjects)):
             yield "--rounding does nothing, since the result is an integer already; in --expr, divide with / to round"
-    if request.calls > 1 and "calls" not in subjects[0].kernel.traits.supports:
+    if request.calls > 1 and "cycles" in subjects[0].kernel.traits.measures:
         yield "--calls does nothing on the tile; it is for C and C++ kernels"
     if request.cast and not any(subject.spec.operation is CAST for subject in subjects):
         yield "--cast does nothing, since no cast is selected"

@@ -1,10 +1,11 @@
 """What a user asks for, however it was asked: on a command line, in an options file or from Python."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from codelet_test.backends.registry import PYTHON_CALLS, Backend, backend_for
 from codelet_test.model.settings import DEVICE_TYPES, DeviceType
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
 from codelet_test.plan.shard import WHOLE, Shard
@@ -14,7 +15,7 @@ Words = tuple[str, ...]
 
 
 def field_of(flag: str) -> str:
-    return flag.removeprefix("--").replace("-", "_").lower()
+    return "imports" if flag == "--import" else flag.removeprefix("--").replace("-", "_").lower()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,7 @@ class Request:
     align_only: str | None = None
     align_each: tuple[tuple[str, int], ...] = ()
     calls: int = 1
+    preceded_by: int = 0
     offset_operands: int | None = None
 
     # Data.
@@ -101,6 +103,14 @@ class Request:
     workers: int | None = None
     alias: Words = ()
     alias_only: bool = False
+
+    # Python functions. `functions` is no flag: it holds the callables of `codelet_test.check`, by the call's names.
+    imports: Words = ()
+    functions: tuple[tuple[str, Callable[..., Any]], ...] = ()
+    arrays: str | None = None
+    strided: bool = False
+    view: Words = ()
+    config: tuple[int, ...] = ()
 
     # Quantised results.
     rounding: str | None = None
@@ -185,6 +195,13 @@ class Request:
     def reduces(self) -> bool:
         """Returns whether it asks for reductions, in either spelling."""
         return bool(self.reduce) or self.family == "reduce"
+
+    @property
+    def backend_of_files(self) -> Backend:
+        """Returns the backend that would run a kernel of the user's."""
+        if self.imports or self.functions:
+            return PYTHON_CALLS
+        return backend_for(self.codelet, is_native=self.backend == "native", has_call=self.call is not None)
 
     @property
     def target_name(self) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from codelet_test.backends.native.call import INPUT_NAMES, Call
+from codelet_test.backends.calls.call import INPUT_NAMES, Call
 from codelet_test.backends.registry import C_AND_CXX
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.formula import FOLDS, Formula
@@ -19,6 +19,7 @@ from codelet_test.operations.operation import Operation
 from codelet_test.operations.reductions import find_reduction, reduction_named
 from codelet_test.operations.shaped import FOLDED, USUAL_EPSILONS, ShapedOperation, as_called, find_shaped
 from codelet_test.operations.table import operation_named
+from codelet_test.resolve.calls import call_in, call_with_setup
 from codelet_test.resolve.claims import unnamed_operation, users_operation
 from codelet_test.resolve.limits import BY_CALL, check
 from codelet_test.resolve.request import Request
@@ -37,7 +38,7 @@ def spelt_out(request: Request) -> list[Request]:
         if request.codelet and (word := next((each for each in request.operation if _is_new(each)), None)):
             raise UsageError(f"{word} needs a --call; `codelet-test list --operation {word}` shows its operands", word)
         return [request]
-    code = Call(request.call or "out").after("\n;".join(request.setup))
+    code = call_with_setup(request)
     if request.reduces and (request.expr is not None or request.signature is not None):
         flag = "--reduce" if request.reduce else "--operation"
         words = request.value_of(flag) or ("",)
@@ -121,7 +122,7 @@ def _folded(request: Request, code: Call, word: str) -> Iterator[Request]:
 
 def _gives_one_value(request: Request) -> bool:
     """Returns whether the call is such as `out[0] = dot(a, b, n)`. It refuses that for an element-wise result."""
-    call = Call(request.call or "")
+    call = call_in(request, request.call or "")
     is_assigned = re.search(_ONE_VALUE, call.code) and len(re.findall(r"\bout\b", call.code)) == 1
     folds = re.search(rf"\b(?:{'|'.join(FOLDS)})\s*\((?:[^(),]|\([^()]*\))*(?:\)|,\s*axis)", request.expr or "")
     if folds and not is_assigned:
@@ -199,12 +200,12 @@ def signature_of(request: Request, variant: Variant) -> SignatureText:
             raise text.names[name].error(f"{name} is a --param too, which only a single input or a whole number can be")
     if request.call is None:
         return text._replace(signature=signature)
-    code = Call(request.call).after("\n;".join(request.setup))
+    code = call_with_setup(request).substituted(r"(?<!\.)\bstride(_bytes)?\s*\([^()]*\)", "0")
     for operand in signature.operands:
-        if not Call(re.sub(r"\bstride(_bytes)?\s*\([^()]*\)", "0", code.code)).uses(operand.name):
+        if not code.uses(operand.name):
             raise text.names[operand.name].error(f"--call {shortened(request.call)!r} does not use {operand.name}")
     pieces = [("--call", request.call), *(("--setup", each) for each in request.setup if each.strip())]
-    uses = [use for flag, piece in pieces for use in strides_in(signature, Call(piece).code, flag)]
+    uses = [use for flag, piece in pieces for use in strides_in(signature, call_in(request, piece).code, flag)]
     return text._replace(signature=with_strides(signature, ((use.operand.name, use.axis) for use in uses)))
 
 
@@ -239,11 +240,11 @@ def _operation(request: Request, variant: Variant, text: SignatureText, values: 
         raise UsageError("--reference and another flag both say what the kernel computes; give one", "--reference")
     if request.reference:
         return users_operation(
-            request.reference, arity, {name: value for name, value in variant.constants.items() if name not in values}
+            request, arity, {name: value for name, value in variant.constants.items() if name not in values}
         )
     struct = next((each for each in values.operands if each.format.kind == "struct"), None)
     if request.reference_call is not None and (expression is None or struct):
-        return unnamed_operation(request.reference_call, arity)
+        return unnamed_operation(request, arity)
     if expression is None:
         raise UsageError(
             "nothing says what the kernel computes; give one of --expr EXPRESSION, --operation NAME, "

@@ -68,6 +68,7 @@ def selection_from(request: Request, rebind: _Rebind = lambda loaded: loaded) ->
         align_only=request.align_only,
         offsets=tuple(sorted(dict(request.align_each).items())),
         calls=request.calls,
+        preceded_by=request.preceded_by,
         input_values=tuple(dict(request.input_value).items()),
         planted=tuple(dict(request.plant).items()),
         is_guided=request.command != "list",

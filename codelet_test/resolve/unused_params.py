@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from codelet_test.backends.registry import PYTHON_CALLS
 from codelet_test.errors import UsageError
 from codelet_test.model.subject import Subject
 from codelet_test.resolve.request import Request
@@ -21,7 +22,8 @@ _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)]*\))?(.*)", re.
 def unused_params(subject: Subject, request: Request) -> Iterator[str]:
     """Yields a note for each. Where there is doubt, a name counts as used."""
     calls = [request.call, request.reference_call, *request.setup, *request.encode, *request.decode]
-    used = {name for call in calls if call for name in _c_names(call)}
+    is_python = request.backend_of_files is PYTHON_CALLS
+    used = {name for call in calls if call for name in (re.findall(r"\w+", call) if is_python else _c_names(call))}
     used.update(re.findall(r"\w+", (request.expr or "").partition("#")[0]))
     used.update(re.findall(r"\w+", " ".join((request.signature or "", *request.require))))
     if request.reference:

@@ -4,7 +4,7 @@ import pytest
 from building import ADD, ADD_FLOAT, assert_passes, each_compiler, error_of, folder, write  # noqa: F401
 from kernels import needs_compiler
 
-from codelet_test.backends.native.call import Call
+from codelet_test.backends.calls.call import Call
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build_spec import AKA, BuildRetry, type_chosen_by
-from codelet_test.backends.native.call import Call
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
 

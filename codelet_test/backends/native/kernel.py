@@ -10,11 +10,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from codelet_test.backends.calls.call import Call
+from codelet_test.backends.common.overlap import run_overlapping
 from codelet_test.backends.common.timeouts import TimeoutPolicy
-from codelet_test.backends.native import overlap, stretching, threads
+from codelet_test.backends.native import stretching, threads
 from codelet_test.backends.native.build import Executable, build, users_files
 from codelet_test.backends.native.build_spec import BuildSpec
-from codelet_test.backends.native.call import Call
 from codelet_test.backends.native.exchange import AFFORDABLE_SECONDS, RuntimeMode
 from codelet_test.backends.native.execution import NativeExecution
 from codelet_test.backends.native.process import Process, RuntimeGoneError
@@ -176,7 +177,7 @@ class NativeKernel(Kernel):
             return self._run_stretched(job)
         run = self._time if job.mode == "time" else self._check
         aliased = job.spec.signature.aliased
-        return overlap.run_overlapping(run, job) if aliased and aliased.lead else run(job)
+        return run_overlapping(run, job) if aliased and aliased.lead else run(job)
 
     def _build_for(self, settings: Settings, mode: Mode) -> _Build:
         if mode in ("values", "time"):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build import RUNTIME
 from codelet_test.backends.native.build_spec import AKA, BuildRetry, Shim, type_chosen_by
-from codelet_test.backends.native.call import Call
 from codelet_test.backends.native.shim import CallShim, Stride, c_type
 from codelet_test.model.signature import Operand
 

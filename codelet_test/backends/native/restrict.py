@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from codelet_test.backends.calls.call import Call, name_pattern
 from codelet_test.backends.native.build import build
 from codelet_test.backends.native.build_spec import BuildSpec
 from codelet_test.backends.native.c_types import DwarfEntry, describing_flags, entries_of
-from codelet_test.backends.native.call import Call, name_pattern
 from codelet_test.backends.native.shim import CallShim
 from codelet_test.backends.native.target import target_of
 from codelet_test.errors import UsageError

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
+from codelet_test.backends.calls.call import ANY_INPUT, Call, name_pattern
 from codelet_test.backends.native.build import RUNTIME
 from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry
-from codelet_test.backends.native.call import ANY_INPUT, Call, name_pattern
 from codelet_test.backends.native.elements import NarrowElements, complex_declarations, complex_retries, is_narrow
 from codelet_test.backends.native.watch import BY_LAMBDA, WatchedCall
 from codelet_test.errors import UsageError
-from codelet_test.model.signature import Dim, Operand
+from codelet_test.model.shapes import strides_in
+from codelet_test.model.signature import Dim, Operand, Signature
 from codelet_test.model.spec import Param
 from codelet_test.numerics.formats import Format
 
@@ -180,6 +181,27 @@ def size_variables(operands: tuple[Operand, ...], dims: tuple[Dim, ...]) -> dict
 def stride_variable(name: str, axis: int, in_bytes: bool) -> str:
     """Returns the name by which a shim knows a stride of an operand."""
     return f"ct_{'bytes' if in_bytes else 'step'}_{axis}_{name}"
+
+
+def spelt_for_the_shim(call: Call, signature: Signature, flag: str) -> Call:
+    """Returns it with a variable for each stride, and with `s[0]` for each single value, which the shim points to."""
+    text = call.text
+    for use in reversed(list(strides_in(signature, call.code, flag))):
+        text = text[: use.start] + stride_variable(use.operand.name, use.axis, use.in_bytes) + text[use.stop :]
+    call = Call(text)
+    for operand in signature.operands:
+        if operand.axes:
+            continue
+        name = name_pattern(operand.name)
+        call = call.substituted(rf"\bscalar\s*\(\s*{name}\s*\)", f"{operand.name}[0]")
+        call = call.substituted(rf"(^|[-+*/;{{(,=])\s*\*\s*{name}(?!\s*\[)", f"{{1}} {operand.name}[0]")
+        # An output that is a whole argument can only be meant as its address, as `out` always is.
+        if not operand.is_input or operand.name == "out":
+            call = call.substituted(
+                rf"(?<=[(,])\s*(\([\w\s:<>]*\*\s*\)\s*|){name}(?=\s*[,)])", f" {{1}}&{operand.name}[0]"
+            )
+        call = call.substituted(rf"{name}(?!\s*\[)", f"{operand.name}[0]")
+    return call
 
 
 def standard_include_lines(applied: frozenset[str]) -> list[str]:

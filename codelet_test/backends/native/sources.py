@@ -3,23 +3,27 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from codelet_test.backends.common.compiler import Language, tools_of
+from codelet_test.backends.calls.call import Call
+from codelet_test.backends.calls.language import Language
+from codelet_test.backends.common.compiler import Language as CLanguage
+from codelet_test.backends.common.compiler import tools_of
 from codelet_test.backends.native.build_spec import BuildSpec, is_header, is_source, language_of
-from codelet_test.backends.native.call import Call
+from codelet_test.backends.native.c_types import formats_of_c_types
+from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.lanes import with_lanes
-from codelet_test.backends.native.shim import CallShim, constant_lines
+from codelet_test.backends.native.shim import CallShim, constant_lines, spelt_for_the_shim
 from codelet_test.backends.native.target import char_notes
+from codelet_test.errors import UsageError, attributed_to
 from codelet_test.model.signature import Signature
-from codelet_test.model.source import Source
+from codelet_test.numerics.formats import Format
 
 
 @dataclass(frozen=True)
-class Sources:
-    given: Source
-
+class Sources(Language):
     @property
     def main(self) -> str | None:
         """Returns the file that the shim includes, so that its static functions and templates can be called."""
@@ -37,7 +41,7 @@ class Sources:
         return self._distinct(path for path in (*self.given.files, *self.given.links) if not is_header(path))
 
     @property
-    def language(self) -> Language:
+    def language(self) -> CLanguage:
         """Returns the shim's language. A .h file may be either, and a library with no header needs no C++."""
         main = self.main
         if "c++" in map(language_of, filter(None, (main, *self.headers))):
@@ -45,10 +49,7 @@ class Sources:
         asks_for_cxx = any(re.match(r"--?std=.*\+\+", flag) for flag in self.given.cflags)
         return "c++" if asks_for_cxx and (not main or is_header(main)) else "c"
 
-    def changed(self, **fields: object) -> "Sources":
-        return Sources(replace(self.given, **fields))  # type: ignore[arg-type]
-
-    def for_helper(self, call: Call) -> "Sources":
+    def for_helper(self, call: Call) -> Self:
         """Returns them with the file that has the call's function as the main one, so that it needs no header."""
         if not (call.function and self.main):
             return self
@@ -56,6 +57,34 @@ class Sources:
         candidates = [self.main, *(path for path in self.given.files if is_source(path) and not is_header(path))]
         home = next((path for path in candidates if mention.search(Path(path).read_bytes())), self.main)
         return self if home == self.main else self.changed(files=(home, *self.given.files))
+
+    def kernel(self, call: Call, signature: Signature, flag: str = "--call") -> NativeKernel:
+        if not signature.is_shaped:
+            return NativeKernel(self.build_spec(call, signature, flag == "--reference-call"), traits_of(call))
+        setup = self.given.setup and spelt_for_the_shim(Call(self.given.setup), signature, "--setup").text
+        own = self.changed(setup=setup, params=tuple(each for each in self.given.params if each.name not in signature))
+        return NativeKernel(own.build_spec(spelt_for_the_shim(call, signature, flag), signature), traits_of(call))
+
+    def formats_of(self, type_names: list[str], call: Call, flag: str) -> dict[str, Format]:
+        try:
+            with attributed_to(flag):
+                formats = formats_of_c_types(type_names, self.build_spec(call, Signature(())))
+        except UsageError as error:
+            heading, _, errors = str(error).partition("\n")
+            if heading != f"{flag} does not compile:":
+                raise
+            name = next((each for each in type_names if each.split()[-1] in errors), " or ".join(type_names))
+            raise UsageError(f"{flag} names the unknown or incomplete C type {name}:\n{errors}", name) from None
+        return dict(zip(type_names, formats, strict=True))
+
+    def refuse_lost_result(self, call: Call) -> None:
+        if re.match(r"\s*(out|a)\s*=[^=]", call.code):
+            raise UsageError(f"--call {call.text!r} sets a pointer; write it as 'out[i] = f(a[i])'", "--call")
+        # A function could take its argument by reference, or be a macro.
+        if call.function and (self.language == "c++" or call.function[1].isupper()):
+            return
+        if call.is_element_wise and not re.search(r"(?<![=!<>])=(?!=)|\+\+|--|&|\b(out\b|a\b(?!\s*\[))", call.code):
+            raise UsageError(f"--call {call.text!r} stores no result; write 'out[i] = {call.text}'", "--call")
 
     def build_spec(self, call: Call, signature: Signature, prefers_elements: bool = False) -> BuildSpec:
         """Returns the build of a call. With `prefers_elements`, `a[i]` is a vector only if it can't be a number."""

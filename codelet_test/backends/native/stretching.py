@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from codelet_test.backends.calls.call import Call, name_pattern
 from codelet_test.backends.native.build import build
 from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry, BuildSpec
-from codelet_test.backends.native.call import Call, name_pattern
 from codelet_test.backends.native.exchange import MOST_VERSIONS, VERSION_TABLE_BYTES, Exchange
 from codelet_test.backends.native.shim import CallShim
 from codelet_test.model.kernel import Event, Job, Observation, Window

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build_spec import BuildRetry
-from codelet_test.backends.native.call import Call
 
 # As CT_SITES in runtime/call.h.
 _MOST_SITES = 8

@@ -12,8 +12,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build_spec import BuildRetry
-from codelet_test.backends.native.call import Call
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.shim import CallShim
 from codelet_test.backends.native.sources import Sources

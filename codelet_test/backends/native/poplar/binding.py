@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from codelet_test.backends.native.call import INPUT_NAMES, Call
+from codelet_test.backends.calls.call import INPUT_NAMES, Call
 from codelet_test.backends.native.poplar.fields import Declaration, Direction, Field
 from codelet_test.errors import UsageError, shortened, unknown_name
 from codelet_test.numerics.formats import Format

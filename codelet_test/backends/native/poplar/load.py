@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from codelet_test.backends.calls.call import INPUT_NAMES, Call, name_pattern
+from codelet_test.backends.calls.infer import inputs_in_words
 from codelet_test.backends.common.compiler import tools_of
 from codelet_test.backends.native.build_spec import BuildSpec, language_of
-from codelet_test.backends.native.call import INPUT_NAMES, Call, name_pattern
-from codelet_test.backends.native.infer import inputs_in_words
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.poplar.binding import Request, Wanted, bind, parse_request, uses
 from codelet_test.backends.native.poplar.classes import listed, type_named, vertex_classes

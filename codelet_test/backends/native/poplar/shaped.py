@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from codelet_test.backends.native.call import Call, name_pattern
+from codelet_test.backends.calls.call import Call, name_pattern
 from codelet_test.backends.native.poplar.binding import Binding, Request, as_called, buffer_of, sounds_like_scratch
 from codelet_test.backends.native.poplar.fields import Declaration, Direction, Field
 from codelet_test.backends.native.poplar.shim import Body, buffer_statement, cxx_type, value_statement

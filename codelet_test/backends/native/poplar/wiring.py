@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
+from codelet_test.backends.calls.call import INPUT_NAMES, OUTPUT_NAMES, Call
 from codelet_test.backends.native.poplar.binding import Binding, buffer_of
 from codelet_test.backends.native.poplar.fields import Direction, Field
 from codelet_test.errors import UsageError

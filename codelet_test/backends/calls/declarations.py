@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from codelet_test.backends.native.c_types import formats_of_c_types
-from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call
-from codelet_test.backends.native.sources import Sources
+from codelet_test.backends.calls.call import INPUT_NAMES, OUTPUT_NAMES, Call
+from codelet_test.backends.calls.language import Language
 from codelet_test.errors import UsageError, attributed_to, shortened, unknown_name
-from codelet_test.model.signature import VALUES, Signature
+from codelet_test.model.signature import VALUES
 from codelet_test.numerics.formats import Format, find_format
 
 CoderRole = Literal["encode", "decode"]
@@ -52,7 +51,7 @@ class Declarations:
         return frozenset(name for coder in self.coders if coder.role == role for name in coder.coded[1:])
 
 
-def declarations_of(sources: Sources, call: Call) -> Declarations:
+def declarations_of(sources: Language, call: Call) -> Declarations:
     given, whole = sources.given, call.after(sources.given.setup)
     inputs, outputs = whole.operands_among(INPUT_NAMES), whole.operands_among(OUTPUT_NAMES)
     if outputs == ("out2",):
@@ -71,7 +70,7 @@ def declarations_of(sources: Sources, call: Call) -> Declarations:
     for role, text in calls:
         candidates = inputs if role == "encode" else outputs or inputs[:1]
         with attributed_to(f"--{role}"):
-            coding = Call(text)
+            coding = sources.read(text)
         coded = _coded_by(coding, role, candidates, written, whole)
         if twice := [name for name in coded if name in Declarations(coders=tuple(coders)).coded(role)]:
             raise UsageError(f"two --{role} calls are about {twice[0]}; keep one", f"--{role}")
@@ -113,23 +112,9 @@ def _coded_by(
     return coded
 
 
-def _types(written: dict[str, tuple[str, int]], sources: Sources, call: Call) -> Iterator[tuple[str, DeclaredType]]:
+def _types(written: dict[str, tuple[str, int]], sources: Language, call: Call) -> Iterator[tuple[str, DeclaredType]]:
     unknown = list(dict.fromkeys(c_type for c_type, _ in written.values() if not find_format(c_type)))
-    formats = formats_of_types(unknown, sources, call, "--operand") if unknown else {}
+    formats = sources.formats_of(unknown, call, "--operand") if unknown else {}
     for name, (c_type, per) in written.items():
         fmt = find_format(c_type)
         yield name, DeclaredType(fmt, per) if fmt else DeclaredType(formats[c_type], per, c_type)
-
-
-def formats_of_types(c_types: list[str], sources: Sources, call: Call, flag: str) -> dict[str, Format]:
-    """Asks the compiler about the C types that a flag names."""
-    try:
-        with attributed_to(flag):
-            formats = formats_of_c_types(c_types, sources.build_spec(call, Signature(())))
-    except UsageError as error:
-        heading, _, errors = str(error).partition("\n")
-        if heading != f"{flag} does not compile:":
-            raise
-        name = next((each for each in c_types if each.split()[-1] in errors), " or ".join(c_types))
-        raise UsageError(f"{flag} names the unknown or incomplete C type {name}:\n{errors}", name) from None
-    return dict(zip(c_types, formats, strict=True))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from codelet_test.backends.native.call import INPUT_NAMES, OUTPUT_NAMES, Call, name_pattern
-from codelet_test.backends.native.declarations import Declarations, DeclaredType
-from codelet_test.backends.native.sources import Sources
+from codelet_test.backends.calls.call import INPUT_NAMES, OUTPUT_NAMES, Call, name_pattern
+from codelet_test.backends.calls.declarations import Declarations, DeclaredType
+from codelet_test.backends.calls.language import Language
 from codelet_test.errors import UsageError
 from codelet_test.ipu.dims import axes_of
 from codelet_test.model.signature import Operand, Signature
@@ -24,9 +24,9 @@ _SCALES = ("s", "t")
 class Reading(NamedTuple):
     """A call as one claim reads it."""
 
-    # Spelt as the shim takes them.
+    # With one spelling for each constant and scale.
     call: Call
-    sources: Sources
+    sources: Language
     signature: Signature
     # As `Spec.contents`.
     contents: Signature | None
@@ -44,11 +44,11 @@ def inferred_from(call: Call, setup: str, declared: Declarations) -> Inferred:
     return Inferred(max(arity, 1), data_type, output_type, is_round_trip=bool(declared.coders) and arity == 1)
 
 
-def read_call(call: Call, sources: Sources, declared: Declarations, claim: Claim) -> Reading:
+def read_call(call: Call, sources: Language, declared: Declarations, claim: Claim) -> Reading:
     operation = claim.operation
     if operation.is_fold:
         call = _as_fold(call, sources.given.setup, _input_names(operation, declared))
-    _refuse_lost_result(call, sources)
+    sources.refuse_lost_result(call)
     call, sources = _with_constants_and_scales(call, sources, operation)
     plain = list(_plain_operands(call, sources, declared, claim))
     signature = Signature(tuple(_as_declared(each, declared) for each in plain), sources.given.lanes)
@@ -76,7 +76,8 @@ def _input_names(operation: Operation, declared: Declarations) -> tuple[str, ...
 def _as_fold(call: Call, setup: str, inputs: tuple[str, ...]) -> Call:
     """Returns it with `out[0] =` for `*out =`, the form in which a half is stored as a number."""
     whole = call.after(setup)
-    has_output = whole.uses("out") and not re.search(r"^\s*out\s*=[^=]|\bout\s*\[\s*i\s*\]", call.code)
+    sets_pointer = re.match(r"\s*out\s*=[^=]", call.code) and not call.can_assign_arrays
+    has_output = whole.uses("out") and not (sets_pointer or re.search(r"\bout\s*\[\s*i\s*\]", call.code))
     if whole.operands_among(INPUT_NAMES)[: len(inputs) + 1] != inputs or not has_output:
         raise UsageError(
             f"a reduction turns the row a into the one value out[0], which --call {call.text!r} does not; "
@@ -86,18 +87,7 @@ def _as_fold(call: Call, setup: str, inputs: tuple[str, ...]) -> Call:
     return call.substituted(r"(^|[;{])\s*\*\s*(out2?)\b(?=\s*[-+*|&]?=(?!=))", "{1}{2}[0]")
 
 
-def _refuse_lost_result(call: Call, sources: Sources) -> None:
-    """Refuses two slips that compile, and would make a sound kernel seem to write nothing."""
-    if re.match(r"\s*(out|a)\s*=[^=]", call.code):
-        raise UsageError(f"--call {call.text!r} sets a pointer; write it as 'out[i] = f(a[i])'", "--call")
-    # A function could take its argument by reference, or be a macro.
-    if call.function and (sources.language == "c++" or call.function[1].isupper()):
-        return
-    if call.is_element_wise and not re.search(r"(?<![=!<>])=(?!=)|\+\+|--|&|\b(out\b|a\b(?!\s*\[))", call.code):
-        raise UsageError(f"--call {call.text!r} stores no result; write 'out[i] = {call.text}'", "--call")
-
-
-def _with_constants_and_scales(call: Call, sources: Sources, operation: Operation) -> tuple[Call, Sources]:
+def _with_constants_and_scales(call: Call, sources: Language, operation: Operation) -> tuple[Call, Language]:
     """Returns both with one spelling for each. A param that names one of the operation's scales is that operand."""
     constants = tuple(param for param in sources.given.params if param.name not in operation.input_names)
     setup = sources.given.setup
@@ -105,7 +95,7 @@ def _with_constants_and_scales(call: Call, sources: Sources, operation: Operatio
         call = call.substituted(rf"\bscalar\s*\(\s*{param.name}\s*\)", param.name)
     if operation.is_scaled:
         call = _with_scales(call, operation)
-        setup = setup and _with_scales(Call(setup), operation).with_plain_scalars().text
+        setup = setup and _with_scales(sources.read(setup), operation).with_plain_scalars().text
     return call, sources.changed(setup=setup, params=constants)
 
 
@@ -122,7 +112,7 @@ def _with_scales(call: Call, operation: Operation) -> Call:
     return call
 
 
-def _plain_operands(call: Call, sources: Sources, declared: Declarations, claim: Claim) -> Iterator[Operand]:
+def _plain_operands(call: Call, sources: Language, declared: Declarations, claim: Claim) -> Iterator[Operand]:
     """Yields the operands as they would be without `--operand`: rows or single values of the claim's types."""
     operation, whole = claim.operation, call.after(sources.given.setup)
     inputs, companions = _input_names(operation, declared), declared.companions("encode")

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from codelet_test.backends.native.build_spec import BuildSpec
-from codelet_test.backends.native.call import Call, name_pattern
-from codelet_test.backends.native.declarations import Coder, CoderRole, formats_of_types
-from codelet_test.backends.native.kernel import NativeKernel, traits_of
-from codelet_test.backends.native.shim import stride_variable
-from codelet_test.backends.native.sources import Sources
+from codelet_test.backends.calls.call import Call, name_pattern
+from codelet_test.backends.calls.declarations import Coder, CoderRole
+from codelet_test.backends.calls.language import Language
 from codelet_test.errors import UsageError, attributed_to, shortened
+from codelet_test.model.kernel import Kernel
 from codelet_test.model.shapes import strides_in
 from codelet_test.model.signature import VALUES, Operand, Signature
 from codelet_test.model.source import Inferred, Loaded
@@ -21,9 +19,9 @@ from codelet_test.numerics.structs import Struct
 
 @dataclass(frozen=True)
 class ShapedCall:
-    """What the C files say of a kernel's operands, whichever backend runs the kernel itself."""
+    """What the user's files say of a kernel's operands, whichever backend runs the kernel itself."""
 
-    sources: Sources
+    sources: Language
     call: Call
 
     @cached_property
@@ -32,7 +30,7 @@ class ShapedCall:
         given = self.sources.given.signature
         assert given
         c_types = list(dict.fromkeys(each.c_type for each in given.operands if each.c_type))
-        formats = formats_of_types(c_types, self.sources, self.call, "--signature") if c_types else {}
+        formats = self.sources.formats_of(c_types, self.call, "--signature") if c_types else {}
 
         def typed(operand: Operand) -> Operand:
             fmt = formats.get(operand.c_type)
@@ -72,15 +70,17 @@ class ShapedCall:
         unused = () if may_omit else tuple(name for name in self.signature.variables if not code.uses(name))
         return Inferred(len(self.values.inputs), values=self.values, unused_sizes=unused)
 
-    def kernel(self) -> NativeKernel:
-        return NativeKernel(_build_spec(self.sources, self.call, self.signature, "--call"), traits_of(self.call))
+    def kernel(self) -> Kernel:
+        return self.sources.kernel(self.call, self.signature)
 
     def with_helpers(self, loaded: Loaded) -> Loaded:
         """Returns a kernel with its helper calls, and with what they make of its operands."""
         helpers = list(map(self._coder_helper, self.coders))
         if (text := self.sources.given.reference_call) is not None:
             with attributed_to("--reference-call"):
-                helpers.insert(0, self._helper("reference", "--reference-call", Call(text), self.signature.operands))
+                helpers.insert(
+                    0, self._helper("reference", "--reference-call", self.sources.read(text), self.signature.operands)
+                )
         has_contents = self.coders or any(isinstance(each.format, Struct) for each in self.signature.outputs)
         contents = self.values if has_contents else None
         spec = replace(loaded.spec, contents=contents, encoded=self.coded("encode"), decoded=self.coded("decode"))
@@ -100,7 +100,7 @@ class ShapedCall:
         ]
         for text in texts:
             with attributed_to(flag):
-                call = Call(text)
+                call = self.sources.read(text)
             named = sorted(
                 (each for each in arrays if call.uses(each.name)),
                 key=lambda each: (not isinstance(each.format, Struct), each.per),
@@ -146,9 +146,7 @@ class ShapedCall:
         for output in signature.outputs:
             if not whole.uses(output.name):
                 raise UsageError(f"{flag} {shortened(call.text)!r} does not use the output {output.name}", flag)
-        asked = {(use.operand.name, use.axis) for use in strides_in(self.signature, call.code, flag)}
-        if any(map(Call(f"{self.sources.given.setup};").uses, ("stride", "stride_bytes"))):
-            asked |= {(use.operand.name, use.axis) for use in strides_in(self.signature, self.sources.given.setup)}
+        asked = {(use.operand.name, use.axis) for use in strides_in(self.signature, whole.code, flag)}
 
         def as_asked(operand: Operand) -> Operand:
             takes_all = all((operand.name, axis) in asked for axis, stride in enumerate(operand.strides) if stride)
@@ -161,36 +159,4 @@ class ShapedCall:
             whole.uses(each.name) for each in self.signature.operands if each.name not in signature
         ):
             sources = sources.changed(setup="")
-        return HelperKernel(
-            role, flag, NativeKernel(_build_spec(sources, call, signature, flag), traits_of(call)), signature
-        )
-
-
-def _build_spec(sources: Sources, call: Call, signature: Signature, flag: str) -> BuildSpec:
-    given = sources.given
-    setup = given.setup and _spelt_for_the_shim(Call(given.setup), signature, "--setup").text
-    constants = tuple(param for param in given.params if param.name not in signature)
-    return sources.changed(setup=setup, params=constants).build_spec(
-        _spelt_for_the_shim(call, signature, flag), signature
-    )
-
-
-def _spelt_for_the_shim(call: Call, signature: Signature, flag: str) -> Call:
-    """Returns it with a variable for each stride, and with `s[0]` for each single value, which the shim points to."""
-    text = call.text
-    for use in reversed(list(strides_in(signature, call.code, flag))):
-        text = text[: use.start] + stride_variable(use.operand.name, use.axis, use.in_bytes) + text[use.stop :]
-    call = Call(text)
-    for operand in signature.operands:
-        if operand.axes:
-            continue
-        name = name_pattern(operand.name)
-        call = call.substituted(rf"\bscalar\s*\(\s*{name}\s*\)", f"{operand.name}[0]")
-        call = call.substituted(rf"(^|[-+*/;{{(,=])\s*\*\s*{name}(?!\s*\[)", f"{{1}} {operand.name}[0]")
-        # An output that is a whole argument can only be meant as its address, as `out` always is.
-        if not operand.is_input or operand.name == "out":
-            call = call.substituted(
-                rf"(?<=[(,])\s*(\([\w\s:<>]*\*\s*\)\s*|){name}(?=\s*[,)])", f" {{1}}&{operand.name}[0]"
-            )
-        call = call.substituted(rf"{name}(?!\s*\[)", f"{operand.name}[0]")
-    return call
+        return HelperKernel(role, flag, sources.kernel(call, signature, flag), signature)

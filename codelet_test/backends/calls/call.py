@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.tree import MAX_INPUTS, input_name
@@ -39,7 +39,12 @@ class Assignment(NamedTuple):
 
 @dataclass(frozen=True)
 class Call:
+    """A call in C or C++. Another language's subclass says where its syntax differs."""
+
     text: str
+    # Whether `out = f(a)` gives a result; and whether the kernel knows no size but those that the call names.
+    can_assign_arrays: ClassVar[bool] = False
+    passes_sizes: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         depth = 0
@@ -153,7 +158,7 @@ class Call:
         for match in reversed(list(re.finditer(pattern, self.code, re.DOTALL))):
             groups = [self.text[slice(*match.span(group))] for group in range(len(match.groups()) + 1)]
             text = text[: match.start()] + template.format(*groups) + text[match.end() :]
-        return Call(text)
+        return type(self)(text)
 
     def _elements(self, name: str) -> list[tuple[int, int]]:
         matches = re.finditer(rf"{name_pattern(name)}\s*\[", self.code)

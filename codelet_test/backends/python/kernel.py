@@ -1,0 +1,228 @@
+"""A call in Python, whose jobs go to a runner."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from codelet_test.backends.common.overlap import run_overlapping
+from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
+from codelet_test.backends.python.host import ImportedProgram, Runner
+from codelet_test.backends.python.protocol import HEADER_BYTES, IDLE, Death, Facts, Findings, Rows, Task
+from codelet_test.backends.python.views import Spread, Views, apart_from_its_operand, run_on_views
+from codelet_test.errors import UsageError
+from codelet_test.executors.system import death_of
+from codelet_test.model.case import Case
+from codelet_test.model.kernel import Effort, Event, Feature, Job, Kernel, Metrics, Mode, Observation, Traits
+from codelet_test.model.limits import NATIVE_VECTOR_BYTES, round_up
+from codelet_test.model.preceding import leading_dim
+from codelet_test.model.settings import Settings
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Spec
+from codelet_test.numerics.formats import Format
+
+_FEATURES: frozenset[Feature] = frozenset({"alias", "structs", "complex"})
+_SECONDS_PER_ELEMENT = 2e-5
+# The runner's own alarm comes first, and can name the line. These are for a hang that no Python signal handler ends.
+_GRACE_SECONDS, _GRACE_FOR_COMPILERS = 0.25, 2.0
+# A Triton kernel takes about a millisecond for each row of a matrix.
+_MOST_SWEPT_ROWS = 1100
+
+
+def traits_of(facts: Facts, is_element_wise: bool) -> Traits:
+    """Triton compiles a kernel anew for misaligned pointers, so their alignment can't matter, and is not swept."""
+    if "triton" in facts.libraries:
+        effort = Effort(step=20, element=4000, row=1_000_000, test=4_000_000, budgets=20)
+        return Traits(vector_bytes=1, speed="interpreted", effort=effort, supports=_FEATURES | {"huge grids"})
+    if "jax" in facts.libraries:  # It compiles for each shape, and copies a misaligned array.
+        effort = Effort(step=1, element=40, row=0, test=3_000_000, budgets=3)
+        return Traits(vector_bytes=1, speed="simulated", effort=effort, supports=_FEATURES)
+    if facts.has_loops or is_element_wise:
+        return Traits(vector_bytes=16, speed="simulated", supports=_FEATURES | {"calls"})
+    supports: frozenset[Feature] = _FEATURES.union(("calls", "skews", "long rows"))
+    return Traits(vector_bytes=NATIVE_VECTOR_BYTES, speed="compiled", supports=supports)
+
+
+@dataclass(eq=False)
+class PythonKernel(Kernel):
+    program: ImportedProgram
+    call: str
+    setup: str
+    flag: str
+    facts: Facts
+    library: str
+    traits: Traits
+    # The outputs that the call only assigns, and so is not given.
+    returned: frozenset[str] = frozenset()
+    views: Views = ()
+    config: int | None = None
+    notes: Sequence[str] = ()
+    _is_known_to_hang: bool = False
+
+    def prepare(self, settings: Settings, mode: Mode) -> list[str]:
+        notes = [*self.facts.notes, *self.notes]
+        if settings.measures_time and "triton" in self.facts.libraries:
+            notes.append("--cycles shows nothing for Triton: the time would be the interpreter's, and not a GPU's")
+        return notes
+
+    def files(self) -> Sequence[str]:
+        return self.facts.files
+
+    def alias_obstacles(self, spec: Spec) -> dict[str, str]:
+        names = [operand.name for operand in spec.signature.inputs]
+        if self.views:
+            return dict.fromkeys(names, "its operands are views")
+        return dict.fromkeys(names, "it returns its result") if self.returned else {}
+
+    def is_meant_for(self, spec: Spec, case: Case) -> bool:
+        if "triton" not in self.facts.libraries:
+            return True
+        rows = (math.prod(each.shape(case.dims)[:-1]) for each in spec.signature.full)
+        return max(rows) <= _MOST_SWEPT_ROWS
+
+    def run(self, job: Job) -> Observation:
+        if job.mode == "time" and "triton" in self.facts.libraries:
+            return Observation({})
+        run, aliased = partial(run_on_views, self._run, views=self.views), job.spec.signature.aliased
+        return run_overlapping(run, job) if aliased and aliased.lead else run(job)
+
+    def _run(self, job: Job, spread: dict[str, Spread]) -> Observation:
+        host = self.program.host()
+        try:
+            runner = host.runner()
+            task = self._task(job, _written(runner, job, spread))
+            seen = self._observe(runner, task, job)
+        except BaseException:
+            host.drop_runner()  # It may be in the middle of a task.
+            raise
+        for rows in (each for each in task.operands if each.is_output):
+            stored = runner.memory[rows.starts[0] : rows.starts[-1]]
+            seen.outputs[rows.name] = stored.view(spread[rows.name].items.dtype).copy()  # type: ignore[index]
+        for test, events in seen.events.items():
+            if job.cases[test].preceded_by:
+                events[:] = [apart_from_its_operand(each, each.operand) if each.operand else each for each in events]
+        return seen
+
+    def _task(self, job: Job, operands: list[Rows]) -> Task:
+        spec, cases, contract = job.spec, job.cases, job.spec.contract
+        signature, leading = spec.signature, leading_dim(spec)
+        if signature.is_shaped:
+            variables = sorted(
+                (dim for dim in signature.dims if dim.kind == "variable"), key=lambda dim: dim != leading
+            )
+            sizes = {dim.name: [case.dims[dim.index] for case in cases] for dim in variables}
+        else:
+            sizes = {"n": (job.layout.lengths(signature.full[0]) * signature.full[0].per).tolist()}
+        return Task(
+            call=self.call,
+            setup=self.setup,
+            flag=self.flag,
+            library=self.library,
+            uses_triton="triton" in self.facts.libraries,
+            config=self.config,
+            constants={param.name: param.value for param in spec.params if param.name not in signature},
+            operands=operands,
+            sizes=sizes,  # type: ignore[arg-type]
+            preceded_by=[case.preceded_by if self.flag == "--call" else 0 for case in cases],
+            calls=[case.calls for case in cases],
+            mode=job.mode,
+            is_strict=job.settings.strict,
+            is_sweep=job.settings.is_sweep,
+            saturates=spec.tolerance.saturate,
+            boundary=max(NATIVE_VECTOR_BYTES, *(operand.alignment for operand in signature.operands)),
+            allowed_overread=contract.allow_overread,
+            skip=frozenset(test for test in range(len(cases)) if test in job.skip) if job.skip else frozenset(),
+        )
+
+    def _observe(self, runner: Runner, task: Task, job: Job) -> Observation:
+        """Runs a task to its end, past tests that crash or hang. A hang costs time, so few are waited for."""
+        seen, work = Observation({}, unfinished=set(task.skip)), np.array([case.work for case in job.cases])
+        most_hangs = 1 if self._is_known_to_hang else 4
+        timeouts = TimeoutPolicy(job.settings.timeout, _SECONDS_PER_ELEMENT, self._is_known_to_hang)
+        grace = _GRACE_FOR_COMPILERS if self.facts.libraries - {"triton"} else _GRACE_SECONDS
+        while task.first < len(work) and timeouts.hangs < most_hangs:
+            seconds = timeouts.seconds_on_the_clock(work)
+            for answer in runner.answers(task._replace(seconds=seconds.tolist()), seconds + grace):
+                if isinstance(answer, int):
+                    task = task._replace(first=answer)
+                    break
+                findings = answer if isinstance(answer, Findings) else _findings_at_death(answer, runner, seen)
+                _note(findings, seen, timeouts)
+                if findings is not answer:
+                    task = task._replace(first=findings.test + 1)
+                    break
+            runner.take_printed()
+        seen.unfinished.update(range(task.first, len(work)))
+        self._is_known_to_hang = timeouts.is_known_to_hang
+        return seen
+
+
+def _findings_at_death(death: Death | None, runner: Runner, seen: Observation) -> Findings:
+    test, last_line = runner.current, runner.take_printed()
+    if test == IDLE:
+        raise UsageError(f"Python {death_of(death.ending if death else -9)} between two tests. {last_line}".strip())
+    if test in seen.unfinished:  # It has told the cause itself.
+        return Findings(test)
+    if not death:
+        return Findings(test, [Event("timeout", TIMEOUT_MESSAGE)], is_finished=False)
+    words = death_of(death.ending) + (f", after printing: {last_line}" if last_line else "")
+    return Findings(test, [Event("crash", words)], is_finished=False)
+
+
+def _note(findings: Findings, seen: Observation, timeouts: TimeoutPolicy) -> None:
+    test = findings.test
+    if findings.events:
+        seen.events.setdefault(test, []).extend(findings.events)
+    if not findings.is_finished:
+        seen.unfinished.add(test)
+    if findings.skip_reason:
+        seen.skip_reasons[test] = findings.skip_reason
+    if findings.timing:
+        seen.metrics[test] = Metrics(timing=findings.timing)
+    if any(event.kind == "timeout" for event in findings.events):
+        timeouts.note_hang()
+
+
+def _written(runner: Runner, job: Job, spread: dict[str, Spread]) -> list[Rows]:
+    """Puts the operands into the shared memory, and returns where they lie."""
+    pieces, operands, at = [], [], HEADER_BYTES
+    for operand in job.spec.signature.operands:
+        own = spread[operand.name]
+        rows = _rows(job, operand, own, at)
+        for values in (own.items, own.is_gap):
+            if values is not None:
+                rows = rows._replace(gaps_at=at) if values is own.is_gap else rows
+                pieces.append((at, values))
+                at += round_up(values.nbytes, 64)
+        operands.append(rows)
+    runner.reserve(at)
+    for at, values in pieces:
+        runner.memory[at : at + values.nbytes] = values.view(np.uint8)
+    return operands
+
+
+def _rows(job: Job, operand: Operand, spread: Spread, at: int) -> Rows:
+    fmt, leading = operand.format, leading_dim(job.spec)
+    return Rows(
+        name=operand.name,
+        type_name=type_name_of(fmt),
+        size=fmt.size,
+        is_input=operand.is_input,
+        is_output=operand.is_output,
+        is_by_value=job.spec.signature.is_shaped and not (operand.axes or operand.is_output),
+        axes=tuple(axis.dim.name for axis in operand.axes),
+        starts=(at + spread.starts * fmt.size).tolist(),
+        offsets=[case.offset_of(operand) if case.align or case.offsets else 0 for case in job.cases],
+        shapes=spread.shapes if operand.axes else [(1,)] * len(job.cases),
+        steps=spread.steps,
+        same_as=operand.same_as,
+        lead=operand.lead,
+        can_be_preceded=bool(operand.axes) and operand.axes[0].dim == leading,
+    )
+
+
+def type_name_of(fmt: Format) -> str:
+    """A format that neither NumPy nor ml_dtypes has is passed as it is stored."""
+    return "bool" if fmt.kind == "bool" else (not fmt.scale and fmt.extension) or fmt.dtype.name

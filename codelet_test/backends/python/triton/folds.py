@@ -1,0 +1,92 @@
+"""`tl.reduce` and `tl.associative_scan`, as trees of the kernel's own operations on whole blocks.
+
+The interpreter's would add the bits of bfloat16, lose the marks of lanes, and take a step for each element.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import triton.language as tl
+from triton.runtime.interpreter import TensorHandle
+
+from codelet_test.backends.python.triton.marks import UNDEFINED, causes_in, mark
+from codelet_test.numerics.formats import Array
+
+Tensors = tuple[Any, ...]
+# For types that NumPy computes in as a GPU would, by the name of Triton's own function.
+_IN_ONE_STEP = {"_sum_combine": np.add, "_elementwise_max": np.fmax, "_elementwise_min": np.fmin}
+
+
+class BranchOnBlockError(TypeError):
+    """An `if` or a `while` tests more than one value."""
+
+
+def reduce(blocks: Any, axis: Any, combine_fn: Any, keep_dims: Any = False, **_: Any) -> Any:
+    if not isinstance(blocks, tuple | tl.tuple):
+        return reduce((blocks,), axis, combine_fn, keep_dims)[0]
+    axis, shape = getattr(axis, "value", axis), blocks[0].handle.data.shape
+    rows = _each(lambda data: data.ravel() if axis is None else np.moveaxis(data, axis, -1), blocks)
+    fn, dtype = combine_fn.fn, rows[0].dtype
+    is_plain = dtype.name in ("fp32", "fp64") or (dtype.is_int() and not dtype.is_bool())
+    if is_plain and fn.__module__.startswith("triton.") and (operation := _IN_ONE_STEP.get(fn.__name__)):
+        handle = rows[0].handle
+        result = _tensor(operation.reduce(handle.data, -1, handle.data.dtype, keepdims=True), dtype)
+        mark(result.handle, handle.attr[UNDEFINED].max(-1, keepdims=True) if UNDEFINED in handle.attr else None)
+        rows = (result,)
+    while rows[0].handle.data.shape[-1] > 1:
+        evens, odds = (_each(itemgetter(np.s_[..., at::2]), rows) for at in (0, 1))
+        rows = _combined(combine_fn, evens, odds)
+    folded = range(len(shape)) if axis is None else [axis % len(shape)]
+    kept = [1 if at in folded else length for at, length in enumerate(shape) if keep_dims or at not in folded]
+    return _each(lambda data: data.reshape(kept), rows)
+
+
+def scan(blocks: Any, axis: Any, combine_fn: Any, reverse: Any = False, **_: Any) -> Any:
+    if not isinstance(blocks, tuple | tl.tuple):
+        return scan((blocks,), axis, combine_fn, reverse)[0]
+    axis, step = getattr(axis, "value", axis), -1 if reverse else 1
+    rows = _each(lambda data: np.moveaxis(data, axis, -1)[..., ::step], blocks)
+    positions = np.arange(rows[0].handle.data.shape[-1])
+    for shift in 2 ** np.arange((len(positions) - 1).bit_length()):
+        combined = _combined(combine_fn, _each(partial(np.roll, shift=shift, axis=-1), rows), rows)
+        rows = tuple(map(partial(_rearranged, partial(np.where, positions < shift)), rows, combined))
+    return _each(lambda data: np.moveaxis(data[..., ::step], -1, axis), rows)
+
+
+def _combined(combine_fn: Any, left: Tensors, right: Tensors) -> Tensors:
+    shape = left[0].handle.data.shape
+    try:
+        results = combine_fn(*left, *right)
+    except BranchOnBlockError:
+        singles = (
+            _combined(combine_fn, _each(itemgetter(at), left), _each(itemgetter(at), right)) for at in np.ndindex(shape)
+        )
+        columns = zip(*singles, strict=True)
+        return tuple(_rearranged(lambda *parts: np.concatenate(parts).reshape(shape), *column) for column in columns)
+    results = results if isinstance(results, tuple | tl.tuple) else (results,)
+    return tuple(
+        tl.full(old.shape, 0, old.dtype) + new if not isinstance(new, tl.tensor) else new
+        for old, new in zip(left, results, strict=True)
+    )
+
+
+def _each(move: Callable[..., Array], tensors: Tensors) -> Tensors:
+    return tuple(_rearranged(move, each) for each in tensors)
+
+
+def _rearranged(move: Callable[..., Any], *tensors: Any) -> Any:
+    """Returns a tensor of lanes of these, which keep their marks."""
+    handles = [each.handle for each in tensors]
+    result = _tensor(np.asarray(move(*(each.data for each in handles))), tensors[0].dtype)
+    if any(UNDEFINED in each.attr for each in handles):
+        mark(result.handle, np.asarray(move(*map(causes_in, handles))))
+    return result
+
+
+def _tensor(data: Array, dtype: Any) -> Any:
+    return tl.tensor(
+        TensorHandle(np.atleast_1d(data), dtype), tl.block_type(dtype, list(data.shape)) if data.shape else dtype
+    )
