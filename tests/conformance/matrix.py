@@ -35,6 +35,8 @@ class Operands(NamedTuple):
     expr: str
     function: str
     call: str
+    # The last of them for a kernel in Python.
+    python_call: str
     # The references that the table of limits refuses with these operands, on every backend.
     refused: tuple[str, ...] = ()
     # The flaws that are not tried, since the bounds for these operands allow them.
@@ -48,31 +50,36 @@ class Operands(NamedTuple):
         untried = self.untried + (self.untried_against_code if reference.startswith("--reference") else ())
         return {self.least_size + 2 * index: flaw for index, flaw in enumerate(FLAWS) if flaw not in untried}
 
-    def flags(self, reference):
-        values = (self.operation, self.expr, f"references.py:{self.function}", self.call)
+    def flags(self, reference, is_python):
+        call = self.python_call if is_python else self.call
+        values = (self.operation, self.expr, f"references.py:{self.function}", call)
         sizes = " ".join(map(str, self.flaws_by_size(reference)))
         return f"{self.data} --size {sizes} {reference}='{values[REFERENCES.index(reference)]}'"
 
 
-_NEGATION = Operands(_FLOATS, "negate", "-a", "negated", "out[i] = -a[i]")
+_NEGATION = Operands(_FLOATS, "negate", "-a", "negated", "out[i] = -a[i]", "out = -a")
 OPERANDS = {
     "rows": _NEGATION,
     # The record gives the scalar the value -1024, under the name that its backend has for it.
-    "scalar": Operands(_FLOATS, "multiply", "a * b", "product", "out[i] = a[i] * b[0]"),
+    "scalar": Operands(_FLOATS, "multiply", "a * b", "product", "out[i] = a[i] * b[0]", "out = a * b[0]"),
     "in place": _NEGATION,
     "alias": _NEGATION,
     # Only the second output is flawed. Its factor makes a subnormal normal, so flushing the input shows.
     "second output": _NEGATION._replace(
-        function="negated_and_scaled", call="out[i] = -a[i]; out2[i] = -1024 * a[i]", refused=("--operation", "--expr")
+        function="negated_and_scaled",
+        call="out[i] = -a[i]; out2[i] = -1024 * a[i]",
+        python_call="out, out2 = -a, -1024 * a",
+        refused=("--operation", "--expr"),
     ),
     # `out` holds the pairs of kernels/blocks.h.
-    "blocks": _NEGATION._replace(call="negate_pairs(a, out, n)"),
+    "blocks": _NEGATION._replace(call="negate_pairs(a, out, n)", python_call="out = (-a).view(np.uint64)"),
     "reduction": Operands(
         "--data-type float --family reduce --operation add",
         "add",
         "a",
         "total",
         "float s = 0; for (size_t k = n; k--;) s += a[k]; out[0] = s",
+        "out = a[::-1].sum()",
         untried=("loses sign of zero",),
     ),
     # A row becomes a column.
@@ -82,6 +89,7 @@ OPERANDS = {
         "-a",
         "negated_column",
         "for (size_t k = 0; k < n; k++) out[k] = -a[k]",
+        "out = -a.T",
         untried=("loses sign of zero",),
         untried_against_code=("few ulp", "flushes"),
     ),
@@ -92,6 +100,7 @@ OPERANDS = {
         "a",
         "conjugated",
         "out[i] = __builtin_conjf(a[i])",
+        "out = a.conj()",
         untried=("loses sign of zero",),
         least_size=3000,
         refused=("--expr",),

@@ -37,6 +37,8 @@ class Record:
     operands: dict[str, str]
     # Its cells that the table of limits refuses: kinds of operand, and references.
     refused: set[str] = field(default_factory=set)
+    # Whether its `--reference-call` is in Python, and not in C.
+    is_python: bool = False
 
     def case(self, *values, id=""):
         """Returns the parameters of a test of this record."""
@@ -67,6 +69,8 @@ _BY_SIZE = {
     "fp-exception": "--size 21 --input-value a=1 b=1 --strict --alias none",
     "undefined": "--size 22 --strict --alias none",
 }
+_NO_MASKS = "it has no masked lanes and no shared memory"
+_PYTHON_BLOCKS = "--operand out:uint64:2 --decode 'values = out.view(np.float32)'"
 _BLOCKS = "--include blocks.h --operand out:pair:2 --decode 'unpack(out, values, n)'"
 
 
@@ -77,6 +81,16 @@ def _with_faulty_helpers(negate):
         "reference": f"{flags} --reference-call '__builtin_trap(); out[i] = -a[i]'",
         "encode": f"{flags} --operand a:float --encode '__builtin_trap(); a[i] = values[i]'",
         "decode": f"{flags} --operand out:float --decode '__builtin_trap(); values[i] = out[i]'",
+    }
+
+
+def _with_faulty_python_helpers(negate):
+    """Returns the flags that give a correct negation a helper call in Python which raises."""
+    flags = f"{negate} --operation negate --data-type float --size 10"
+    return {
+        "reference": f"{flags} --reference-call '1 / 0; out = -a'",
+        "encode": f"{flags} --operand a:float --encode '1 / 0; a = values'",
+        "decode": f"{flags} --operand out:float --decode '1 / 0; values = out'",
     }
 
 
@@ -102,6 +116,7 @@ def _python():
         },
         inapplicable={
             "fp-state": "a codelet can't reach the tile's control register",
+            "uninitialised": _NO_MASKS,
             **dict.fromkeys(("abi", "leak", "undefined"), "it is not compiled code"),
             **dict.fromkeys(("reference", "encode", "decode"), "a codelet takes no helper call"),
         },
@@ -137,7 +152,7 @@ def _c():
             "abi": "--codelet {examples}/faulty_abi.c --call 'out[i] = add_in_a_saved_register(a[i], b[i])' "
             f"{_ADD} --size 2",
         },
-        inapplicable={"cycles": "no cycles are counted on the host"},
+        inapplicable={"cycles": "no cycles are counted on the host", "uninitialised": _NO_MASKS},
         operands={
             "rows": negate,
             "scalar": f"{flaws} 'scale(a, b[0], out, n)' --input-value b=-1024",
@@ -167,6 +182,7 @@ def _poplar():
         },
         inapplicable={
             "abi": "a vertex is compiled together with its caller",
+            "uninitialised": _NO_MASKS,
             "cycles": "no cycles are counted on the host",
             **dict.fromkeys(("encode", "decode"), "a vertex takes no blocks"),
         },
@@ -215,6 +231,7 @@ def _assembly():
             "abi": "a vertex has no caller whose registers it must keep",
             "leak": "a tile has no heap",
             "undefined": "it is not C",
+            "uninitialised": _NO_MASKS,
         },
         operands={
             "rows": negate,
@@ -231,4 +248,35 @@ def _assembly():
     )
 
 
-RECORDS = [_python(), _c(), _poplar(), _assembly()]
+def _arrays():
+    add, flaws = f"--codelet arrays.py --call 'add(a, b, out)' {_ADD}", "--codelet arrays.py --call"
+    negate = f"{flaws} 'out = scale(a, -1)'"
+    kinds = ("mismatch", "unwritten", "overwrite", "overread", "clobber", "fp-state", "crash", "timeout")
+    return Record(
+        name="arrays",
+        backend="Python functions",
+        is_python=True,
+        correct=add,
+        faults={**{kind: f"{add} {_BY_SIZE[kind]}" for kind in kinds}, **_with_faulty_python_helpers(negate)},
+        inapplicable={
+            **dict.fromkeys(("race", "misaligned", "abi", "undefined"), "it is not built with the harness's checks"),
+            "fp-exception": "NumPy clears the flags itself",
+            "leak": "Python and its libraries keep memory of their own",
+            "cycles": "no cycles are counted on the host",
+            "uninitialised": _NO_MASKS,
+        },
+        operands={
+            "rows": negate,
+            "scalar": f"{flaws} 'out = scale(a, b[0])' --input-value b=-1024",
+            "in place": f"{flaws} 'a[:] = scale(a, -1)'",
+            "alias": f"{flaws} 'out[:] = scale(a, -1)' --alias a --alias-only",
+            "second output": f"{flaws} 'out, out2 = -a, scale(a, -1024)'",
+            "blocks": f"{flaws} 'out = scale(a, -1).view(np.uint64)' {_PYTHON_BLOCKS}",
+            "reduction": f"{flaws} 'out = total(a)'",
+            "shaped": f"{flaws} 'out = scale(a.T, -1)'",
+            "complex": f"{flaws} 'conjugate(a, out)'",
+        },
+    )
+
+
+RECORDS = [_python(), _c(), _poplar(), _assembly(), _arrays()]

@@ -35,7 +35,7 @@ def cells(refused):
 
 
 def flags_of(record, operands, reference):
-    return f"{record.operands[operands]} {OPERANDS[operands].flags(reference)}"
+    return f"{record.operands[operands]} {OPERANDS[operands].flags(reference, record.is_python)}"
 
 
 def raiser_of(error):

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from codelet_test.backends.calls.call import OUTPUT_NAMES, Call, name_pattern
 from codelet_test.errors import UsageError, shortened
+from codelet_test.model.signature import VALUES
 
 # Strings and comments, in which a name is not a name.
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#[^\n]*""")
@@ -64,6 +65,8 @@ class PythonCall(Call):
         return name in self.free_names or name in self.bound_names
 
     def declares(self, name: str) -> bool:
+        if VALUES in self.free_names:  # It is an --encode, which assigns to an input.
+            return False
         return name not in OUTPUT_NAMES and name in self.bound_names - self.free_names
 
     @property
