@@ -77,6 +77,8 @@ def _named_by(thing: Any) -> Iterable[object]:
         return thing.values() if isinstance(thing, dict) else thing
     if _package_of(thing) == "triton" and not isinstance(thing, ModuleType):
         return [vars(thing).get("fn")] if hasattr(thing, "__dict__") else ()
+    if type(thing).__name__ == "CustomOpDef":  # What torch's `custom_op` and `triton_op` make of a function.
+        return [vars(thing).get("_init_fn")]
     return [type(thing)]
 
 

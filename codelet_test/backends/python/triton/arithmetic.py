@@ -21,10 +21,18 @@ NARROW = {
     "fp8e4b8": ml_dtypes.float8_e4m3fnuz,
     "fp8e5b16": ml_dtypes.float8_e5m2fnuz,
 }
+_NUMPY_TYPES: dict[str, np.dtype[Any]] = {}
 
 
 def unsupported(what: str) -> Refusal:
     return Refusal(f"the kernel uses {what}, which can't be run without a GPU", "--call")
+
+
+def numpy_type(dtype: Any) -> np.dtype[Any]:
+    """Returns the type in which the interpreter keeps the lanes of one of Triton's."""
+    if (name := dtype.scalar.name) not in _NUMPY_TYPES:
+        _NUMPY_TYPES[name] = _get_np_dtype(dtype)
+    return _NUMPY_TYPES[name]
 
 
 def numbers_in(handle: Any) -> Array:
@@ -56,11 +64,14 @@ class ArithmeticBuilder(InterpreterBuilder):
         if dtype.name == "fp8e4b15":
             raise unsupported("the type float8e4b15")
         if dtype.name not in NARROW:
-            return TensorHandle(values.astype(_get_np_dtype(dtype)), dtype)
+            return TensorHandle(values.astype(numpy_type(dtype)), dtype)
         if self.saturates and dtype.name != "bf16":
             highest = float(ml_dtypes.finfo(NARROW[dtype.name]).max)
             values = np.clip(values, -highest, highest)
-        return TensorHandle(_rounded_to_odd(values).astype(NARROW[dtype.name]).view(_get_np_dtype(dtype)), dtype)
+        return TensorHandle(_rounded_to_odd(values).astype(NARROW[dtype.name]).view(numpy_type(dtype)), dtype)
+
+    def get_bf16(self, value: float) -> Any:
+        return self.rounded([value], tl.bfloat16)
 
     def cast_impl(self, source: Any, dtype: Any) -> Any:
         return self.rounded(numbers_in(source), dtype)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import triton.language as tl
-from triton.runtime.interpreter import InterpreterBuilder, TensorHandle, _get_np_dtype, _interpreter
+from triton.runtime.interpreter import InterpreterBuilder, TensorHandle, _interpreter
 
-from codelet_test.backends.python.triton.arithmetic import NARROW, ArithmeticBuilder, numbers_in
+from codelet_test.backends.python.triton.arithmetic import NARROW, ArithmeticBuilder, numbers_in, numpy_type
 from codelet_test.backends.python.triton.marks import REGION, UNDEFINED, any_causes, carrying_marks, causes_in, mark
 from codelet_test.backends.python.triton.races import AccessKind
 from codelet_test.backends.python.triton.watch import Watch
@@ -20,22 +20,18 @@ class WatchedBuilder(ArithmeticBuilder):
     watch: Watch
 
     def create_masked_load(self, pointers: Any, mask: Any, other: Any, *rest: Any, **more: Any) -> Any:
-        dtype, is_volatile = pointers.get_element_ty(), more.get("is_volatile", rest and rest[-1] is True)
-        allowed = self._allowed(
-            "updated atomically" if is_volatile and self._may_change(pointers) else "read", pointers, mask
-        )
-        if is_volatile:  # It is how a program waits for a flag.
-            self.watch.synchronise(int(pointers.data.flat[0]), "ACQUIRE")
-        filler = np.zeros(pointers.data.shape, _get_np_dtype(dtype)) if other is None else other.data
-        result = TensorHandle(_interpreter.load(pointers.data, allowed, filler, _get_np_dtype(dtype)), dtype)
-        causes = self.watch.racing_lanes(pointers)
-        if (other is None and not mask.data.all()) or any(
-            UNDEFINED in each.attr for each in (pointers, mask, other) if each is not None
-        ):
-            off = self.watch.masked_off() if other is None else causes_in(other)
-            own = np.maximum(np.where(mask.data, causes_in(pointers), off), causes_in(mask))
-            causes = own if causes is None else np.maximum(causes, own)
-        return mark(result, causes)
+        dtype = pointers.get_element_ty()
+        # A volatile load is how a program waits for a flag.
+        is_volatile = more.get("is_volatile", rest and rest[-1] is True)
+        if is_atomic := is_volatile and self._may_change(pointers):
+            allowed = self._atomic(pointers, mask, None, "ACQUIRE").data
+        else:
+            allowed = self._allowed("read", pointers, mask)
+        filler = np.zeros(pointers.data.shape, numpy_type(dtype)) if other is None else other.data
+        result = TensorHandle(_interpreter.load(pointers.data, allowed, filler, numpy_type(dtype)), dtype)
+        if is_atomic:
+            self.watch.polled(pointers.data, result.data)
+        return mark(result, self._undefined_lanes(pointers, mask, other))
 
     def create_masked_store(self, pointers: Any, value: Any, mask: Any, *_: Any) -> None:
         values = self._used(pointers, value, mask)
@@ -46,11 +42,13 @@ class WatchedBuilder(ArithmeticBuilder):
         _interpreter.store(pointers.data, values, self._atomic(pointers, mask, values, ordering).data)
 
     def create_atomic_rmw(self, operation: Any, pointers: Any, value: Any, mask: Any, ordering: Any, *rest: Any) -> Any:
-        value = TensorHandle(self._used(pointers, value, mask), value.dtype)
+        value = TensorHandle(np.ascontiguousarray(self._used(pointers, value, mask)), value.dtype)
         allowed = self._atomic(pointers, mask, value.data, ordering)
         if value.dtype.scalar.name in (*NARROW, "fp16") and "FADD" in str(operation):
             return self._added_one_by_one(pointers, value, allowed.data)
-        return super().create_atomic_rmw(operation, pointers, value, allowed, ordering, *rest)
+        old = super().create_atomic_rmw(operation, _dense(pointers), value, _dense(allowed), ordering, *rest)
+        self.watch.polled(pointers.data, old.data)
+        return old
 
     def create_atomic_cas(self, pointers: Any, expected: Any, value: Any, ordering: Any, *rest: Any) -> Any:
         mask = TensorHandle(np.ones(pointers.data.shape, bool), tl.int1)
@@ -59,18 +57,29 @@ class WatchedBuilder(ArithmeticBuilder):
         spare = np.broadcast_to(expected.data, allowed.shape).copy()
         addresses = spare.ctypes.data + spare.itemsize * np.arange(spare.size, dtype=np.uint64).reshape(spare.shape)
         safe = TensorHandle(np.where(allowed, pointers.data, addresses), pointers.dtype)
-        return super().create_atomic_cas(safe, expected, value, ordering, *rest)
+        old = super().create_atomic_cas(_dense(safe), _dense(expected), _dense(value), ordering, *rest)
+        self.watch.polled(pointers.data, old.data)
+        return old
+
+    def _undefined_lanes(self, pointers: Any, mask: Any, other: Any) -> Array | None:
+        """Returns the causes for the lanes of the last load."""
+        racing = self.watch.racing_lanes(pointers)
+        if (other is not None or mask.data.all()) and any_causes((pointers, mask, other)) is None:
+            return racing
+        off = self.watch.masked_off() if other is None else causes_in(other)
+        causes = np.maximum(np.where(mask.data, causes_in(pointers), off), causes_in(mask))
+        return causes if racing is None else np.maximum(causes, racing)
 
     def _may_change(self, pointers: Any) -> bool:
         return not ((region := pointers.attr.get(REGION)) and region.is_input)
 
     def _allowed(self, kind: AccessKind, pointers: Any, mask: Any, values: Array | None = None) -> Array:
-        lanes, width = np.asarray(mask.data, bool), _get_np_dtype(pointers.get_element_ty()).itemsize
+        lanes, width = np.asarray(mask.data, bool), numpy_type(pointers.get_element_ty()).itemsize
         if lanes.shape != pointers.data.shape:
             lanes = np.broadcast_to(lanes, pointers.data.shape)
         return self.watch.access(kind, pointers, lanes, width, values)
 
-    def _atomic(self, pointers: Any, mask: Any, values: Array, ordering: Any) -> Any:
+    def _atomic(self, pointers: Any, mask: Any, values: Array | None, ordering: Any) -> Any:
         allowed = self._allowed("updated atomically", pointers, mask, values)
         if allowed.any():
             self.watch.synchronise(int(pointers.data[allowed][0]), str(ordering))
@@ -102,6 +111,11 @@ class WatchedBuilder(ArithmeticBuilder):
             _interpreter.store(address, self.rounded(added, value.dtype).data, one)
             old[index] = there.data[0]
         return TensorHandle(old, value.dtype)
+
+
+def _dense(handle: Any) -> Any:
+    """The interpreter's atomics take no notice of an array's strides."""
+    return TensorHandle(np.ascontiguousarray(handle.data), handle.dtype)
 
 
 for _name in (each for each in dir(InterpreterBuilder) if each.startswith("create_")):

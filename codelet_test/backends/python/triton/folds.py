@@ -16,8 +16,9 @@ from codelet_test.backends.python.triton.marks import UNDEFINED, causes_in, mark
 from codelet_test.numerics.formats import Array
 
 Tensors = tuple[Any, ...]
-# For types that NumPy computes in as a GPU would, by the name of Triton's own function.
+# By the name of Triton's own function.
 _IN_ONE_STEP = {"_sum_combine": np.add, "_elementwise_max": np.fmax, "_elementwise_min": np.fmin}
+_IN_ONE_STEP |= {"_argmax_combine": np.fmax, "_argmin_combine": np.fmin}
 
 
 class BranchOnBlockError(TypeError):
@@ -29,13 +30,7 @@ def reduce(blocks: Any, axis: Any, combine_fn: Any, keep_dims: Any = False, **_:
         return reduce((blocks,), axis, combine_fn, keep_dims)[0]
     axis, shape = getattr(axis, "value", axis), blocks[0].handle.data.shape
     rows = _each(lambda data: data.ravel() if axis is None else np.moveaxis(data, axis, -1), blocks)
-    fn, dtype = combine_fn.fn, rows[0].dtype
-    is_plain = dtype.name in ("fp32", "fp64") or (dtype.is_int() and not dtype.is_bool())
-    if is_plain and fn.__module__.startswith("triton.") and (operation := _IN_ONE_STEP.get(fn.__name__)):
-        handle = rows[0].handle
-        result = _tensor(operation.reduce(handle.data, -1, handle.data.dtype, keepdims=True), dtype)
-        mark(result.handle, handle.attr[UNDEFINED].max(-1, keepdims=True) if UNDEFINED in handle.attr else None)
-        rows = (result,)
+    rows = _in_one_step(combine_fn.fn, rows) or rows
     while rows[0].handle.data.shape[-1] > 1:
         evens, odds = (_each(itemgetter(np.s_[..., at::2]), rows) for at in (0, 1))
         rows = _combined(combine_fn, evens, odds)
@@ -54,6 +49,25 @@ def scan(blocks: Any, axis: Any, combine_fn: Any, reverse: Any = False, **_: Any
         combined = _combined(combine_fn, _each(partial(np.roll, shift=shift, axis=-1), rows), rows)
         rows = tuple(map(partial(_rearranged, partial(np.where, positions < shift)), rows, combined))
     return _each(lambda data: np.moveaxis(data[..., ::step], -1, axis), rows)
+
+
+def _in_one_step(function: Any, rows: Tensors) -> Tensors | None:
+    """Folds the last axis, if the function is one of Triton's own and NumPy computes in the type as a GPU would."""
+    name, dtype, values = function.__name__.partition("_tie_break")[0], rows[0].dtype, rows[0].handle.data
+    operation = _IN_ONE_STEP.get(name) if function.__module__.startswith("triton.") else None
+    is_plain = dtype.name in ("fp32", "fp64") or (dtype.is_int() and not dtype.is_bool())
+    if not operation or not (is_plain or (dtype.name == "fp16" and operation is not np.add)):
+        return None
+    folded = [operation.reduce(values, -1, values.dtype, keepdims=True)]
+    if name.startswith("_arg"):
+        # On a GPU, what a NaN does to the index depends on the order. Here it never wins, as in Triton's interpreter.
+        first = (values == folded[0]).argmax(-1, keepdims=True)
+        folded.append(np.take_along_axis(rows[1].handle.data, first, -1))
+    results = tuple(_tensor(data, row.dtype) for data, row in zip(folded, rows, strict=True))
+    if UNDEFINED in rows[0].handle.attr:
+        for result in results:
+            mark(result.handle, causes_in(rows[0].handle).max(-1, keepdims=True))
+    return results
 
 
 def _combined(combine_fn: Any, left: Tensors, right: Tensors) -> Tensors:

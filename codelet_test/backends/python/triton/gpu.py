@@ -1,15 +1,18 @@
 """A stand-in for one NVIDIA GPU, for Triton's driver and for torch. Its tensors are the CPU's in all but name."""
 
 import math
+import os
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import wraps
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._device import DeviceContext
 
 from codelet_test.backends.python.child.arena import zero_pages
 from codelet_test.backends.python.child.libraries import as_numpy
@@ -32,6 +35,20 @@ _HUGE = 2**24
 
 
 def pretend() -> None:
+    # Threads would not survive a fork, so each runner would have to import the user's files again.
+    torch.set_num_threads(1)
+    # `torch.compile` would generate code for the GPU.
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"
+    _answer_for_cuda()
+    _OnTheCpu().__enter__()
+    torch.autograd._engine_run_backward = _in_the_mode(torch.autograd._engine_run_backward)
+    _redirect_custom_operators()
+    # For `with torch.device("cuda")` and `set_default_device`, which act after the mode.
+    start_context = DeviceContext.__init__
+    DeviceContext.__init__ = lambda context, device: start_context(context, "cpu" if _is_gpu(device) else device)
+
+
+def _answer_for_cuda() -> None:
     stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None, wait_stream=lambda _: None)
     properties = SimpleNamespace(
         name="stand-in",
@@ -57,15 +74,34 @@ def pretend() -> None:
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, _answering(answer))
-    mode = _OnTheCpu()
-    mode.__enter__()
-    run_backward = torch.autograd._engine_run_backward
 
-    def run_backward_in_the_mode(*arguments: Any, **keywords: Any) -> Any:
-        with mode:  # torch has left it, since `backward` is a function that the mode has seen.
-            return run_backward(*arguments, **keywords)
 
-    torch.autograd._engine_run_backward = run_backward_in_the_mode
+def _in_the_mode(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For code that runs within a function which the mode has seen, such as `backward`. torch has left it by then."""
+
+    @wraps(function)
+    def entering(*arguments: Any, **keywords: Any) -> Any:
+        with _OnTheCpu():
+            return function(*arguments, **keywords)
+
+    return entering
+
+
+def _redirect_custom_operators() -> None:
+    """An operator's function for the GPU is registered as that for the CPU, in the place of any other."""
+    register, redirected = torch.library.Library.impl, set[tuple[str, str]]()
+
+    def impl(library: Any, name: Any, fn: Any, dispatch_key: str = "", **more: Any) -> None:
+        key, operator = dispatch_key or library.dispatch_key, (library.ns, str(name))
+        if library.ns == "aten" or key not in ("CUDA", "CPU", "CompositeExplicitAutograd"):
+            register(library, name, fn, dispatch_key, **more)
+        elif key == "CUDA":
+            redirected.add(operator)
+            register(library, name, _in_the_mode(fn), "CPU", **{**more, "allow_override": True})
+        elif key != "CPU" or operator not in redirected:
+            register(library, name, _in_the_mode(fn), key, **more)
+
+    torch.library.Library.impl = impl
 
 
 def _answering(answer: object) -> Callable[..., object]:
@@ -96,8 +132,11 @@ class _OnTheCpu(TorchFunctionMode):
 
 
 def _on_the_cpu(device: Any) -> Any:
-    is_gpu = type(device) is int or (isinstance(device, str | torch.device) and str(device).startswith("cuda"))
-    return "cpu" if is_gpu else device
+    return "cpu" if _is_gpu(device) else device
+
+
+def _is_gpu(device: Any) -> bool:
+    return type(device) is int or (isinstance(device, str | torch.device) and str(device).startswith("cuda"))
 
 
 def _huge_result(name: str, function: Any, arguments: Any, keywords: Any) -> Any:

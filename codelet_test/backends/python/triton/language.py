@@ -15,7 +15,7 @@ from types import FunctionType
 from typing import Any
 
 import triton.language as tl
-from triton.language.extra import libdevice
+from triton.language.extra import cuda, libdevice
 from triton.language.extra.cuda import libdevice as nvidias_libdevice
 from triton.runtime import interpreter
 
@@ -38,12 +38,18 @@ def patch_language() -> None:
         if tl.core.is_builtin(function):
             setattr(nvidias_libdevice, name, partial(function, _semantic=_SEMANTIC))
             setattr(libdevice, name, getattr(nvidias_libdevice, name))
+    # These only let one launch overlap the next.
+    cuda.gdc_wait = cuda.gdc_launch_dependents = _nothing
     for module in (tl, tl.core):
         module.reduce, module.associative_scan = folds.reduce, folds.scan
         module.range, module.static_assert = _range, _static_assert
     tl.tensor.reduce, tl.tensor.associative_scan = folds.reduce, folds.scan
     tl.tensor.T = property(lambda block: tl.trans(block))
     tl.tensor.__bool__, tl.tensor.__index__ = _truth, _index
+
+
+def _nothing() -> None:
+    pass
 
 
 @cache
@@ -68,9 +74,11 @@ def runnable(function: Any) -> Callable[..., Any]:
 
 def _interpreted(value: Any) -> Any:
     """A name that was imported before the language was patched still stands for the compiler's function."""
-    if not (isinstance(value, FunctionType | type) and str(value.__module__).startswith("triton.language")):
+    if not isinstance(value, FunctionType | type):
         return value
-    return getattr(sys.modules[value.__module__], value.__name__, value)
+    if str(value.__module__).startswith("triton.language"):
+        value = getattr(sys.modules[value.__module__], value.__name__, value)
+    return partial(value, _semantic=_SEMANTIC) if tl.core.is_builtin(value) else value
 
 
 class _AsCompiled(interpreter.ASTTransformer):
@@ -89,7 +97,8 @@ class _AsCompiled(interpreter.ASTTransformer):
         return self.generic_visit(node)
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
-        node.value = ast.copy_location(_call("ct_assigned", self.visit(node.value)), node.value)
+        helper = "ct_unpacked" if isinstance(node.targets[0], ast.Tuple) else "ct_assigned"
+        node.value = ast.copy_location(_call(helper, self.visit(node.value)), node.value)
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
@@ -158,6 +167,7 @@ _HELPERS = {
     _IS_KERNEL: True,
     "_InterpreterComparison": getattr(interpreter, "_InterpreterComparison", None),
     "ct_assigned": _assigned,
+    "ct_unpacked": partial(map, _assigned),
     "ct_logical": _logical,
     "ct_not": _not,
     "ct_range": _range,

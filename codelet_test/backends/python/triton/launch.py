@@ -2,11 +2,12 @@
 
 import inspect
 import math
+import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import triton.language as tl
 from triton._utils import canonicalize_dtype
 from triton.runtime import interpreter
 from triton.runtime.interpreter import TensorHandle, interpreter_builder
+from triton.runtime.jit import _normalize_ty
 
 from codelet_test.backends.python.protocol import LaunchOnImport, Refusal, Unchecked
 from codelet_test.backends.python.triton.language import StaticAssertionError, runnable
@@ -83,6 +85,11 @@ def call(kernel: Any, /, *arguments: Any, **keywords: Any) -> Any:
     return runnable(kernel.fn)(*arguments, **keywords)
 
 
+def as_attribute(kernel: Any, owner: Any, _: Any = None) -> Any:
+    """Makes `block.sum(0)` a method's call, as the compiler does. A kernel in a class of Python's stays a kernel."""
+    return MethodType(kernel, owner) if isinstance(owner, tl.core.base_value) else kernel
+
+
 def launch_tuned(tuner: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """Launches the task's own configuration, where Triton would time them all and choose."""
     if not (watch := Watch.current):
@@ -135,8 +142,7 @@ def _passed(value: Any, parameter: inspect.Parameter, watch: Watch) -> Any:
         items = [_passed(each, parameter, watch) for each in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     if isinstance(value, int | float):
-        declared = parameter.annotation
-        dtype = declared if isinstance(declared, tl.dtype) else _type_of(value)
+        dtype = _declared_type(parameter.annotation) or _type_of(value)
         return tl.tensor(interpreter_builder.rounded([value], dtype), dtype)
     if isinstance(value, np.ndarray) or hasattr(value, "data_ptr"):
         address, region = memory_of(value, parameter.name, watch)
@@ -154,6 +160,13 @@ def _pointer_to(dtype: Any) -> Any:
         return tl.pointer_type(dtype if isinstance(dtype, tl.dtype) else tl.str_to_ty(canonicalize_dtype(dtype), None))
     except KeyError:
         raise Refusal(f"Triton has no type {dtype}; give another --data-type", "--data-type") from None
+
+
+@cache
+def _declared_type(annotation: Any) -> Any:
+    """Takes `tl.int64`, or a string such as "tl.int64" or "i64"."""
+    name = _normalize_ty(annotation)
+    return tl.str_to_ty(name, None) if re.fullmatch(r"([iu]|fp|bf)\d+", name) else None
 
 
 def _type_of(number: float) -> Any:

@@ -26,6 +26,10 @@ Program = tuple[int, int, int]
 # A persistent kernel would walk through all the zeros that precede a test's data.
 _MOST_ACCESSES_ON_ZEROS = 10_000
 _MOST_SUSPECTS = 500
+# An access, with the arithmetic that leads to it, takes about a tenth of a millisecond.
+_MOST_SWEPT_ACCESSES = 20_000
+# An atomic that gives the same so many times in a row is waiting for another program.
+_MOST_POLLS = 100
 
 
 class Watch:
@@ -43,7 +47,8 @@ class Watch:
         self._regions = [Region.of(each) for each in operands]
         self._events: dict[tuple[str, object], Event] = {}
         self._causes: list[Callable[[], Event]] = []
-        self._count = 0
+        self._count = self._new_count = 0
+        self._last_poll: tuple[int, bytes, int] = (0, b"", 0)
         # An undefined value that went into a buffer of the call's own.
         self._stored: Event | None = None
         if not self._is_confirming:
@@ -81,6 +86,7 @@ class Watch:
         self._races = Races(len(programs)) if len(programs) > 1 and not self.preceded_by else None
         for self._program, program in enumerate(programs):
             self._beat()
+            self._reached: set[tuple[tuple[str, int], int]] = set()
             if self._races:
                 self._races.start_program()
             yield program
@@ -99,7 +105,8 @@ class Watch:
             allowed = self._check(access, region, addresses - region.start, width, values)
         else:
             allowed = self._check_each(access, addresses, width, values)
-        if allowed is None:
+        if allowed is None or allowed.all():
+            self._note_progress(access, int(addresses[0]))
             return mask
         mask = mask.copy()
         mask[mask] = allowed
@@ -109,6 +116,16 @@ class Watch:
         """Follows the access of an atomic. `ordering` is the name of its `sem`."""
         if self._races:
             self._races.synchronise(self._last, address, "ACQUIRE" in ordering, "RELEASE" in ordering)
+
+    def polled(self, addresses: Array, values: Array) -> None:
+        """Follows an atomic that gave these values. Only for the last program is an endless wait sure to be a hang."""
+        number, earlier, repeats = self._last_poll
+        seen = addresses.tobytes() + values.tobytes()
+        repeats = repeats + 1 if (number + 1, earlier) == (self._count, seen) else 0
+        self._last_poll = self._count, seen, repeats
+        if repeats > _MOST_POLLS and self._program < len(self._programs) - 1:
+            where = f"program {self._name_of(self._program)} of {self._name}"
+            raise Unchecked(f"{where} waits for another, and here no later program runs before it has ended")
 
     def masked_off(self) -> int:
         """Returns the number of a cause, for the lanes that the last load has left undefined."""
@@ -145,6 +162,16 @@ class Watch:
     def _name_of(self, program: int) -> str:
         x, y, z = self._programs[program]
         return str((x, y, z) if self._programs[-1][2] else (x, y) if self._programs[-1][1] else x)
+
+    def _note_progress(self, access: Access, address: int) -> None:
+        """A line that reaches new elements is no hang, however slow the interpreter is. There are only so many."""
+        if (access.place, address) in self._reached:
+            return
+        self._reached.add((access.place, address))
+        self._beat()
+        self._new_count += 1
+        if self._new_count > _MOST_SWEPT_ACCESSES and self.task.is_sweep:
+            raise Unchecked("its loads and stores are too many for a sweep; --size runs any number")
 
     def _check_each(self, access: Access, addresses: Array, width: int, values: Array | None) -> Array:
         """For pointers that were loaded or made of integers: each lane is taken to be for the nearest buffer."""
