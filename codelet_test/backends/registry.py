@@ -94,6 +94,16 @@ BACKENDS = (
         is_catalogue=True,
     ),
     PYTHON_CALLS,
+    Backend(
+        name="CUDA",
+        suffixes=(".cu",),
+        pattern=r"\.cuh?$",
+        loader="codelet_test.backends.cuda.load:load",
+        flags=(
+            "--call", "--signature", "--expr", "--reference", "--include", "--link", "--cflags", "--setup", "--cc",
+            "--cxx", "--reference-call", "--operand", "--encode", "--decode", "--alias", "--alias-only",
+        ),
+    ),
     C_AND_CXX,
     Backend(
         name="assembly",

@@ -251,6 +251,12 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "{flag} is for a --call in Python, with --import MODULE or a --codelet file that ends in .py",
     ),
     Limit(
+        "--runner --backend",
+        "CUDA",
+        lambda q: q.it and q.it.name == "CUDA",
+        "{flag} is for kernels that are built for a processor; leave it out for {it.name}",
+    ),
+    Limit(
         "--include --link --cflags --cc --cxx --runner --backend",
         "a `--call` in Python",
         lambda q: q.it is PYTHON_CALLS,
@@ -270,7 +276,7 @@ BY_BACKEND: list[Limit[Backend | None]] = [
     ),
     Limit(
         "--target",
-        "IPU assembly and Python functions",
+        "IPU assembly, Python functions and CUDA",
         lambda q: _is_called(q.it) and not _takes_flag(q),
         "--target is for kernels that are built for a processor; leave it out for {it.name}",
     ),
@@ -282,7 +288,7 @@ BY_BACKEND: list[Limit[Backend | None]] = [
     ),
     Limit(
         "--ignore-races --lanes",
-        "IPU assembly and Python functions",
+        "IPU assembly, Python functions and CUDA",
         lambda q: _is_called(q.it) and not _takes_flag(q),
         "{flag} is for C and C++ kernels; leave it out for {it.name}",
     ),

@@ -18,7 +18,7 @@ _NOT_CODE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])+'|/\*.*?\*/|//[^\n]
 _KEYWORDS = (
     "__extension__|scalar|sizeof|for|if|while|switch|return|void|float|double|int|(?:static|reinterpret|const)_cast"
 )
-_FUNCTION = re.compile(rf"\b(?!(?:{_KEYWORDS})\b)([A-Za-z_][\w:]*)\s*(?:<[^()]*>)?\s*\(")
+_FUNCTION = re.compile(rf"\b(?!(?:{_KEYWORDS})\b)([A-Za-z_][\w:]*)\s*(?:<[^()]*>|(?:<[^()]*?>\s*)?<<<.*?>>>)?\s*\(")
 _CAST_AT_END = r"\([\w\s:]*\*\s*\)\s*$"
 
 

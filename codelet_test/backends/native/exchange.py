@@ -31,6 +31,7 @@ _TEST = np.dtype(
         ("picoseconds", "i8", 3),
         *_fields("fp_flags judges_later_calls call first_changed_call kept_call"),
         *_fields("stretched_to rehearsed affordable_seconds skip_reason"),
+        *_fields("preceded_by leading_dim led_operands"),
     ]
 )
 _ROW = np.dtype(_fields("operand index bytes offset source result rotation gaps"))
@@ -134,6 +135,7 @@ class Exchange:
         tests["calls"] = [case.calls for case in job.cases]
         tests["judges_later_calls"] = job.mode == "watch"
         tests["fp_flags"] = tests["call"] = tests["first_changed_call"] = tests["skip_reason"] = 0
+        tests["preceded_by"] = tests["leading_dim"] = 0
         tests["stretched_to"] = job.cases[0].stretched_to
         tests["rehearsed"] = round_up(max(_REHEARSED, contract.min_size), contract.size_multiple)
         tests["affordable_seconds"] = max(job.settings.timeout or 0, AFFORDABLE_SECONDS)

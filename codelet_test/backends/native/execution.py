@@ -25,7 +25,7 @@ from codelet_test.model.signature import Signature
 # As in runtime/exchange.h.
 _GAVE_UP = 125
 # As `enum kind` in runtime/exchange.h.
-_KINDS = (
+KINDS = (
     "overread",
     "overwrite",
     "clobber",
@@ -35,9 +35,12 @@ _KINDS = (
     "abi",
     "leak",
     "undefined",
+    "uninitialised",
+    "barrier",
     "crash",
     "timeout",
     "stopped",
+    "refused",
 )
 # As in runtime/history.h.
 _MOST_ELEMENTS_REPEATED = 2**22
@@ -87,12 +90,7 @@ class NativeExecution:
         if isinstance(ending, Lost):
             return self._after_loss(ending, tests, current)
         for record in records:
-            test, kind = record[0], _KINDS[record[1]]
-            if kind == "stopped":
-                self._seen.unfinished.add(test)
-            else:
-                self._check_instruction(record)
-                self._note(test, _event_of(record, self._job.spec.signature, process.program))
+            self.note_record(record)
         has_died = not exchange.header["is_between_tests"][0] and current < tests.stop
         if has_died and ending is None:
             self._fail(current, Event("timeout", TIMEOUT_MESSAGE))
@@ -103,10 +101,18 @@ class NativeExecution:
         process.forget_printed()
         return current + has_died
 
+    def note_record(self, record: Any) -> None:
+        """Takes in one of the runtime's events."""
+        if KINDS[record[1]] == "stopped":
+            self._seen.unfinished.add(record[0])
+        else:
+            self._check_instruction(record)
+            self.note(record[0], _event_of(record, self._job.spec.signature, self._process.program))
+
     def _check_instruction(self, record: Any) -> None:
         """Raises if the test ended at an instruction that the processor lacks, which is no fault of the kernel."""
         _, number, *_, pc, detail, _, _, text = record
-        is_illegal = _KINDS[number] == "crash" and detail == signal.SIGILL and text
+        is_illegal = KINDS[number] == "crash" and detail == signal.SIGILL and text
         if is_illegal and (lacking := lacking_at(text.decode(), self._process.is_emulated)):
             raise lacking_error(self._job.spec.label, lacking, indent(_source_line(self._process.program, pc), "  "))
 
@@ -121,10 +127,10 @@ class NativeExecution:
         return tests.stop
 
     def _fail(self, test: int, event: Event) -> None:
-        self._note(test, event)
+        self.note(test, event)
         self._seen.unfinished.add(test)
 
-    def _note(self, test: int, event: Event) -> None:
+    def note(self, test: int, event: Event) -> None:
         if event.kind not in ("leak", "race"):
             event = replace(event, note=_stop_note(self._exchange.tests[test]))
         self._seen.events.setdefault(test, []).append(event)
@@ -138,7 +144,7 @@ def _fp_flags_of(bits: int) -> frozenset[str]:
 
 def _event_of(record: Any, signature: Signature, program: str) -> Event:
     _, number, operand, row, start, stop, worker, pc, detail, damaged, damage, text = record
-    kind, source = _KINDS[number], _source_line(program, pc)
+    kind, source = KINDS[number], _source_line(program, pc)
     if kind == "misaligned":
         words = f"{f'{8 * detail}-bit' if detail else 'vector'} access at an address not aligned for it"
         words = words if operand >= 0 else f"made a {words}"
@@ -191,7 +197,7 @@ def _death_event(ending: int, printed: str) -> Event:
         return Event("crash", f"was stopped by AddressSanitizer: {found[1]}")
     if panic := re.search(PANIC, printed):
         path, line, message = panic.groups()
-        source = _quoted(path, int(line)) if os.path.isfile(path) else f"{path}:{line}"
+        source = quoted(path, int(line)) if os.path.isfile(path) else f"{path}:{line}"
         return Event("crash", f"panicked: {' '.join(message.split())[:300]}", source=source)
     last_line = printed.strip().rpartition("\n")[2][-300:]
     return Event("crash", f"{words}, after printing: {last_line}" if last_line else words)
@@ -241,9 +247,9 @@ def _source_line(program: str, pc: int) -> str:
         if os.path.isfile(path) and not re.search(
             r"/lib/.*/include/|^/usr/([\w-]+-linux-\w+/)?include/|/codelet_test/backends/", path
         ):
-            lines.append(_quoted(path, int(line)))
+            lines.append(quoted(path, int(line)))
     return "\n  from ".join(lines[:2])
 
 
-def _quoted(path: str, line: int) -> str:
+def quoted(path: str, line: int) -> str:
     return f"{min(path, os.path.relpath(path), key=len)}:{line}: {linecache.getline(path, line).strip()}"

@@ -101,7 +101,7 @@ class _Build:
 
     def process(self) -> Process:
         try:
-            return _process_of(self.executable)
+            return process_of(self.executable)
         except RuntimeGoneError as error:
             if self.executable.target:
                 raise self.executable.target.start_failure(_in_short(str(error))) from None
@@ -204,7 +204,7 @@ class NativeKernel(Kernel):
             slowdown = 1 if self._is_known_to_hang else _TRACERS_SLOWDOWN
             timeout = job.settings.timeout and job.settings.timeout * slowdown
             timeouts = TimeoutPolicy(timeout, seconds_per_element * slowdown, self._is_known_to_hang)
-            self._observe(_process_of(self._tracer.executable), job, timeouts)
+            self._observe(process_of(self._tracer.executable), job, timeouts)
 
     def _time(self, job: Job) -> Observation:
         """Times each test, unless it is empty, or crashes or hangs when its call is repeated."""
@@ -243,7 +243,7 @@ class NativeKernel(Kernel):
         """Returns the program that has the race detector, or why there is none."""
         try:
             executable = build(replace(self._fast.build_spec, detects_races=True))
-            _process_of(executable)
+            process_of(executable)
         except (UsageError, RuntimeGoneError) as error:
             return f"the race detector does not build or start ({_in_short(str(error))})"
         return executable
@@ -256,7 +256,7 @@ class NativeKernel(Kernel):
             return
         timeout = job.settings.timeout and job.settings.timeout * _RACE_DETECTORS_SLOWDOWN
         timeouts = TimeoutPolicy(timeout, _SECONDS_PER_RACE_CHECKED_ELEMENT, self._is_known_to_hang)
-        threads.add_races(seen, self._observe(_process_of(self._race_detector), threads.with_few_calls(job), timeouts))
+        threads.add_races(seen, self._observe(process_of(self._race_detector), threads.with_few_calls(job), timeouts))
 
     def _observe(
         self, process: Process, job: Job, timeouts: TimeoutPolicy, mode: RuntimeMode = RuntimeMode.CHECK
@@ -288,7 +288,7 @@ def _in_short(printed: str) -> str:
     return printed.partition("\n")[0]
 
 
-def _process_of(program: Executable) -> Process:
+def process_of(program: Executable) -> Process:
     process = _processes.pop(program.path, None)
     if process and not process.is_alive:
         process.close()

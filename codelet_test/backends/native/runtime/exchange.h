@@ -34,6 +34,8 @@ struct test {
   int64_t first_changed_call, kept_call;  /* See runtime/history.h. The first is 0 if all results were the same. */
   /* For stretched.h: the length that the kernel sees, or 0; that of its rehearsal; its budget; why it was given up. */
   int64_t stretched_to, rehearsed, affordable_seconds, skip_reason;
+  /* For a device: the zeros before the data, the dimension that they lengthen, and a bit for each operand that has it. */
+  int64_t preceded_by, leading_dim, led_operands;
 };
 
 /* One row of one operand. Its contents are at `source`; an output's results go to `result`, which is 0 for an input. */
@@ -44,7 +46,10 @@ struct row {
 };
 enum { FROM_FIRST_INPUT = -1 };
 
-enum kind { OVERREAD, OVERWRITE, CLOBBER, MISALIGNED, RACE, FP_STATE, ABI, LEAK, UNDEFINED, SIGNAL, TIMEOUT, STOPPED };
+enum kind {
+  OVERREAD, OVERWRITE, CLOBBER, MISALIGNED, RACE, FP_STATE, ABI, LEAK, UNDEFINED, UNINITIALISED, BARRIER,
+  SIGNAL, TIMEOUT, STOPPED, REFUSED /* These end a test. */
+};
 enum { NO_ROW = -1, DAMAGE_SHOWN = 8 };
 
 struct event {

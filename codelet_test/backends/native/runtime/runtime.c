@@ -66,6 +66,15 @@ static struct event *report(enum kind kind, int64_t pc) {
 
 static void end_test_process(void);
 
+/* A file that includes this one may simulate a device, which then has checks of its own. */
+#ifdef CT_DEVICE
+static void check_on_device(struct test *test);
+static void describe_on_device(struct event *event);
+#else
+#define check_on_device check_test
+static void describe_on_device(struct event *event) {}
+#endif
+
 #include "abi.h"
 #include "arena.h"
 #include "fp_flags.h"
@@ -300,7 +309,7 @@ static void run_job(int exchange, int64_t first) {
     if (header->current > first && (test->calls > 1 || test[-1].calls > 1)) break;
     test->call = test->first_changed_call = 0;
     if (test->stretched_to) check_stretched(test, place_operands(test, 1));
-    else if (header->mode == CHECK) check_test(test);
+    else if (header->mode == CHECK) check_on_device(test);
     else time_test(test);
   }
   start_timer(ITIMER_REAL, 0), start_timer(ITIMER_VIRTUAL, 0);

@@ -235,6 +235,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   if (number == SIGSEGV && is_beside_stack_pointer(info->si_addr, context))
     snprintf(event->text, sizeof event->text, "stack overflow");
   if (number == SIGILL && info->si_code > 0 && pc) describe_instruction(event, (const uint8_t *)pc);
+  describe_on_device(event);
   end_test_process();
 }
 

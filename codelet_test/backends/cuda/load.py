@@ -1,0 +1,84 @@
+"""Loads a call in CUDA C++. Its helper calls are in the same files, and may launch kernels or not."""
+
+from dataclasses import dataclass, replace
+
+from codelet_test.backends.calls.call import Call
+from codelet_test.backends.calls.language import Language
+from codelet_test.backends.calls.load import load_call
+from codelet_test.backends.common.compiler import tools_of
+from codelet_test.backends.cuda.build import is_cuda
+from codelet_test.backends.cuda.kernel import CudaKernel
+from codelet_test.backends.cuda.nvcc import find_nvcc, include_folders
+from codelet_test.backends.cuda.shim import CudaShim
+from codelet_test.backends.native.build_spec import BuildSpec, is_header
+from codelet_test.backends.native.shim import constant_lines, spelt_for_the_shim
+from codelet_test.backends.native.sources import Sources
+from codelet_test.errors import UsageError
+from codelet_test.model.signature import Signature
+from codelet_test.model.source import Claims, Loaded, Source
+from codelet_test.numerics.formats import Format
+
+
+@dataclass(frozen=True)
+class Cuda(Language):
+    def kernel(self, call: Call, signature: Signature, flag: str = "--call") -> CudaKernel:
+        given, setup = self.given, self.given.setup
+        if signature.is_shaped:
+            call = spelt_for_the_shim(call, signature, flag)
+            setup = setup and spelt_for_the_shim(Call(setup), signature, "--setup").text
+        prelude = tuple(line for param in given.params if param.name not in signature for line in constant_lines(param))
+        main, headers, linked = self._files()
+        shim = CudaShim(call, signature.operands, signature.dims, main, headers, prelude, setup)
+        return CudaKernel(
+            BuildSpec(
+                shim=shim,
+                language="c++",
+                source=main,
+                includes=headers,
+                links=linked,
+                flags=given.cflags,
+                tools=tools_of(given),
+            )
+        )
+
+    def formats_of(self, type_names: list[str], call: Call, flag: str) -> dict[str, Format]:
+        """The host's compiler lays structs out as nvcc does, but can read only headers that are free of kernels."""
+        headers = tuple(path for path in self._files()[1] if not is_cuda(path))
+        flags = (
+            *(each for each in self.given.cflags if each.startswith(("-I", "-D"))),
+            *(f"-I{each}" for each in include_folders()),
+            "-std=c++17",
+        )
+        plain = replace(
+            self.given, files=(), links=(), includes=("cuda_fp16.h", "cuda_bf16.h", *headers), cflags=flags, setup=""
+        )
+        try:
+            return Sources(plain).formats_of(type_names, Call("out"), flag)
+        except UsageError as error:
+            raise error.reworded(
+                f"{error}\nfor a CUDA kernel, give the .h file that has the type to --include", flag
+            ) from None
+
+    def refuse_lost_result(self, call: Call) -> None:
+        Sources(replace(self.given, cflags=("-std=c++17",), files=())).refuse_lost_result(call)
+
+    def _files(self) -> tuple[str | None, tuple[str, ...], tuple[str, ...]]:
+        """Returns the file that the shim includes last, the headers before it, and what is compiled apart or linked."""
+        named = list(dict.fromkeys((*self.given.files, *self.given.links)))
+        headers = [path for path in named if is_header(path) or path.lower().endswith(".cuh")]
+        main = next((path for path in self.given.files if is_cuda(path) and path not in headers), None)
+        return (
+            main,
+            (*self.given.includes, *headers),
+            tuple(path for path in named if path != main and path not in headers),
+        )
+
+
+def load(source: Source, claims: Claims) -> list[Loaded]:
+    if not source.call:
+        example = "'add<<<(n + 255) / 256, 256>>>(a, b, out, n)'"
+        raise UsageError(
+            f"say how the kernel is launched, with --call {example} or a host function's call", "--codelet"
+        )
+    find_nvcc()
+    return load_call(Cuda(source), claims)
