@@ -9,7 +9,8 @@ from typing import NamedTuple
 MOST_LINES = 6
 KINDS = (
     "mismatch", "unwritten", "overwrite", "overread", "clobber", "race", "misaligned", "fp-exception", "fp-state",
-    "abi", "leak", "uninitialised", "barrier", "undefined", "crash", "timeout", "cycles", "reference", "encode", "decode",
+    "abi", "leak", "uninitialised", "barrier", "undefined", "crash", "timeout", "cycles",
+    "reference", "encode", "decode",
 )  # fmt: skip
 
 

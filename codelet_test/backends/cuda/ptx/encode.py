@@ -93,6 +93,7 @@ class Encoder:
         self._shared: set[Variable] = set()
         # Where in the code a target is to be filled in, with the number of the instruction that it is.
         self._jumps: list[tuple[int, int]] = []
+        self._target: int | None = None
         self._offsets: dict[Variable, int] = {}
         in_frame = [*function.variables, *(() if function.is_kernel else (*function.parameters, *function.results))]
         self._addressable = self._lay_out([each for each in in_frame if each.space == "local"], 0)
