@@ -70,6 +70,7 @@ _BY_SIZE = {
     "undefined": "--size 22 --strict --alias none",
 }
 _NO_MASKS = "it has no masked lanes and no shared memory"
+_NO_BARRIERS = "it has no blocks of threads that wait for each other"
 _PYTHON_BLOCKS = "--operand out:uint64:2 --decode 'values = out.view(np.float32)'"
 _BLOCKS = "--include blocks.h --operand out:pair:2 --decode 'unpack(out, values, n)'"
 
@@ -117,6 +118,7 @@ def _python():
         inapplicable={
             "fp-state": "a codelet can't reach the tile's control register",
             "uninitialised": _NO_MASKS,
+            "barrier": _NO_BARRIERS,
             **dict.fromkeys(("abi", "leak", "undefined"), "it is not compiled code"),
             **dict.fromkeys(("reference", "encode", "decode"), "a codelet takes no helper call"),
         },
@@ -152,7 +154,11 @@ def _c():
             "abi": "--codelet {examples}/faulty_abi.c --call 'out[i] = add_in_a_saved_register(a[i], b[i])' "
             f"{_ADD} --size 2",
         },
-        inapplicable={"cycles": "no cycles are counted on the host", "uninitialised": _NO_MASKS},
+        inapplicable={
+            "cycles": "no cycles are counted on the host",
+            "uninitialised": _NO_MASKS,
+            "barrier": _NO_BARRIERS,
+        },
         operands={
             "rows": negate,
             "scalar": f"{flaws} 'scale(a, b[0], out, n)' --input-value b=-1024",
@@ -183,6 +189,7 @@ def _poplar():
         inapplicable={
             "abi": "a vertex is compiled together with its caller",
             "uninitialised": _NO_MASKS,
+            "barrier": _NO_BARRIERS,
             "cycles": "no cycles are counted on the host",
             **dict.fromkeys(("encode", "decode"), "a vertex takes no blocks"),
         },
@@ -232,6 +239,7 @@ def _assembly():
             "leak": "a tile has no heap",
             "undefined": "it is not C",
             "uninitialised": _NO_MASKS,
+            "barrier": _NO_BARRIERS,
         },
         operands={
             "rows": negate,
@@ -264,6 +272,7 @@ def _arrays():
             "leak": "Python and its libraries keep memory of their own",
             "cycles": "no cycles are counted on the host",
             "uninitialised": _NO_MASKS,
+            "barrier": _NO_BARRIERS,
         },
         operands={
             "rows": negate,
