@@ -32,7 +32,7 @@ MAX_DEPTH = 16
 # Files that each name the next twice would otherwise be read 2**16 times.
 _MOST_READS = 1000
 # A flag with one hyphen, or with the dash that a word processor makes of two.
-_LISTS_OF_A_SCAN = ("--match", "--link", "--include", "--domain")
+_LISTS_OF_A_SCAN = ("--match", "--link", "--include", "--domain", "--import")
 _SWITCHES_BESIDE_PATHS = (
     "--quiet", "--verbose", "--ignore-data", "--dry-run", "--cycles", "--strict", "--thorough", "--finite-only",
     "--flush-subnormals", "--keep-going", "--coverage",

@@ -143,7 +143,7 @@ BATCH = Command(
 SCAN = Command(
     "scan",
     SCAN_TOPICS,
-    help="""Finds the kernels in C and C++ sources and headers, works out how to test each, and tests them.
+    help="""Finds the kernels in C and C++ sources or in Python modules, works out how to test each, and tests them.
 
     A variant is held to its plain twin, such as add_avx2 to add_ref, and any other to the operation that it is seen
     to compute. Exit code 0: nothing failed. 1: a kernel failed. 2: the call is unusable, or nothing can be tested.
@@ -151,6 +151,7 @@ SCAN = Command(
     examples="""
     codelet-test scan examples/library.c
     codelet-test scan kernels/ --compile-commands build/compile_commands.json --save suite/
+    codelet-test scan --import numpy --match "log*"
     """,
     usage="PATH... [OPTIONS]",
 )

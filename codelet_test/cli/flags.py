@@ -358,8 +358,9 @@ TENSOR_TOPICS = {
 }
 SCAN_TOPICS = {
     "What to scan": [
-        Flag("--path", "PATH", "Sources, headers and folders of them. The flag itself may be left out.", many=True,
-             holds="paths"),
+        Flag("--path", "PATH", "Sources, headers and folders of them, or .py files. The flag may be left out.",
+             many=True, holds="paths"),
+        Flag("--import", "MODULE", "Python modules, such as torch, numpy or your own.", many=True, release=4),
         Flag("--match", "GLOB", "Only the functions whose names match one of these.", many=True),
         switch("--dry-run", "Name the functions that would be called, and call none."),
         Flag("--save", "FOLDER", "Write an options file for each kernel, which `batch` runs.", holds="paths"),

@@ -636,6 +636,22 @@ BY_TARGET: list[Limit[None]] = [
     ),
 ]
 
+BY_MODULE_SCAN: list[Limit[None]] = [
+    Limit(
+        "--compile-commands --cflags --include --link --cc --cxx --runner --target --coverage",
+        "a scan of Python",
+        lambda q: True,
+        "{flag} is for a scan of C and C++; leave it out for Python",
+    ),
+    Limit(
+        "scan",
+        "C and Python at once",
+        lambda q: not all(map(PYTHON_CALLS.recognises, q.request.path)),
+        "a scan is of C and C++, or else of .py files and modules; give each its own, and run them with `batch`",
+        "--path",
+    ),
+]
+
 BY_DEVICE: list[Limit[DeviceType]] = [
     Limit(
         "--compare-cycles",
@@ -711,6 +727,7 @@ LIMITS: list[Limit[Any]] = [
     *BY_SUBJECT,
     *BY_ALIAS,
     *BY_TARGET,
+    *BY_MODULE_SCAN,
     *BY_DEVICE,
     *BY_FUNCTION,
     *BY_TENSOR_WORK,

@@ -204,6 +204,11 @@ class Request:
         return backend_for(self.codelet, is_native=self.backend == "native", has_call=self.call is not None)
 
     @property
+    def scans_python(self) -> bool:
+        """Returns whether a scan is of modules, and not of C and C++."""
+        return bool(self.imports) or any(map(PYTHON_CALLS.recognises, self.path))
+
+    @property
     def target_name(self) -> str:
         """Returns its one target, if it has any. `resolve/targets.py` makes such a request for each."""
         return self.target[0] if self.target else ""

@@ -198,7 +198,7 @@ def _edge_columns(inputs: _Inputs, form: CallForm) -> list[Array]:
     places, columns = np.arange(inputs.calls * inputs.length), []
     for at, (parameter, fmt) in enumerate(zip(form.inputs, inputs.formats, strict=True)):
         domain = form.understanding.domains.get(parameter)
-        edges = np.array(domain, fmt.dtype) if domain else _edges(fmt)
+        edges = np.array(domain, fmt.dtype) if domain else edges_of(fmt)
         # The first changes with each element, other arrays once it has had all its values, and the rest between calls.
         period = 1 if not at else len(edges) if at < inputs.arrays else inputs.length * (1 + at - inputs.arrays)
         columns.append(edges[(places // period + at) % len(edges)])
@@ -206,9 +206,9 @@ def _edge_columns(inputs: _Inputs, form: CallForm) -> list[Array]:
 
 
 @cache
-def _edges(fmt: Format) -> Array:
+def edges_of(fmt: Format) -> Array:
     if fmt.is_complex:
-        return joined(_edges(fmt.part), _edges(fmt.part)[::-1])
+        return joined(edges_of(fmt.part), edges_of(fmt.part)[::-1])
     if fmt.is_float:
         return encode(fmt, np.array(_FLOAT_EDGES))
     negative = (fmt.lowest, fmt.lowest + 1, -2, -3) if fmt.lowest else ()

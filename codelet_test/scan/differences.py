@@ -164,7 +164,8 @@ def _differences_in(mismatch: Mismatch, spec: Spec) -> Differences:
     sizes = [] if spec.contents else [np.abs(decode(*each)) for each in expected.inputs_at(mismatch.at)]
     products = (x.astype(np.float64) * y for x, y in combinations(sizes, 2))
     term = np.max([np.zeros(len(error)), *sizes, *products], axis=0)
-    cancels = ~is_rounding & ~is_small & is_finite & (error <= _FEW_ULP * part.epsilon * term) & (len(sizes) > 2)
+    is_larger = ~is_rounding & ~is_small & is_finite & (error > 0)
+    cancels = is_larger & (error <= _FEW_ULP * part.epsilon * term) & (len(sizes) > 2)
     has_complex = any(each.format.is_complex for each in spec.values.operands)
     is_unbounded = ~is_finite & (~np.isfinite(parts_of(wanted)).all(axis=1) | ~(term < np.sqrt(part.highest) / 8))
     return Differences(

@@ -1,27 +1,31 @@
-"""Takes one function of a library from its prototype to its row of the table."""
+"""Takes one function of a C or C++ library from its prototype to its row of the table."""
 
-import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from codelet_test.backends.native.library.entries import Entry
-from codelet_test.errors import LacksInstructionsError, UsageError
-from codelet_test.model.case import Case
-from codelet_test.model.result import Verdict
-from codelet_test.model.scanned import Function, KernelRow, Severity
+from codelet_test.errors import NoFunctionError, UsageError, nearest
+from codelet_test.executors.system import all_cores
+from codelet_test.model.code import Coverage
+from codelet_test.model.scanned import Function, Severity
+from codelet_test.model.settings import NATIVE
 from codelet_test.model.subject import Subject
+from codelet_test.resolve.loading import source_of_files
 from codelet_test.resolve.request import Request
+from codelet_test.resolve.subjects import settings_from
 from codelet_test.scan.calls import CallForm
 from codelet_test.scan.contracts import ASSERTION, with_contract
+from codelet_test.scan.files import CompileCommands, source_files
+from codelet_test.scan.findings import HANDED_ON, Examiner, Finding, Progress, Reader, finding_of
 from codelet_test.scan.known import Known
 from codelet_test.scan.library import Library
+from codelet_test.scan.notes import other_processors_notes
 from codelet_test.scan.preconditions import asserted_preconditions, preconditions_of
 from codelet_test.scan.recognising import agree, recognise
 from codelet_test.scan.sweeping import Outcome, Trial
-from codelet_test.scan.twins import Pairing, alignment_of
+from codelet_test.scan.twins import alignment_of, pairings
 from codelet_test.scan.understanding import Understanding, understand
 from codelet_test.scan.watching import NotUnderstoodError, Watcher
 
@@ -30,51 +34,27 @@ UNCHECKED_VALUES = (
     "memory, the calling convention and that its results repeat were"
 )
 _REACHES_BACK = "reads before the start of an array, so it needs a --setup that makes room"
-# The flags of a scan that each of its kernels gets too.
-_HANDED_ON = (
-    "--cc", "--cxx", "--runner", "--target", "--random-seed", "--timeout", "--strict", "--thorough",
-    "--allow-overread", "--min-size", "--size-multiple", "--finite-only", "--flush-subnormals", "--domain",
-)  # fmt: skip
-
-
-class Finding(NamedTuple):
-    """A row, with the test that stands for it in the reports: the smallest that fails, or else one that passes."""
-
-    row: KernelRow
-    case: Case | None = None
-    verdict: Verdict | None = None
-    notes: tuple[str, ...] = ()
-    # If it was run: the function, its twin, and what their entries were called with.
-    call: tuple[Function, Function | None, tuple[str, ...]] | None = None
 
 
 @dataclass
-class Examiner:
-    request: Request
+class SourceExaminer(Examiner):
     library: Library
-    pairings: Mapping[Function, Sequence[Pairing]]
-    # Makes the request of a command's words. So what is run is what the table shows.
-    read: Callable[[Sequence[str]], Request]
     _understood: dict[Function, Understanding | NotUnderstoodError] = field(default_factory=dict)
 
-    def examine(self, function: Function) -> Finding:
-        try:
-            twin = self._twin_of(function)
-            return self._against(function, twin) if twin else self._alone(function)
-        except LacksInstructionsError as error:
-            return Finding(row_of(function._replace(lacks=error.instructions)))
-        except (NotUnderstoodError, UsageError) as error:
-            return Finding(row_of(function)._replace(reason=" ".join(str(error).split())))
-        except (
-            ArithmeticError,
-            LookupError,
-            TypeError,
-            ValueError,
-        ) as error:  # It must cost no other function its row.
-            return Finding(row_of(function)._replace(reason=f"codelet-test failed on it; please report {error!r}"))
+    def build(self, called: Sequence[Function], folder: str, jobs: int, progress: Progress) -> None:
+        needed = [*called, *(pairing.twin for each in called for pairing in self.pairings.get(each, ()))]
+        progress.expect(len({each.unit for each in needed}), "Compiling files")
+        self.library.build(needed, settings_from(self.request, NATIVE), folder, jobs, lambda: progress.advance(1))
+
+    def coverage(self, called: Sequence[Function]) -> list[Coverage]:
+        entries = (self.library.entries[each] for each in called)
+        return [each.coverage() for each in entries if not isinstance(each, str)]
+
+    def _finding_for(self, function: Function) -> Finding:
+        twin = self._twin_of(function)
+        return self._against(function, twin) if twin else self._alone(function)
 
     def subject_of(self, finding: Finding) -> Subject:
-        """Returns what was tested, on the programs that are built already."""
         assert finding.call
         function, twin, arguments = finding.call
         kernel, reference = (self._entry(each).called_with(arguments) for each in (function, twin or function))
@@ -103,7 +83,7 @@ class Examiner:
         if outcome.differences.cancellation and not form.is_shaped and understanding.arrays:
             shaped = self._compared(function, twin, replace(form, is_shaped=True))
             outcome = shaped._replace(differences=shaped.differences._replace(cancellation=True))
-        finding = _finding(function, outcome, twin.name)
+        finding = finding_of(function, outcome, twin.name)
         return finding._replace(row=finding.row._replace(twin=twin.name))
 
     def _alone(self, function: Function) -> Finding:
@@ -118,11 +98,11 @@ class Examiner:
                 outcome = self._held_to(function, form, known)
                 is_in_doubt = understanding.has_guesses and outcome.result.faults
                 if not (is_in_doubt or (is_twin and outcome.severity == Severity.EXTREME)):
-                    return _finding(function, outcome, known.name)
+                    return finding_of(function, outcome, known.name)
         if is_twin and understanding.reaches_back:
             raise NotUnderstoodError(f"it {_REACHES_BACK}")
         form = CallForm.of(function, understanding.as_seen() if is_twin else understanding.without_overruns())
-        finding = _finding(function, self._compared(function, function, form), "")
+        finding = finding_of(function, self._compared(function, function, form), "")
         if not understanding.arrays and {"crash", "timeout"} & set(finding.row.kinds):
             raise NotUnderstoodError(f"it does not take every value: {finding.row.reason}")
         if finding.row.status != "passed" or not finding.verdict:
@@ -131,7 +111,7 @@ class Examiner:
         return finding._replace(row=row, verdict=finding.verdict._replace(status="unchecked"))
 
     def _is_twin(self, function: Function) -> bool:
-        return any(each.twin == function for pairings in self.pairings.values() for each in pairings)
+        return any(each.twin == function for own in self.pairings.values() for each in own)
 
     def _compared(self, function: Function, twin: Function, form: CallForm) -> Outcome:
         types = ("--signature", form.signature()) if form.is_shaped else form.operand_words()
@@ -163,7 +143,7 @@ class Examiner:
         yield from (f"--link={each}" for each in links)
         yield from (f"--include={each}" for each in dict.fromkeys(name for one in sources for name in one.includes))
         yield from ("--call", form.call(function.name), *form.contract_words())
-        yield from self.request.repro_flags(*_HANDED_ON)
+        yield from self.request.repro_flags(*HANDED_ON)
         if alignment := max(self.request.alignment or 0, *map(alignment_of, (function, twin))):
             yield from ("--alignment", str(alignment))
 
@@ -193,28 +173,36 @@ class Examiner:
         return found
 
 
-def row_of(function: Function) -> KernelRow:
-    """Returns the row of a function that has not been tested."""
-    path = min(function.path, os.path.relpath(function.path), key=len)
-    row = KernelRow(
-        function.name, f"{path}:{function.line}" if function.line else path, "not-understood", function.refusal
-    )
-    if function.lacks:
-        return row._replace(status="skipped", reason=f"the processor lacks {function.lacks}")
-    return row
+def examiner_of(request: Request, read: Reader, progress: Progress) -> SourceExaminer:
+    library = _library(request, progress)
+    notes = [] if request.target or request.runner else list(other_processors_notes(library.units))
+    functions = library.functions
+    return SourceExaminer(request, read, functions, _chosen(library, request), pairings(functions), notes, library)
 
 
-def _finding(function: Function, outcome: Outcome, held_to: str) -> Finding:
-    result, measured = outcome.result, {name: value for name, value in outcome.differences._asdict().items() if value}
-    row = row_of(function)._replace(
-        status="failed" if result.faults else "passed",
-        reason=outcome.reason,
-        severity=outcome.severity,
-        words=outcome.words,
-        command=result.repro if result.faults else shlex.join(["codelet-test", *outcome.words]),
-        held_to=held_to,
-        kinds=outcome.kinds,
-        tests=outcome.tests,
-        measured=measured,
-    )
-    return Finding(row, result.case, result.verdict, outcome.notes, (function, *outcome.call))
+def _library(request: Request, progress: Progress) -> Library:
+    if not request.path:
+        raise UsageError(
+            "scan needs sources, headers or folders of them, such as `codelet-test scan kernels/`; "
+            "or a module to --import"
+        )
+    commands = CompileCommands(request.compile_commands) if request.compile_commands is not None else None
+    sources = []
+    for path in source_files(request.path):
+        source = source_of_files(request, (path,))
+        sources.append(replace(source, cflags=(*commands.flags_for(path), *source.cflags)) if commands else source)
+    progress.expect(len(sources), "Reading files")
+    return Library.read(sources, request.jobs or all_cores(), lambda: progress.advance(1))
+
+
+def _chosen(library: Library, request: Request) -> list[Function]:
+    functions = library.matching(request.match)
+    if any(each.line for each in functions) or (functions and not library.functions[len(functions) :]):
+        return functions
+    if not library.functions:
+        raise NoFunctionError(
+            f"{' '.join(request.path)} defines no function; "
+            "give --cflags if a macro must enable them, or --target if they are for another processor"
+        )
+    near = nearest(request.match[0].strip("*"), [each.name for each in library.functions])
+    raise NoFunctionError(f"no function matches --match {' '.join(request.match)}; the nearest is {near}", "--match")

@@ -68,12 +68,12 @@ def agree(twin: Watcher, variant: Watcher, form: CallForm) -> bool:
     sightings = twin.watch(calls), variant.watch(calls)
     for at in form.outputs:
         wanted, got = (np.concatenate([one.after[at][: form.count(at)] for one in each]) for each in sightings)
-        if _is_near(form.operands[at].format, wanted, got).mean() < AGREEING:
+        if is_near(form.operands[at].format, wanted, got).mean() < AGREEING:
             return False
     return True
 
 
-def _is_near(fmt: Format, expected: Array, actual: Array) -> Array:
+def is_near(fmt: Format, expected: Array, actual: Array) -> Array:
     if fmt.kind == "struct" or not fmt.part.is_float:
         return is_same(expected, actual)
     with np.errstate(all="ignore"):

@@ -90,13 +90,17 @@ class _Tally:
 
 @dataclass
 class Trial:
-    """The command that `words` make, run on entries of programs that are built already."""
+    """The command that `words` make, on a sample of its tests."""
 
     read: Callable[[Sequence[str]], Request]
     words: tuple[str, ...]
-    kernel: Kernel
+    # Entries of programs that are built already, in place of those that the words would load.
+    kernel: Kernel | None = None
     reference: Kernel | None = None
     is_own_reference: bool = False
+    # Whether its own reference takes the elements one at a time, and so may round them differently.
+    varies_position: bool = False
+    sampler: Callable[[Subject, Settings], list[list[Case]]] = sample
 
     def run(self, preconditions: Iterable[Precondition] = ()) -> Outcome:
         """If it fails, it is tried under each precondition, and the first that leaves a lesser fault is kept."""
@@ -123,18 +127,18 @@ class Trial:
         subject, settings = self.subject()
         notes = tuple(prepare([subject], settings))
         tally, differences, limits = _Tally(), Differences(), tuple[str, ...]()
-        groups, done = sample(subject, settings), 0
+        groups, done = self.sampler(subject, settings), 0
         while done < len(groups) and not tally.has_seen_enough:
             judgement = _judged_briefly(subject, groups[done], settings)
             # Against itself, any difference is a result that does not repeat.
-            if not self.is_own_reference:
+            if self.varies_position or not self.is_own_reference:
                 differences = differences.with_those_of(judgement.trial, subject.spec)
             if (wider := tuple(differences.words(subject.spec))) != limits:
                 limits, contract = wider, subject.spec.contract
                 subject, settings = self.subject(limits)
                 # What has failed may pass now, and another domain has other tests.
                 if "mismatch" in tally.worst or subject.spec.contract != contract:
-                    groups, done, tally = sample(subject, settings), 0, _Tally()
+                    groups, done, tally = self.sampler(subject, settings), 0, _Tally()
                 continue
             self._count(judgement, subject, tally)
             done += 1
@@ -149,13 +153,20 @@ class Trial:
                 differences = differences.beside_wrong_values()
                 if (narrower := tuple(differences.words(subject.spec))) != limits:
                     limits, result = narrower, self._under(narrower, result, failure.kind)
-            reason = _reason(result, failure.kind, severity, self.is_own_reference)
+            reason = _reason(result, failure.kind, severity, self._own_mismatch)
         else:
             result, reason = self._passed(tally, subject, settings), _remarks(differences, tally)
             severity = Severity.ROUNDING if any(differences) else Severity.NONE
         words, kinds = (*self.words, *limits), tuple(sorted(tally.worst))
         outcome = Outcome(words, result, severity, reason, kinds, differences, tally.counts.total(), notes)
         return outcome, tally.has_twin_failed
+
+    @property
+    def _own_mismatch(self) -> str:
+        """Returns what a mismatch means, if it is its own reference."""
+        if self.varies_position:
+            return "a result depends on its position or the size"
+        return "two calls with the same inputs differ" if self.is_own_reference else ""
 
     def _count(self, judgement: Judgement, subject: Subject, tally: _Tally) -> None:
         cases, at_extremes = judgement.trial.layout.cases, wrong_only_at_extremes(judgement.trial, subject)
@@ -223,7 +234,7 @@ class Trial:
     def subject(self, limits: Sequence[str] = ()) -> tuple[Subject, Settings]:
         def on_entries(loaded: Loaded) -> Loaded:
             helpers = tuple(each._replace(kernel=self.reference or each.kernel) for each in loaded.helpers)
-            return loaded._replace(kernel=self.kernel, helpers=helpers)
+            return loaded._replace(kernel=self.kernel or loaded.kernel, helpers=helpers)
 
         selection = selection_from(self.read((*self.words, *limits)), on_entries)
         return selection.subjects[0], selection.settings
@@ -245,11 +256,11 @@ def _remarks(differences: Differences, tally: _Tally) -> str:
     return "; ".join(filter(None, remarks))
 
 
-def _reason(result: Result, kind: str, severity: Severity, is_own_reference: bool) -> str:
+def _reason(result: Result, kind: str, severity: Severity, own_mismatch: str) -> str:
     faults = (each for each in result.faults if each.kind == kind)
     fault = max(faults, key=lambda each: each.survey.rank if each.survey else (0, 0))
     line = fault.survey.line if fault.survey else fault.message.partition("\n")[0]
     what = "differs at extreme inputs" if severity == Severity.EXTREME else kind
-    if is_own_reference and kind == "mismatch":
-        what = "two calls with the same inputs differ"
+    if own_mismatch and kind == "mismatch":
+        what = own_mismatch
     return f"{what} at --size {result.case.size}: {line}"

@@ -47,6 +47,14 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in _BETWEEN_WORDS.split(name) if word]
 
 
+def plain_name(name: str) -> str:
+    """Returns a name without the last words, if they say only how it is written: `add` for `add_fast`."""
+    words = words_of(name)
+    while words[1:] and (_MANNER.fullmatch(words[-1]) or words[-1] in ("numba", "numpy", "torch", "jit", "kernel")):
+        words.pop()
+    return "_".join(words)
+
+
 def pairings(functions: Sequence[Function]) -> dict[Function, list[Pairing]]:
     """Returns for each variant the functions that may be its twin, the likeliest first."""
     alike: dict[tuple[object, ...], dict[Function, _Name]] = {}

@@ -1,12 +1,12 @@
-"""`codelet-test scan`: reads a library, builds each file once, and examines each of its functions."""
+"""`codelet-test scan`: reads a library or imports a module, and examines each of its functions."""
 
 import io
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from codelet_test.errors import NoFunctionError, UsageError, nearest
+from codelet_test.errors import NoFunctionError
 from codelet_test.executors.interface import Executor, InProcess
 from codelet_test.executors.pool import ProcessPool
 from codelet_test.executors.system import all_cores, uninterrupted
@@ -17,43 +17,36 @@ from codelet_test.report.console import Console
 from codelet_test.report.files import replacing
 from codelet_test.report.scan_text import DryRunText, ScanText
 from codelet_test.report.summary import RunSummary
-from codelet_test.resolve.loading import source_of_files
 from codelet_test.resolve.notes import UNTIMED_UNDER_A_RUNNER
 from codelet_test.resolve.request import Request
 from codelet_test.resolve.subjects import settings_from, subjects_of
-from codelet_test.scan.examining import UNCHECKED_VALUES, Examiner, Finding, row_of
-from codelet_test.scan.files import CompileCommands, source_files
-from codelet_test.scan.library import Library
-from codelet_test.scan.notes import merged_notes, other_processors_notes
+from codelet_test.scan.examining import UNCHECKED_VALUES, examiner_of
+from codelet_test.scan.findings import Examiner, Finding, Reader, row_of
+from codelet_test.scan.notes import merged_notes
 from codelet_test.scan.saving import Suite
 from codelet_test.scan.shards import families_of, share_of
 from codelet_test.scan.timing import is_worth_timing, timed
-from codelet_test.scan.twins import pairings
 from codelet_test.session.executors import ExecutorFactory
 from codelet_test.session.run import Batches, Plan, Run, Started, against_baseline, no_batches, summary_for
-
-Reader = Callable[[Sequence[str]], Request]
 
 
 def plan(request: Request, read: Reader, console: Console | None = None) -> Plan:
     """`read` makes a request of a command's words. `console` is the command's own, where a person may be waiting."""
     suite = Suite(request.save) if request.save is not None else None
     try:
-        library = _library(request, console or Console(io.StringIO()))
+        examiner = _examiner(request, read, console or Console(io.StringIO()))
     except KeyboardInterrupt:
         if console and not (request.batch_file or request.target):
             return _interrupted(request)
         raise
-    functions = _chosen(library, request)
+    functions = examiner.chosen
     # By itself such a scan goes on, to write its reports, and ends with an error then.
     is_one_of_many = bool(request.batch_file) or not console
     if is_one_of_many and not request.dry_run and all(each.refusal and not each.lacks for each in functions):
         reasons = [f"{each.name}: {each.refusal}" for each in functions[:10]]
         raise NoFunctionError("\n  ".join(["no function can be called, so nothing would be tested:", *reasons]))
-    twins = pairings(library.functions)
-    functions, examiner = share_of(request.own_shard, functions, twins), Examiner(request, library, twins, read)
-    notes = () if request.target or request.runner else other_processors_notes(library.units)
-    scan = _Scan(examiner, functions, summary_for(request, len(functions), notes), suite)
+    functions = share_of(request.own_shard, functions, examiner.pairings)
+    scan = _Scan(examiner, functions, summary_for(request, len(functions), examiner.notes), suite)
     is_timed = settings_from(request, NATIVE).measures_time and not request.dry_run
     start = scan.start_dry if request.dry_run else scan.start
     return Run(request, scan.summary, start, lambda: (each.name for each in functions), has_cycles=is_timed)
@@ -103,7 +96,7 @@ class _Scan:
         self._findings = {each: Finding(row_of(each)) for each in self.functions if each.refusal or each.lacks}
         with tempfile.TemporaryDirectory(prefix="codelet-test-scan-") as folder:
             try:
-                self._build(folder, console)
+                self.examiner.build(self._called, folder, self._jobs, console)
                 self._examine(console)
                 self._cover()
                 self._time(console)
@@ -115,13 +108,6 @@ class _Scan:
             if results := self._tabulate():
                 yield results
         self._save()
-
-    def _build(self, folder: str, console: Console) -> None:
-        examiner, called = self.examiner, self._called
-        needed = [*called, *(pairing.twin for each in called for pairing in examiner.pairings.get(each, ()))]
-        console.expect(len({each.unit for each in needed}), "Compiling files")
-        settings = settings_from(examiner.request, NATIVE)
-        examiner.library.build(needed, settings, folder, self._jobs, lambda: console.advance(1))
 
     def _examine(self, console: Console) -> None:
         examiner, called, jobs = self.examiner, self._called, self._jobs
@@ -142,8 +128,7 @@ class _Scan:
 
     def _cover(self) -> None:
         if self.examiner.request.coverage:
-            entries = (self.examiner.library.entries[each] for each in self._called)
-            self.summary.add_coverage([each.coverage() for each in entries if not isinstance(each, str)])
+            self.summary.add_coverage(self.examiner.coverage(self._called))
 
     def _time(self, console: Console) -> None:
         request = self.examiner.request
@@ -195,7 +180,7 @@ class _Scan:
     def _save(self) -> None:
         summary = self.summary
         if self.suite and summary.total:
-            files = self.suite.files(self.examiner.library.functions, self.functions, summary.kernels)
+            files = self.suite.files(self.examiner.functions, self.functions, summary.kernels)
             for path, text in files.new.items():
                 with replacing(path, "--save") as stream:
                     stream.write(text)
@@ -213,32 +198,15 @@ def _examine_each(examiner: Examiner, functions: Sequence[Function]) -> list[Fin
     return list(map(examiner.examine, functions))
 
 
-def _library(request: Request, console: Console) -> Library:
-    if not request.path:
-        raise UsageError("scan needs sources, headers or folders of them, such as `codelet-test scan kernels/`")
-    commands = CompileCommands(request.compile_commands) if request.compile_commands is not None else None
-    sources = []
-    for path in source_files(request.path):
-        source = source_of_files(request, (path,))
-        sources.append(replace(source, cflags=(*commands.flags_for(path), *source.cflags)) if commands else source)
-    console.expect(len(sources), "Reading files")
+def _examiner(request: Request, read: Reader, console: Console) -> Examiner:
     try:
-        return Library.read(sources, request.jobs or all_cores(), lambda: console.advance(1))
+        if not request.scans_python:
+            return examiner_of(request, read, console)
+        from codelet_test.scan import module_examining  # A scan of C is spared its imports.
+
+        return module_examining.examiner_of(request, read, console)
     finally:
         console.hide_progress()
-
-
-def _chosen(library: Library, request: Request) -> list[Function]:
-    functions = library.matching(request.match)
-    if any(each.line for each in functions) or (functions and not library.functions[len(functions) :]):
-        return functions
-    if not library.functions:
-        raise NoFunctionError(
-            f"{' '.join(request.path)} defines no function; "
-            "give --cflags if a macro must enable them, or --target if they are for another processor"
-        )
-    near = nearest(request.match[0].strip("*"), [each.name for each in library.functions])
-    raise NoFunctionError(f"no function matches --match {' '.join(request.match)}; the nearest is {near}", "--match")
 
 
 def _with_twins_judged(findings: Sequence[Finding]) -> Iterator[Finding]:

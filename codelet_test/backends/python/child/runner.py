@@ -76,6 +76,8 @@ def serve_tasks(namespace: Callable[[], Namespace], connection: Connection, shar
             try:
                 if isinstance(request, Inquiry):
                     connection.send(facts_about(request, namespace()))
+                elif callable(request):  # A scan's errand: see modules.py.
+                    connection.send(request(namespace()))
                 else:
                     connection.send(runner.run(request, namespace()))
             except (Refusal, MemoryError) as error:
