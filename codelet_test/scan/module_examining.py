@@ -123,7 +123,7 @@ def examiner_of(request: Request, read: Reader, progress: Progress) -> ModuleExa
             own = [] if member.refusal or request.dry_run else usages_of(module, member, request.timeout)
         except NotUnderstoodError as error:
             own, function = [], function._replace(refusal=str(error))
-        typed = {function._replace(name=f"{function.name}<{each.source.name}>"): each for each in own}
+        typed = {function._replace(name=f"{function.name}{each.subscript}<{each.source.name}>"): each for each in own}
         usages |= typed
         functions += typed or [function]
         progress.advance(1)
@@ -169,7 +169,7 @@ def _call(usage: Usage, part: str) -> str:
     inputs = ", ".join(name + part for name in INPUT_NAMES[: usage.arity])
     if usage.member.takes_output:
         return f"{usage.function}({inputs}, out{part})"
-    return f"out{part} = {usage.function}({inputs})"
+    return f"out{part} = {usage.function}({inputs}){usage.subscript}"
 
 
 def _one_at_a_time(usage: Usage) -> str:

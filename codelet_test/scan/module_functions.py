@@ -52,12 +52,18 @@ class Usage:
     arity: int
     source: Format
     timeout: float | None
+    # Which of its results is tested, if it has several.
+    result: int | None
     # The result's type, once it has been seen.
     target: Format = FLOAT
 
     @property
     def function(self) -> str:
         return self.module.called(self.member)
+
+    @property
+    def subscript(self) -> str:
+        return "" if self.result is None else f"[{self.result}]"
 
     def ordinary(self, count: int = _ELEMENTS, key: int = 0) -> list[Array]:
         """A later integer may be a shift or an exponent, so it is from 1 to 7."""
@@ -66,8 +72,8 @@ class Usage:
 
     def outputs(self, *calls: Sequence[Array], cpu_seconds: float = 0) -> Outputs | Trouble:
         type_name, seconds = type_name_of(self.source), self.timeout or _SECONDS
-        probe = Probe(self.function, self.library, type_name, self.member.takes_output, calls, seconds, cpu_seconds)
-        return self.module.outputs(probe)
+        form = (self.function, self.library, type_name, self.member.takes_output, self.result)
+        return self.module.outputs(Probe(*form, calls, seconds, cpu_seconds))
 
     def results(self, *calls: Sequence[Array]) -> list[Array]:
         if isinstance(outputs := self.outputs(*calls), Trouble):
@@ -76,20 +82,32 @@ class Usage:
 
 
 def usages_of(module: Module, member: Member, timeout: float | None) -> list[Usage]:
-    """Returns one for each type that it takes. A type that it only converts to another that it takes is left out."""
+    """Returns one for each of its results and each type that it takes."""
+    results = range(member.results) if member.results > 1 else (None,)
+    return [usage for result in results for usage in _for_each_type(module, member, timeout, result)]
+
+
+def _for_each_type(module: Module, member: Member, timeout: float | None, result: int | None) -> list[Usage]:
     named = {each.arity for each in _operations_named(member)}
     troubles = list[Trouble]()
     for library, arity in product(member.libraries, sorted(member.arities, key=lambda each: each not in named)):
         has_bfloat16 = library == "torch" or module.name.startswith("jax.")
         types = (each for each in _TYPES if has_bfloat16 or not each.extension)
-        tried = (Usage(module, member, library, arity, each, timeout) for each in types)
+        tried = (Usage(module, member, library, arity, each, timeout, result) for each in types)
         if usages := list(_that_work(tried, troubles)):
-            own = [each for each in usages if each.target in (each.source, BOOL)]
-            usages = own or [each for each in usages if each.source.is_float] or usages
+            usages = _without_conversions(usages)
             if not member.is_declared_element_wise:
                 _check_is_element_wise(usages[0])
             return usages
     raise NotUnderstoodError(min(troubles, key=lambda each: each.kind == "raises").text)
+
+
+def _without_conversions(usages: list[Usage]) -> list[Usage]:
+    """Leaves out the types that it only converts to another that it takes. Some functions always give another type."""
+    own = [each for each in usages if each.target in (each.source, BOOL)]
+    if any(each.source.is_float for each in own):
+        return own
+    return [each for each in usages if each.source.is_float] or own or usages
 
 
 def _that_work(usages: Iterator[Usage], troubles: list[Trouble]) -> Iterator[Usage]:

@@ -110,6 +110,11 @@ def test_of_a_library_only_what_it_declares_element_wise_is_called():
     assert rows["numpy.matmul"]["status"] == "not-understood"
 
 
+def test_each_result_of_a_ufunc_has_its_rows():
+    rows = rows_of(report("scan", "--import", "numpy", "--match", "frexp", "--jobs", 1))
+    assert [rows[f"numpy.frexp[{at}]<double>"]["status"] for at in (0, 1)] == ["passed", "passed"]
+
+
 def test_shards_share_a_functions_types():
     words = ("scan", "--import", "numpy", "--match", "abs", "--jobs", 1, "--shard")
     first, second = (rows_of(report(*words, shard)) for shard in ("1/2", "2/2"))

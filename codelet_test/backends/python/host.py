@@ -229,6 +229,7 @@ class Runner:
         last = os.pread(self._printed.fileno(), 300, max(size - 300, 0)).strip().rpartition(b"\n")[2]
         self._shown += len(shown)
         self._printed.truncate(0)
+        self._printed.seek(0)  # The runner shares this position, and would leave a gap of zeros.
         print(printable(shown.decode(errors="replace")), end="", file=sys.stderr)
         return last.decode(errors="replace")
 

@@ -41,7 +41,9 @@ class Module:
             answer: Outputs | Trouble | Death = self._answer(partial(outputs_in, folder, probe))
         if not isinstance(answer, Death):
             return answer
-        if -answer.ending in (signal.SIGALRM, signal.SIGPROF):
+        if answer.ending == -signal.SIGPROF:
+            return Trouble("hangs", f"one call takes over {probe.cpu_seconds:g} s")
+        if answer.ending == -signal.SIGALRM:
             return Trouble("hangs", "it does not finish in time")
         # The runner's own handler exits as a shell would report the signal.
         ending = 128 - answer.ending if answer.ending > 128 else answer.ending

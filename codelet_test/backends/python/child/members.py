@@ -43,6 +43,8 @@ class Member(NamedTuple):
     # The numbers of inputs that it may have, and whether an output follows them.
     arities: tuple[int, ...]
     takes_output: bool
+    # How many arrays it returns.
+    results: int
     # The libraries whose arrays it may take, the likeliest first; and those that have been imported.
     libraries: tuple[str, ...]
     imported: frozenset[str]
@@ -94,6 +96,7 @@ def _member(module: ModuleType, thing: Any, names: list[str]) -> Member:
     is_declared = is_ufunc or (not is_users(package) and _is_declared(module.__name__, names[0]))
     parameters = None if is_ufunc or not is_users(package) else _required_parameters(plain)
     takes_output = bool(parameters and parameters[1:] and parameters[-1] in _OUTPUT_NAMES)
+    arities: tuple[int, ...]
     if is_ufunc:
         arities, refusal = (thing.nin,), _refusal_of_ufunc(thing)
     else:
@@ -109,6 +112,7 @@ def _member(module: ModuleType, thing: Any, names: list[str]) -> Member:
         refusal=refusal,
         arities=arities,
         takes_output=takes_output,
+        results=thing.nout if is_ufunc else 1,
         libraries=("torch",) if package == "torch" else ("torch", "numpy") if may_take_tensors else ("numpy",),
         imported=frozenset({"torch", "jax"} & sys.modules.keys()),
         is_declared_element_wise=is_declared,
@@ -117,9 +121,8 @@ def _member(module: ModuleType, thing: Any, names: list[str]) -> Member:
 
 
 def _refusal_of_ufunc(ufunc: Any) -> str:
-    if getattr(ufunc, "signature", None):
-        return f"it is not element-wise: its signature is {ufunc.signature}"
-    return f"it has {ufunc.nout} results" if ufunc.nout != 1 else ""
+    signature = getattr(ufunc, "signature", None)
+    return f"it is not element-wise: its signature is {signature}" if signature else ""
 
 
 def _is_declared(module_name: str, name: str) -> bool:
@@ -132,7 +135,7 @@ def _is_declared(module_name: str, name: str) -> bool:
         if "pointwise" in tags:
             return "nondeterministic_seeded" not in tags and not name.endswith("_")
     if package == "jax" and isinstance(namesake := vars(np).get(name), np.ufunc):
-        return not _refusal_of_ufunc(namesake)
+        return not namesake.signature and namesake.nout == 1
     return package in ("numpy", "torch", "jax") and name in _UNDECLARED
 
 

@@ -24,6 +24,8 @@ class Probe(NamedTuple):
     library: str
     type_name: str
     takes_output: bool
+    # Which of its results is meant, if it has several.
+    result: int | None
     # The inputs of each call, as they are stored.
     calls: Sequence[Sequence[Array]]
     # The runner dies of SIGALRM after so long, and of SIGPROF if the last call takes so much CPU time.
@@ -64,6 +66,7 @@ def _result_of(function: Callable[..., Any], inputs: list[Array], probe: Probe) 
     arrays = [each.copy() for each in inputs] + ([np.zeros_like(inputs[0])] if probe.takes_output else [])
     try:
         returned = function(*map(LIBRARIES[probe.library]().array, arrays))
+        returned = returned if probe.result is None else returned[probe.result]
         result = arrays[-1] if probe.takes_output else as_numpy(returned)
     except BaseException as error:
         return Trouble("raises", f"it raises {in_words(error)}")
