@@ -27,6 +27,8 @@ _FEATURES: frozenset[Feature] = frozenset({"alias", "structs", "complex"})
 _SECONDS_PER_ELEMENT = 2e-5
 # The runner's own alarm comes first, and can name the line. These are for a hang that no Python signal handler ends.
 _GRACE_SECONDS, _GRACE_FOR_COMPILERS = 0.25, 2.0
+# In one job. To replace a runner takes up to 40 ms, with torch.
+_MOST_DEATHS = 20
 # A Triton kernel takes about a millisecond for each row of a matrix.
 _MOST_SWEPT_ROWS = 1100
 
@@ -137,12 +139,12 @@ class PythonKernel(Kernel):
         )
 
     def _observe(self, runner: Runner, task: Task, job: Job) -> Observation:
-        """Runs a task to its end, past tests that crash or hang. A hang costs time, so few are waited for."""
+        """Runs a task to its end, past tests that crash or hang. Each costs time, so few are put up with."""
         seen, work = Observation({}, unfinished=set(task.skip)), np.array([case.work for case in job.cases])
-        most_hangs = 1 if self._is_known_to_hang else 4
+        most_hangs, deaths = 1 if self._is_known_to_hang else 4, 0
         timeouts = TimeoutPolicy(job.settings.timeout, _SECONDS_PER_ELEMENT, self._is_known_to_hang)
         grace = _GRACE_FOR_COMPILERS if self.facts.libraries - {"triton"} else _GRACE_SECONDS
-        while task.first < len(work) and timeouts.hangs < most_hangs:
+        while task.first < len(work) and timeouts.hangs < most_hangs and deaths < _MOST_DEATHS:
             seconds = timeouts.seconds_on_the_clock(work)
             for answer in runner.answers(task._replace(seconds=seconds.tolist()), seconds + grace):
                 if isinstance(answer, int):
@@ -151,10 +153,13 @@ class PythonKernel(Kernel):
                 findings = answer if isinstance(answer, Findings) else _findings_at_death(answer, runner, seen)
                 _note(findings, seen, timeouts)
                 if findings is not answer:
-                    task = task._replace(first=findings.test + 1)
+                    task, deaths = task._replace(first=findings.test + 1), deaths + 1
                     break
             runner.take_printed()
         seen.unfinished.update(range(task.first, len(work)))
+        if deaths == _MOST_DEATHS:
+            reason = f"the kernel had ended its process in {deaths} earlier tests of the batch"
+            seen.skip_reasons.update(dict.fromkeys(range(task.first, len(work)), reason))
         self._is_known_to_hang = timeouts.is_known_to_hang
         return seen
 

@@ -29,6 +29,7 @@ def serve(program: Program, control: socket.socket, printed: int, imports_late: 
     _print_to(printed)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.disable()
+    bytes(30 * 2**20)  # Once it has freed so large a block, glibc keeps smaller ones, and spares them the page faults.
     # Edge values would set off a warning in nearly every test.
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")
