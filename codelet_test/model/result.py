@@ -125,8 +125,10 @@ class Result:
 
     @property
     def repro(self) -> str:
-        """Returns the command that runs exactly this test again."""
+        """Returns the command that runs exactly this test again; or Python, if no command can name its callable."""
         words = self.detail.words() if self.detail else (*self.subject.flags_of(self.case), *self.settings.flags)
+        if callables := self.settings.callables:
+            return f"codelet_test.check({', '.join([callables[0], *map(repr, words), *callables[1:]])}).assert_passed()"
         return shlex.join(["codelet-test", *words])
 
     @property

@@ -60,3 +60,5 @@ class Settings:
     timeout: float | None = None
     # The flags behind those of the above that can change a test's verdict, for the command that repeats it.
     flags: tuple[str, ...] = ()
+    # As `Request.callables`: with them, a test is repeated from Python.
+    callables: tuple[str, ...] = ()

@@ -216,8 +216,8 @@ def check_real(fmt: Format, word: str) -> Format:
     """`word` is what an error is about."""
     if fmt.is_complex:
         raise UsageError(
-            f"{fmt.name} is only for testing a C or C++ function, with --call and one of --operation, --reference "
-            f"and --reference-call; here the nearest type is {fmt.part.name}",
+            f"{fmt.name} is only for testing a C or C++ function, or one in Python, with --call and one of "
+            f"--operation, --reference and --reference-call; here the nearest type is {fmt.part.name}",
             word,
         )
     return fmt

@@ -105,7 +105,7 @@ def operation_named(word: str, among: Collection[Operation] = OPERATIONS.values(
         names = [*_SPELLINGS, *OPERATIONS]
         raise unknown_name("operation", word, names, "`codelet-test list --family all` shows them.")
     if operation in rows.COMPLEX_OPERATIONS and operation not in among:
-        raise UsageError(f"{operation.name} is only for a C or C++ kernel of complex64 or complex128", word)
+        raise UsageError(f"{operation.name} is only for a C, C++ or Python kernel of complex64 or complex128", word)
     if operation.formulas and operation not in among:
         raise UsageError(
             f"{operation.name} is for vertices and kernels only; here, write out {operation.formulas[0]} as an "

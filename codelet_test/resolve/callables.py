@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from codelet_test.backends.calls.call import INPUT_NAMES
+from codelet_test.backends.python.child.frames import is_users
 from codelet_test.errors import UsageError
 from codelet_test.operations.shaped import as_called, find_shaped
 from codelet_test.operations.table import ALL_OPERATIONS, operation_named
@@ -17,34 +18,40 @@ from codelet_test.resolve.request import Request
 from codelet_test.resolve.signatures import read_signature
 
 Function = Callable[..., Any]
+_TAKEN_NAMES = (*INPUT_NAMES, "out", "n", "i", "scalar", "stride", "reference", "reference_call")
 
 
 def with_callables(request: Request, function: Function, others: dict[str, Function]) -> Request:
     """`others` holds those of `reference` and `reference_call`, if they are callables."""
-    name = _name_of(function)
-    fields = {"call": request.call or _call_of(name, function, request)}
-    for field, other in others.items():
-        fields[field] = field if field == "reference" else _call_of(field, other, request, like=function)
-    # With these, the command that repeats a test can find the callable, unless it is a lambda or is nested.
-    given = [
-        *request.given,
-        *_home_of(function),
-        *(f"--{each.replace('_', '-')}={text}" for each, text in fields.items() if each != "call" or not request.call),
-    ]
+    name, fields = _name_of(function), dict[str, Any]()
+    if not request.call:
+        fields["call"] = _call_of(name, function, request)
+    if "reference" in others and not request.reference:
+        fields["reference"] = "reference"
+    if "reference_call" in others and not request.reference_call:
+        fields["reference_call"] = _call_of("reference_call", others["reference_call"], request, like=function)
+    words = [f"--{field.replace('_', '-')}={text}" for field, text in fields.items()]
+    if (path := _file_of(function)) and not (others or re.search(r"\bfunction\b", request.call or "")):
+        words.append(f"--codelet={path}")
+    else:
+        fields["callables"] = (name, *(f"{field}={_name_of(other, field)}" for field, other in others.items()))
     functions = (("function", function), (name, function), *others.items())
-    return replace(request, given=tuple(given), functions=functions, **fields)  # type: ignore[arg-type]
+    return replace(request, given=(*request.given, *words), functions=functions, **fields)
 
 
-def _name_of(function: Function) -> str:
+def _name_of(function: Function, default: str = "function") -> str:
     name = str(getattr(function, "__name__", ""))
-    return name if name.isidentifier() and name not in (*INPUT_NAMES, "out", "n") else "function"
+    return name if name.isidentifier() and name not in _TAKEN_NAMES else default
 
 
-def _home_of(function: Function) -> list[str]:
-    module = sys.modules.get(getattr(function, "__module__", None) or "")
+def _file_of(function: Function) -> str | None:
+    """Returns the user's file in which `--codelet` would find it. A script's own would run its `check` again."""
+    module_name = getattr(function, "__module__", None) or ""
+    module = sys.modules.get(module_name) if is_users(module_name) and module_name != "__main__" else None
     path = getattr(module, "__file__", None) or ""
-    is_there = getattr(module, _name_of(function), None) is function and path.endswith(".py")
-    return [f"--codelet={min(path, os.path.relpath(path), key=len)}"] if is_there else []
+    if getattr(module, _name_of(function), None) is not function or not path.endswith(".py"):
+        return None
+    return min(path, os.path.relpath(path), key=len)
 
 
 def _call_of(name: str, function: Function, request: Request, like: Function | None = None) -> str:

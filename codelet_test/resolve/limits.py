@@ -103,11 +103,16 @@ def _is_of_numbers(operand: str) -> bool:
     return ":" not in operand or bool(find_format(operand.split(":")[1]))
 
 
+def _module_in_call(query: Query[Any]) -> str | None:
+    found = re.search(r"\b(np|numpy|torch|jnp|jax|scipy\.\w+)\.[\w.]+\(", query.request.call or "")
+    return {"np": "numpy", "jnp": "jax"}.get(found[1], found[1]) if found else None
+
+
 def _only_real(query: Query[Any]) -> str:
     fmt = _complex_types(query)[0]
     return (
-        f"{fmt.name} is only for testing a C or C++ function, with --call and one of --operation, --reference "
-        f"and --reference-call; here the nearest type is {fmt.part.name}"
+        f"{fmt.name} is only for testing a C or C++ function, or one in Python, with --call and one of --operation, "
+        f"--reference and --reference-call; here the nearest type is {fmt.part.name}"
     )
 
 
@@ -243,6 +248,12 @@ BY_BACKEND: list[Limit[Backend | None]] = [
         "a `--call` in Python together with a file of another kind",
         lambda q: q.it is PYTHON_CALLS and not all(map(q.it.recognises, q.request.codelet)),
         "a --call in Python takes only .py files; load a library from one of them, with ctypes or import",
+    ),
+    Limit(
+        "--call",
+        "NumPy, torch or JAX, unless there is an `--import` or a `.py` file",
+        lambda q: q.it is C_AND_CXX and not (q.request.source_files or q.request.setup) and _module_in_call(q),
+        lambda q: f"--call {shortened(q.request.call or '')!r} looks like Python; give --import {_module_in_call(q)}",
     ),
     Limit(
         "--arrays --strided --view --config",
@@ -431,7 +442,7 @@ BY_CLAIM: list[Limit[Claim]] = [
         "--expr",
         "a kernel of more than three inputs, unless it is a Python codelet",
         lambda q: q.it.operation.arity > 3,
-        "--expr has {it.operation.arity} operands, but a C or C++ kernel gets a, b and c at most",
+        "--expr has {it.operation.arity} operands, but a --call gets a, b and c at most, unless it has a --signature",
     ),
 ]
 
@@ -655,9 +666,9 @@ BY_MODULE_SCAN: list[Limit[None]] = [
 BY_DEVICE: list[Limit[DeviceType]] = [
     Limit(
         "--compare-cycles",
-        "C and C++ kernels",
+        "C and C++ kernels, and Python functions",
         lambda q: q.it is NATIVE,
-        "--compare-cycles needs tile cycles, and {it.name} has none; leave it out for a C or C++ kernel",
+        "--compare-cycles needs tile cycles, and {it.name} has none; leave it out for a C, C++ or Python kernel",
     ),
     Limit(
         "--compare-cycles",

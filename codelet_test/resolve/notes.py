@@ -135,6 +135,6 @@ def _idle_flags(request: Request, selection: Selection) -> Iterator[str]:
         if not any(map(rounds_anything, subjects)):
             yield "--rounding does nothing, since the result is an integer already; in --expr, divide with / to round"
     if request.calls > 1 and "cycles" in subjects[0].kernel.traits.measures:
-        yield "--calls does nothing on the tile; it is for C and C++ kernels"
+        yield "--calls does nothing on the tile; it is for C and C++ kernels, and Python functions"
     if request.cast and not any(subject.spec.operation is CAST for subject in subjects):
         yield "--cast does nothing, since no cast is selected"

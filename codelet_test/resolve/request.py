@@ -107,6 +107,8 @@ class Request:
     # Python functions. `functions` is no flag: it holds the callables of `codelet_test.check`, by the call's names.
     imports: Words = ()
     functions: tuple[tuple[str, Callable[..., Any]], ...] = ()
+    # Nor is this. If no command line can name those callables, it has the arguments that stand for them in `check`.
+    callables: Words = ()
     arrays: str | None = None
     strided: bool = False
     view: Words = ()

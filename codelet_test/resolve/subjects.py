@@ -109,6 +109,7 @@ def settings_from(request: Request, device: DeviceType) -> Settings:
         times_in_rounds=holds_speedups,
         coverage=request.coverage,
         timeout=request.timeout,
+        callables=request.callables,
         flags=(*request.repro_flags(*VERDICT_FLAGS), *(["--cycles"] if measures_time and request.baseline else [])),
     )
 

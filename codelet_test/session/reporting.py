@@ -121,8 +121,8 @@ def load_baselines(runs: Sequence[Run]) -> None:
         asking = [run for run in runs if run.request.value_of(flag) is not None]
         if asking and not any(run.has_cycles or run.summary.left_out for run in asking):
             raise UsageError(
-                f"{flag} needs tile cycles or speed-ups; for a codelet use Sim2, and for a C or C++ kernel give "
-                "--cycles and, except in a scan, --reference-call, with no --runner",
+                f"{flag} needs tile cycles or speed-ups; for a codelet use Sim2, and for a C, C++ or Python kernel "
+                "give --cycles and, except in a scan, --reference-call, with no --runner",
                 flag,
             )
     loaded: dict[str, Baseline] = {}

@@ -1,7 +1,7 @@
 """What a `--call` says: which operands it uses, and how."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -64,6 +64,10 @@ class Call:
     def after(self, setup: str) -> "Call":
         """Returns the set-up and the call as one piece of code."""
         return Call(f"{setup}\n;{self.text}")
+
+    def example(self, inputs: Sequence[str]) -> str:
+        """Returns a call of an element-wise kernel in this language, for a message."""
+        return f"kernel({', '.join(inputs)}, out, n)"
 
     def operands_among(self, names: Iterable[str]) -> tuple[str, ...]:
         """Returns those that it uses. A variable that it declares is no operand, whatever its name."""

@@ -79,9 +79,10 @@ def _as_fold(call: Call, setup: str, inputs: tuple[str, ...]) -> Call:
     sets_pointer = re.match(r"\s*out\s*=[^=]", call.code) and not call.can_assign_arrays
     has_output = whole.uses("out") and not (sets_pointer or re.search(r"\bout\s*\[\s*i\s*\]", call.code))
     if whole.operands_among(INPUT_NAMES)[: len(inputs) + 1] != inputs or not has_output:
+        forms = "'out = a.sum()'" if call.can_assign_arrays else "'out[0] = sum(a, n)' or 'sum(a, out, n)'"
         raise UsageError(
             f"a reduction turns the row a into the one value out[0], which --call {call.text!r} does not; "
-            "write it as 'out[0] = sum(a, n)' or 'sum(a, out, n)'",
+            f"write it as {forms}",
             "--call",
         )
     return call.substituted(r"(^|[;{])\s*\*\s*(out2?)\b(?=\s*[-+*|&]?=(?!=))", "{1}{2}[0]")
@@ -154,7 +155,7 @@ def _check_inputs(call: Call, whole: Call, operation: Operation, inputs: tuple[s
             "--call",
         )
     message = f"{operation.name} has the {inputs_in_words(inputs)}, but --call {call.text!r} {causes[0]}; "
-    message += f"write it as 'kernel({', '.join(inputs)}, out, n)'"
+    message += f"write it as '{call.example(inputs)}'"
     if missing == ["b"] and (reduction := find_reduction(operation.name)):
         message += f", or give --reduce {reduction.name}"
     raise UsageError(message, "--call")

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from codelet_test.backends.common.later_calls import changed_in
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.native.exchange import RuntimeMode
 from codelet_test.backends.native.instructions import lacking_at, lacking_error
@@ -218,8 +219,7 @@ def _change_note(test: Any) -> str:
             "the first call was right. These values are from a later one, after a call with other data at the same "
             "addresses; look for a cache that is keyed on an address, or for state that a call leaves behind"
         )
-    note = f"the first call was right; the result first changed in call {first} of {calls}"
-    return note if shown == first else f"{note}, and these values are from call {shown}"
+    return changed_in(first, shown, calls)
 
 
 def _stop_note(test: Any) -> str:

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -36,7 +36,9 @@ class PythonCall(Call):
     def tree(self) -> ast.Module:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return ast.parse(statements_of(self.text))
+                tree = ast.parse(statements_of(self.text))
+                compile(tree, "<--call>", "exec")  # Only this refuses a `return`.
+                return tree
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             cause = getattr(error, "msg", "it can't be read")
             raise UsageError(f"--call {shortened(self.text)!r} is not Python: {cause}", self.text) from None
@@ -60,6 +62,9 @@ class PythonCall(Call):
 
     def after(self, setup: str) -> "PythonCall":
         return PythonCall(f"{statements_of(setup)}\n{statements_of(self.text)}")
+
+    def example(self, inputs: Sequence[str]) -> str:
+        return f"out = kernel({', '.join(inputs)})"
 
     def uses(self, name: str) -> bool:
         return name in self.free_names or name in self.bound_names

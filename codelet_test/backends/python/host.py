@@ -4,6 +4,7 @@ The harness itself never imports that code, or torch: either may crash, start th
 """
 
 import atexit
+import fcntl
 import mmap
 import os
 import pickle
@@ -41,6 +42,7 @@ from codelet_test.printable import printable
 
 _MOST_HOSTS = 4
 _MOST_PRINTED = 8000
+_LONGEST_LAST_LINE = 300
 _WATCH_SECONDS = 0.05
 _SECONDS_TO_END = 2
 _KEPT_BYTES = 2**24
@@ -75,6 +77,9 @@ class Host:
 
     def close(self) -> None:
         self.drop_runner()
+        if self._owner == os.getpid():  # Later forks hold this socket too, so closing it would tell the host nothing.
+            with suppress(OSError):
+                self._control.shutdown(socket.SHUT_RDWR)
         self._control.close()
         deadline = time.monotonic() + _SECONDS_TO_END
         while self._owner == os.getpid() and not self._has_ended():
@@ -176,11 +181,12 @@ class Runner:
 
     def __init__(self, control: socket.socket) -> None:
         ours, theirs = socket.socketpair()
-        self._file, self._printed = os.memfd_create("codelet-test"), tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self._shown, self._owner = 0, os.getpid()
+        self._file, self._printed = os.memfd_create("codelet-test"), os.memfd_create("printed")
+        fcntl.fcntl(self._printed, fcntl.F_SETFL, os.O_APPEND)
+        self._owner = os.getpid()
         self.reserve(HEADER_BYTES)
         with theirs:
-            socket.send_fds(control, [b"?"], [theirs.fileno(), self._file, self._printed.fileno()])
+            socket.send_fds(control, [b"?"], [theirs.fileno(), self._file, self._printed])
         self._connection = Connection(ours.detach())
 
     def reserve(self, size: int) -> None:
@@ -220,24 +226,24 @@ class Runner:
         except (EOFError, ConnectionError):
             raise UsageError("the process that imported the Python has been killed") from None
 
-    def take_printed(self) -> str:
-        """Prints what the kernel has, up to a limit, where it can't corrupt a report. Returns the last line."""
-        size = self._printed.seek(0, os.SEEK_END)
-        if not size:
-            return ""
-        shown = os.pread(self._printed.fileno(), max(_MOST_PRINTED - self._shown, 0), 0)
-        last = os.pread(self._printed.fileno(), 300, max(size - 300, 0)).strip().rpartition(b"\n")[2]
-        self._shown += len(shown)
-        self._printed.truncate(0)
-        self._printed.seek(0)  # The runner shares this position, and would leave a gap of zeros.
-        print(printable(shown.decode(errors="replace")), end="", file=sys.stderr)
-        return last.decode(errors="replace")
+    @property
+    def last_line(self) -> str:
+        """Returns the last that the kernel has printed."""
+        start = max(os.fstat(self._printed).st_size - _LONGEST_LAST_LINE, 0)
+        line = os.pread(self._printed, _LONGEST_LAST_LINE, start).strip().rpartition(b"\n")[2]
+        return line.decode(errors="replace")
+
+    def take_printed(self) -> bytes:
+        """Returns the start of what the kernel has printed, and forgets all of it."""
+        if printed := os.pread(self._printed, _MOST_PRINTED, 0):
+            os.ftruncate(self._printed, 0)
+        return printed
 
     def close(self) -> None:
         self._connection.close()
         if self.current != IDLE and self._owner == os.getpid():
             self._kill()
-        self._printed.close()
+        os.close(self._printed)
         os.close(self._file)
 
     def _kill(self) -> None:
@@ -252,7 +258,7 @@ class ImportedProgram:
     """A program whose host is started when it is needed. A batch may have more programs than are kept running."""
 
     def __init__(self, program: Program) -> None:
-        self._program, self._folder = program, os.getcwd()
+        self._program, self._folder, self._shown = program, os.getcwd(), 0
         # Each call of `check` has its own list of callables, and what they refer to may have changed since the last.
         self._key = program.files, program.imports, id(program.functions), self._folder, _stamps(program.files)
 
@@ -262,6 +268,13 @@ class ImportedProgram:
             _hosts.popitem(last=False)[1].close()
         return host
 
+    def show(self, printed: bytes) -> None:
+        """Prints what a kernel has, up to a limit, where it can't corrupt a report."""
+        if printed and (room := _MOST_PRINTED - self._shown) > 0:
+            self._shown += len(printed)
+            end = "\n(no more of what the kernel prints is shown)\n" if len(printed) >= room else ""
+            print(printable(printed[:room].decode(errors="replace")), end=end, file=sys.stderr)
+
     def facts(self, inquiry: Inquiry) -> Facts:
         host = self.host()
         if host.stamps != _stamps(host.files):  # A module that a file imports has been saved since.
@@ -269,7 +282,7 @@ class ImportedProgram:
             host = self.host()
         facts = next(host.runner().answers(inquiry))
         if not isinstance(facts, Facts):
-            raise UsageError(f"Python {death_of(facts.ending)} on import. {host.runner().take_printed()}".strip())
+            raise UsageError(f"Python {death_of(facts.ending)} on import. {host.runner().last_line}".strip())
         host.files, host.stamps = facts.files, _stamps(facts.files)
         return facts
 

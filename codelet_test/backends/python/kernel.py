@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,7 +22,7 @@ from codelet_test.model.preceding import leading_dim
 from codelet_test.model.settings import Settings
 from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec
-from codelet_test.numerics.formats import Format
+from codelet_test.numerics.formats import Array, Format
 
 _FEATURES: frozenset[Feature] = frozenset({"alias", "structs", "complex"})
 _SECONDS_PER_ELEMENT = 2e-5
@@ -29,6 +30,9 @@ _SECONDS_PER_ELEMENT = 2e-5
 _GRACE_SECONDS, _GRACE_FOR_COMPILERS = 0.25, 2.0
 # In one job. To replace a runner takes up to 40 ms, with torch.
 _MOST_DEATHS = 20
+# After so many, a job ends at its first.
+_MOST_HANGS = 3
+_NEAR = 2000
 # A Triton kernel takes about a millisecond for each row of a matrix.
 _MOST_SWEPT_ROWS = 1100
 
@@ -61,7 +65,10 @@ class PythonKernel(Kernel):
     views: Views = ()
     config: int | None = None
     notes: Sequence[str] = ()
-    _is_known_to_hang: bool = False
+    # The work of each test that has hung.
+    _hung_at: tuple[int, ...] = ()
+    # If some test's calls differed in the last job: its tests, and what their first calls gave.
+    _first_calls: tuple[Sequence[Case], Observation] | None = None
 
     def prepare(self, settings: Settings, mode: Mode) -> list[str]:
         notes = [*self.facts.notes, *self.notes]
@@ -91,20 +98,23 @@ class PythonKernel(Kernel):
         return run_overlapping(run, job) if aliased and aliased.lead else run(job)
 
     def _run(self, job: Job, spread: dict[str, Spread]) -> Observation:
+        if job.mode == "first call" and self._first_calls and self._first_calls[0] == job.cases:
+            return self._first_calls[1]  # A kernel that keeps state would not give the same again.
         host = self.program.host()
+        if self._needs_a_new_process(job):
+            host.drop_runner()
         try:
             runner = host.runner()
             task = self._task(job, _written(runner, job, spread))
-            seen = self._observe(runner, task, job)
+            seen, changed = self._observe(runner, task, job)
         except BaseException:
             host.drop_runner()  # It may be in the middle of a task.
             raise
-        for rows in (each for each in task.operands if each.is_output):
-            stored = runner.memory[rows.starts[0] : rows.starts[-1]]
-            seen.outputs[rows.name] = stored.view(spread[rows.name].items.dtype).copy()  # type: ignore[index]
         for test, events in seen.events.items():
             if job.cases[test].preceded_by:
                 events[:] = [apart_from_its_operand(each, each.operand) if each.operand else each for each in events]
+        seen = replace(seen, outputs=_outputs(runner, task, spread))
+        self._first_calls = (job.cases, _after_first_calls(seen, changed, spread)) if changed else None
         return seen
 
     def _task(self, job: Job, operands: list[Rows]) -> Task:
@@ -128,7 +138,7 @@ class PythonKernel(Kernel):
             operands=operands,
             sizes=sizes,  # type: ignore[arg-type]
             preceded_by=[case.preceded_by if self.flag == "--call" else 0 for case in cases],
-            calls=[case.calls for case in cases],
+            calls=[1 if job.mode == "first call" else case.calls for case in cases],
             mode=job.mode,
             is_strict=job.settings.strict,
             is_sweep=job.settings.is_sweep,
@@ -138,34 +148,53 @@ class PythonKernel(Kernel):
             skip=frozenset(test for test in range(len(cases)) if test in job.skip) if job.skip else frozenset(),
         )
 
-    def _observe(self, runner: Runner, task: Task, job: Job) -> Observation:
-        """Runs a task to its end, past tests that crash or hang. Each costs time, so few are put up with."""
-        seen, work = Observation({}, unfinished=set(task.skip)), np.array([case.work for case in job.cases])
-        most_hangs, deaths = 1 if self._is_known_to_hang else 4, 0
-        timeouts = TimeoutPolicy(job.settings.timeout, _SECONDS_PER_ELEMENT, self._is_known_to_hang)
-        grace = _GRACE_FOR_COMPILERS if self.facts.libraries - {"triton"} else _GRACE_SECONDS
+    def _observe(self, runner: Runner, task: Task, job: Job) -> tuple[Observation, list[Findings]]:
+        """Runs a task to its end, past tests that crash or hang. Each costs time, so few are put up with.
+
+        It also returns the findings of the tests whose calls gave different results.
+        """
+        seen, changed, work = Observation({}), list[Findings](), np.array([case.work for case in job.cases])
+        timeouts = TimeoutPolicy(job.settings.timeout, _SECONDS_PER_ELEMENT, bool(self._hung_at))
+        most_hangs, deaths = max(_MOST_HANGS - len(self._hung_at), 1), 0
+        grace = _GRACE_FOR_COMPILERS if self.facts.compiles else _GRACE_SECONDS
         while task.first < len(work) and timeouts.hangs < most_hangs and deaths < _MOST_DEATHS:
             seconds = timeouts.seconds_on_the_clock(work)
-            for answer in runner.answers(task._replace(seconds=seconds.tolist()), seconds + grace):
+            task = task._replace(seconds=seconds.tolist(), skip=task.skip | self._too_long(work, task.first))
+            for answer in runner.answers(task, seconds + grace):
                 if isinstance(answer, int):
                     task = task._replace(first=answer)
                     break
                 findings = answer if isinstance(answer, Findings) else _findings_at_death(answer, runner, seen)
-                _note(findings, seen, timeouts)
+                _note(findings, seen)
+                if findings.change:
+                    changed.append(findings)
+                if findings.has_hung:
+                    timeouts.note_hang()
+                    self._hung_at += (int(work[findings.test]),)
                 if findings is not answer:
                     task, deaths = task._replace(first=findings.test + 1), deaths + 1
                     break
-            runner.take_printed()
-        seen.unfinished.update(range(task.first, len(work)))
-        if deaths == _MOST_DEATHS:
-            reason = f"the kernel had ended its process in {deaths} earlier tests of the batch"
-            seen.skip_reasons.update(dict.fromkeys(range(task.first, len(work)), reason))
-        self._is_known_to_hang = timeouts.is_known_to_hang
-        return seen
+            self.program.show(runner.take_printed())
+        seen.unfinished.update(task.skip, range(task.first, len(work)))
+        return seen, changed
+
+    def _too_long(self, work: Array, first: int) -> set[int]:
+        """Returns the tests that a kernel which keeps hanging is spared: those longer than one that has hung."""
+        if len(self._hung_at) < _MOST_HANGS:
+            return set()
+        # A test that comes alone may be from the diagnosis, which needs to try the neighbours of a failure.
+        longest = max(self._hung_at) + _NEAR if len(work) == 1 else min(self._hung_at)
+        return set((first + np.flatnonzero(work[first:] > longest)).tolist())
+
+    def _needs_a_new_process(self, job: Job) -> bool:
+        """A test that runs alone must owe nothing to earlier calls, and a run of calls is counted from the first."""
+        if self.facts.compiles or "triton" in self.facts.libraries or job.mode not in ("watch", "first call"):
+            return False
+        return len(job.cases) == 1 or any(case.calls > 1 for case in job.cases)
 
 
 def _findings_at_death(death: Death | None, runner: Runner, seen: Observation) -> Findings:
-    test, last_line = runner.current, runner.take_printed()
+    test, last_line = runner.current, runner.last_line
     if test == IDLE:
         raise UsageError(f"Python {death_of(death.ending if death else -9)} between two tests. {last_line}".strip())
     if test in seen.unfinished:  # It has told the cause itself.
@@ -176,7 +205,7 @@ def _findings_at_death(death: Death | None, runner: Runner, seen: Observation) -
     return Findings(test, [Event("crash", words)], is_finished=False)
 
 
-def _note(findings: Findings, seen: Observation, timeouts: TimeoutPolicy) -> None:
+def _note(findings: Findings, seen: Observation) -> None:
     test = findings.test
     if findings.events:
         seen.events.setdefault(test, []).extend(findings.events)
@@ -186,8 +215,25 @@ def _note(findings: Findings, seen: Observation, timeouts: TimeoutPolicy) -> Non
         seen.skip_reasons[test] = findings.skip_reason
     if findings.timing:
         seen.metrics[test] = Metrics(timing=findings.timing)
-    if any(event.kind == "timeout" for event in findings.events):
-        timeouts.note_hang()
+    if findings.change:
+        seen.changes[test] = findings.change
+
+
+def _outputs(runner: Runner, task: Task, spread: dict[str, Spread]) -> dict[str, Array]:
+    return {
+        rows.name: runner.memory[rows.starts[0] : rows.starts[-1]].view(spread[rows.name].items.dtype).copy()
+        for rows in task.operands
+        if rows.is_output
+    }
+
+
+def _after_first_calls(seen: Observation, changed: list[Findings], spread: dict[str, Spread]) -> Observation:
+    first = replace(deepcopy(seen), changes={})
+    for findings in changed:
+        for (name, items), contents in zip(first.outputs.items(), findings.first_results, strict=True):
+            start, stop = spread[name].starts[findings.test : findings.test + 2]
+            items[start:stop] = np.frombuffer(contents, items.dtype)
+    return first
 
 
 def _written(runner: Runner, job: Job, spread: dict[str, Spread]) -> list[Rows]:

@@ -34,16 +34,22 @@ class Python(Language):
         given, whole = self.given, call.after(self.given.setup)
         sizes = signature.variables if signature.is_shaped else ("n",)
         names = (*sizes, *(each.name for each in signature.operands), *(each.name for each in given.params))
+        own = frozenset((*names, *_OWN_NAMES))
+        if setup := statements_of(given.setup):
+            with attributed_to("--setup"):
+                self.program.facts(Inquiry(setup, own))
         with attributed_to(flag):
-            facts = self.program.facts(Inquiry(whole.text, frozenset((*names, *_OWN_NAMES))))
+            facts = self.program.facts(Inquiry(whole.text, own))
+        if given.arrays == "jax":
+            facts = facts._replace(libraries=facts.libraries | {"jax"}, compiles=True)
         return PythonKernel(
             self.program,
             statements_of(call.text),
-            statements_of(given.setup),
+            setup,
             flag,
             facts,
             given.arrays or _library_for(facts),
-            traits_of(facts._replace(libraries=facts.libraries | {given.arrays or ""}), call.is_element_wise),
+            traits_of(facts, call.is_element_wise),
             returned=frozenset(each.name for each in signature.outputs if each.name not in whole.free_names),
             config=0 if facts.configs else None,
             notes=list(_notes_on_types(facts, signature)),
@@ -91,6 +97,8 @@ def _variants(loaded: Loaded, source: Source) -> Iterator[Loaded]:
     for views in all_views:
         for config in configs:
             label, flags = loaded.spec.label, loaded.naming.flags
+            if source.functions and not source.arrays:  # A callable's own file may bring in other libraries.
+                flags = (*flags, "--arrays", kernel.library)
             if views:
                 words = [f"{name}={kind}" for name, kind in views]
                 label, flags = f"{label} view:{','.join(words)}", (*flags, "--view", *words)

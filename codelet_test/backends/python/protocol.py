@@ -33,6 +33,8 @@ class Facts(NamedTuple):
     libraries: frozenset[str]
     # Whether the code reaches a loop that Python itself runs.
     has_loops: bool
+    # Whether one of `COMPILING_LIBRARIES` is there. A new runner would then have to compile all again.
+    compiles: bool
     # The autotune configurations of the Triton kernels that it reaches, in words.
     configs: Sequence[str]
     files: Sequence[str]
@@ -103,6 +105,13 @@ class Findings(NamedTuple):
     is_finished: bool = True
     skip_reason: str = ""
     timing: Timing | None = None
+    # As `Observation.changes`; and then what each output held after the first call.
+    change: str = ""
+    first_results: Sequence[bytes] = ()
+
+    @property
+    def has_hung(self) -> bool:
+        return any(event.kind == "timeout" for event in self.events)
 
 
 class Death(NamedTuple):

@@ -4,7 +4,9 @@ import ctypes
 import mmap
 import os
 import signal
+from collections import Counter
 from collections.abc import Callable, Sequence
+from threading import get_ident
 from typing import NamedTuple
 
 from codelet_test.model.limits import round_up
@@ -14,6 +16,8 @@ PAGE = mmap.PAGESIZE
 _RESERVE = 2**24
 _MAP_NORESERVE = 0x4000
 _SA_SIGINFO = 4
+# SEGV_MAPERR and SEGV_ACCERR.
+_BAD_ADDRESS_CODES = (1, 2)
 _MOST_OPEN_PAGES = 64
 _libc = ctypes.CDLL(None)
 _libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
@@ -45,18 +49,28 @@ class Arena:
 
     def close_pages(self) -> None:
         self.touched = {}
+        # How often each thread has been stopped at each page.
+        self._traps = Counter[tuple[int, int]]()
         for at in (0, self.stop):
             _libc.mprotect(self.address + at, _RESERVE, 0)
 
     def let_through(self, address: int, source: str) -> bool:
-        """Opens a guard page, so that the call can go on. It opens for reading first: a second trap is a write."""
+        """Opens a guard page, so that the call can go on. It opens for reading first.
+
+        So a thread's second trap is a write. Other threads may have been stopped at the same page before it opened.
+        """
         at = address - self.address
         page = at - at % PAGE
-        if not 0 <= at < len(self.memory) or ((earlier := self.touched.get(page)) and earlier.is_write):
+        if not 0 <= at < len(self.memory):
             return False
-        self.touched[page] = Touch(at, bool(earlier), source)
-        _libc.mprotect(self.address + page, PAGE, mmap.PROT_READ | (mmap.PROT_WRITE if earlier else 0))
-        return len(self.touched) <= _MOST_OPEN_PAGES
+        self._traps[page, get_ident()] += 1
+        traps = self._traps[page, get_ident()]
+        if traps > 1 or page not in self.touched:
+            self.touched[page] = Touch(at, traps > 1, source)
+        _libc.mprotect(
+            self.address + page, PAGE, mmap.PROT_READ | (mmap.PROT_WRITE if self.touched[page].is_write else 0)
+        )
+        return traps <= 2 and len(self.touched) <= _MOST_OPEN_PAGES
 
 
 class _SignalInfo(ctypes.Structure):
@@ -76,7 +90,7 @@ class Trap:
     `lines` returns where the user's code is. `on_death` gets a signal that is about no guard page, and its address.
     """
 
-    def __init__(self, lines: Callable[[], str], on_death: Callable[[int, int], None]) -> None:
+    def __init__(self, lines: Callable[[], str], on_death: Callable[[int, int | None], None]) -> None:
         self.arenas: Sequence[Arena] = ()
         self._lines, self._on_death = lines, on_death
         self._action = _SignalAction(_Handler(self._handle), flags=_SA_SIGINFO)
@@ -84,8 +98,10 @@ class Trap:
             _libc.sigaction(number, ctypes.byref(self._action), None)
 
     def _handle(self, number: int, info: "ctypes._Pointer[_SignalInfo]", _: object) -> None:
-        address = info.contents.address
-        if number == signal.SIGSEGV and any(arena.let_through(address, self._lines()) for arena in self.arenas):
+        # A misaligned vector access, for one, tells no address.
+        has_address = number == signal.SIGSEGV and info.contents.numbers[2] in _BAD_ADDRESS_CODES
+        address = info.contents.address if has_address else None
+        if address is not None and any(arena.let_through(address, self._lines()) for arena in self.arenas):
             return
         try:
             self._on_death(number, address)

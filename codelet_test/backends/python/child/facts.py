@@ -11,8 +11,8 @@ from typing import Any
 
 from codelet_test.backends.python.call import PythonCall
 from codelet_test.backends.python.child.frames import is_users
-from codelet_test.backends.python.child.namespace import Namespace
-from codelet_test.backends.python.protocol import Facts, Inquiry, Refusal
+from codelet_test.backends.python.child.namespace import USUAL_NAMES, Namespace
+from codelet_test.backends.python.protocol import COMPILING_LIBRARIES, Facts, Inquiry, Refusal
 from codelet_test.errors import nearest, shortened
 
 _LIBRARIES = frozenset({"torch", "triton", "jax", "numba"})
@@ -24,6 +24,8 @@ def facts_about(inquiry: Inquiry, namespace: Namespace) -> Facts:
     for name in sorted(call.free_names - inquiry.own - names.keys() - vars(builtins).keys()):
         near = nearest(name, [*inquiry.own, *names], likeness=0.6)
         advice = f"did you mean {near}?" if near else "give its file to --codelet, or its module to --import"
+        if module := USUAL_NAMES.get(name):
+            advice = f"give --import {module}"
         raise Refusal(f"--call {shortened(call.text.strip())!r} uses {name}, which nothing defines; {advice}", "--call")
     code = compile(call.tree, "<--call>", "exec")
     reached = _reached(
@@ -40,7 +42,8 @@ def facts_about(inquiry: Inquiry, namespace: Namespace) -> Facts:
         configs, more = import_module(_INSTALL).survey(reached)
         notes += more
     has_loops = any("BACKWARD" in each.opname for code in codes for each in dis.get_instructions(code))
-    return Facts(frozenset(libraries), has_loops, configs, namespace.files(), notes)
+    compiles = any(name in sys.modules for name in COMPILING_LIBRARIES)
+    return Facts(frozenset(libraries), has_loops, compiles, configs, namespace.files(), notes)
 
 
 def libraries_of(functions: Iterable[object]) -> frozenset[str]:

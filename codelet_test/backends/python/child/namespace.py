@@ -17,9 +17,9 @@ from typing import Any
 from codelet_test.backends.python.child.frames import in_words, is_users
 from codelet_test.backends.python.protocol import LaunchOnImport, Program, Refusal
 
-# A call may use these without importing them. All but the first must have been brought in by something else.
-_USUAL_NAMES = {"np": "numpy", "numpy": "numpy", "math": "math", "torch": "torch", "triton": "triton"}
-_USUAL_NAMES |= {"tl": "triton.language", "jax": "jax", "jnp": "jax.numpy"}
+# A call may use these without importing them. All but NumPy and math must have been brought in by something else.
+USUAL_NAMES = {"np": "numpy", "numpy": "numpy", "math": "math", "torch": "torch", "triton": "triton"}
+USUAL_NAMES |= {"tl": "triton.language", "jax": "jax", "jnp": "jax.numpy"}
 _EXTRAS = ("torch", "triton", "jax")
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
@@ -36,7 +36,7 @@ class Namespace:
                 self._import(text)
             for path in program.files:
                 self.names |= self._run(path)
-        usual = {name: sys.modules[module] for name, module in _USUAL_NAMES.items() if module in sys.modules}
+        usual = {name: sys.modules[module] for name, module in USUAL_NAMES.items() if module in sys.modules}
         self.names = usual | self.names
 
     def files(self) -> list[str]:

@@ -16,15 +16,14 @@ def store_result(operand: PlacedOperand, result: Any) -> Event | None:
     if values is None and is_single and isinstance(result, int | float | complex):
         values = _as_number(result, target.dtype)
     if values is None:
-        return Event(
-            "mismatch",
-            f"gave {name} {'None' if result is None else _with_article(type(result).__name__)}, which is no array",
-        )
+        what = "None" if result is None else _with_article(type(result).__name__)
+        return Event("mismatch", f"returned {what} for {name}, and not an array")
     if values.shape != target.shape and not (is_single and values.shape == ()):
-        return Event("mismatch", f"gave {name} the shape {values.shape}, and not {() if is_single else target.shape}")
+        wanted = () if is_single else target.shape
+        return Event("mismatch", f"returned the shape {values.shape} for {name}, and not {wanted}")
     if values.dtype != target.dtype:
         remedy = "if it is meant to, give that type in --output-type or --signature"
-        return Event("mismatch", f"gave {name} the type {values.dtype}, and not {target.dtype}", note=remedy)
+        return Event("mismatch", f"returned {values.dtype} for {name}, and not {target.dtype}", note=remedy)
     if first := operand.preceded_by:
         target[first:] = values[first:]
     else:

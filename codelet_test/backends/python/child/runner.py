@@ -4,7 +4,6 @@ import ctypes
 import gc
 import mmap
 import os
-import re
 import signal
 import statistics
 import sys
@@ -18,11 +17,19 @@ from multiprocessing.connection import Connection
 from types import FrameType
 from typing import Any, Protocol
 
+from codelet_test.backends.common.later_calls import changed_in
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE
 from codelet_test.backends.python.child import statements
 from codelet_test.backends.python.child.arena import Arena, Trap
 from codelet_test.backends.python.child.facts import facts_about
-from codelet_test.backends.python.child.frames import current_lines, in_words, lines_of
+from codelet_test.backends.python.child.frames import (
+    advice_on,
+    current_lines,
+    frames_in_the_call,
+    in_words,
+    is_a_slip,
+    lines_of,
+)
 from codelet_test.backends.python.child.libraries import LIBRARIES, as_numpy, make_ready
 from codelet_test.backends.python.child.namespace import Namespace
 from codelet_test.backends.python.child.operand import PlacedOperand
@@ -47,8 +54,12 @@ from codelet_test.model.kernel import Event, Timing
 _MOST_COMPILING_SECONDS = 300
 _LONGEST_KEPT_ARENA = 2**28
 _TIMED_CALLS = 9
-_WRONG_ARGUMENTS = r"missing \d+ required|takes .*positional argument|unexpected keyword|multiple values for"
-_libm = ctypes.CDLL("libm.so.6")
+_CHANGED_WHEN_MOVED = (
+    "the first call was right. These values are from a later one, with the same inputs at other addresses; "
+    "look for state that a call leaves behind"
+)
+_SLOW_PACKAGES = tuple(f"{name}." for name in (*COMPILING_LIBRARIES, "importlib"))
+_libc, _libm = ctypes.CDLL(None), ctypes.CDLL("libm.so.6")
 
 
 class Watch(Protocol):
@@ -98,7 +109,7 @@ class _Runner:
         self._scope: dict[str, Any] = {}
         self._trap = Trap(current_lines, self._die)
         self._fp_environment = ctypes.create_string_buffer(512)
-        self._is_calling = False
+        self._is_calling, self._in_which_call = False, ""
         signal.signal(signal.SIGALRM, self._on_alarm)
 
     def run(self, task: Task, namespace: Namespace) -> int:
@@ -110,9 +121,10 @@ class _Runner:
                 self._header[CURRENT], test = test, test + 1
                 if test - 1 not in task.skip and (findings := self._findings(test - 1)):
                     self._connection.send(findings)
-                    if any(event.kind == "timeout" for event in findings.events):
+                    if findings.has_hung:
                         break
         finally:
+            _libc.fflush(None)  # For what C has printed.
             self._header[CURRENT] = IDLE
             self._arenas = [each.arena for each in self._operands if each.arena.stop < _LONGEST_KEPT_ARENA]
             self._scope, self._operands, self._trap.arenas = {}, [], ()
@@ -143,39 +155,51 @@ class _Runner:
         gc.freeze()
 
     def _findings(self, test: int) -> Findings | None:
+        self._in_which_call = ""
         try:
-            if self._task.mode == "time":
-                return Findings(test, timing=self._timing(test))
-            events = self._check(test)
-            return Findings(test, events, all(each.kind != "mismatch" for each in events)) if events else None
+            return Findings(test, timing=self._timing(test)) if self._task.mode == "time" else self._check(test)
         except Unchecked as reason:
             events = self._stray_events()
             return Findings(test, events, is_finished=False, skip_reason="" if events else str(reason))
-        except (Refusal, MemoryError):
+        except Refusal:
             raise
         except BaseException as error:
             return self._after(error, test)
 
-    def _check(self, test: int) -> list[Event]:
-        task, watch = self._task, self._watch
+    def _check(self, test: int) -> Findings | None:
+        task, watch, change = self._task, self._watch, ""
         events = self._run_once(test, at_the_end=True)
-        results = [each.contents for each in self._outputs]
+        first = kept = self._results()
         if watch and watch.has_suspects:
-            events += watch.confirmed(
-                lambda: self._run_once(test, True), lambda: results == [each.contents for each in self._outputs]
-            )
+            events += watch.confirmed(lambda: self._run_once(test, True), lambda: first == self._results())
+        if task.calls[test] > 1 and not events:
+            events, kept, change = self._later_calls(test, first)
         # Only at the start of its pages does a read before an operand show.
-        elif not (watch or events) and task.mode != "values" and any(not rows.offsets[test] for rows in task.operands):
-            events = [each for each in self._run_once(test, at_the_end=False) if each.kind != "mismatch"]
-        for call in range(2, task.calls[test] + 1):
-            if not events:
-                events = [replace(each, note=f"that was in call {call}") for each in self._run_once(test, True)]
-                if not events and results != (later := [each.contents for each in self._outputs]):
-                    results = later  # The harness judges the first that differs.
-                    break
-        for operand, contents in zip(self._outputs, results, strict=True):
+        is_aligned = not all(rows.offsets[test] for rows in task.operands)
+        if is_aligned and task.mode != "values" and not (watch or events or change):
+            events = self._run_once(test, at_the_end=False)
+            if task.mode == "watch" and not events and (again := self._results()) != first:
+                kept, change = again, _CHANGED_WHEN_MOVED
+        for operand, contents in zip(self._outputs, kept, strict=True):
             operand.keep(contents)
-        return events
+        if change:
+            return Findings(test, change=change, first_results=first)
+        return Findings(test, events, is_finished=all(each.kind != "mismatch" for each in events)) if events else None
+
+    def _results(self) -> list[bytes]:
+        return [each.contents for each in self._outputs]
+
+    def _later_calls(self, test: int, first_results: list[bytes]) -> tuple[list[Event], list[bytes], str]:
+        """Returns their events; and the last results that differ from the first call's, with words that say whose."""
+        calls, kept, first_changed, last_changed = self._task.calls[test], first_results, 0, 0
+        for call in range(2, calls + 1):
+            self._in_which_call = f"that was in call {call} of {calls}"
+            if events := self._run_once(test, at_the_end=True):
+                return [replace(each, note=self._in_which_call) for each in events], first_results, ""
+            if (results := self._results()) != first_results:
+                kept, first_changed, last_changed = results, first_changed or call, call
+        self._in_which_call = ""
+        return [], kept, changed_in(first_changed, last_changed, calls) if first_changed else ""
 
     def _run_once(self, test: int, at_the_end: bool) -> list[Event]:
         scope, given = self._scope, self._place(test, at_the_end)
@@ -231,8 +255,8 @@ class _Runner:
         signal.setitimer(signal.ITIMER_REAL, self._seconds)
 
     def _on_alarm(self, _: int, frame: FrameType | None) -> None:
-        modules = (str(each.f_globals.get("__name__")) for each, _ in traceback.walk_stack(frame))
-        is_busy = any(name.startswith((*COMPILING_LIBRARIES, "importlib")) for name in modules)
+        modules = (f"{each.f_globals.get('__name__')}." for each, _ in frames_in_the_call(frame))
+        is_busy = any(name.startswith(_SLOW_PACKAGES) for name in modules)
         self._compiling_seconds += self._seconds
         if is_busy and self._compiling_seconds < _MOST_COMPILING_SECONDS:
             self._beat()
@@ -253,27 +277,25 @@ class _Runner:
             raise error
         self._is_calling, task = False, self._task
         _libm.fesetenv(self._fp_environment)
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        is_slip = isinstance(error, NameError | AttributeError) or (
-            isinstance(error, TypeError) and re.search(_WRONG_ARGUMENTS, str(error))
-        )
-        if is_slip and frame.f_code.co_filename == "<--call>":
-            raise Refusal(f"{task.flag} {shortened(task.call)!r} raises {in_words(error)}", task.flag)
+        if is_a_slip(error):
+            raise Refusal(f"{task.flag} {shortened(task.call)!r} raises {in_words(error)}{advice_on(error)}", task.flag)
         events = self._stray_events()
         if task.preceded_by[test]:  # A wrapper may well refuse such a size.
             return Findings(test, events, False, "" if events else f"it raised {in_words(error)}")
         if isinstance(error, _Late):
-            events.append(Event("timeout", TIMEOUT_MESSAGE, source=lines_of(error)))
+            kind, words = "timeout", TIMEOUT_MESSAGE
         else:
-            events.append(Event("crash", f"raised {in_words(error)}", source=lines_of(error)))
-        return Findings(test, events, is_finished=False)
+            kind, words = "crash", f"raised {in_words(error)}"
+        ending = Event(kind, words, source=lines_of(error), note=self._in_which_call)
+        return Findings(test, [*events, ending], is_finished=False)
 
-    def _die(self, number: int, address: int) -> None:
+    def _die(self, number: int, address: int | None) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
         if self._header[CURRENT] != IDLE:
-            words = death_of(-number) + (f" at address {address:#x}" if number == signal.SIGSEGV else "")
+            words = death_of(-number) + ("" if address is None else f" at address {address:#x}")
             has_run_off = any(arena.touched for arena in self._trap.arenas)
-            events = self._stray_events() + ([] if has_run_off else [Event("crash", words, source=current_lines())])
+            crash = Event("crash", words, source=current_lines(), note=self._in_which_call)
+            events = self._stray_events() + ([] if has_run_off else [crash])
             self._connection.send(Findings(self._header[CURRENT], events, is_finished=False))
 
     def _refuse_lost_result(self, operand: PlacedOperand) -> None:

@@ -7,6 +7,7 @@ from types import CodeType
 from typing import Any
 
 from codelet_test.backends.python.call import PythonCall, first_element_of
+from codelet_test.backends.python.child.frames import CALL_FILE
 
 # The name that gets the value of a call's last statement, if that is an expression.
 LAST_VALUE = "ct_last_value"
@@ -21,7 +22,7 @@ def compiled(text: str, axes: tuple[tuple[str, tuple[str, ...]], ...], loops: bo
         body = [ast.For(ast.Name("i", ast.Store()), ast.parse("range(ct_count)", mode="eval").body, body, [])]
     elif isinstance(body[-1], ast.Expr):
         body[-1] = ast.Assign([ast.Name(LAST_VALUE, ast.Store())], body[-1].value)
-    return compile(ast.fix_missing_locations(ast.Module(body, [])), "<--call>", "exec")
+    return compile(ast.fix_missing_locations(ast.Module(body, [])), CALL_FILE, "exec")
 
 
 class _OwnForms(ast.NodeTransformer):
