@@ -1,6 +1,7 @@
 """Takes the functions of Python modules to their rows of the table, one for each type that a function takes."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -36,6 +37,8 @@ _AFTER_THE_EDGES = 131
 _LARGE, _LARGEST = 8269, 70_001
 # For one call on values of every kind.
 _CPU_SECONDS = 0.1
+# What a row's name adds to its function's.
+_ROW_NAME = re.compile(r"(\[\d\])?<\w+>$")
 _NARROWINGS = (("--finite-only",), ("--domain", "-100:100"), ("--domain", "1:7"))
 
 
@@ -123,9 +126,10 @@ def examiner_of(request: Request, read: Reader, progress: Progress) -> ModuleExa
             own = [] if member.refusal or request.dry_run else usages_of(module, member, request.timeout)
         except NotUnderstoodError as error:
             own, function = [], function._replace(refusal=str(error))
-        typed = {function._replace(name=f"{function.name}{each.subscript}<{each.source.name}>"): each for each in own}
+        typed = {function._replace(name=function.name + each.ending): each for each in own}
+        typed = {key: each for key, each in typed.items() if _is_row_asked_for(each, request.match)}
         usages |= typed
-        functions += typed or [function]
+        functions += typed or [function._replace(refusal="it does not take that type") if own else function]
         progress.advance(1)
     others = 0 if request.match else len(found) - len(asked)
     notes = [f"{others:,} other functions were not called, since their library does not declare them element-wise"]
@@ -145,7 +149,14 @@ def _is_asked_for(module: Module, member: Member, patterns: Sequence[str]) -> bo
     if not patterns:
         return member.is_users or member.is_declared_element_wise
     names = (*member.names, *(f"{module.name}.{name}" for name in member.names))
-    return any(fnmatchcase(name, glob) for name in names for glob in patterns)
+    return any(fnmatchcase(name, _ROW_NAME.sub("", glob)) for name in names for glob in patterns)
+
+
+def _is_row_asked_for(usage: Usage, patterns: Sequence[str]) -> bool:
+    """A row's whole name, such as `numpy.modf[0]<half>`, asks for that row alone."""
+    own = (glob for glob in patterns if _is_asked_for(usage.module, usage.member, [glob]))
+    endings = [match[0] if (match := _ROW_NAME.search(glob)) else "" for glob in own]
+    return not patterns or any(map(usage.ending.endswith, endings))
 
 
 def _nothing_to_scan(request: Request, found: Sequence[tuple[Module, Member]]) -> NoFunctionError:

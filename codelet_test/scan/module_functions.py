@@ -65,6 +65,11 @@ class Usage:
     def subscript(self) -> str:
         return "" if self.result is None else f"[{self.result}]"
 
+    @property
+    def ending(self) -> str:
+        """Returns what its row's name adds to the function's."""
+        return f"{self.subscript}<{self.source.name}>"
+
     def ordinary(self, count: int = _ELEMENTS, key: int = 0) -> list[Array]:
         """A later integer may be a shift or an exponent, so it is from 1 to 7."""
         first, *later = (ordinary_values(self.source, count, 3 * key + at) for at in range(self.arity))

@@ -111,8 +111,10 @@ def test_of_a_library_only_what_it_declares_element_wise_is_called():
 
 
 def test_each_result_of_a_ufunc_has_its_rows():
-    rows = rows_of(report("scan", "--import", "numpy", "--match", "frexp", "--jobs", 1))
-    assert [rows[f"numpy.frexp[{at}]<double>"]["status"] for at in (0, 1)] == ["passed", "passed"]
+    rows = rows_of(report("scan", "--import", "numpy", "--match", "frexp<double>", "--jobs", 1))
+    assert {name: row["status"] for name, row in rows.items()} == {
+        f"numpy.frexp[{at}]<double>": "passed" for at in (0, 1)
+    }
 
 
 def test_shards_share_a_functions_types():

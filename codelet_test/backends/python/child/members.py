@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -84,8 +85,11 @@ def _home_of(thing: Any) -> str:
 
 
 def _plain(thing: Any) -> Any:
-    """Returns the function that Numba, `np.vectorize` or a decorator was given."""
-    return inspect.unwrap(getattr(thing, "pyfunc", None) or getattr(thing, "_dispatcher", thing))
+    """Returns the function that Numba, `np.vectorize`, `partial` or a decorator was given."""
+    if isinstance(thing, partial):
+        return _plain(thing.func)
+    dispatcher = getattr(thing, "_dispatcher", thing)
+    return inspect.unwrap(getattr(thing, "pyfunc", None) or getattr(dispatcher, "py_func", thing))
 
 
 def _member(module: ModuleType, thing: Any, names: list[str]) -> Member:
@@ -94,7 +98,7 @@ def _member(module: ModuleType, thing: Any, names: list[str]) -> Member:
     is_ufunc = all(isinstance(getattr(thing, each, None), int) for each in ("nin", "nout"))
     code = plain.__code__ if isinstance(plain, FunctionType) and is_users(package) else None
     is_declared = is_ufunc or (not is_users(package) and _is_declared(module.__name__, names[0]))
-    parameters = None if is_ufunc or not is_users(package) else _required_parameters(plain)
+    parameters = None if is_ufunc or not is_users(package) else _required_parameters(getattr(thing, "pyfunc", thing))
     takes_output = bool(parameters and parameters[1:] and parameters[-1] in _OUTPUT_NAMES)
     arities: tuple[int, ...]
     if is_ufunc:

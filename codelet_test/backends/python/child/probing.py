@@ -16,6 +16,8 @@ from codelet_test.backends.python.protocol import COMPILING_LIBRARIES
 from codelet_test.numerics.formats import Array
 
 _SECONDS_FOR_COMPILERS = 60
+# In elements, on either side.
+_ROOM = 1024
 
 
 class Probe(NamedTuple):
@@ -63,7 +65,7 @@ def outputs_in(folder: str, probe: Probe, namespace: Namespace) -> Outputs | Tro
 
 
 def _result_of(function: Callable[..., Any], inputs: list[Array], probe: Probe) -> Array | Trouble:
-    arrays = [each.copy() for each in inputs] + ([np.zeros_like(inputs[0])] if probe.takes_output else [])
+    arrays = [_with_room(each) for each in (*inputs, *([np.zeros_like(inputs[0])] if probe.takes_output else []))]
     try:
         returned = function(*map(LIBRARIES[probe.library]().array, arrays))
         returned = returned if probe.result is None else returned[probe.result]
@@ -76,6 +78,13 @@ def _result_of(function: Callable[..., Any], inputs: list[Array], probe: Probe) 
     if result is None or result.shape != inputs[0].shape or result.dtype.hasobject:
         return Trouble("is no kernel", "it gives no array of its input's shape")
     return np.array(result)
+
+
+def _with_room(values: Array) -> Array:
+    """Returns a copy that a function may overrun. Its tests will report that, and here it must not harm the heap."""
+    copy = np.zeros(len(values) + 2 * _ROOM, values.dtype)[_ROOM:-_ROOM]
+    copy[:] = values
+    return copy
 
 
 @contextmanager
