@@ -6,6 +6,7 @@ All flags are written as on a command line that runs in kernels/, where `{exampl
 import shlex
 from contextlib import chdir
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -288,4 +289,40 @@ def _arrays():
     )
 
 
-RECORDS = [_python(), _c(), _poplar(), _assembly(), _arrays()]
+def _triton():
+    flaws = "--codelet programs.py --arrays numpy --call"
+    add, negate = f"{flaws} 'add[(2,)](a, b, out, n)' {_ADD}", f"{flaws} 'scale[(1,)](a, -1.0, out, n)'"
+    kinds = ("mismatch", "unwritten", "overwrite", "overread", "clobber", "misaligned", "crash", "timeout")
+    return Record(
+        name="triton",
+        backend="Python functions",
+        needs=(pytest.mark.skipif(not find_spec("triton"), reason="needs the extra `triton`"),),
+        is_python=True,
+        correct=add,
+        faults={
+            **{kind: f"{add} {_BY_SIZE[kind]}" for kind in kinds},
+            **_with_faulty_python_helpers(negate),
+            "race": f"{add} --size 23",
+            "uninitialised": f"{add} --size 24",
+        },
+        inapplicable={
+            **dict.fromkeys(("fp-state", "fp-exception"), "a GPU has no such modes or flags"),
+            **dict.fromkeys(("abi", "leak", "undefined"), "it is not compiled"),
+            "cycles": "no cycles are counted in the interpreter",
+            "barrier": "a program is one thread of control",
+        },
+        operands={
+            "rows": negate,
+            "scalar": f"{flaws} 'scale[(1,)](a, b[0], out, n)' --input-value b=-1024",
+            "in place": f"{flaws} 'scale[(1,)](a, -1.0, a, n)'",
+            "alias": f"{negate} --alias a --alias-only",
+            "second output": f"{flaws} 'out = -a; scale[(1,)](a, -1024.0, out2, n)'",
+            "blocks": f"{flaws} 'scale[(1,)](a, -1.0, out.view(np.float32), n)' {_PYTHON_BLOCKS}",
+            "reduction": f"{flaws} 'total[(1,)](a, out, n)'",
+            "shaped": negate,
+            "complex": f"{flaws} 'conjugate(a, out)'",
+        },
+    )
+
+
+RECORDS = [_python(), _c(), _poplar(), _assembly(), _arrays(), _triton()]
