@@ -1,10 +1,10 @@
-# Sourced by the other scripts. `prepare [dev]` makes .venv on first use, and again when pyproject.toml changes.
+# Sourced by the other scripts. `prepare [dev|ci]` makes .venv on first use, and again when pyproject.toml changes.
 root=$(CDPATH= cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
 prepare() {
   local extra=${1:-} python=${PYTHON:-python3}
-  local stamp=$venv/installed-${extra:-base} wanted
+  local stamp=$venv/installed-${extra:-base} wanted each
   # A virtual environment holds absolute paths, so one that was moved is made again.
   wanted="$root $(cksum <"$root/pyproject.toml")"
   if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then return; fi
@@ -21,7 +21,12 @@ prepare() {
   fi
   # On all cores, where pip would use one. A package may ship files that are not meant to compile.
   # Of the large packages that only tests use, little is ever imported.
-  local skipped='site-packages/(.*/tests|mypyc?|pip|setuptools|playwright|dask)/'
+  local skipped='site-packages/(.*/tests|mypyc?|pip|setuptools|playwright|dask'
+  skipped+='|torch|torchgen|functorch|sympy|networkx|fsspec|triton|jax|jaxlib|numba|llvmlite)/'
   "$venv/bin/python" -W ignore -m compileall -qq -j 0 -x "$skipped" "$venv/lib" "$root/codelet_test" >&2 || true
-  echo "$wanted" | tee "$venv/installed-base" >"$stamp"
+  # Each of these has all that those before it have.
+  for each in base dev ci; do
+    echo "$wanted" >"$venv/installed-$each"
+    if [[ $each == "${extra:-base}" ]]; then break; fi
+  done
 }
