@@ -2,12 +2,13 @@ import sys
 
 from tabulate import tabulate
 
-from benchmarks import accuracy, assembly, native, scale, scan, shapes, tensor, tile
+from benchmarks import accuracy, assembly, native, python, scale, scan, shapes, tensor, tile
 
 SUITES = {
     "tile": tile,
     "native": native,
     "shapes": shapes,
+    "python": python,
     "scan": scan,
     "assembly": assembly,
     "accuracy": accuracy,
