@@ -17,7 +17,10 @@ TRITON_SOFTMAX = (
 
 def apart_from_imports(kernel: tuple[object, ...], one_size: str, *sizes: object) -> Cost:
     """`sizes` are flags; without them the default sweep runs."""
-    imports, whole = measure(CODELET_TEST, *kernel, "--size", one_size, repeats=2), measure(CODELET_TEST, *kernel, *sizes)
+    imports, whole = (
+        measure(CODELET_TEST, *kernel, "--size", one_size, repeats=2),
+        measure(CODELET_TEST, *kernel, *sizes),
+    )
     return Cost(whole.wall - imports.wall, whole.cpu - imports.cpu, whole.megabytes)
 
 

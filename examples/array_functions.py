@@ -1,4 +1,4 @@
-"""NumPy functions, right and faulty, for docs/python-functions.md. A faulty one's name starts with its kind of fault."""
+"""NumPy functions, right and faulty, for docs/python-functions.md. A faulty one's name starts with its fault."""
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided

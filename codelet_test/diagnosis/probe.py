@@ -109,6 +109,7 @@ class Probe:
 
     def alone(self, case: Case) -> Result | None:
         """Returns the result if the test fails as its command runs it: as a job of its own, in a new process."""
+        self.subject.kernel.forget_earlier_calls()
         return next(filter(self.fault_in, self.results([case])), None)
 
     def draw(self, *cases: Case) -> Arrays:

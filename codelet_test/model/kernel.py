@@ -196,6 +196,9 @@ class Kernel(ABC):
         """Does what can fail before any test runs, such as compiling. Returns notes on what is not checked."""
         return []
 
+    def forget_earlier_calls(self) -> None:  # noqa: B027
+        """Has the next job run in a new process, if jobs otherwise share one."""
+
     def files(self) -> Sequence[str]:
         """Returns the paths of the user's files that went into the prepared kernel, for a cluster's workers."""
         return ()

@@ -55,7 +55,8 @@ def test_a_lambdas_report_has_the_smallest_test_and_python_that_repeats_it():
     line = str(caught.value).partition("to run it again:")[2].split("\n")[1].strip()
     with pytest.raises(AssertionError, match=r"mismatch in \[5\]") as again:
         eval(line, {"codelet_test": codelet_test, "function": function, "doubled": doubled})
-    assert line in str(again.value)
+    second = str(again.value).partition("to run it again:")[2].split("\n")[1].strip()
+    assert sorted(second.split(", ")) == sorted(line.split(", "))
 
 
 def test_a_function_of_a_file_is_repeated_from_the_shell(tmp_path, monkeypatch):

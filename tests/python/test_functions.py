@@ -185,7 +185,9 @@ def test_a_batch_finds_a_file_in_a_package_as_an_editor_on_windows_saved_it(tmp_
     package.mkdir(parents=True)
     (package / "__init__.py").touch()
     (package / "signs.py").write_text("SIGN = 1\n")
-    (package / "add.py").write_bytes(b"\xef\xbb\xbffrom .signs import SIGN\r\ndef add(a, b):\r\n  return a + SIGN * b\r\n")
+    (package / "add.py").write_bytes(
+        b"\xef\xbb\xbffrom .signs import SIGN\r\ndef add(a, b):\r\n  return a + SIGN * b\r\n"
+    )
     (package.parent / "add.opts").write_text(f"--codelet ops/add.py --call 'out = add(a, b)' {ADD} --size 5")
     assert cli("batch", tmp_path).code == 0
     (package / "signs.py").write_text("SIGN = -1  # Saved again.\n")

@@ -76,6 +76,14 @@ def test_a_fault_is_named_and_its_twin_passes(call, right, faulty, flags, kind, 
     assert [text for text in texts if text not in messages(results)] == []
 
 
+def test_a_block_pointer_is_checked_or_else_said_to_be_gone():
+    right, faulty = (results_of(f"negate_by_block_pointer[(1,)](a, out, n, {axes})", NEGATE) for axes in ((0,), ()))
+    if "make_block_ptr" in messages(right):  # Triton 3.9 has none.
+        assert kinds(right) == {"crash"}
+    else:
+        assert (kinds(right), kinds(faulty)) == (set(), {"overread"})
+
+
 def test_a_wrappers_own_buffer_is_watched():
     assert_passes("out = through_scratch(a)", NEGATE)
     assert "4 byte(s) past the end of out, a buffer of 39" in messages(

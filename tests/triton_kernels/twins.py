@@ -124,6 +124,12 @@ def negate_by_descriptor(a, out, n, EXTRA: tl.constexpr = 0):
 
 
 @triton.jit
+def negate_by_block_pointer(a, out, n, CHECKED: tl.constexpr):
+    values = tl.load(tl.make_block_ptr(a, (n,), (1,), (0,), (64,), (0,)), boundary_check=CHECKED)
+    tl.store(tl.make_block_ptr(out, (n,), (1,), (0,), (64,), (0,)), values * -1, boundary_check=(0,))
+
+
+@triton.jit
 def negate_in_steps(a, out, n, STEP: tl.constexpr = 1):
     at = 0
     while at != n:

@@ -65,6 +65,7 @@ class PythonKernel(Kernel):
     views: Views = ()
     config: int | None = None
     notes: Sequence[str] = ()
+    _must_start_afresh: bool = True
     # The work of each test that has hung.
     _hung_at: tuple[int, ...] = ()
     # If some test's calls differed in the last job: its tests, and what their first calls gave.
@@ -75,6 +76,9 @@ class PythonKernel(Kernel):
         if settings.measures_time and "triton" in self.facts.libraries:
             notes.append("--cycles shows nothing for Triton: the time would be the interpreter's, and not a GPU's")
         return notes
+
+    def forget_earlier_calls(self) -> None:
+        self._must_start_afresh = True
 
     def files(self) -> Sequence[str]:
         return self.facts.files
@@ -103,6 +107,7 @@ class PythonKernel(Kernel):
         host = self.program.host()
         if self._needs_a_new_process(job):
             host.drop_runner()
+            self._must_start_afresh = False
         try:
             runner = host.runner()
             task = self._task(job, _written(runner, job, spread))
@@ -187,10 +192,10 @@ class PythonKernel(Kernel):
         return set((first + np.flatnonzero(work[first:] > longest)).tolist())
 
     def _needs_a_new_process(self, job: Job) -> bool:
-        """A test that runs alone must owe nothing to earlier calls, and a run of calls is counted from the first."""
+        """Most jobs are spared one, since it is slow to start. A run of calls is counted from the first."""
         if self.facts.compiles or "triton" in self.facts.libraries or job.mode not in ("watch", "first call"):
             return False
-        return len(job.cases) == 1 or any(case.calls > 1 for case in job.cases)
+        return self._must_start_afresh or any(case.calls > 1 for case in job.cases)
 
 
 def _findings_at_death(death: Death | None, runner: Runner, seen: Observation) -> Findings:

@@ -33,6 +33,13 @@ class WatchedBuilder(ArithmeticBuilder):
             self.watch.polled(pointers.data, result.data)
         return mark(result, self._undefined_lanes(pointers, mask, other))
 
+    def create_descriptor_load(self, descriptor: Any, indices: Any, *rest: Any, **more: Any) -> Any:
+        if hasattr(descriptor, "padding"):
+            return super().create_descriptor_load(descriptor, indices, *rest, **more)
+        pointers, mask = descriptor.materialize_pointers(indices)  # Triton 3.4 forgets that the rest is zero.
+        zeros = self.rounded(np.zeros(mask.data.shape), pointers.get_element_ty())
+        return self.create_masked_load(pointers, mask, zeros)
+
     def create_masked_store(self, pointers: Any, value: Any, mask: Any, *_: Any) -> None:
         values = self._used(pointers, value, mask)
         _interpreter.store(pointers.data, values, self._allowed("wrote", pointers, mask, values))

@@ -66,14 +66,16 @@ def _take_over() -> str:
     from codelet_test.backends.python.triton.builder import WatchedBuilder
     from codelet_test.backends.python.triton.driver import stand_in_driver
     from codelet_test.backends.python.triton.language import patch_language
+    from codelet_test.backends.python.triton.tiles import patch_tiles
 
     # It builds a table at each call, and each operation calls it.
     interpreter._get_np_dtype = numpy_type
     builder = interpreter.interpreter_builder
     builder.__class__, builder.options = WatchedBuilder, replace(builder.options, sanitize_overflow=False)
     patch_language()
+    patch_tiles()
     for kind in (triton.runtime.JITFunction, interpreter.InterpretedFunction):
-        kind.run, kind.__call__, kind.__get__ = launch.launch, launch.call, launch.as_attribute
+        launch.take_over(kind)
     triton.runtime.Autotuner.run = launch.launch_tuned
     triton.testing.Mark.run = lambda *_, **__: None  # A script's own benchmark.
     if cublas := getattr(getattr(triton._C.libtriton, "nvidia", None), "cublas", None):

@@ -5,7 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from types import MethodType, SimpleNamespace
 from typing import Any
@@ -15,7 +15,7 @@ import triton.language as tl
 from triton._utils import canonicalize_dtype
 from triton.runtime import interpreter
 from triton.runtime.interpreter import TensorHandle, interpreter_builder
-from triton.runtime.jit import _normalize_ty
+from triton.runtime.jit import KernelInterface, _normalize_ty
 
 from codelet_test.backends.python.protocol import LaunchOnImport, Refusal, Unchecked
 from codelet_test.backends.python.triton.language import StaticAssertionError, runnable
@@ -49,6 +49,15 @@ class CompiledKernel:
         return launch_again
 
 
+def take_over(kind: Any) -> None:
+    """Takes a class of which `triton.jit` makes objects."""
+    # In Triton 3.4, each interpreted function gives itself a `run`, and goes round it when it is given a grid.
+    kind.run = property(lambda kernel: partial(launch, kernel), lambda *_: None)
+    kind.__getitem__ = KernelInterface.__getitem__
+    kind.warmup = lambda kernel, *_, grid, **keywords: CompiledKernel(kernel, keywords)
+    kind.__call__, kind.__get__ = _call, _as_attribute
+
+
 def launch(kernel: Any, /, *arguments: Any, grid: Any, warmup: bool = False, **keywords: Any) -> CompiledKernel:
     if warmup:
         return CompiledKernel(kernel, keywords)
@@ -60,7 +69,7 @@ def launch(kernel: Any, /, *arguments: Any, grid: Any, warmup: bool = False, **k
     except TypeError as error:
         raise Refusal(f"the launch of {name} does not suit its parameters: {error}", "--call") from None
     bound.apply_defaults()
-    for hook in kernel.pre_run_hooks:
+    for hook in getattr(kernel, "pre_run_hooks", ()):
         hook(*arguments, **keywords)
     sizes = [int(each) for each in (grid({**keywords, **bound.arguments}) if callable(grid) else grid)]
     sizes += [1] * (3 - len(sizes))
@@ -80,12 +89,12 @@ def launch(kernel: Any, /, *arguments: Any, grid: Any, warmup: bool = False, **k
     return CompiledKernel(kernel, keywords)
 
 
-def call(kernel: Any, /, *arguments: Any, **keywords: Any) -> Any:
+def _call(kernel: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """Calls one function of Triton's language from another."""
     return runnable(kernel.fn)(*arguments, **keywords)
 
 
-def as_attribute(kernel: Any, owner: Any, _: Any = None) -> Any:
+def _as_attribute(kernel: Any, owner: Any, _: Any = None) -> Any:
     """Makes `block.sum(0)` a method's call, as the compiler does. A kernel in a class of Python's stays a kernel."""
     return MethodType(kernel, owner) if isinstance(owner, tl.core.base_value) else kernel
 
@@ -157,7 +166,7 @@ def _passed(value: Any, parameter: inspect.Parameter, watch: Watch) -> Any:
 def _pointer_to(dtype: Any) -> Any:
     """Takes a type of NumPy's, torch's or Triton's own."""
     try:
-        return tl.pointer_type(dtype if isinstance(dtype, tl.dtype) else tl.str_to_ty(canonicalize_dtype(dtype), None))
+        return tl.pointer_type(dtype if isinstance(dtype, tl.dtype) else _type_named(canonicalize_dtype(dtype)))
     except KeyError:
         raise Refusal(f"Triton has no type {dtype}; give another --data-type", "--data-type") from None
 
@@ -166,7 +175,14 @@ def _pointer_to(dtype: Any) -> Any:
 def _declared_type(annotation: Any) -> Any:
     """Takes `tl.int64`, or a string such as "tl.int64" or "i64"."""
     name = _normalize_ty(annotation)
-    return tl.str_to_ty(name, None) if re.fullmatch(r"([iu]|fp|bf)\d+", name) else None
+    return _type_named(name) if re.fullmatch(r"([iu]|fp|bf)\d+", name) else None
+
+
+def _type_named(name: str) -> Any:
+    """Takes a name as Triton writes it in a kernel's signature, such as "u8" or "fp32"."""
+    if name[0] not in "iu":
+        return tl.dtype(name)
+    return tl.int1 if name[1:] == "1" else tl.dtype(f"{'uint' if name[0] == 'u' else 'int'}{name[1:]}")
 
 
 def _type_of(number: float) -> Any:
