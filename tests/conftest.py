@@ -18,7 +18,7 @@ settings.register_profile("quick", derandomize=True, database=None, deadline=Non
 settings.load_profile("quick")
 
 # What a skipped test says if it lacks a tool, and not a kind of processor or ../shared.
-_LACKS_A_TOOL = r"needs .*(gcc|g\+\+|\bcc\b|clang|compiler|qemu|chromium|nasm|rustc|the extra)"
+_LACKS_A_TOOL = r"needs .*(gcc|g\+\+|\bcc\b|clang|compiler|qemu|chromium|nasm|rustc|nvcc|the extra)"
 
 # A worker takes a whole file, whose tests share what they compile. These are quick, and go last to even out the end.
 _LAST = ("numerics", "plan", "promises")

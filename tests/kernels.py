@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import sys
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import pytest
@@ -12,6 +13,10 @@ from helpers import EXAMPLES
 needs_compiler = pytest.mark.skipif(
     sys.platform != "linux" or not (shutil.which("cc") and shutil.which("c++")),
     reason="needs Linux and C and C++ compilers, as cc and c++",
+)
+needs_nvcc = pytest.mark.skipif(
+    sys.platform != "linux" or not (shutil.which("nvcc") or (find_spec("nvidia") and find_spec("nvidia.cu13"))),
+    reason="needs Linux and nvcc, on the path or from the extra `cuda`",
 )
 ADD = ("--operation", "add", "--data-type", "float")
 

@@ -35,6 +35,15 @@ class Function(NamedTuple):
     vector_bytes: int = 0
     # Whether its place is that of a prototype, and its code comes from `--link`.
     is_only_declared: bool = False
+    # The places and the texts of arguments that are always the same, such as a stream. `parameters` has the others.
+    settled: tuple[tuple[int, str], ...] = ()
+
+    def listed(self, arguments: Iterable[str]) -> str:
+        """Returns what stands between the brackets of a call."""
+        texts = list(arguments)
+        for place, text in self.settled:
+            texts.insert(place, text)
+        return ", ".join(texts)
 
     @property
     def prototype(self) -> tuple[object, ...]:

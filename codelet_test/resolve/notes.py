@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from codelet_test.backends.registry import PYTHON_CALLS
 from codelet_test.engine.performance import LEAST_SWEPT_CYCLES
 from codelet_test.errors import UsageError
 from codelet_test.model.subject import Subject
+from codelet_test.operations.shaped import find_shaped
 from codelet_test.operations.spellings import spelling_of
 from codelet_test.operations.table import CAST, CONVERSIONS
 from codelet_test.plan.selection import Selection, left_out_notes
@@ -43,6 +45,7 @@ def notes_on(request: Request, selection: Selection) -> list[str]:
     if request.command != "test":
         return notes
     notes += _sweep_only_checks(request, subjects)
+    notes += _single_rows(request, subjects[0])
     notes += stretching_notes(subjects, settings)
     if settings.compare_with and settings.is_sweep and _is_interpreted(subjects[0]):
         notes.append(f"cycles were judged where the estimate is {LEAST_SWEPT_CYCLES:,} or more; --size judges any size")
@@ -109,6 +112,14 @@ def _sweep_only_checks(request: Request, subjects: Sequence[Subject]) -> Iterato
         )
     if request.thorough:
         yield "with --size, --thorough adds no huge sizes and no long run of calls; leave out --size for those"
+
+
+def _single_rows(request: Request, subject: Subject) -> Iterator[str]:
+    """A Python function's call does not show whether it wants a row or a matrix."""
+    has_rows = any("{m,}" in row.signature for word in request.operation if (row := find_shaped(word)))
+    is_in_doubt = has_rows and request.backend_of_files is PYTHON_CALLS and not request.repro_flags("--signature")
+    if is_in_doubt and "m" not in subject.spec.signature.variables:
+        yield "`a` is a single row here. For a matrix, add --size m=1..4, or use `m` in the call"
 
 
 def _idle_cycles(request: Request, selection: Selection) -> Iterator[str]:

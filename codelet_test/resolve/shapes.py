@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from codelet_test.backends.calls.call import INPUT_NAMES, Call
-from codelet_test.backends.registry import C_AND_CXX
+from codelet_test.backends.registry import C_AND_CXX, PYTHON_CALLS
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.formula import FOLDS, Formula
 from codelet_test.expr.parse_formula import Declared, Scope, parse_formula
@@ -81,7 +81,11 @@ def _named(request: Request, code: Call, word: str) -> Iterator[Request]:
     if request.expr is not None:
         raise UsageError("--operation and --expr both say what the kernel computes; give one of them", "--expr")
     names = Call(request.signature) if request.signature else code
-    signature, expression = (as_called(text, names.uses) for text in (row.signature, row.expression))
+    # A Python function gets its sizes from the arrays, so only --size can ask for a matrix.
+    sized = re.findall(r"\b(m)\s*=", " ".join(request.size)) if request.backend_of_files is PYTHON_CALLS else []
+    signature, expression = (
+        as_called(text, lambda name: names.uses(name) or name in sized) for text in (row.signature, row.expression)
+    )
     if row.name == "GEMV" and names.uses("k") and not names.uses("n"):
         signature, expression = (re.sub(r"\bn\b", "k", text) for text in (signature, expression))
     if row.in_place and not code.uses("out"):

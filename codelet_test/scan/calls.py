@@ -111,7 +111,7 @@ class CallForm:
             return _times(self.names[at], per_element)
         return self.names.get(at, "1")
 
-    def call(self, name: str) -> str:
+    def call(self, function: Function) -> str:
         """Returns the `--call` of a function with this prototype."""
         texts = list(self.arguments)
         for at, each in self.operands.items():
@@ -122,7 +122,7 @@ class CallForm:
             elif not self.is_shaped:
                 texts[at] = f"scalar({texts[at]})"
         count = len(self.function.parameters)
-        call = f"{name}({', '.join(texts[:count])})"
+        call = f"{function.name}({function.listed(texts[:count])})"
         return f"{texts[count]} = {call}" if self.function.result else call
 
     @property

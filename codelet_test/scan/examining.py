@@ -115,7 +115,7 @@ class SourceExaminer(Examiner):
 
     def _compared(self, function: Function, twin: Function, form: CallForm) -> Outcome:
         types = ("--signature", form.signature()) if form.is_shaped else form.operand_words()
-        words = (*self._words(function, twin, form), "--reference-call", form.call(twin.name), *types)
+        words = (*self._words(function, twin, form), "--reference-call", form.call(twin), *types)
         kernel, reference = (self._entry(each).called_with(form.arguments) for each in (function, twin))
         trial = Trial(self.read, words, kernel, reference, is_own_reference=function == twin)
         outcome = trial.run(preconditions_of(form) if self._is_twin(twin) else ())
@@ -142,7 +142,7 @@ class SourceExaminer(Examiner):
         )
         yield from (f"--link={each}" for each in links)
         yield from (f"--include={each}" for each in dict.fromkeys(name for one in sources for name in one.includes))
-        yield from ("--call", form.call(function.name), *form.contract_words())
+        yield from ("--call", form.call(function), *form.contract_words())
         yield from self.request.repro_flags(*HANDED_ON)
         if alignment := max(self.request.alignment or 0, *map(alignment_of, (function, twin))):
             yield from ("--alignment", str(alignment))

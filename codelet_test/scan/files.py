@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from codelet_test.backends.native.build_spec import is_source
+from codelet_test.backends.native.build_spec import is_cuda, is_source
 from codelet_test.errors import UsageError
 
 MAX_FILES = 20_000
@@ -29,7 +29,7 @@ def source_files(paths: Sequence[str]) -> list[str]:
         if not os.path.exists(path):
             raise UsageError(f"{path!r} does not exist; give a C or C++ source, a header, or a folder of them", path)
         files = list(_files_under(path)) if os.path.isdir(path) else [path]
-        if not files or not is_source(files[0]):
+        if not files or not _is_code(files[0]):
             cause = "holds no" if os.path.isdir(path) else "is no"
             raise UsageError(f"{path!r} {cause} C or C++ source or header; give objects and libraries to --link", path)
         for file in files:
@@ -39,10 +39,14 @@ def source_files(paths: Sequence[str]) -> list[str]:
     return list(found.values())
 
 
+def _is_code(path: str) -> bool:
+    return is_source(path) or is_cuda(path)
+
+
 def _files_under(folder: str) -> Iterator[str]:
     for file in sorted(Path(folder).rglob("*")):
         is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-        if is_source(file.name) and not file.name.lower().endswith(FRAGMENTS) and file.is_file() and not is_hidden:
+        if _is_code(file.name) and not file.name.lower().endswith(FRAGMENTS) and file.is_file() and not is_hidden:
             yield str(file)
 
 

@@ -6,13 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from codelet_test.backends.common.compiler import compilers_stopped
-from codelet_test.backends.native.build_spec import is_header
+from codelet_test.backends.native.build_spec import is_cuda, is_header
 from codelet_test.backends.native.compiler_errors import include_advice
-from codelet_test.backends.native.library.entries import Entry, build_entries
+from codelet_test.backends.native.library.entries import Entry, build_entries, entries_of
 from codelet_test.backends.native.library.units import Unit, read_unit
 from codelet_test.model.scanned import Function
 from codelet_test.model.settings import Settings
@@ -34,7 +36,7 @@ class Library:
     def read(sources: Sequence[Source], jobs: int, advance: Callable[[], None]) -> "Library":
         units = {}
         with _compiling_threads(jobs) as pool:
-            for unit in pool.map(read_unit, sources):
+            for unit in pool.map(_read, sources):
                 units[unit.path] = unit
                 advance()
         return Library(units, {source.files[0]: source.cflags for source in sources})
@@ -95,7 +97,9 @@ class Library:
         def built(path: str) -> dict[Function, Entry | str]:
             unit = self.units[path]
             source = replace(unit.source, links=(*self.links_of(path), *unit.source.links))
-            return build_entries(source, by_unit[path], unit.symbols.needed, settings, folder)
+            native = partial(entries_of, source, settings=settings, folder=folder)
+            build = partial(_cuda().entries_of, source) if is_cuda(path) else native
+            return build_entries(build, by_unit[path], unit.symbols.needed)
 
         with _compiling_threads(jobs) as pool:
             for entries in pool.map(built, by_unit):
@@ -106,10 +110,19 @@ class Library:
     def _homes(self) -> dict[str, str]:
         """Returns for each symbol the source that defines least besides, since another may include that one."""
         sources = sorted(
-            (each for each in self.units.values() if not is_header(each.path)),
+            (each for each in self.units.values() if not (is_header(each.path) or is_cuda(each.path))),
             key=lambda each: -len(each.symbols.defined),
         )
         return {name: unit.path for unit in sources for name in unit.symbols.defined}
+
+
+def _cuda() -> ModuleType:
+    """Most scans are spared its imports."""
+    return import_module("codelet_test.backends.cuda.library")
+
+
+def _read(source: Source) -> Unit:
+    return _cuda().read_unit(source) if is_cuda(source.files[0]) else read_unit(source)
 
 
 @contextmanager

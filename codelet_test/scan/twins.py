@@ -8,7 +8,7 @@ from codelet_test.model.scanned import Function
 
 _PLAIN = (
     "generic", "ref", "reference", "scalar", "c", "naive", "plain", "portable", "fallback", "serial", "baseline",
-    "gold", "golden", "nosimd", "slow",
+    "gold", "golden", "nosimd", "slow", "cpu", "host",
 )  # fmt: skip
 _INSTRUCTIONS = re.compile(
     r"mmx\w*|s?sse\d*[a-z]?|avx\w*|fma\d?|f16c|xop|amx\w*|vnni|bmi2?|x86|haswell|skylake\w*|icelake|simd\d*"
@@ -17,7 +17,7 @@ _INSTRUCTIONS = re.compile(
 # Words that say how a variant is written, and nothing of what it computes.
 _MANNER = re.compile(
     rf"{_INSTRUCTIONS.pattern}|{'|'.join(_PLAIN)}|a|u|arm|(un)?aligned|vec|vector(i[sz]ed)?|opt|optimi[sz]ed|fast|asm"
-    r"|intrin\w*|unroll(ed)?\d*|omp|parallel|tiled|blocked|[uxv]\d+|acc\d+"
+    r"|intrin\w*|unroll(ed)?\d*|omp|parallel|tiled|blocked|cuda|gpu|[uxv]\d+|acc\d+"
 )
 # Words that make another operation of it, though most results may be the same.
 _ANOTHER_OPERATION = re.compile(

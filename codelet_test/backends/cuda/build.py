@@ -16,7 +16,7 @@ from codelet_test.backends.cuda import nvcc
 from codelet_test.backends.native import cache
 from codelet_test.backends.native.build import RUNTIME as NATIVE_RUNTIME
 from codelet_test.backends.native.build import Executable
-from codelet_test.backends.native.build_spec import BuildSpec, is_source
+from codelet_test.backends.native.build_spec import BuildSpec, is_cuda, is_source
 from codelet_test.backends.native.link import link
 from codelet_test.errors import UsageError
 
@@ -29,10 +29,6 @@ class CudaProgram(NamedTuple):
     executable: Executable
     # The user's files, in the order of the numbers by which events name them.
     sources: Sequence[str]
-
-
-def is_cuda(path: str) -> bool:
-    return path.lower().endswith((".cu", ".cuh"))
 
 
 def build(build_spec: BuildSpec) -> CudaProgram:
@@ -119,31 +115,31 @@ class _Build:
         key = cache.key_of("GPU runtime", str(RUNTIME), nvcc.identity(), identity(tools, "c"))
         if found := cache.find(key):
             return found.path
-        target, folders = (
-            self._scratch / "runtime.o",
-            [f"-I{each}" for each in (NATIVE_RUNTIME, *nvcc.include_folders())],
-        )
+        target = self._scratch / "runtime.o"
+        folders = [f"-I{each}" for each in (NATIVE_RUNTIME, *nvcc.include_folders())]
         call_compiler(tools, "c", [*_C_FLAGS, *folders, "-c", str(RUNTIME / "device.c"), "-o", str(target)])
         return cache.keep(key, target, existing(map(str, (*RUNTIME.iterdir(), *NATIVE_RUNTIME.iterdir())))).path
 
     def _link(self, spec: BuildSpec, objects: list[str]) -> BuildInputs:
         """Each function that nothing defines gets one that refuses it by name, since a test may never reach it."""
-        flags, program = (
-            ["-Wl,--no-demangle", "-pthread", *(each for each in spec.flags if each == "-fopenmp")],
-            self._scratch / "program",
-        )
+        flags = ["-Wl,--no-demangle", "-pthread", *(each for each in spec.flags if each == "-fopenmp")]
+        program = self._scratch / "program"
         try:
             return link(spec, "c++", objects, flags, program).inputs
         except CompileError as error:
             if not (missing := sorted(set(re.findall(r"undefined (?:reference to [`']|symbol: )(\w+)", str(error))))):
                 raise
-        stubs = (
-            f'void ct_missing{at}(void) __asm__("{name}"); void ct_missing{at}(void) {{ gpu_refuse(0, "the function {name}"); }}'
-            for at, name in enumerate(missing)
-        )
-        return link(
-            spec, "c++", [*objects, self._object_of("\n".join(['#include "gpu.h"', *stubs]), "missing")], flags, program
-        ).inputs
+        stubs = self._object_of("\n".join(['#include "gpu.h"', *map(_refusing, missing)]), "missing")
+        return link(spec, "c++", [*objects, stubs], flags, program).inputs
+
+
+def _refusing(symbol: str) -> str:
+    """Returns a function in C for a symbol. Of a mangled one, it tells the names and not the types."""
+    names, rest = [], re.sub(r"^_Z[NKL]*", "", symbol)
+    while length := re.match(r"\d+", rest):
+        names.append(rest[length.end() :][: int(length[0])])
+        rest = rest[length.end() + int(length[0]) :] if symbol.startswith("_ZN") else ""
+    return f'void {symbol}(void) {{ gpu_refuse(0, "the function {"::".join(names) or symbol}"); }}'
 
 
 def _explained(build_spec: BuildSpec, errors: str) -> UsageError:

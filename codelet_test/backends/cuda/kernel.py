@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from codelet_test.backends.common.overlap import run_overlapping
 from codelet_test.backends.common.timeouts import TIMEOUT_MESSAGE, TimeoutPolicy
 from codelet_test.backends.cuda.build import CudaProgram, build
@@ -17,7 +19,9 @@ from codelet_test.model.case import Case
 from codelet_test.model.kernel import Effort, Event, Job, Kernel, Mode, Observation, Traits
 from codelet_test.model.preceding import leading_dim
 from codelet_test.model.settings import Settings
-from codelet_test.model.spec import Spec
+from codelet_test.model.signature import Operand
+from codelet_test.model.spec import Param, Spec
+from codelet_test.numerics.formats import FORMATS
 
 # As in runtime/findings.h and ptx/module.py.
 _ON_THE_DEVICE = -2
@@ -25,6 +29,7 @@ _LINE_BITS, _FILE_BITS = 21, 10
 _SECONDS_PER_ELEMENT = 5e-5
 # To find races takes 52 bytes for each element that can be written.
 _MOST_ELEMENTS = 2**24
+_UNDEFINED = "which nothing here defines; if it is yours, give its file to --link, and if it is CUDA's, it needs a GPU"
 _TRAITS = Traits(
     # The widest access that a thread can make.
     vector_bytes=16,
@@ -37,13 +42,19 @@ _TRAITS = Traits(
 class CudaKernel(Kernel):
     traits = _TRAITS
 
-    def __init__(self, build_spec: BuildSpec) -> None:
-        self.build_spec, self._is_known_to_hang = build_spec, False
+    def __init__(self, build_spec: BuildSpec, params: Sequence[Param] = (), spare: BuildSpec | None = None) -> None:
+        """Its tests bring the values of `params`. The `spare` build has them as constants, if its code needs that."""
+        self.build_spec, self._params, self._spare, self._is_known_to_hang = build_spec, params, spare, False
         self._built: CudaProgram | None = None
 
     @property
     def _program(self) -> CudaProgram:
-        self._built = self._built or build(self.build_spec)
+        try:
+            self._built = self._built or build(self.build_spec)
+        except UsageError as error:
+            if not (self._params and self._spare and "constant" in str(error)):
+                raise
+            self._built, self._params = build(self._spare), ()
         return self._built
 
     def prepare(self, settings: Settings, mode: Mode) -> list[str]:
@@ -74,13 +85,11 @@ class CudaKernel(Kernel):
         return run_overlapping(self._check, job) if aliased and aliased.lead else self._check(job)
 
     def _check(self, job: Job) -> Observation:
-        name, timeouts = (
-            job.spec.label.partition("<")[0],
-            TimeoutPolicy(job.settings.timeout, _SECONDS_PER_ELEMENT, self._is_known_to_hang),
-        )
+        name = job.spec.label.partition("<")[0]
+        timeouts = TimeoutPolicy(job.settings.timeout, _SECONDS_PER_ELEMENT, self._is_known_to_hang)
         try:
             process = process_of(self._program.executable)
-            process.exchange.write(job, RuntimeMode.CHECK, 1)
+            process.exchange.write(_with_params(job, self._params), RuntimeMode.CHECK, 1)
             _describe_zeros(process.exchange.tests, job)
             execution = _Execution(name, process, job, timeouts, RuntimeMode.CHECK)
             execution.sources = self._program.sources
@@ -89,6 +98,24 @@ class CudaKernel(Kernel):
             raise UsageError(f"the program that runs {name} does not start: {error}") from None
         self._is_known_to_hang = timeouts.is_known_to_hang
         return replace(seen, outputs=process.exchange.take_outputs())
+
+
+def operand_for(param: Param) -> Operand:
+    """It has the type that C gives the value."""
+    if isinstance(param.value, float):
+        name = "float" if param.is_float else "double"
+    else:
+        name = "int" if -(2**31) <= param.value < 2**31 else "longlong" if param.value < 2**63 else "ulonglong"
+    return Operand(param.name, FORMATS[name], (), "in", FORMATS[name].alignment)
+
+
+def _with_params(job: Job, params: Sequence[Param]) -> Job:
+    operands, arrays = list(job.spec.signature.operands), dict(job.arrays)
+    for param in params:
+        operands.append(operand := operand_for(param))
+        arrays[param.name] = np.full(len(job.cases), param.value, operand.format.dtype)
+    signature = replace(job.spec.signature, operands=tuple(operands))
+    return replace(job, spec=replace(job.spec, signature=signature), arrays=arrays) if params else job
 
 
 def _describe_zeros(tests: Any, job: Job) -> None:
@@ -111,9 +138,9 @@ class _Execution(NativeExecution):
             self._seen.skip_reasons[test] = text
             return None
         if kind == "refused":
-            remedy = "; if it is yours, give its file to --link" if text.startswith("the function") else ""
+            cause = _UNDEFINED if text.startswith("the function") else "which can't be run without a GPU"
             where = f"\n  at {source}" if source else ""
-            raise UsageError(f"{self._name} uses {text}, which can't be run without a GPU{remedy}{where}", "--call")
+            raise UsageError(f"{self._name} uses {text}, {cause}{where}", "--call")
         if kind in ("race", "barrier") and detail:
             source += f"\n  and {self._lines_at(detail)}"
         name = self._job.spec.signature.operands[operand].name if operand >= 0 else None

@@ -1,21 +1,23 @@
 """Loads a call in CUDA C++. Its helper calls are in the same files, and may launch kernels or not."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.calls.language import Language
 from codelet_test.backends.calls.load import load_call
 from codelet_test.backends.common.compiler import tools_of
-from codelet_test.backends.cuda.build import is_cuda
-from codelet_test.backends.cuda.kernel import CudaKernel
+from codelet_test.backends.cuda.kernel import CudaKernel, operand_for
 from codelet_test.backends.cuda.nvcc import find_nvcc, include_folders
 from codelet_test.backends.cuda.shim import CudaShim
-from codelet_test.backends.native.build_spec import BuildSpec, is_header
+from codelet_test.backends.native.build_spec import BuildSpec, is_cuda, is_header
 from codelet_test.backends.native.shim import constant_lines, spelt_for_the_shim
 from codelet_test.backends.native.sources import Sources
 from codelet_test.errors import UsageError
 from codelet_test.model.signature import Signature
 from codelet_test.model.source import Claims, Loaded, Source
+from codelet_test.model.spec import Param
 from codelet_test.numerics.formats import Format
 
 
@@ -26,20 +28,20 @@ class Cuda(Language):
         if signature.is_shaped:
             call = spelt_for_the_shim(call, signature, flag)
             setup = setup and spelt_for_the_shim(Call(setup), signature, "--setup").text
-        prelude = tuple(line for param in given.params if param.name not in signature for line in constant_lines(param))
         main, headers, linked = self._files()
-        shim = CudaShim(call, signature.operands, signature.dims, main, headers, prelude, setup)
-        return CudaKernel(
-            BuildSpec(
-                shim=shim,
-                language="c++",
-                source=main,
-                includes=headers,
-                links=linked,
-                flags=given.cflags,
-                tools=tools_of(given),
-            )
-        )
+
+        def build_spec(passed: Sequence[Param]) -> BuildSpec:
+            prelude = tuple(line for param in params if param not in passed for line in constant_lines(param))
+            operands = tuple(map(operand_for, passed))
+            shim = CudaShim(call, signature.operands, signature.dims, main, headers, prelude, setup, operands)
+            plain = BuildSpec(shim=shim, language="c++", flags=given.cflags, tools=tools_of(given))
+            return replace(plain, source=main, includes=headers, links=linked)
+
+        # nvcc is slow, so a value is compiled in only if it must be: as a template's argument is.
+        params = [param for param in given.params if param.name not in signature]
+        templates = " ".join(re.findall(r"\w\s*<(?!<)([^;()<>]*)>", f"{setup};{call.code}"))
+        passed = [param for param in params if not re.search(rf"\b{param.name}\b", templates)]
+        return CudaKernel(build_spec(passed), passed, build_spec(()))
 
     def formats_of(self, type_names: list[str], call: Call, flag: str) -> dict[str, Format]:
         """The host's compiler lays structs out as nvcc does, but can read only headers that are free of kernels."""

@@ -18,7 +18,10 @@ from codelet_test.errors import UsageError
 DEFAULT_ARCHITECTURE = "80"
 _ARCHITECTURE_FLAGS = r"(?:-arch|--gpu-architecture|-gencode|--generate-code|-code|--gpu-code)"
 # Flags of the user's own build that would make no object, or no PTX that can be read.
-_UNUSABLE = r"-(c|E|M|MM|M?MD|MP|G|dc|dlto|ptx|cubin|fatbin|shared|rdc.*|-relocatable-device-code.*|-device-debug|l(?!ineinfo).*)"
+_UNUSABLE = (
+    r"-(c|E|M|MM|M?MD|MP|G|dc|dlto|ptx|cubin|fatbin|shared|rdc.*|l(?!ineinfo).*)"
+    r"|--(relocatable-device-code.*|device-debug)"
+)
 _FLAGS = (
     *("-lineinfo", "-O1", "-w", "--expt-relaxed-constexpr", "--extended-lambda", "-forward-unknown-to-host-compiler"),
     *("-Xcompiler", "-gdwarf-4,-g1,-ffp-contract=off,-ffunction-sections,-fdata-sections"),
@@ -87,20 +90,8 @@ def compile_cuda(source: str, target: Path, flags: Sequence[str], registering: s
     kept, listing = target.with_suffix(".kept"), target.with_suffix(".d")
     kept.mkdir(exist_ok=True)
     own = ["--keep", "--keep-dir", str(kept), "-MD", "-MF", str(listing), "-MT", "object"]
-    _call(
-        [
-            *flags,
-            *own,
-            "-Xcompiler",
-            f"-D__cudaRegisterFatBinary={registering}",
-            "-c",
-            "-x",
-            "cu",
-            source,
-            "-o",
-            str(target),
-        ]
-    )
+    own += ["-Xcompiler", f"-D__cudaRegisterFatBinary={registering}"]
+    _call([*flags, *own, "-c", "-x", "cu", source, "-o", str(target)])
     read = existing(prerequisites(listing)).outside(str(target.parent)).files
     users = frozenset(filter(is_users, read))
     # CUDA's headers are many and large, so only their times of change count.

@@ -45,15 +45,17 @@ class CudaShim:
     # Lines that come before the set-up.
     prelude: tuple[str, ...]
     setup: str
+    # The --param values that come with each test, after the operands, so that one program serves for all of them.
+    params: tuple[Operand, ...] = ()
 
     @property
     def retries(self) -> list[BuildRetry]:
         return [_ANY_POINTER]
 
     def text(self, applied: frozenset[str]) -> str:
-        return "\n".join([*self.head(), *self.function(applied, 'extern "C" void ct_invoke'), ""])
+        return "\n".join([*self.head(applied), *self.function(applied, 'extern "C" void ct_invoke'), ""])
 
-    def head(self) -> Iterator[str]:
+    def head(self, applied: frozenset[str]) -> Iterator[str]:
         yield from include_lines(self.includes, self.source)
         names = [*(operand.name for operand in self.operands), *size_variables(self.operands, self.dims)]
         yield from (f"#undef {name}" for name in names)
@@ -67,6 +69,9 @@ class CudaShim:
         for index, operand in enumerate(self.operands):
             element = operand.c_type or (_TYPES.get(operand.format.name) or [c_type(operand.format)])[0]
             yield f"{element} *{operand.name} = ({element} *)ct->ct_rows[{index}];"
+        for index, param in enumerate(self.params, len(self.operands)):
+            element = c_type(param.format)
+            yield from (f"#undef {param.name}", f"const {element} {param.name} = *({element} *)ct->ct_rows[{index}];")
         yield from (*self.prelude, '#line 1 "--setup"', self.setup, ";", "ct_end_set_up();")
         if _ANY_POINTER.name in applied:
             call = call.with_pointers((operand.name for operand in self.operands), "(ct_any_pointer{{{0}}})")

@@ -94,5 +94,9 @@ def is_source(path: str) -> bool:
     return path.lower().endswith((".c", *_HEADER_SUFFIXES, *_CXX_SUFFIXES))
 
 
+def is_cuda(path: str) -> bool:
+    return path.lower().endswith((".cu", ".cuh"))
+
+
 def is_header(path: str) -> bool:
     return path.lower().endswith(_HEADER_SUFFIXES)

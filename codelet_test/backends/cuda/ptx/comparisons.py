@@ -32,12 +32,10 @@ def _joined(form: Form, truth: str) -> str:
 def _set_predicates(form: Form) -> str:
     """A second predicate gets the second lane's truth, or else the opposite of the first's."""
     first, *others = _truths(form)
-    values = (
-        f"_Bool is_so = {first}, p = {_joined(form, 'is_so')}, q = {_joined(form, others[0] if others else '!is_so')};"
-    )
-    return " ".join(
-        [values, *(f"{target} = {name};" for target, name in zip(as_tuple(form.operands[0]), "pq", strict=False))]
-    )
+    second = others[0] if others else "!is_so"
+    values = f"_Bool is_so = {first}, p = {_joined(form, 'is_so')}, q = {_joined(form, second)};"
+    targets = zip(as_tuple(form.operands[0]), "pq", strict=False)
+    return " ".join([values, *(f"{target} = {name};" for target, name in targets)])
 
 
 def _set_number(form: Form) -> str:

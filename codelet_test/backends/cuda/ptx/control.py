@@ -37,7 +37,7 @@ def _barrier(form: Form) -> str:
     barrier, count = (*operands, "0")[:2]
     if form.has("arrive"):
         return f"gpu_arrive(t, {barrier}, {count});"
-    meeting = "AT_ONE_PLACE" if form.words[0] == "bar" or form.has("aligned") else "0"
+    meeting = "AT_ONE_PLACE" if form.name == "bar" or form.has("aligned") else "0"
     wait = f"t->given[0] = !!{vote}; return gpu_wait_for_block(t, i, {barrier}, {count}, {meeting});"
     return f"if (!t->is_released) {{ {wait} }} t->is_released = 0; {result}"
 

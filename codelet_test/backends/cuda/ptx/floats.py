@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from codelet_test.backends.cuda.ptx.form import Form, Row, UnsupportedError, computed
+from codelet_test.backends.cuda.ptx.form import Form, Row, UnsupportedError, computed, typed
 from codelet_test.backends.cuda.ptx.parse import bits_in
 
 HALVES = "f16 f16x2 bf16 bf16x2"
@@ -33,12 +33,10 @@ def value_of(bits: str, single: str, flushes: bool = False) -> str:
 
 def bits_of(value: str, single: str, form: Form, flushes: bool) -> str:
     """Returns the C for a double as a float, with the form's rounding and clamping."""
-    for word, function in (
-        ("sat", "saturated({})"),
-        ("relu", "rectified({})"),
-        ("satfinite", f"clamped({{}}, {_HIGHEST.get(single)})"),
-    ):
-        value = function.format(value) if form.has(word) else value
+    clamps = {"sat": "saturated({})", "relu": "rectified({})", "satfinite": f"clamped({{}}, {_HIGHEST.get(single)})"}
+    for word, clamp in clamps.items():
+        if form.has(word):
+            value = clamp.format(value)
     bits = f"to_f64({value})" if single == "f64" else f"to_{single}({value}, {form.choice(ROUNDINGS, 'NEAREST')})"
     return f"flushed_{single}({bits})" if flushes else bits
 
@@ -51,7 +49,7 @@ def declared(sources: Sequence[str], single: str, shift: int, flushes: bool) -> 
 
 def in_each_lane(form: Form, expression: str) -> str:
     (single, shifts), flushes = lanes_of(form.type), form.has("ftz")
-    if len(form.operands) > 4:
+    if len(form.operands) > 4 or len(form.types) > 1:  # The sources of `add.f32.f16` differ in type.
         raise UnsupportedError
     result = bits_of(f"({expression})", single, form, flushes)
     lanes = (
@@ -80,22 +78,19 @@ def _rounded(in_double: str, exactly: str = "") -> Callable[[Form], str]:
 
 
 def _extreme(form: Form) -> str:
-    function = "lesser" if form.words[0] == "min" else "greater"
     if len(form.operands) > 3:
         raise UnsupportedError
-    return in_each_lane(
-        form, f"isnan(a) || isnan(b) ? NAN : {function}(a, b)" if form.has("NaN") else f"{function}(a, b)"
-    )
+    chosen = "lesser(a, b)" if form.name == "min" else "greater(a, b)"
+    return in_each_lane(form, f"isnan(a) || isnan(b) ? NAN : {chosen}" if form.has("NaN") else chosen)
 
 
 def _on_sign(form: Form) -> str:
-    (single, shifts), operator = lanes_of(form.type), "& ~" if form.words[0] == "abs" else "^ "
+    is_abs = form.name == "abs"
+    if form.has("ftz"):
+        return in_each_lane(form, "fabs(a)" if is_abs else "-a")
+    single, shifts = lanes_of(form.type)
     signs = sum(1 << (shift + bits_in(single) - 1) for shift in shifts)
-    return (
-        in_each_lane(form, "fabs(a)" if "~" in operator else "-a")
-        if form.has("ftz")
-        else computed(form, f"a {operator}{signs}ull")
-    )
+    return computed(form, f"a & ~{signs}ull" if is_abs else f"a ^ {signs}ull")
 
 
 def _test(form: Form) -> str:
@@ -105,10 +100,8 @@ def _test(form: Form) -> str:
 
 def _coarse(expression: str) -> Callable[[Form], str]:
     """These read the upper half of a double, and give only that of the result."""
-    return lambda form: computed(
-        form,
-        f"{{ double x = from_f64(flushed_f64(a & ~0ull << 32)); flushed_f64(to_f64({expression})) & ~0ull << 32; }}",
-    )
+    upper = "& ~0ull << 32"
+    return typed(f"{{ double x = from_f64(flushed_f64(a {upper})); flushed_f64(to_f64({expression})) {upper}; }}")
 
 
 ROWS = (

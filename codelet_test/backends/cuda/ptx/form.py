@@ -1,4 +1,4 @@
-"""A form of an instruction, with its operands as C; and a row of the table, which gives the forms of one their meaning."""
+"""A form, which is an opcode with its operands as C; and a row of the table, which gives forms their meaning."""
 
 import re
 from collections.abc import Callable
@@ -21,9 +21,24 @@ class Direct(str):
     """An address that is known to be sound, as a pointer in C: that of a parameter."""
 
 
+class Predicate(str):
+    """An operand that is true or false."""
+
+
+class Vector(tuple[str, ...]):
+    """The parts of `{a, b}`, or of a pair such as `p|q`."""
+
+    def __format__(self, spec: str) -> str:
+        """A row that expects one value here has no meaning for the form."""
+        raise UnsupportedError
+
+
+Operand = str | Vector
+
+
 @dataclass(frozen=True)
 class Form:
-    """An operand is the C for its 64 bits or, if it is a vector or a pair such as `p|q`, a tuple of those."""
+    """An operand is the C for 64 bits, of which those above its type's may be anything; or a vector of those."""
 
     opcode: str
     operands: tuple[Any, ...]
@@ -31,6 +46,10 @@ class Form:
     @cached_property
     def words(self) -> list[str]:
         return self.opcode.split(".")
+
+    @property
+    def name(self) -> str:
+        return self.words[0]
 
     @cached_property
     def types(self) -> list[str]:
@@ -56,8 +75,9 @@ class Form:
 
 
 class Row(NamedTuple):
-    """`opcodes` may hold words after a dot, which a form must then have. A form with any other word is not the row's."""
+    """A form is the row's only if the row knows each of its words."""
 
+    # Names, each with the modifiers that a form must have, as in `add.cc sub.cc`.
     opcodes: str
     types: str
     # C statements, or what makes them of a form. An expression in a, b, c and e is the result, in the form's type.
@@ -97,7 +117,8 @@ def typed(expression: str, result: str = "", sources: str = "") -> Callable[[For
 def limits_of(type_name: str) -> str:
     """Returns the C for an integer type's least and greatest value."""
     name = c_type(type_name).removesuffix("_t").upper()
-    return f"{f'{name}_MIN' if type_name[0] == 's' else 0}, {name}_MAX"
+    least = f"{name}_MIN" if type_name[0] == "s" else "0"
+    return f"{least}, {name}_MAX"
 
 
 def as_tuple(operand: Any) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The instructions on integers, bits and predicates. C's signed arithmetic wraps here, since it is built with -fwrapv."""
+"""The instructions on integers, bits and predicates. Signed arithmetic wraps, since the C is built with -fwrapv."""
 
 from codelet_test.backends.cuda.ptx.form import BITS, INTEGERS, SIGNED, Form, Row, c_type, computed, typed
 
@@ -29,13 +29,12 @@ def _multiply(form: Form) -> str:
 
 def _with_carry(form: Form) -> str:
     """The flag is a carry after a sum, and a borrow after a difference."""
-    name, unsigned = form.words[0], c_type(f"u{form.bits}")
-    first, second = (f"({unsigned})({_product(form)})", "c") if name.startswith("mad") else (f"({unsigned})a", "b")
-    sign, carry = "-" if name.startswith("sub") else "+", "t->carry" if name.endswith("c") else "0"
+    first, second = (_product(form), "c") if form.name.startswith("mad") else ("a", "b")
+    sign, unsigned = "-" if form.name.startswith("sub") else "+", c_type(f"u{form.bits}")
+    carry = "t->carry" if form.name.endswith("c") else "0"
+    exact = f"(__int128)({unsigned})({first}) {sign} ({unsigned}){second} {sign} {carry}"
     keep = "t->carry = exact >> BITS & 1;" if form.has("cc") else ""
-    return computed(
-        form, f"{{ __int128 exact = (__int128){first} {sign} ({unsigned}){second} {sign} {carry}; {keep} exact; }}"
-    )
+    return computed(form, f"{{ __int128 exact = {exact}; {keep} exact; }}")
 
 
 def _multiply_24_bits(form: Form) -> str:
@@ -45,7 +44,7 @@ def _multiply_24_bits(form: Form) -> str:
 
 
 def _dot_product(form: Form) -> str:
-    count, first_byte = (4, 0) if form.words[0] == "dp4a" else (2, 2 if form.has("hi") else 0)
+    count, first_byte = (4, 0) if form.name == "dp4a" else (2, 2 if form.has("hi") else 0)
     left, right = c_type(f"{form.types[0][0]}{32 // count}"), c_type(f"{form.types[1][0]}8")
     terms = (f"({left})(a >> {32 // count * at}) * ({right})(b >> {8 * (first_byte + at)})" for at in range(count))
     return computed(form, f"c + {' + '.join(terms)}")
@@ -95,15 +94,16 @@ ROWS = (
     Row("neg", SIGNED, "-a"),
     Row("min", INTEGERS, "a < b ? a : b"),
     Row("max", INTEGERS, "a > b ? a : b"),
+    Row("min.relu", "s32", "a < 0 || b < 0 ? 0 : a < b ? a : b"),
+    Row("max.relu", "s32", "a < 0 && b < 0 ? 0 : a > b ? a : b"),
     Row("popc", "b32 b64", typed("__builtin_popcountll(a)", "u32")),
     Row("clz", "b32 b64", typed("a ? __builtin_clzll(a) - (64 - BITS) : BITS", "u32")),
     Row("bfind", _WORDS, _find_top_bit, "shiftamt"),
+    Row("fns", "b32", "nth_set_bit(a, b, c)"),
     Row("brev", "b32 b64", "reversed(a, BITS)"),
     Row("bfe", "u32 u64", typed("field_of(a, b, c, BITS, 0)", sources="T u8 u8")),
     Row("bfe", "s32 s64", typed("field_of(a, b, c, BITS, 1)", sources="T u8 u8")),
-    Row(
-        "bfi", "b32 b64", typed("c < BITS ? b & ~(low_bits(e) << c) | (a & low_bits(e)) << c : b", sources="T T u8 u8")
-    ),
+    Row("bfi", "b32 b64", typed("c < BITS ? with_field(b, a, c, e) : b", sources="T T u8 u8")),
     Row("szext", "u32 s32", _extend, "clamp|wrap"),
     Row("bmsk", "b32", _bit_mask, "clamp|wrap"),
     Row("and", _LOGIC, "a & b"),

@@ -15,7 +15,7 @@ from codelet_test.backends.cuda.ptx.form import (
 
 ANY = f"b8 u8 s8 {BITS} {INTEGERS} {FLOATS}"
 SPACES = r"global|shared(::cta)?|local|const|param(::entry|::func)?"
-_HINTS = r"L[12]::\w+|c[agsv]|lu|nc|w[bt]"
+HINTS = r"L[12]::\w+|c[agsv]|lu|nc|w[bt]"
 _ORDERINGS = r"weak|volatile|relaxed|acquire|release|acq_rel|cta|cluster|gpu|sys"
 _WINDOWS = {"shared": "SHARED_WINDOW", "shared::cta": "SHARED_WINDOW", "local": "LOCAL_WINDOW"}
 # The new value, from the old one a and the operands b and c.
@@ -46,18 +46,17 @@ def _giving_way(manner: str) -> str:
 
 
 def _move(form: Form) -> str:
+    """Either side may be a vector, whose first part is the lowest."""
     target, source = form.operands
     if isinstance(target, str) and isinstance(source, str):
         return computed(form, "a")
     width = form.bits // len(target if isinstance(target, tuple) else source)
     part = c_type(f"b{width}")
     if isinstance(source, tuple):
-        return (
-            f"{target} = {' | '.join(f'(uint64_t)({part}){each} << {width * at}' for at, each in enumerate(source))};"
-        )
-    return f"uint64_t a = {source}; " + " ".join(
-        f"{each} = ({part})(a >> {width * at});" for at, each in enumerate(target)
-    )
+        parts = (f"(uint64_t)({part}){each} << {width * at}" for at, each in enumerate(source))
+        return f"{target} = {' | '.join(parts)};"
+    parts = (f"{each} = ({part})(a >> {width * at});" for at, each in enumerate(target))
+    return f"uint64_t a = {source}; {' '.join(parts)}"
 
 
 def _load(form: Form) -> str:
@@ -77,19 +76,25 @@ def _store(form: Form) -> str:
     return f"{values} gpu_store(t, i, {space_of(form, address)}, {address}, sizeof v, {_manner(form)}, v);"
 
 
-def _update(form: Form) -> str:
-    target, address, *sources = form.operands if form.words[0] == "atom" else ("r[0]", *form.operands)
-    sources, update = sources[: 2 if form.has("cas") else 1], form.choice(_UPDATES)
+def _new_value(form: Form, sources: list[str]) -> str:
+    """Returns the C that computes `new` from `old`."""
+    operands, update = ("new", "old", *sources), form.choice(_UPDATES)
     if form.type not in FLOATS.split():
-        compute = computed(Form(f"x.{form.type}", ("new", "old", *sources)), update)
-    elif form.has("add"):
-        compute = in_each_lane(Form(f"x.{form.type}", ("new", "old", *sources)), update)
-    else:
+        return computed(Form(f"atom.{form.type}", operands), update)
+    if not form.has("add"):
         raise UnsupportedError
-    if form.type == "f32":  # In global memory a GPU flushes subnormals here, which no kernel has asked for.
-        flushing = in_each_lane(Form("x.ftz.f32", ("new", "old", *sources)), update)
-        is_shared = "space == SHARED || address >> 56 == SHARED_WINDOW >> 56"
-        compute = f"if (gpu.is_strict && !({is_shared})) {flushing} else {compute}"
+    plain = in_each_lane(Form(f"add.{form.type}", operands), update)
+    if form.type != "f32":
+        return plain
+    # In global memory a GPU flushes subnormals here, which no kernel has asked for.
+    flushing = in_each_lane(Form("add.ftz.f32", operands), update)
+    is_shared = "space == SHARED || address >> 56 == SHARED_WINDOW >> 56"
+    return f"if (gpu.is_strict && !({is_shared})) {flushing} else {plain}"
+
+
+def _update(form: Form) -> str:
+    target, address, *sources = form.operands if form.name == "atom" else ("r[0]", *form.operands)
+    compute = _new_value(form, sources[: 2 if form.has("cas") else 1])
     manner = f"{_manner(form, 'ATOMIC')} | UPDATES"
     manner += " | ONLY_SETTLES" if any(map(form.has, ("cas", "min", "max"))) else ""
     return (
@@ -101,7 +106,9 @@ def _update(form: Form) -> str:
 
 def _convert_address(form: Form) -> str:
     window = form.choice(_WINDOWS, "")
-    return computed(form, "a" if not window else "(uint32_t)a" if form.has("to") else f"{window} + (uint32_t)a")
+    if not window:
+        return computed(form, "a")
+    return computed(form, "(uint32_t)a" if form.has("to") else f"{window} + (uint32_t)a")
 
 
 def _is_in_space(form: Form) -> str:
@@ -109,25 +116,16 @@ def _is_in_space(form: Form) -> str:
     return f"{form.operands[0]} = {form.operands[1]} >> 56 == {window} >> 56;"
 
 
-def _start_copy(form: Form) -> str:
-    """A fourth operand is the number of bytes to read, or a predicate that says to read none."""
-    target, source, size, *rest = form.operands[: -1 if form.has("L2::cache_hint") else None]
-    read = size if not rest else f"{rest[0]} ? 0 : {size}" if "PREDICATE" in rest[0] else rest[0]
-    return f"gpu_start_copy(t, i, {target}, {source}, {size}, {read});"
-
-
 ROWS = (
     Row("mov", f"pred {ANY}", _move),
-    Row("ld ldu", ANY, _load, f"{SPACES}|{_HINTS}|{_ORDERINGS}|v[248]"),
-    Row("st", ANY, _store, f"{SPACES}|{_HINTS}|{_ORDERINGS}|v[248]"),
-    Row("atom red", ANY, _update, f"{SPACES}|{_HINTS}|{_ORDERINGS}|{'|'.join(_UPDATES)}|noftz"),
+    Row("ld ldu", ANY, _load, f"{SPACES}|{HINTS}|{_ORDERINGS}|v[248]"),
+    Row("st", ANY, _store, f"{SPACES}|{HINTS}|{_ORDERINGS}|v[248]"),
+    Row("atom red", ANY, _update, f"{SPACES}|{HINTS}|{_ORDERINGS}|{'|'.join(_UPDATES)}|noftz"),
     Row("cvta", "u64", _convert_address, f"{SPACES}|to"),
     Row("isspacep", "", _is_in_space, r"global|shared(::cta)?|local"),
     Row("membar fence", "", lambda _: "gpu_fence();", f"{_ORDERINGS}|gl|sc"),
     Row("prefetch prefetchu", "", lambda _: "", f"{SPACES}|L[12](::\\w+)?"),
     Row("createpolicy", "b64", lambda form: f"{form.operands[0]} = 0;", r"fractional|L2::\w+"),
-    Row("cp.async.commit_group", "", lambda _: "t->copy_groups++;"),
-    Row("cp.async.wait_group", "", lambda form: f"gpu_await_copies(t, {form.operands[0]});"),
-    Row("cp.async.wait_all", "", lambda _: "t->copy_groups++, gpu_await_copies(t, 0);"),
-    Row("cp.async.global", "", _start_copy, rf"shared(::cta)?|{_HINTS}"),
+    # One launch ends before the next starts.
+    Row("griddepcontrol", "", lambda _: "", "wait|launch_dependents"),
 )

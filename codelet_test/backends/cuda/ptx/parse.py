@@ -1,5 +1,6 @@
 """Reads the PTX that nvcc writes, into functions, variables and instructions whose operands are still text."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ _DECLARATION = re.compile(r"((?:\.[\w:]+(?:\([^)]*\))?\s*(?:\d+\s+)?)+)([^=]*)(?
 _INSTRUCTION = re.compile(r"(?:@\s*(!?\s*[\w$%]+)\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"(?:\{[^}]*\}|\([^)]*\)|\[[^]]*\]|[^,])+")
 _SPACES = ("reg", "global", "const", "shared", "local", "param")
+_MOST_CALLERS = 16
 
 
 @dataclass(eq=False)
@@ -52,7 +54,9 @@ class Scope:
     def find(self, name: str) -> "Variable | Function | int | list[str] | None":
         if name not in self.names and (type_name := self.prefixes.get(name.rstrip("0123456789"))):
             self.names[name] = Variable(name, "reg", type_name, 0, 0)
-        return self.names[name] if name in self.names else self.outer.find(name) if self.outer else None
+        if name in self.names:
+            return self.names[name]
+        return self.outer.find(name) if self.outer else None
 
 
 class Instruction(NamedTuple):
@@ -114,12 +118,13 @@ class _Reader:
 
     def line(self, text: str) -> None:
         if match := re.match(r"\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?", text):
-            own, caller = ((int(a), int(b), int(c)) for a, b, c in (match.groups("0")[:3], match.groups("0")[3:]))
-            self._locations = self._chains[own] = (own, *(self._chains.get(caller, (caller,))[:16] if match[4] else ()))
+            file, line, column, *call = map(int, match.groups("0"))
+            own, caller = (file, line, column), (call[0], call[1], call[2])
+            callers = self._chains.get(caller, (caller,))[:_MOST_CALLERS] if match[4] else ()
+            self._locations = self._chains[own] = (own, *callers)
         elif match := re.match(r'\.file\s+(\d+)\s+"((?:\\.|[^"\\])*)"', text):
-            self.ptx.files[int(match[1])] = (
-                match[2].encode("latin-1").decode("unicode_escape").encode("latin-1").decode(errors="surrogateescape")
-            )
+            unescaped = match[2].encode("latin-1").decode("unicode_escape").encode("latin-1")
+            self.ptx.files[int(match[1])] = unescaped.decode(errors="surrogateescape")
         elif match := re.match(r"\.target\s+sm_(\d+)", text):
             self.ptx.architecture = int(match[1])
 
@@ -180,24 +185,14 @@ def _declared(text: str) -> Iterator[Variable]:
     if not (space and type_name):
         return
     item = bits_in(type_name) // 8 * next((int(word[1]) for word in words if re.fullmatch(r"v\d", word)), 1)
-    alignment = re.search(r"\.align\s+(\d+)", match[1].partition(".ptr")[0])
+    aligned = re.search(r"\.align\s+(\d+)", match[1].partition(".ptr")[0])
+    alignment = int(aligned[1]) if aligned else item
     values = [each.strip() for each in re.sub(r"[{}]", "", match[3] or "").split(",") if each.strip()]
     for declarator in match[2].split(","):
         name, _, lengths = declarator.strip().partition("[")
         count = len(values) if lengths == "]" else _product(lengths)
-        yield Variable(
-            name.strip(),
-            space,
-            type_name,
-            item * count,
-            int(alignment[1]) if alignment else item,
-            "extern" in words,
-            values,
-        )
+        yield Variable(name.strip(), space, type_name, item * count, alignment, "extern" in words, values)
 
 
 def _product(text: str) -> int:
-    product = 1
-    for number in re.findall(r"\d+", text):
-        product *= int(number)
-    return product
+    return math.prod(map(int, re.findall(r"\d+", text)))

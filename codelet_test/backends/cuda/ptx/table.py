@@ -1,16 +1,24 @@
-"""All instructions. To add one, add a row to its group's file, and a case to tests/cuda/test_instructions.py."""
+"""All instructions. To add one, add a row to its group's file, and a case to tests/cuda_kernels/ptx_oracle.py."""
 
 import re
 from collections import defaultdict
 
-from codelet_test.backends.cuda.ptx import comparisons, control, conversions, floats, integers, matrices, memory, warps
+from codelet_test.backends.cuda.ptx import (
+    comparisons,
+    control,
+    conversions,
+    copies,
+    floats,
+    integers,
+    matrices,
+    memory,
+    packed,
+    warps,
+)
 from codelet_test.backends.cuda.ptx.form import Form, Row, UnsupportedError, computed
 
-ROWS = [
-    row
-    for group in (integers, floats, comparisons, conversions, memory, warps, control, matrices)
-    for row in group.ROWS
-]
+_GROUPS = (integers, packed, floats, comparisons, conversions, memory, copies, warps, control, matrices)
+ROWS = [row for group in _GROUPS for row in group.ROWS]
 
 _BY_NAME: dict[str, list[tuple[set[str], Row]]] = defaultdict(list)
 for _row in ROWS:
@@ -21,7 +29,7 @@ for _row in ROWS:
 def row_of(form: Form) -> Row:
     """Returns the first row that knows every word of the form."""
     modifiers = set(form.words[1:]) - set(form.types)
-    for needed, row in _BY_NAME.get(form.words[0], ()):
+    for needed, row in _BY_NAME.get(form.name, ()):
         has_types = set(form.types) <= set(row.types.split())
         if has_types and needed <= modifiers and all(re.fullmatch(row.modifiers, word) for word in modifiers - needed):
             return row
@@ -30,6 +38,8 @@ def row_of(form: Form) -> Row:
 
 def meaning_of(form: Form) -> str:
     """Returns C statements. Operands that don't suit the row make the form an unsupported one, as a word does."""
+    if " " in form.opcode:  # The encoder could not read an operand, and has left them all here.
+        raise UnsupportedError
     meaning = row_of(form).meaning
     try:
         return computed(form, meaning) if isinstance(meaning, str) else meaning(form)

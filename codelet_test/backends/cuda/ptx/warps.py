@@ -46,7 +46,8 @@ def _match(form: Form) -> str:
     target, are_all = (*as_tuple(targets), "r[0]")[:2]
     alike = f"uint32_t alike = 0; {_EACH_LANE} alike |= (uint32_t)(t->received[lane][0] == t->given[0]) << lane;"
     result = form.choice({"any": "alike", "all": "alike == t->met ? alike : 0"})
-    return f"{meeting(form, mask, [f'({c_type(form.type)}){value}'])} {alike} {target} = {result}; {are_all} = alike == t->met;"
+    met = meeting(form, mask, [f"({c_type(form.type)}){value}"])
+    return f"{met} {alike} {target} = {result}; {are_all} = alike == t->met;"
 
 
 def _reduce(form: Form) -> str:

@@ -7,31 +7,41 @@ enum rounding { NEAREST, TO_ZERO, DOWN, UP, NEAREST_AWAY };
 static inline double from_f64(uint64_t bits) { return ((union { uint64_t bits; double value; }){bits}).value; }
 static inline uint64_t to_f64(double value) { return ((union { double value; uint64_t bits; }){value}).bits; }
 static inline double from_f32(uint32_t bits) { return ((union { uint32_t bits; float value; }){bits}).value; }
+static inline double from_tf32(uint32_t bits) { return from_f32(bits >> 13 << 13); }
 static inline double from_bf16(uint16_t bits) { return from_f32((uint32_t)bits << 16); }
 
 static inline double from_f16(uint16_t bits) {
   uint64_t rest = bits & 0x7FFF;
-  double size = rest > 0x7C00 ? NAN : rest == 0x7C00 ? INFINITY : rest < 0x400 ? rest * 0x1p-24 : from_f64((rest << 42) + (1008ull << 52));
+  double size = rest < 0x400 ? rest * 0x1p-24 : from_f64((rest << 42) + ((1023ull - 15) << 52));
+  if (rest >= 0x7C00) size = rest == 0x7C00 ? INFINITY : NAN;
   return bits >> 15 ? -size : size;
 }
 
 static inline double from_e5m2(uint8_t bits) { return from_f16(bits << 8); }
-static inline double from_e4m3(uint8_t bits) { return (bits & 0x7F) == 0x7F ? NAN : 256 * from_f16((bits & 0x80) << 8 | (bits & 0x7F) << 7); }
 
-/* Returns the bits of a float with so many in its exponent and mantissa. Any NaN becomes the one that has all of them set. */
+static inline double from_e4m3(uint8_t bits) {
+  return (bits & 0x7F) == 0x7F ? NAN : 256 * from_f16((bits & 0x80) << 8 | (bits & 0x7F) << 7);
+}
+
+/* Returns the bits of a float with so many in its exponent and mantissa. A NaN has all of them set. */
 static uint32_t narrowed(double value, int exponent_bits, int mantissa_bits, enum rounding rounding) {
   uint64_t bits = to_f64(value), sign = bits >> 63, all = (1ull << (exponent_bits + mantissa_bits)) - 1;
-  uint64_t infinity = exponent_bits == 4 ? all : all >> mantissa_bits << mantissa_bits;
   if (isnan(value)) return all;
-  int biased = bits >> 52 & 0x7FF, below = biased - 1023 + (1 << (exponent_bits - 1)) - 2;
+  /* How many binades it lies above the least normal number. A subnormal keeps fewer bits. */
+  int biased = bits >> 52 & 0x7FF, binades = biased - 1023 + (1 << (exponent_bits - 1)) - 2;
+  int dropped = 52 - mantissa_bits + (binades < 0 ? -binades : 0);
+  if (dropped > 60) dropped = 60;
   uint64_t significand = (bits & ((1ull << 52) - 1)) | (uint64_t)(biased != 0) << 52;
-  int shift = 52 - mantissa_bits + (below < 0 ? -below : 0);
-  if (shift > 60) shift = 60;
-  uint64_t kept = significand >> shift, rest = significand - (kept << shift), half = 1ull << (shift - 1);
+  uint64_t kept = significand >> dropped, rest = significand - (kept << dropped), half = 1ull << (dropped - 1);
+
   int goes_outward = rounding == (sign ? DOWN : UP), is_nearest = rounding == NEAREST || rounding == NEAREST_AWAY;
-  if (is_nearest ? rest > half || (rest == half && (rounding == NEAREST_AWAY || kept & 1)) : goes_outward && rest) kept++;
-  uint64_t code = kept + (below < 0 ? 0 : (uint64_t)below << mantissa_bits);
-  if (code >= infinity) code = infinity - !(is_nearest || goes_outward || isinf(value));
+  int is_past_half = rest > half || (rest == half && (rounding == NEAREST_AWAY || kept & 1));
+  if (is_nearest ? is_past_half : goes_outward && rest) kept++;
+
+  /* The leading 1, and a carry out of the mantissa, add to the exponent. E4M3 has a NaN in place of an infinity. */
+  uint64_t code = kept + (binades < 0 ? 0 : (uint64_t)binades << mantissa_bits);
+  uint64_t infinity = exponent_bits == 4 ? all : all >> mantissa_bits << mantissa_bits;
+  if (code >= infinity) code = is_nearest || goes_outward || isinf(value) ? infinity : infinity - 1;
   return sign << (exponent_bits + mantissa_bits) | code;
 }
 
@@ -68,9 +78,11 @@ static inline double odd_sum(double a, double b, enum rounding rounding) {
   return from_f64(to_f64(sum) + ((lost > 0) == (sum > 0) ? 1 : -1));
 }
 
-static inline double odd_integer(__int128 value) { return odd_sum((double)(int64_t)(value >> 32) * 0x1p32, (uint32_t)value, NEAREST); }
+static inline double odd_integer(__int128 value) {
+  return odd_sum((double)(int64_t)(value >> 32) * 0x1p32, (uint32_t)value, NEAREST);
+}
 
-/* For doubles. The operands are volatile, so that the compiler keeps the operation between the two changes of mode. */
+/* For doubles. The operands are volatile, so that the operation stays between the two changes of mode. */
 #define DIRECTED(rounding, x, y, z, expression)                                                   \
   ({                                                                                              \
     double first = x, second = y, third = z;                                                      \
@@ -81,7 +93,9 @@ static inline double odd_integer(__int128 value) { return odd_sum((double)(int64
     result;                                                                                       \
   })
 
-static inline __int128 limited(__int128 value, __int128 least, __int128 most) { return value < least ? least : value > most ? most : value; }
+static inline __int128 limited(__int128 value, __int128 least, __int128 most) {
+  return value < least ? least : value > most ? most : value;
+}
 
 static inline __int128 integer_of(double whole, __int128 least, __int128 most, __int128 for_nan) {
   return isnan(whole) ? for_nan : whole <= (double)least ? least : whole >= (double)most ? most : (__int128)whole;
@@ -99,6 +113,19 @@ static inline uint64_t field_of(uint64_t value, int start, int length, int width
   int top = start + length < width ? start + length : width, taken = top > start ? top - start : 0;
   uint64_t field = taken ? value >> start & low_bits(taken) : 0;
   return is_signed && length && value >> (top - 1) & 1 ? field | ~low_bits(taken) : field;
+}
+
+static inline uint64_t with_field(uint64_t value, uint64_t field, int start, int length) {
+  return value & ~(low_bits(length) << start) | (field & low_bits(length)) << start;
+}
+
+/* Returns where the nth bit that is set lies, counting from `base`: upward, or downward if n is negative. */
+static inline int nth_set_bit(uint32_t mask, uint32_t base, int32_t n) {
+  if (!n) return base < 32 && mask >> base & 1 ? base : -1;
+  int step = n > 0 ? 1 : -1;
+  for (uint32_t at = base; at < 32; at += step)
+    if (mask >> at & 1 && !(n -= step)) return at;
+  return -1;
 }
 
 static inline uint32_t permuted(uint64_t bytes, uint32_t selectors) {

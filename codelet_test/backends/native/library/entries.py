@@ -5,24 +5,24 @@ An entry knows nothing of what its parameters mean. So one build serves to watch
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build_spec import BuildRetry
 from codelet_test.backends.native.kernel import NativeKernel, traits_of
-from codelet_test.backends.native.shim import CallShim
 from codelet_test.backends.native.sources import Sources
 from codelet_test.errors import UsageError
 from codelet_test.expr.arithmetic import Arithmetic
 from codelet_test.ipu.dims import axes_of
 from codelet_test.model.case import Case
 from codelet_test.model.code import Constant, Coverage
-from codelet_test.model.kernel import Job, Kernel, Mode, Observation
+from codelet_test.model.kernel import Job, Kernel, Mode, Observation, Traits
 from codelet_test.model.recent_arrays import RecentArrays
 from codelet_test.model.scanned import Function
 from codelet_test.model.settings import Settings
@@ -36,8 +36,9 @@ _of_twins = RecentArrays[Observation](lambda seen: seen.outputs)
 
 
 @dataclass(frozen=True)
-class _EntriesShim:
-    entries: tuple[CallShim, ...]
+class EntriesShim:
+    # A shim for each function. It has a `head`, and writes its call as a `function`.
+    entries: tuple[Any, ...]
 
     @property
     def retries(self) -> list[BuildRetry]:
@@ -47,7 +48,7 @@ class _EntriesShim:
 
     def text(self, applied: frozenset[str]) -> str:
         whole = replace(self.entries[0], operands=tuple(each for entry in self.entries for each in entry.operands))
-        lines = whole.head(applied)
+        lines = list(whole.head(applied))
         # Each stays a function of its own, so that what it can reach is known: see code/program.py.
         for number, entry in enumerate(self.entries):
             lines += entry.function(applied, f"__attribute__((noinline)) static void ct_entry_{number}")
@@ -63,16 +64,18 @@ class Entry(Kernel):
     An argument is the name of an operand, or arithmetic on the test's sizes and strides.
     """
 
-    def __init__(self, program: NativeKernel, number: int, function: Function, arguments: tuple[str, ...] = ()) -> None:
-        # A copy shares the builds, and has its own memory of hangs.
-        self._program, self._number, self._function, self._arguments = copy(program), number, function, arguments
-        self.traits = traits_of(_call_of(function, False))
+    def __init__(self, program: Any, traits: Traits, number: int, function: Function) -> None:
+        self._program, self.traits, self._number, self._function = program, traits, number, function
+        self._arguments: tuple[str, ...] = ()
 
     def called_with(self, arguments: Sequence[str]) -> "Entry":
-        return Entry(self._program, self._number, self._function, tuple(arguments))
+        """Its copy of the program shares the builds, and has its own memory of hangs."""
+        called = copy(self)
+        called._program, called._arguments = copy(self._program), tuple(arguments)
+        return called
 
     def prepare(self, settings: Settings, mode: Mode) -> list[str]:
-        return self._program.prepare(settings, mode)
+        return list(self._program.prepare(settings, mode))
 
     def files(self) -> Sequence[str]:
         return self._program.files()
@@ -129,7 +132,7 @@ def _slots(function: Function) -> list[Operand]:
     return slots
 
 
-def _call_of(function: Function, is_cxx: bool) -> Call:
+def call_of(function: Function, is_cxx: bool) -> Call:
     index = "0" if any(each.is_pointer for each in function.parameters) else "i"
     arguments = []
     for at, each in enumerate(function.parameters):
@@ -139,24 +142,32 @@ def _call_of(function: Function, is_cxx: bool) -> Call:
             )
         else:
             arguments.append(f"ct_{at}[{index}]")
-    return Call(f"{f'ct_out[{index}] = ' if function.result else ''}{function.name}({', '.join(arguments)})")
+    return Call(f"{f'ct_out[{index}] = ' if function.result else ''}{function.name}({function.listed(arguments)})")
+
+
+def entries_of(source: Source, functions: Sequence[Function], settings: Settings, folder: str) -> list[Entry]:
+    """Builds one program for C or C++ functions. It is kept in `folder`, and runs there."""
+    sources = Sources(source)
+    specs = [sources.build_spec(call_of(each, sources.language == "c++"), shim_signature(each)) for each in functions]
+    shim = EntriesShim(tuple(each.shim for each in specs))
+    names = tuple(each.name for each in functions if each.name.isidentifier())
+    program = NativeKernel(replace(specs[0], shim=shim, functions=names), traits_of(None), folder)
+    program.compile(settings)
+    return [Entry(program, traits_of(call_of(each, False)), number, each) for number, each in enumerate(functions)]
 
 
 def build_entries(
-    source: Source, functions: Sequence[Function], needed: Mapping[str, frozenset[str]], settings: Settings, folder: str
+    build: Callable[[Sequence[Function]], list[Entry]],
+    functions: Sequence[Function],
+    needed: Mapping[str, frozenset[str]],
 ) -> dict[Function, Entry | str]:
-    """Returns an entry for each function, or why it has none. Its program is kept in `folder`, and runs there.
+    """Returns an entry for each function, or why it has none.
 
     `needed` has the symbols that each refers to. If they don't build together, those that lack one are dropped.
     Failing that, each half is tried, so that one function costs no other its test.
     """
-    sources = Sources(source)
-    specs = [sources.build_spec(_call_of(each, sources.language == "c++"), _shim_signature(each)) for each in functions]
-    shims = tuple(each.shim for each in specs if isinstance(each.shim, CallShim))
-    names = tuple(each.name for each in functions if each.name.isidentifier())
-    program = NativeKernel(replace(specs[0], shim=_EntriesShim(shims), functions=names), traits_of(None), folder)
     try:
-        program.compile(settings)
+        return dict(zip(functions, build(functions), strict=True))
     except UsageError as error:
         entries: dict[Function, Entry | str] = dict(_lacking_symbols(functions, needed, str(error)))
         if entries:
@@ -166,9 +177,8 @@ def build_entries(
         else:
             return {functions[0]: " ".join(str(error).split())}
         for part in filter(None, parts):
-            entries |= build_entries(source, part, needed, settings, folder)
+            entries |= build_entries(build, part, needed)
         return entries
-    return {function: Entry(program, number, function) for number, function in enumerate(functions)}
 
 
 def _lacking_symbols(
@@ -184,7 +194,7 @@ def _lacking_symbols(
             )
 
 
-def _shim_signature(function: Function) -> Signature:
+def shim_signature(function: Function) -> Signature:
     """A struct's items are passed as bytes, and every array counts as an output, since a shim must have one."""
 
     def declared(slot: Operand) -> Operand:

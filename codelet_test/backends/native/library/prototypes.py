@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from codelet_test.backends.native.c_types import DwarfEntry, entries_of, readelf, stored_format
@@ -24,6 +24,7 @@ _CHARACTERS = ("char", "wchar_t", "char8_t", "char16_t", "char32_t")
 _FLOAT, _SIGNED, _COMPLEX_INTEGER = 4, 5, 0x80
 # What a library calls 16 bits that hold a float.
 _NARROW_NAMES = ((r"bf(loat)?_?16|bfloat", FORMATS["bfloat16"]), (r"(fp?|float)_?16|half(?!word)", HALF))
+_NONE: Mapping[str, str] = {}
 
 
 class Symbols(NamedTuple):
@@ -36,8 +37,11 @@ class _NotNumbersError(Exception):
     """Its argument says what a type is instead."""
 
 
-def functions_in(object_file: str, unit: str) -> Iterator[Function]:
-    """Yields every function that has code there, but for methods and operators."""
+def functions_in(object_file: str, unit: str, settled: Mapping[str, str] = _NONE) -> Iterator[Function]:
+    """Yields every function that has code there, but for methods and operators.
+
+    `settled` has, by a pattern for a parameter's type and name, what is always passed for it.
+    """
     entries, paths = entries_of(object_file), _file_names(object_file)
     scopes = dict(_scoped_functions(entries[0], "")) if entries else {}
     seen = set()
@@ -49,10 +53,21 @@ def functions_in(object_file: str, unit: str) -> Iterator[Function]:
         if scope is None or not name or re.match(r"operator\b|main$|__", name):
             continue
         place = [entry.number(key, declaration.number(key)) for key in ("decl_file", "decl_line")]
-        function = described(Function(scope + name, paths.get(place[0], ""), place[1], unit), entry, declaration)
+        function = Function(scope + name, paths.get(place[0], ""), place[1], unit)
+        function = described(function._replace(settled=tuple(_settled(entry, settled))), entry, declaration)
         if function not in seen:
             seen.add(function)
             yield function
+
+
+def _formal_parameters(entry: DwarfEntry) -> Iterator[tuple[int, DwarfEntry]]:
+    return enumerate(child for child in entry.children if child.tag == "formal_parameter")
+
+
+def _settled(entry: DwarfEntry, texts: Mapping[str, str]) -> Iterator[tuple[int, str]]:
+    for place, parameter in _formal_parameters(entry) if texts else ():
+        declared = f"{next((each.name for each in parameter.type_chain if each.name), '')} {parameter.name}"
+        yield from ((place, text) for pattern, text in texts.items() if re.fullmatch(pattern, declared, re.IGNORECASE))
 
 
 def _scoped_functions(scope: DwarfEntry, prefix: str) -> Iterator[tuple[int, str]]:
@@ -73,9 +88,9 @@ def described(function: Function, entry: DwarfEntry, declaration: DwarfEntry) ->
         result = _parameter(typed) if _behind_qualifiers(typed.type_chain) else None
         if result and result.is_pointer:
             result = None  # As memcpy's, it says nothing new.
-        for child in entry.children:
-            if child.tag == "formal_parameter":
-                what = f"its parameter {child.name or len(parameters) + 1}"
+        for place, child in _formal_parameters(entry):
+            if place not in dict(function.settled):
+                what = f"its parameter {child.name or place + 1}"
                 parameters.append(_parameter(child))
     except (_NotNumbersError, UsageError) as error:
         return function._replace(refusal=f"{what} {error}")
@@ -163,9 +178,9 @@ def _file_names(object_file: str) -> dict[int, str]:
     return {int(number): os.path.realpath(os.path.join(folders[folder], name)) for number, folder, name in files}
 
 
-def symbols_of(object_file: str) -> Symbols:
+def symbols_of(object_file: str, demangles: bool = True) -> Symbols:
     """The object must have a section for each function."""
-    text = readelf("--wide", "--demangle", "--symbols", "--relocs", object_file)
+    text = readelf("--wide", *(["--demangle"] if demangles else []), "--symbols", "--relocs", object_file)
     table = re.findall(r"(?m)^ *\d+: \w+ +\w+ (\w+) +(\w+) +\w+ +(?:\[.*?\] +)?(\w+) (.+)", text)
     defined = frozenset(name for _, binding, section, name in table if binding != "LOCAL" and section != "UND")
     missing = {name for _, binding, section, name in table if binding == "GLOBAL" and section == "UND"}

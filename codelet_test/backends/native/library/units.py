@@ -74,7 +74,7 @@ def read_unit(source: Source) -> Unit:
             unit = _compiled(replace(source, cflags=(*flags_of(enabled), *source.cflags)))
             break
         except CompileError as error:
-            first_error = first_error or _in_short(str(error))
+            first_error = first_error or in_short(str(error))
     if not unit:
         return Unit(source, error=first_error, lacks=lacking_in(first_error, target_of(tools, "c")) or "")
     has_library = is_header(path) and any(each not in _SYSTEM_LIBRARIES for each in source.links)
@@ -176,6 +176,6 @@ def _with_functions_kept(expanded: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _in_short(errors: str) -> str:
+def in_short(errors: str) -> str:
     lines = [line for line in errors.splitlines() if "error:" in line] or errors.splitlines()
     return "; ".join(line.replace(os.getcwd() + os.sep, "") for line in list(dict.fromkeys(lines))[:_MOST_ERROR_LINES])
