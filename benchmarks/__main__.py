@@ -2,13 +2,14 @@ import sys
 
 from tabulate import tabulate
 
-from benchmarks import accuracy, assembly, native, python, scale, scan, shapes, tensor, tile
+from benchmarks import accuracy, assembly, cuda, native, python, scale, scan, shapes, tensor, tile
 
 SUITES = {
     "tile": tile,
     "native": native,
     "shapes": shapes,
     "python": python,
+    "cuda": cuda,
     "scan": scan,
     "assembly": assembly,
     "accuracy": accuracy,

@@ -99,7 +99,7 @@ OPERANDS = {
         "conjugate",
         "a",
         "conjugated",
-        "out[i] = __builtin_conjf(a[i])",
+        "out[i] = a[i]; ((float *)&out[i])[1] *= -1",
         "out = a.conj()",
         untried=("loses sign of zero",),
         least_size=3000,

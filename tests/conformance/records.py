@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from assembling import needs_preprocessor
 from helpers import EXAMPLES
-from kernels import needs_compiler
+from kernels import needs_compiler, needs_nvcc
 
 from codelet_test import run
 
@@ -325,4 +325,39 @@ def _triton():
     )
 
 
-RECORDS = [_python(), _c(), _poplar(), _assembly(), _arrays(), _triton()]
+def _cuda():
+    def on_the_gpu(statement):
+        return f"--codelet threads.cu --call 'ON_THE_GPU({statement})'"
+
+    add, negate = f"--codelet threads.cu --call 'add(a, b, out, n)' {_ADD}", on_the_gpu("scale(a, -1, out, n)")
+    kinds = ("mismatch", "unwritten", "overwrite", "overread", "clobber", "misaligned", "leak", "crash", "timeout")
+    return Record(
+        name="cuda",
+        backend="CUDA",
+        needs=(needs_nvcc,),
+        correct=add,
+        faults={
+            **{kind: f"{add} {_BY_SIZE[kind]}" for kind in kinds},
+            **_with_faulty_helpers(negate),
+            **{kind: f"{add} --size {size}" for size, kind in enumerate(("race", "uninitialised", "barrier"), 23)},
+        },
+        inapplicable={
+            **dict.fromkeys(("fp-state", "fp-exception"), "a GPU has no such modes or flags"),
+            **dict.fromkeys(("abi", "undefined"), "PTX does not show it"),
+            "cycles": "no cycles are counted on the simulated GPU",
+        },
+        operands={
+            "rows": negate,
+            "scalar": f"{on_the_gpu('scale(a, b[0], out, n)')} --input-value b=-1024",
+            "in place": on_the_gpu("scale(a, -1, a, n)"),
+            "alias": f"{negate} --alias a --alias-only",
+            "second output": on_the_gpu("negate_and_scale(a, out, out2, n)"),
+            "blocks": f"{on_the_gpu('scale(a, -1, (float *)out, n)')} {_BLOCKS}",
+            "reduction": on_the_gpu("out[0] = sum(a, n)"),
+            "shaped": negate,
+            "complex": on_the_gpu("conjugate((float *)a, (float *)out, n)"),
+        },
+    )
+
+
+RECORDS = [_python(), _c(), _poplar(), _assembly(), _arrays(), _triton(), _cuda()]

@@ -22,18 +22,22 @@ static struct buffer **buffers, *buffer_by_site[CACHED_SITES];
 static int64_t buffer_count;
 
 static struct buffer *add_buffer(struct buffer buffer) {
-  if (!(buffer_count & (buffer_count - 1))) buffers = checked(realloc(buffers, 2 * (buffer_count + 1) * sizeof *buffers));
+  if (!(buffer_count & (buffer_count - 1)))
+    buffers = checked(realloc(buffers, 2 * (buffer_count + 1) * sizeof *buffers));
   struct buffer *added = buffers[buffer_count++] = checked(malloc(sizeof *added));
-  *added = buffer, added->shift = 2;
+  *added = buffer;
+  added->shift = 2;
   return added;
 }
 
 /* Returns 0 if there is no memory for it. Pages cost nothing until they are touched. */
 static struct buffer *allocate_buffer(int64_t size, const char *name, int kind) {
   int64_t room = size >> 28 ? ROOM_AROUND_HUGE : ROOM_AROUND;
-  uint8_t *zone = size >> 40 ? MAP_FAILED : mmap(0, size + 2 * room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  uint8_t *zone =
+      size >> 40 ? MAP_FAILED : mmap(0, size + 2 * room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (zone == MAP_FAILED || mprotect(zone + room, size, PROT_READ | PROT_WRITE)) return 0;
-  return add_buffer((struct buffer){(uint64_t)zone + room, size, room, zone + room, name, .kind = kind, .is_huge = size >> 28 != 0});
+  return add_buffer(
+      (struct buffer){(uint64_t)zone + room, size, room, zone + room, name, .kind = kind, .is_huge = size >> 28 != 0});
 }
 
 /* Forgets the operands, what --setup has allocated, and what has been freed. */
@@ -47,7 +51,8 @@ static void clear_buffers_away(void) {
       continue;
     }
     if (buffer->room) munmap(buffer->bytes - buffer->room, buffer->size + 2 * buffer->room);
-    free(buffer->cells), free(buffer);
+    free(buffer->cells);
+    free(buffer);
   }
   buffer_count = kept;
   __real_memset(buffer_by_site, 0, sizeof buffer_by_site);
@@ -59,14 +64,21 @@ static struct buffer *buffer_near(uint64_t address) {
   uint64_t least = ~0ull;
   for (int64_t i = 0; i < buffer_count; i++) {
     struct buffer *buffer = buffers[i];
-    uint64_t end = buffer->start + buffer->size, distance = address < buffer->start ? buffer->start - address : address < end ? 0 : address - end + 1;
-    if (distance < least && distance <= (uint64_t)(buffer->room ? buffer->room : buffer->arena ? RESERVE : 1)) nearest = buffer, least = distance;
+    uint64_t end = buffer->start + buffer->size, distance = address < buffer->start ? buffer->start - address
+                                                            : address < end         ? 0
+                                                                                    : address - end + 1;
+    if (distance < least && distance <= (uint64_t)(buffer->room ? buffer->room : buffer->arena ? RESERVE : 1)) {
+      nearest = buffer;
+      least = distance;
+    }
   }
   return nearest;
 }
 
-static struct buffer dynamic_shared = {DYNAMIC_SLOT * SLOT + SLOT_START, .name = "the dynamic shared memory", .kind = IN_BLOCK, .starts_undefined = 1, .shift = 2};
-static struct buffer reserved_shared = {RESERVED_SLOT * SLOT + SLOT_START, 1024, .name = "CUDA's own shared memory", .kind = IN_BLOCK, .shift = 2};
+static struct buffer dynamic_shared = {DYNAMIC_SLOT * SLOT + SLOT_START, .name = "the dynamic shared memory",
+                                       .kind = IN_BLOCK, .starts_undefined = 1, .shift = 2};
+static struct buffer reserved_shared = {RESERVED_SLOT * SLOT + SLOT_START, 1024, .name = "CUDA's own shared memory",
+                                        .kind = IN_BLOCK, .shift = 2};
 
 static struct buffer *shared_buffer(uint32_t address) {
   int32_t slot = address / SLOT, index = slot - FIRST_STATIC_SLOT;
@@ -75,7 +87,14 @@ static struct buffer *shared_buffer(uint32_t address) {
   struct variable *variable = &module->shared[index];
   if (!variable->buffer) {
     variable->buffer = checked(malloc(sizeof *variable->buffer));
-    *variable->buffer = (struct buffer){(uint64_t)slot * SLOT + SLOT_START, variable->size, 0, checked(calloc(variable->size + 1, 1)), variable->name, .kind = IN_BLOCK, .starts_undefined = 1, .shift = 2};
+    *variable->buffer = (struct buffer){(uint64_t)slot * SLOT + SLOT_START,
+                                        variable->size,
+                                        0,
+                                        checked(calloc(variable->size + 1, 1)),
+                                        variable->name,
+                                        .kind = IN_BLOCK,
+                                        .starts_undefined = 1,
+                                        .shift = 2};
   }
   return variable->buffer;
 }
@@ -83,9 +102,12 @@ static struct buffer *shared_buffer(uint32_t address) {
 static void reserve_shared_memory(int64_t dynamic_bytes) {
   if (!reserved_shared.bytes) reserved_shared.bytes = checked(calloc(reserved_shared.size, 1));
   if (dynamic_bytes == dynamic_shared.size && dynamic_shared.bytes) return;
-  free(dynamic_shared.bytes), free(dynamic_shared.cells);
-  dynamic_shared.size = dynamic_bytes, dynamic_shared.bytes = checked(calloc(dynamic_bytes + 1, 1));
-  dynamic_shared.cells = 0, dynamic_shared.shift = 2;
+  free(dynamic_shared.bytes);
+  free(dynamic_shared.cells);
+  dynamic_shared.size = dynamic_bytes;
+  dynamic_shared.bytes = checked(calloc(dynamic_bytes + 1, 1));
+  dynamic_shared.cells = 0;
+  dynamic_shared.shift = 2;
 }
 
 uint64_t gpu_address_of(const struct variable *variable) { return variable->buffer->start; }

@@ -8,7 +8,9 @@ static inline void enter_frame(struct thread *thread) {
   thread->locals = (uint8_t *)(thread->registers + frame->function->registers);
 }
 
-static inline int64_t bytes_in_frame(const struct function *function) { return function->registers * sizeof(uint64_t) + function->frame_bytes; }
+static inline int64_t bytes_in_frame(const struct function *function) {
+  return function->registers * sizeof(uint64_t) + function->frame_bytes;
+}
 
 static inline void push_frame(struct thread *thread, struct frame frame) {
   int64_t top = frame.at + bytes_in_frame(frame.function);
@@ -19,7 +21,8 @@ static inline void push_frame(struct thread *thread, struct frame frame) {
   if (frame.function->frame_bytes) __real_memset(thread->locals, LOCAL_POISON, frame.function->frame_bytes);
 }
 
-site gpu_call(struct thread *thread, site at, site next, uint64_t address, int32_t result_at, const int32_t *arguments_at) {
+site gpu_call(struct thread *thread, site at, site next, uint64_t address, int32_t result_at,
+              const int32_t *arguments_at) {
   uint64_t offset = address - (uint64_t)module->functions;
   if (offset >= module->function_count * sizeof(struct function) || offset % sizeof(struct function))
     gpu_trap(thread, at, "called through a pointer that is no function's");
@@ -29,12 +32,16 @@ site gpu_call(struct thread *thread, site at, site next, uint64_t address, int32
   push_frame(thread, (struct frame){function, caller->at + bytes_in_frame(caller->function), next, result_at});
   const uint8_t *theirs = thread->stack + caller->at + caller->function->registers * sizeof(uint64_t);
   for (int i = 0; i < function->parameter_count; i++)
-    __real_memmove(thread->locals + function->parameters[i].offset, theirs + arguments_at[i], function->parameters[i].size);
+    __real_memmove(thread->locals + function->parameters[i].offset, theirs + arguments_at[i],
+                   function->parameters[i].size);
   return module->code + function->entry;
 }
 
 site gpu_return(struct thread *thread) {
-  if (!thread->depth) return thread->state = EXITED, (site)0;
+  if (!thread->depth) {
+    thread->state = EXITED;
+    return (site)0;
+  }
   const struct frame *frame = &thread->frames[thread->depth--];
   const uint8_t *result = thread->locals + frame->function->result.offset;
   enter_frame(thread);
@@ -68,12 +75,22 @@ int gpu_print(struct thread *thread, site at, uint64_t format, uint64_t argument
     size_t length = 1 + strspn(rest + 1, "#0123456789-+ .hlzjt");
     char kind = rest[length];
     length += kind != 0;
-    snprintf(piece, sizeof piece, "%.*s", (int)length, rest), rest += length, count += kind != '%';
+    snprintf(piece, sizeof piece, "%.*s", (int)length, rest);
+    rest += length;
+    count += kind != '%';
     int is_wide = kind == 'p' || strpbrk(piece, "lzjt");
-    if (kind == 's') printf(piece, read_string(thread, at, next_argument(thread, at, &arguments, 8), string));
-    else if (kind && strchr("aAeEfFgG", kind)) printf(piece, ((union { uint64_t bits; double value; }){next_argument(thread, at, &arguments, 8)}).value);
-    else if (kind && strchr("cdiouxXp", kind)) printf(piece, next_argument(thread, at, &arguments, is_wide ? 8 : 4));
-    else fputs(kind == '%' ? "%" : piece, stdout);
+    if (kind == 's')
+      printf(piece, read_string(thread, at, next_argument(thread, at, &arguments, 8), string));
+    else if (kind && strchr("aAeEfFgG", kind))
+      printf(piece, ((union {
+                      uint64_t bits;
+                      double value;
+                    }){next_argument(thread, at, &arguments, 8)})
+                        .value);
+    else if (kind && strchr("cdiouxXp", kind))
+      printf(piece, next_argument(thread, at, &arguments, is_wide ? 8 : 4));
+    else
+      fputs(kind == '%' ? "%" : piece, stdout);
   }
   return count;
 }
@@ -91,7 +108,8 @@ uint64_t gpu_allocate(uint64_t size) {
 
 static int free_buffer(uint64_t address) {
   struct buffer *buffer = buffer_near(address);
-  if (!buffer || buffer->start != address || buffer->is_freed || (buffer->kind != ALLOCATION && buffer->kind != SET_UP)) return !address;
+  if (!buffer || buffer->start != address || buffer->is_freed || (buffer->kind != ALLOCATION && buffer->kind != SET_UP))
+    return !address;
   return buffer->is_freed = 1;
 }
 

@@ -1,4 +1,5 @@
-/* The native runtime with a simulated GPU in it, and a stand-in for CUDA's runtime library. docs/cuda.md has the model. */
+/* The native runtime with a simulated GPU in it, and a stand-in for CUDA's runtime library. docs/cuda.md has the model.
+ */
 #define CT_DEVICE
 #include "runtime.c"
 
@@ -17,5 +18,8 @@ static struct thread *running;
 #include "calls.h"
 #include "blocks.h"
 #include "launches.h"
-#include "library.h"
+#include "api_errors.h"
+#include "api_launches.h"
+#include "api_memory.h"
+#include "api_device.h"
 #include "checking.h"

@@ -1,7 +1,8 @@
-/* Reports what a kernel has done, with its place, block and thread. events.py reads these events.
+/* Reports what a kernel has done, with its place, block and thread. ../kernel.py reads these events.
 
-   A read of an undefined value, or one that races, is only a suspect: it is a fault if it is used. checking.h finds that
-   out by making the call again with such reads spoilt. In that run, anything that would be reported ends the call. */
+   A read of an undefined value, or one that races, is only a suspect: it is a fault if it is used. checking.h finds
+   that out by making the call again with such reads spoilt. In that run, anything that would be reported ends the call.
+ */
 
 enum { ON_THE_DEVICE = -2, MOST_SUSPECTS = 32 };
 
@@ -24,7 +25,8 @@ static int is_meaningless;
 
 static void abandon_spoilt_run(void) {
   if (!spoiling.is_on) return;
-  spoiling.has_failed = 1, running = 0;
+  spoiling.has_failed = 1;
+  running = 0;
   siglongjmp(escape, 1);
 }
 
@@ -35,7 +37,9 @@ static char *put_index(char *text, const char *noun, uint64_t number, const uint
   return text + sprintf(text, sizes[2] > 1 ? "%s (%u,%u,%u)" : sizes[1] > 1 ? "%s (%u,%u)" : "%s %u", noun, x, y, z);
 }
 
-static uint64_t block_number(void) { return gpu.block_index[0] + gpu.grid[0] * (gpu.block_index[1] + (uint64_t)gpu.grid[1] * gpu.block_index[2]); }
+static uint64_t block_number(void) {
+  return gpu.block_index[0] + gpu.grid[0] * (gpu.block_index[1] + (uint64_t)gpu.grid[1] * gpu.block_index[2]);
+}
 
 /* Two names can be in use at once. */
 static const char *name_in(uint64_t block, uint32_t thread) {
@@ -46,7 +50,9 @@ static const char *name_in(uint64_t block, uint32_t thread) {
   return text;
 }
 
-static const char *name_of(const struct thread *thread) { return thread ? name_in(block_number(), thread->number) : "the host"; }
+static const char *name_of(const struct thread *thread) {
+  return thread ? name_in(block_number(), thread->number) : "the host";
+}
 
 static struct event event_of(enum kind kind, site at, const char *format, va_list values) {
   struct event event = {header->current, kind, NO_ROW, .worker = ON_THE_DEVICE, .pc = place_of(at)};
@@ -78,13 +84,19 @@ __attribute__((format(printf, 3, 4))) static struct event *suspect(enum kind kin
   return &suspects[suspect_count++].event;
 }
 
-static int is_spoilt(enum kind kind, site at) { return spoiling.is_on && spoiling.kind == kind && (!spoiling.at || spoiling.at == at); }
+static int is_spoilt(enum kind kind, site at) {
+  return spoiling.is_on && spoiling.kind == kind && (!spoiling.at || spoiling.at == at);
+}
 
 /* Says which bytes an event is about: as an operand's, which Python words, or else in words. */
 static void locate(struct event *event, const struct buffer *buffer, int64_t offset, int size) {
   size_t used = strlen(event->text);
-  if (buffer->arena && !buffer->is_huge) event->operand = buffer->arena->row->operand, event->start = offset, event->stop = offset + size;
-  else snprintf(event->text + used, sizeof event->text - used, ", at byte %lld of %s", (long long)offset, buffer->name);
+  if (buffer->arena && !buffer->is_huge) {
+    event->operand = buffer->arena->row->operand;
+    event->start = offset;
+    event->stop = offset + size;
+  } else
+    snprintf(event->text + used, sizeof event->text - used, ", at byte %lld of %s", (long long)offset, buffer->name);
 }
 
 static __attribute__((noreturn)) void end_call(void) {
@@ -100,12 +112,19 @@ static __attribute__((noreturn)) void skip_test(const char *reason) {
   end_call();
 }
 
-void gpu_refuse(site at, const char *what) { tell(REFUSED, at, "%s", what), end_call(); }
-void gpu_trap(struct thread *thread, site at, const char *words) { tell(SIGNAL, at, "%s, in %s", words, name_of(thread)), end_call(); }
+void gpu_refuse(site at, const char *what) {
+  tell(REFUSED, at, "%s", what);
+  end_call();
+}
+void gpu_trap(struct thread *thread, site at, const char *words) {
+  tell(SIGNAL, at, "%s, in %s", words, name_of(thread));
+  end_call();
+}
 void gpu_run_dry(void) { skip_test("each of its threads walks through too much of the operands"); }
 
 static void describe_on_device(struct event *event) {
   if (event->kind != TIMEOUT || !running) return;
-  event->worker = ON_THE_DEVICE, event->pc = place_of(running->next);
+  event->worker = ON_THE_DEVICE;
+  event->pc = place_of(running->next);
   snprintf(event->text, sizeof event->text, ", in %s", name_of(running));
 }

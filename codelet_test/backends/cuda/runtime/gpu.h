@@ -105,7 +105,8 @@ void gpu_fence(void);
 void gpu_start_copy(struct thread *, site, uint64_t to, uint64_t from, int size, int read_size);
 void gpu_await_copies(struct thread *, int groups_left);
 
-/* After each of the first two, the module returns to the scheduler. A `meeting` is the same for one kind of instruction. */
+/* After each of the first two, the module returns to the scheduler. A `meeting` is the same for one kind of
+ * instruction. */
 enum { ANY_LANES_HERE = 1, ORDERS_MEMORY = 2, AT_ONE_PLACE = 4, FIRST_MEETING = 8 };
 void gpu_wait_for_warp(struct thread *, site, uint32_t mask, uint32_t meeting);
 void gpu_wait_for_block(struct thread *, site, uint32_t barrier, uint32_t count, uint32_t meeting);

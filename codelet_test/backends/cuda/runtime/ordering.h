@@ -1,7 +1,8 @@
 /* Finds races from the accesses themselves, whatever the order in which the threads are run.
 
-   A clock ticks at each launch, block, barrier and meeting of a warp. Each thread knows before which time the accesses of
-   its warp, of its block and of anyone are ordered before its own. A cell keeps the accesses that later ones may race with. */
+   A clock ticks at each launch, block, barrier and meeting of a warp. Each thread knows before which time the accesses
+   of its warp, of its block and of anyone are ordered before its own. A cell keeps the accesses that later ones may
+   race with. */
 
 enum { THREAD_BITS = 10, FLAG_BITS = 3 };
 /* A write that changed nothing; an asynchronous copy that nobody has waited for; a minimum, maximum or exchange. */
@@ -40,7 +41,8 @@ static inline int is_ordered(const struct thread *thread, struct stamp stamp) {
   uint32_t other = stamp.who % MOST_THREADS;
   if (warp->has_warp_clocks && stamp.time < warp->warp_clocks[other / WARP]) return 1;
   if (other / WARP != thread->number / WARP) return 0;
-  return stamp.time < thread->ordered_in_warp || (warp->has_lane_clocks && stamp.time < warp->lane_clocks[thread->lane][other % WARP]);
+  return stamp.time < thread->ordered_in_warp ||
+         (warp->has_lane_clocks && stamp.time < warp->lane_clocks[thread->lane][other % WARP]);
 }
 
 static inline struct stamp stamp_of(const struct thread *thread, site at, int flags) {
@@ -58,7 +60,8 @@ static struct cell *cells_of(struct buffer *buffer, int64_t offset, int64_t size
     struct cell *finer = checked(calloc(count, sizeof *finer));
     for (int64_t i = 0; buffer->cells && i < count; i++) finer[i] = buffer->cells[i >> (buffer->shift - shift)];
     free(buffer->cells);
-    buffer->cells = finer, buffer->shift = shift;
+    buffer->cells = finer;
+    buffer->shift = shift;
   }
   return buffer->cells + (offset >> shift);
 }
@@ -66,7 +69,8 @@ static struct cell *cells_of(struct buffer *buffer, int64_t offset, int64_t size
 /* Shared memory is a new block's own. */
 static inline void refresh(const struct buffer *buffer, struct cell *cell) {
   if (buffer->kind != IN_BLOCK) return;
-  if (cell->write.time < block_started && cell->atomic.time < block_started && cell->reads[0].time < block_started) *cell = (struct cell){0};
+  if (cell->write.time < block_started && cell->atomic.time < block_started && cell->reads[0].time < block_started)
+    *cell = (struct cell){0};
 }
 
 /* The reads that race, as a set of hashes. The next run of the call makes the same ones. */
@@ -89,7 +93,8 @@ static void remember_racing_read(uint64_t key) {
   if (2 * ++racing_count > racing_room) {
     uint64_t *old = racing_reads;
     int64_t old_room = racing_room;
-    racing_room = racing_room ? 4 * racing_room : 1024, racing_reads = checked(calloc(racing_room, sizeof *old));
+    racing_room = racing_room ? 4 * racing_room : 1024;
+    racing_reads = checked(calloc(racing_room, sizeof *old));
     for (int64_t i = 0; i < old_room; i++)
       if (old[i]) *slot_for(old[i]) = old[i];
     free(old);
@@ -97,7 +102,11 @@ static void remember_racing_read(uint64_t key) {
   *slot_for(key) = key;
 }
 
-static void forget_racing_reads(void) { free(racing_reads), racing_reads = 0, racing_room = racing_count = 0; }
+static void forget_racing_reads(void) {
+  free(racing_reads);
+  racing_reads = 0;
+  racing_room = racing_count = 0;
+}
 
 static int is_under_suspicion(site at) {
   for (int i = 0; i < suspect_count; i++)
@@ -106,19 +115,23 @@ static int is_under_suspicion(site at) {
 }
 
 /* `read` is whichever of the two accesses is one, or 0 if both change memory. */
-static void note_race(const struct buffer *buffer, int64_t offset, struct stamp first, const char *did, struct stamp second, const char *does, const struct stamp *read) {
+static void note_race(const struct buffer *buffer, int64_t offset, struct stamp first, const char *did,
+                      struct stamp second, const char *does, const struct stamp *read) {
   if (has_raced || spoiling.is_on) return;
   int is_certain = !read || gpu.is_strict;
   if (!is_certain) remember_racing_read(key_of(*read, offset));
   if (!is_certain && is_under_suspicion(site_of(*read))) return;
   char words[sizeof suspects->event.text];
   if (first.site_and_flags & IN_FLIGHT) did = "was still copying";
-  snprintf(words, sizeof words, "%s %s what %s %s", name_in(first.who >> THREAD_BITS, first.who % MOST_THREADS), did, name_in(second.who >> THREAD_BITS, second.who % MOST_THREADS), does);
+  snprintf(words, sizeof words, "%s %s what %s %s", name_in(first.who >> THREAD_BITS, first.who % MOST_THREADS), did,
+           name_in(second.who >> THREAD_BITS, second.who % MOST_THREADS), does);
   struct event *event = is_certain ? tell(RACE, 0, "%s", words) : suspect(RACE, site_of(*read), "%s", words);
   if (!event) return;
-  event->pc = place_of(site_of(first)), event->detail = place_of(site_of(second));
+  event->pc = place_of(site_of(first));
+  event->detail = place_of(site_of(second));
   locate(event, buffer, offset, 1 << buffer->shift);
-  has_raced = is_certain, is_meaningless |= is_certain;
+  has_raced = is_certain;
+  is_meaningless |= is_certain;
 }
 
 static inline void acquire(struct thread *thread, const struct cell *cell) {
@@ -126,17 +139,20 @@ static inline void acquire(struct thread *thread, const struct cell *cell) {
 }
 
 /* `value` holds what memory has there, and is changed if that is undefined or is to be spoilt. */
-static void note_read(struct thread *thread, site at, struct buffer *buffer, int64_t offset, int size, int how, uint8_t *value) {
+static void note_read(struct thread *thread, site at, struct buffer *buffer, int64_t offset, int size, int how,
+                      uint8_t *value) {
   struct cell *cell = cells_of(buffer, offset, size);
   struct stamp own = stamp_of(thread, at, 0);
   for (int unit = 1 << buffer->shift, done = 0; done < size; done += unit, cell++) {
     refresh(buffer, cell);
     if (buffer->starts_undefined && !cell->write.time && !cell->atomic.time) {
       __real_memset(value + done, is_spoilt(UNINITIALISED, at) ? spoiling.pattern : 0, unit);
-      struct event *event = suspect(UNINITIALISED, at, "used memory that was never given a value, in %s", name_of(thread));
+      struct event *event =
+          suspect(UNINITIALISED, at, "used memory that was never given a value, in %s", name_of(thread));
       if (event) locate(event, buffer, offset + done, unit);
     }
-    if (racing_count && is_spoilt(RACE, at) && *slot_for(key_of(own, offset + done))) __real_memset(value + done, spoiling.pattern, unit);
+    if (racing_count && is_spoilt(RACE, at) && *slot_for(key_of(own, offset + done)))
+      __real_memset(value + done, spoiling.pattern, unit);
     if (how & UPDATES) continue; /* Its store is checked. */
     if (how & ATOMIC) acquire(thread, cell);
     if (!is_ordered(thread, cell->write) && (gpu.is_strict || !(cell->write.site_and_flags & SILENT)))
@@ -150,21 +166,28 @@ static void note_read(struct thread *thread, site at, struct buffer *buffer, int
 }
 
 /* It comes before memory is changed to `value`. */
-static void note_write(struct thread *thread, site at, struct buffer *buffer, int64_t offset, int size, int how, const uint8_t *value) {
+static void note_write(struct thread *thread, site at, struct buffer *buffer, int64_t offset, int size, int how,
+                       const uint8_t *value) {
   struct cell *cell = cells_of(buffer, offset, size);
   const char *does = how & ATOMIC ? "updated atomically" : "wrote";
-  int releases = how & RELEASES || (how & ATOMIC && has_fenced), flags = how & ASYNCHRONOUS ? IN_FLIGHT : how & ONLY_SETTLES ? SETTLES : 0;
+  int releases = how & RELEASES || (how & ATOMIC && has_fenced), flags = how & ASYNCHRONOUS   ? IN_FLIGHT
+                                                                         : how & ONLY_SETTLES ? SETTLES
+                                                                                              : 0;
   for (int unit = 1 << buffer->shift, done = 0; done < size; done += unit, cell++) {
     refresh(buffer, cell);
     int is_silent = !gpu.is_strict && (cell->write.time || cell->atomic.time || !buffer->starts_undefined);
     for (int i = done; i < done + unit; i++) is_silent &= value[i] == buffer->bytes[offset + i];
     struct stamp own = stamp_of(thread, at, flags | (is_silent ? SILENT : 0));
-    if (!is_silent && !is_ordered(thread, cell->write)) note_race(buffer, offset + done, cell->write, "wrote", own, does, 0);
-    if (!is_silent && !(how & ATOMIC) && !is_ordered(thread, cell->atomic)) note_race(buffer, offset + done, cell->atomic, "updated atomically", own, does, 0);
+    if (!is_silent && !is_ordered(thread, cell->write))
+      note_race(buffer, offset + done, cell->write, "wrote", own, does, 0);
+    if (!is_silent && !(how & ATOMIC) && !is_ordered(thread, cell->atomic))
+      note_race(buffer, offset + done, cell->atomic, "updated atomically", own, does, 0);
     for (const struct stamp *read = cell->reads; read < cell->reads + 2; read++)
-      if (!is_silent && (gpu.is_strict || !(how & ONLY_SETTLES)) && !is_ordered(thread, *read)) note_race(buffer, offset + done, *read, "read", own, does, read);
+      if (!is_silent && (gpu.is_strict || !(how & ONLY_SETTLES)) && !is_ordered(thread, *read))
+        note_race(buffer, offset + done, *read, "read", own, does, read);
     /* To write again what this thread has just changed is no less of a change. */
-    if (cell->write.who == own.who && cell->write.time == ticks && !(cell->write.site_and_flags & SILENT)) own.site_and_flags &= ~SILENT;
+    if (cell->write.who == own.who && cell->write.time == ticks && !(cell->write.site_and_flags & SILENT))
+      own.site_and_flags &= ~SILENT;
     *(how & ATOMIC ? &cell->atomic : &cell->write) = own;
     if (how & UPDATES) acquire(thread, cell);
     if (releases) cell->released = ticks + 1;
