@@ -9,8 +9,8 @@ static int is_setting_up;
 static cudaError_t allocate(void **pointer, size_t size, const char *name, int starts_undefined) {
   struct buffer *buffer =
       size && size <= DEVICE_BYTES ? allocate_buffer(size, name, is_setting_up ? SET_UP : ALLOCATION) : 0;
-  *pointer = buffer ? buffer->starts_undefined = starts_undefined;
-  buffer->bytes : 0;
+  if (buffer) buffer->starts_undefined = starts_undefined;
+  *pointer = buffer ? buffer->bytes : 0;
   return buffer || !size ? cudaSuccess : fail(cudaErrorMemoryAllocation, "");
 }
 
