@@ -68,7 +68,15 @@ def test_a_fault_is_named_and_its_twin_passes(name):
     assert [text for text in FAULTS[name] if text not in messages(results)] == [], messages(results)
 
 
-@pytest.mark.parametrize("name", ["race_of_one_value", "race_with_a_discarded_read", "barrier_after_a_return", "uninitialised_lane_outside_the_mask"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "race_of_one_value",
+        "race_with_a_discarded_read",
+        "barrier_after_a_return",
+        "uninitialised_lane_outside_the_mask",
+    ],
+)
 def test_a_harmless_habit_counts_only_under_strict(name):
     assert_passes(*words(name, True))
     assert_passes(*words(name, False, "--strict"))
