@@ -1,20 +1,25 @@
 """Runs a command and reads what it cost."""
 
+import ctypes
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 CODELET_TEST = str(Path(sys.executable).with_name("codelet-test"))
+_ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
+if sys.platform == "linux":  # A worker's own children outlive it, and their time would be counted nowhere.
+    ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1)
 
 
 @dataclass(frozen=True)
 class Cost:
     wall: float
-    # User and system seconds, of the command and of every process that it waited for.
+    # User and system seconds, of the command and of every process that it started.
     cpu: float
     megabytes: float
 
@@ -34,14 +39,18 @@ class Figure:
 
 
 def measure(*command: object, repeats: int = 1, **environment: str) -> Cost:
-    """The quickest of some runs, since other load on the machine only ever adds time."""
-    return min((_once(list(map(str, command)), environment) for _ in range(repeats)), key=lambda cost: cost.wall)
+    return _least([_once(list(map(str, command)), environment) for _ in range(repeats)])
 
 
 def in_turns(*commands: Sequence[object], repeats: int) -> list[Cost]:
     """The quickest run of each. They alternate, since a shared machine's speed drifts by more than they may differ."""
     turns = [[measure(*command) for command in commands] for _ in range(repeats)]
-    return [min(costs, key=lambda cost: cost.wall) for costs in zip(*turns, strict=True)]
+    return list(map(_least, zip(*turns, strict=True)))
+
+
+def _least(costs: Sequence[Cost]) -> Cost:
+    """Other load on the machine only ever adds time."""
+    return Cost(*(min(getattr(each, name) for each in costs) for name in ("wall", "cpu", "megabytes")))
 
 
 def _once(command: list[str], environment: dict[str, str]) -> Cost:
@@ -52,4 +61,8 @@ def _once(command: list[str], environment: dict[str, str]) -> Cost:
     if process.returncode:
         raise SystemExit(f"exit code {process.returncode} from {' '.join(command)}")
     peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak)
+    wall, usages = time.perf_counter() - started, [usage]
+    with suppress(ChildProcessError):
+        while True:
+            usages.append(os.wait4(-1, 0)[2])
+    return Cost(wall, sum(each.ru_utime + each.ru_stime for each in usages), peak)

@@ -16,8 +16,9 @@ def uncached(*arguments: object) -> Cost:
 
 
 def figures() -> list[Figure]:
-    rate = 60_000 / uncached(*ADD, "--size", "1..1000", "--align-start", *range(0, 240, 4)).cpu
-    sweep = uncached(*ADD)
+    many = (*ADD, "--size", "1..1000", "--align-start", *range(0, 240, 4))
+    rate = 60_000 / min(uncached(*many).cpu for _ in range(3))
+    sweep = min((uncached(*ADD) for _ in range(3)), key=lambda cost: cost.wall)
     detail = f"{rate:,.0f} against {baseline_rate():,.0f}"
     return [
         Figure("C: tests per CPU-second / pytest's", rate / baseline_rate(), (">=", 10), detail),

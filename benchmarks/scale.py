@@ -14,7 +14,7 @@ SHORT = ("--vertex", "Add", "--data-type", "half", "--size", "7x5")
 def figures() -> list[Figure]:
     one, two = (c.wall for c in in_turns(*((CODELET_TEST, *LONG, "--jobs", n) for n in (1, 2)), repeats=2))
     short_one, short_two = (
-        c.wall for c in in_turns(*((CODELET_TEST, *SHORT, "--jobs", n) for n in (1, 2)), repeats=20)
+        c.wall for c in in_turns(*((CODELET_TEST, *SHORT, "--jobs", n) for n in (1, 2)), repeats=40)
     )
     with tempfile.TemporaryDirectory() as folder:
         reports = ("--json", Path(folder, "r.json"), "--junit", Path(folder, "r.xml"))

@@ -15,17 +15,16 @@ def baseline_rate() -> float:
     """The hand-written suite's tests per CPU-second."""
     suite = Path(__file__).with_name("pytest_baseline.py")
     # Without plugins, which would only slow it down.
-    cost = measure(
-        sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", suite, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"
-    )
+    command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", suite)
+    cost = measure(*command, repeats=3, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     return BASELINE_TESTS / cost.cpu
 
 
 def figures() -> list[Figure]:
-    once = measure(CODELET_TEST, *SELECTION, "--size", "1..1000", repeats=3)
+    once = measure(CODELET_TEST, *SELECTION, "--size", "1..1000", repeats=7)
     tenfold = measure(CODELET_TEST, *SELECTION, "--size", *["1..1000"] * 10)
     command = (CODELET_TEST, "--vertex", "Add", "--data-type", "half", "--size", "7x5")
-    first, numpy = in_turns(command, (sys.executable, "-c", "import numpy"), repeats=15)
+    first, numpy = in_turns(command, (sys.executable, "-c", "import numpy"), repeats=30)
     rate = BASELINE_TESTS / once.cpu
     return [
         Figure(

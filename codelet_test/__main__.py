@@ -39,6 +39,7 @@ def _run() -> int:
         # glibc gives freed arrays back to the system, and the next costs page faults, until it has seen a large one.
         bytes(30 * 2**20)
         gc.freeze()
+        gc.set_threshold(20_000)  # A batch's many small records would set it off again and again.
         gc.enable()
         return main()
     except KeyboardInterrupt:

@@ -1,7 +1,6 @@
 """Scores a function on some pieces of its inputs. This is the unit of parallel work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from codelet_test.accuracy.calling import Results, results_for, scalar_changes
 from codelet_test.accuracy.result import BIN_EDGES, MOST_KEPT, Finding, Score, Vector, worst_first
 from codelet_test.accuracy.ruler import Ruler
 from codelet_test.accuracy.space import Piece, Space, Vectors
+from codelet_test.frozen import frozen
 from codelet_test.inputs.draws import Draws
 from codelet_test.model.settings import Settings
 from codelet_test.model.subject import Subject
@@ -45,7 +45,7 @@ def measure(selection: Selection, task: tuple[int, Sequence[Piece]]) -> Score:
     return score
 
 
-@dataclass(frozen=True)
+@frozen
 class _Scorer:
     """Most errors need no second look, and cost a few passes over a piece that stays in cache.
 

@@ -11,6 +11,7 @@ import numpy as np
 from codelet_test.accuracy.ruler import Ruler
 from codelet_test.accuracy.space import COLUMNS, Space
 from codelet_test.expr.operation import Expression
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Case, Size
 from codelet_test.model.fault import MOST_LINES, Fault
 from codelet_test.model.result import Result, Status, Verdict
@@ -95,7 +96,7 @@ def worst_first(findings: list[Finding]) -> list[Finding]:
     return sorted(firsts, key=lambda finding: -finding.error)[:MOST_KEPT]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class AccuracyDetail:
     space: Space
     ruler: Ruler

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.inputs.domain import Domain, is_allowed, needs_matching_inputs
 from codelet_test.inputs.draws import Draws
 from codelet_test.inputs.stream import Stream, stream_of
@@ -57,7 +57,7 @@ class Vectors(NamedTuple):
 Piece = Every | Sample | Around | Vectors
 
 
-@dataclass(frozen=True)
+@frozen
 class Space:
     spec: Spec
     seed: int

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol
 
+from codelet_test.frozen import frozen
 from codelet_test.ipu.forms import CatalogueEntry
 from codelet_test.model.source import Claims, Loaded, Loader, Source
 
@@ -24,7 +24,7 @@ class Catalogue(Protocol):
         """Returns the kernel of an entry, ready to be tested."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Backend:
     # What messages call its kernels.
     name: str

@@ -1,11 +1,12 @@
 """What a diagnosis finds, and the guesses that it tries on the way. Nothing here runs a test."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
 
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Case
 from codelet_test.model.fault import Survey
 from codelet_test.model.result import Result
@@ -22,7 +23,7 @@ class Reruns(NamedTuple):
     failures: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnosis:
     smallest: Result
     reruns: Reruns
@@ -56,7 +57,7 @@ class Placement(NamedTuple):
         return Placement(case.elements, reduce(or_, offsets), len(offsets) > 1, dims)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pattern:
     """A guess at when a fault shows, and at the flags under which it would not."""
 

@@ -7,7 +7,6 @@ For any other fault, such as a hang on infinity, the one input that sets it off 
 import math
 from bisect import bisect_left
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from codelet_test.diagnosis.probe import EVERY_EDGE, LARGE, Probe
 from codelet_test.diagnosis.suggested_flags import spec_with_flags
 from codelet_test.engine.compare import passes
 from codelet_test.engine.judge import Trial
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Arrays, Case
 from codelet_test.model.data import Landmarks
 from codelet_test.model.limits import SMALL_SIZES, ceil_div
@@ -50,7 +50,7 @@ class _Trait(NamedTuple):
     flag: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Wrong:
     """A trial's wrong values in one field of one output."""
 

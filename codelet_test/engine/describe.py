@@ -4,7 +4,7 @@ A blockwise spec has a wording of its own, since there a value may depend on all
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, groupby, islice
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from codelet_test.engine.compare import has_wrong_zero
 from codelet_test.engine.places import Places, elements_label, locate, memory_map, runs_by_row, runs_in
 from codelet_test.engine.severity import gross_grades, merged, surveys_of
 from codelet_test.engine.values import Mismatch, WrongValues
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Case, Layout
 from codelet_test.model.fault import MOST_LINES, Fault, Survey
 from codelet_test.model.kernel import Writers
@@ -80,7 +81,7 @@ def unwritten_fault(case: Case, places: Places, count: int) -> Fault:
     return Fault("unwritten", message, memory_map(case, [places]))
 
 
-@dataclass(frozen=True)
+@frozen
 class ValueFaults:
     """Words what was found in one group."""
 

@@ -145,7 +145,8 @@ def _expects_only_nan(expectation: Expectation) -> bool | None:
 def _with_retries(subject: Subject, cases: Sequence[Case], settings: Settings) -> Sequence[Case]:
     """Returns each test as it is, or its first retry that shows a kind of fault which the test itself does not."""
     spec, traits = subject.spec, subject.kernel.traits
-    retries = {test: more for test, case in enumerate(cases) if (more := subject.data.retries(spec, traits, case))}
+    retries_of = subject.data.retries
+    retries = {test: more for test, case in enumerate(cases) if (more := retries_of(spec, traits, case))}
     if not (retries and settings.check_values):
         return cases
     firsts = _kinds(subject, [cases[test] for test in retries], settings)

@@ -1,10 +1,10 @@
 """Chooses the reference, the data and the sizing of a kernel with a `--signature`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from codelet_test.engine.helpers import HelperFailures, decoded_inputs, encode, reference_outputs
+from codelet_test.frozen import frozen
 from codelet_test.inputs.shaped_source import ShapedRows
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.data import DataSource
@@ -41,7 +41,7 @@ def _by_call(
     return reference_outputs(helpers, spec, layout, operands, settings)
 
 
-@dataclass(frozen=True)
+@frozen
 class _OnDecodedInputs:
     """It gives a reference the numbers that the kernel's blocks stand for, and not those that they were made from."""
 

@@ -11,6 +11,7 @@ from codelet_test.engine.compare import compare, passes
 from codelet_test.engine.helpers import HelperFailures, decode, encode
 from codelet_test.engine.observe import Run, observe
 from codelet_test.engine.places import MOST_MARKS, Places, locate, places_that_differ, same_parts
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.kernel import Mode
 from codelet_test.model.limits import SMALL_SIZES
@@ -56,7 +57,7 @@ class _Suspects(NamedTuple):
     untouched: Array
 
 
-@dataclass(frozen=True)
+@frozen
 class ValueCheck:
     subject: Subject
     layout: Layout

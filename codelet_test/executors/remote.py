@@ -13,7 +13,6 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
 from multiprocessing.connection import Connection, Pipe
@@ -24,6 +23,7 @@ from codelet_test.errors import UsageError
 from codelet_test.executors.interface import Reply
 from codelet_test.executors.system import end_with
 from codelet_test.executors.worker import WorkerProcess, portable, serve
+from codelet_test.frozen import frozen
 
 MAX_BYTES = 2**28
 _ENVIRONMENT = ("CC", "CXX")
@@ -36,7 +36,7 @@ Rebuild = Callable[[Callable[[str], str]], object]
 _IDLE_SECONDS = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Payload:
     rebuild: Rebuild
     folder: str

@@ -3,13 +3,14 @@
 import ast
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from codelet_test.errors import Span
+from codelet_test.frozen import frozen
 
 _MOST_CHARACTERS = 500
 _FUNCTIONS: dict[object, Callable[..., Any]] = {
@@ -21,7 +22,7 @@ _FUNCTIONS: dict[object, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Arithmetic:
     """`/` rounds down. It takes numbers or arrays of them, and is only ever read, never run as Python."""
 

@@ -1,10 +1,10 @@
 """What a kernel with a `--signature` computes: for each output a term, whose operands broadcast by dimension name."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from codelet_test.expr.tree import Apply, Constant
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import Format
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST
@@ -16,7 +16,7 @@ _DEFINED_WHEN_EMPTY = ("sum", "prod", "all", "any", "cumsum")
 RING_STEPS = ("ADD", "SUBTRACT", "MULTIPLY", "NEGATE")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Term:
     format: Format
     # The names of the dimensions along which it varies.
@@ -27,7 +27,7 @@ class Term:
         return ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Element(Term):
     """An input, or the `real` or `imag` part of a complex one."""
 
@@ -35,14 +35,14 @@ class Element(Term):
     part: str = ""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Length(Term):
     """A dimension as a number, as in `sum(x) / n`."""
 
     name: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Number(Term):
     """A constant or, with `highest`, any one value from it up to that."""
 
@@ -50,7 +50,7 @@ class Number(Term):
     highest: float | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Step(Term):
     """An element-wise operation. The arguments of `node` stand for `operands`, and say only their types."""
 
@@ -66,7 +66,7 @@ class Step(Term):
         return self.node.operation.name
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Fold(Term):
     """One of `FOLDS`, along the dimensions `over`."""
 
@@ -92,7 +92,7 @@ def terms_in(*roots: Term) -> list[Term]:
     return list(found)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class Formula(Operation):
     """Its name is that of a named operation, or else its text."""
 

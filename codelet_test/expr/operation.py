@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from types import MappingProxyType
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.tree import MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name, nodes_of, text_of
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST
@@ -15,7 +15,7 @@ from codelet_test.operations.table import CAST
 _MOST_HARD_INPUTS = {1: 256, 2: 12, 3: 2}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Expression(Operation):
     """Its name is its text."""
 

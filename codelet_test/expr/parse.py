@@ -4,7 +4,6 @@ import ast
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from types import MappingProxyType
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from codelet_test.errors import UsageError, nearest, shortened
 from codelet_test.expr.syntax import MAX_DEPTH, Syntax, operands_of
 from codelet_test.expr.tree import LETTERS, MAX_INPUTS, Apply, Constant, Input, Node, fold, input_name
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Format, find_format, format_named
 from codelet_test.numerics.rounding import round_to
 from codelet_test.operations.operation import Operation
@@ -94,7 +94,7 @@ def _input_number(syntax: Syntax, name: ast.Name) -> int:
     return int(name.id[1:])
 
 
-@dataclass(frozen=True)
+@frozen
 class _Untyped:
     """A number, or an operation on such. It takes the type of the operand that it meets."""
 

@@ -1,13 +1,13 @@
 """Builds the typed terms of a formula. Types that differ meet much as they do in C: see docs/bounds.md."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.formula import SCANS, Fold, Length, Number, Step, Term
 from codelet_test.expr.parse import constant, operation_for_kind
 from codelet_test.expr.tree import Apply, Input
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import BOOL, FLOAT, FORMATS, Format
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST, OPERATIONS
@@ -50,7 +50,7 @@ def computing_format(fmt: Format, output: Format) -> Format:
     return FLOAT if fmt.size == 1 else fmt
 
 
-@dataclass(frozen=True)
+@frozen
 class TermBuilder:
     """It raises `UsageError` with a cause that lacks the place."""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import BOOL, Format
 from codelet_test.operations.operation import Operation
 from codelet_test.operations.table import CAST
@@ -13,14 +14,14 @@ MAX_INPUTS = 8
 LETTERS = "abc"
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     # From 0: `a` and `_1` are both 0.
     index: int
     format: Format
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Constant:
     # A value of the format.
     value: int | float

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Apply, Input
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Arrays
 from codelet_test.model.spec import Contract, Param, Spec
 from codelet_test.numerics.formats import Array, Format
@@ -21,7 +21,7 @@ from codelet_test.operations.table import CAST
 _EXPONENTS = (-8, 72)
 
 
-@dataclass(frozen=True)
+@frozen
 class Domain:
     """It holds the values of `format` from `low` to `high`. Both ends are values of the format."""
 
@@ -61,7 +61,7 @@ class Domain:
         return np.where(inside, stored, np.where(self.holds(spread), spread, ends[self.holds(ends)][0]))
 
 
-@dataclass(frozen=True)
+@frozen
 class ComplexDomain(Domain):
     """Both parts lie from `low` to `high`."""
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.inputs.domain import Domain, domain_of
 from codelet_test.inputs.draws import KeyedDraws
 from codelet_test.inputs.row_profile import EXPONENTIALS, Profile
@@ -21,7 +21,7 @@ _PEAK = 200
 _SELECTIONS = ("max", "min", "argmax", "argmin", "all", "any")
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """The elements of one input in some tests. Each array has a value for every element, or one for all."""
 
@@ -246,7 +246,7 @@ class Rows:
         return np.asarray(np.ldexp(1 + self.draws.fractions(), exponents) * self.signs())
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Kind:
     # As it follows "rows with".
     text: str

@@ -1,12 +1,12 @@
 """What the data of a kernel with a `--signature` must suit: along which axes it sums, and how much a sum can hold."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
 from codelet_test.expr.formula import Formula, Step
 from codelet_test.expr.terms import computing_format, widest
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Case
 from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec
@@ -19,7 +19,7 @@ _BITS_OF_INTEGERS = 40
 _SPARE_BITS_FOR_A_REFERENCE = 4
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Profile:
     spec: Spec
 

@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import cycle
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.operation import Expression
+from codelet_test.frozen import frozen
 from codelet_test.inputs.blocks import block_runs, lane_vectors, sample_blocks, sample_length
 from codelet_test.inputs.domain import Domain, domain_of, has_ordered_bounds, steps_are_defined
 from codelet_test.inputs.draws import Draws, draw_complex, draw_scales
@@ -43,7 +43,7 @@ _FIRST_COUNTS = (100, 255, 1, 7, 31, 63, 3, 15)
 _SMALLEST_SCALED_BLOCK = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Stream:
     seed: int
     operation: Operation

@@ -2,7 +2,7 @@
 
 from codelet_test.errors import UsageError
 from codelet_test.model.case import Case
-from codelet_test.model.limits import VECTOR_BYTES, round_up
+from codelet_test.model.limits import VECTOR_BYTES
 from codelet_test.model.signature import Operand, Signature
 
 GUARD_BYTES = 48
@@ -17,10 +17,11 @@ def row_addresses(signature: Signature, case: Case) -> tuple[list[list[int]], in
         operand = operands[index]
         if place == 1 and case.operand_distance:
             address = _distant_address(case.operand_distance, address, operands[0])
-        offset, size = case.offset_of(operand), operand.format.size
+        offset, size = case.offset_of(operand) if case.align or case.offsets else 0, operand.format.size
         for length in operand.rows(case.dims):
             addresses[index].append(address + offset)
-            address += round_up(offset + length * size + GUARD_BYTES, VECTOR_BYTES)
+            address += offset + length * size + GUARD_BYTES
+            address += -address % VECTOR_BYTES
     return addresses, address
 
 

@@ -1,12 +1,13 @@
 """The forms of PopLibs' vertices: which operands each has, how they are broadcast, and how its workers share them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from codelet_test.errors import unknown_name
 from codelet_test.expr.tree import input_name
+from codelet_test.frozen import frozen
 from codelet_test.ipu.dims import GRID, Extent, axes_of
 from codelet_test.model.limits import WORKERS
 from codelet_test.model.signature import Operand, Signature
@@ -18,7 +19,7 @@ _FULL: tuple[Extent, ...] = ("full",)
 _SCALAR: tuple[Extent, ...] = ("scalar",)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class VertexForm:
     name: str
     family: str

@@ -25,6 +25,7 @@ class RowSizing:
         self._is_ragged = any(operand.is_ragged for operand in signature.operands)
         self._is_grid = any(operand.axes == GRID for operand in signature.operands)
         self._reduces = not any(operand.is_full for operand in signature.outputs)
+        self._described: tuple[object, str] = None, ""
 
     def case(self, size: Size, size2: Size | None = None, slices: int = 1) -> Case:
         if len(size.numbers) == 1 and size.length > MAX_ELEMENTS:
@@ -67,6 +68,12 @@ class RowSizing:
             yield from (self.case(Size((legal_length(count) * b_length,)), Size((b_length,))) for count in range(1, 14))
 
     def describe(self, case: Case) -> str:
+        """Tests of one size come in a row, at each alignment."""
+        if self._described[0] != (case.size, case.dims, case.rows):
+            self._described = (case.size, case.dims, case.rows), self._describe(case)
+        return self._described[1]
+
+    def _describe(self, case: Case) -> str:
         if self._reduces or len(self._inputs) == 1:
             return f"[{case.size}]" if self._reduces and case.size.is_grid else f"[{_joined(case.rows)}]"
         first, *others = self._inputs

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -111,6 +112,12 @@ class Case(NamedTuple):
             offset = dict(self.offsets).get(operand.name, offset)
         return offset - offset % operand.alignment
 
+    def at_alignments(self, aligns: Sequence[int]) -> list["Case"]:
+        """It is several times quicker than a `_replace` for each."""
+        at = self._fields.index("align")
+        before, after = self[:at], self[at + 1 :]
+        return [tuple.__new__(Case, (*before, align, *after)) for align in aligns]
+
     def sized_as(self, other: "Case") -> "Case":
         """Returns this test at the size of another."""
         return self._replace(size=other.size, dims=other.dims, rows=other.rows, stretched_to=other.stretched_to)
@@ -130,8 +137,25 @@ class Layout:
         """Returns the item at which each test starts, and then the number of all items."""
         key = (operand.axes, operand.strides) if operand.is_in_memory else operand.axes
         if key not in self._starts:
-            self._starts[key] = np.cumsum([0, *(sum(operand.rows(case.dims)) for case in self.cases)])
+            items = {dims: sum(operand.rows(dims)) for dims in set(self._dims)}
+            self._starts[key] = np.cumsum([0, *map(items.__getitem__, self._dims)])
         return self._starts[key]
+
+    def offsets(self, operand: Operand) -> Array:
+        """Returns each test's `offset_of` the operand."""
+        if self._aligns is None:
+            return np.array([case.offset_of(operand) for case in self.cases])
+        return self._aligns - self._aligns % operand.alignment
+
+    @cached_property
+    def _dims(self) -> list[DimValues]:
+        return [case.dims for case in self.cases]
+
+    @cached_property
+    def _aligns(self) -> Array | None:
+        """Returns None if a test treats some operand differently."""
+        aligns = [case.align for case in self.cases if not (case.offsets or case.align_only)]
+        return np.array(aligns, np.int64) if len(aligns) == len(self.cases) else None
 
     def lengths(self, operand: Operand) -> Array:
         """Returns the number of items in each test."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from codelet_test.frozen import frozen
+
 # How many wrong values or bytes a message lists.
 MOST_LINES = 6
 KINDS = (
@@ -41,7 +43,7 @@ class Survey(NamedTuple):
         return self.grade, self.distance
 
 
-@dataclass(frozen=True)
+@frozen
 class MemoryMap:
     """The elements of one row that a fault is about. They can lie before the row or past its end."""
 
@@ -51,7 +53,7 @@ class MemoryMap:
     marks: tuple[tuple[int, int], ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid:
     """Where the wrong elements of a matrix lie. In a large one, a cell stands for a block of elements."""
 

@@ -3,9 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple
 
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Arrays, Case, Layout
 from codelet_test.model.code import Constant, Coverage
 from codelet_test.model.settings import Settings
@@ -34,7 +35,7 @@ class Effort(NamedTuple):
     budgets: float = 1
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Traits:
     """What the layers above may know of a backend's kernel."""
 
@@ -50,7 +51,7 @@ class Traits:
     supports: frozenset[Feature] = frozenset()
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """A group of tests. `arrays` holds each input's data, and what each output holds at the start."""
 
@@ -73,7 +74,7 @@ class Job:
         return self.layout.cases
 
 
-@dataclass(frozen=True)
+@frozen
 class Event:
     """Something that a kernel did and must not do. `kind` is the kind of fault."""
 
@@ -152,7 +153,7 @@ class Window(NamedTuple):
     values: Array
 
 
-@dataclass(frozen=True)
+@frozen
 class Observation:
     """What a backend saw of a job. All but `outputs` and `windows` are by the test's index in it."""
 
@@ -215,7 +216,7 @@ class Kernel(ABC):
         """Returns the bytes of memory that a test takes."""
         if spec.signature.is_shaped:
             return sum(case.rows_of(each)[0] * each.format.size for each in spec.in_memory.signature.operands)
-        return (case.stretched_to or case.elements) * spec.signature.bytes_per_element
+        return (case.stretched_to or sum(case.rows)) * spec.signature.bytes_per_element
 
     def placements(self, spec: Spec, case: Case) -> Sequence[Case]:
         """Returns the test at each distance between its operands that is to be tried, if it supports "distances"."""

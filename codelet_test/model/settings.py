@@ -1,13 +1,13 @@
 """How tests are run and judged, as opposed to which tests there are."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from codelet_test.errors import UsageError, unknown_name
+from codelet_test.frozen import frozen
 from codelet_test.model.limits import TILE_BYTES
 
 
-@dataclass(frozen=True)
+@frozen
 class DeviceType:
     name: str
     cycles: Literal["counted", "estimated"] | None
@@ -32,7 +32,7 @@ def device_named(word: str, choices: tuple[DeviceType, ...] = DEVICE_TYPES) -> D
     raise unknown_name("device", word, [device.name for device in choices])
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Settings:
     device: DeviceType = DEVICE_TYPES[0]
     compare_with: DeviceType | None = None

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import Array, Format
 
 # A test's value of each dimension. That of a ragged one is a tuple, with a length for each row.
@@ -15,7 +16,7 @@ DimValues = tuple[int | tuple[int, ...], ...]
 VALUES = "values"
 
 
-@dataclass(frozen=True)
+@frozen
 class Dim:
     """A size that varies from test to test, such as `n`. `index` is its place in a test's values."""
 
@@ -36,7 +37,7 @@ class Axis(NamedTuple):
     per: int = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Operand:
     name: str
     format: Format
@@ -129,7 +130,7 @@ class Operand:
         return self.alignment // math.gcd(self.alignment, self.format.size) if self.has_aligned_rows else 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     """The operands of a kernel, inputs first. With `lanes`, it takes vectors of so many lanes in registers."""
 

@@ -1,9 +1,9 @@
 """What a backend loads a user's kernel from, and what it makes of that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Case
 from codelet_test.model.kernel import Kernel
 from codelet_test.model.signature import Signature
@@ -13,7 +13,7 @@ from codelet_test.numerics.formats import Format
 from codelet_test.operations.operation import Operation
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Source:
     """The user's files, and how they are built and called. Each field but the last four holds its flag's value."""
 
@@ -61,7 +61,7 @@ class Source:
         return self.reference_call is not None or bool(self.operands or self.encode or self.decode or has_c_type)
 
 
-@dataclass(frozen=True)
+@frozen
 class Claim:
     """What a kernel is said to compute, in which types."""
 

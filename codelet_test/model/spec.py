@@ -1,10 +1,11 @@
 """What a kernel is held to: what it computes from which operands, on which inputs, and how closely."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from codelet_test.frozen import frozen
 from codelet_test.model.limits import MAX_ELEMENTS, NATIVE_VECTOR_BYTES, round_up
 from codelet_test.model.signature import Axis, Dim, Signature
 from codelet_test.numerics.formats import Format
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from codelet_test.expr.arithmetic import Arithmetic
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Contract:
     """What a kernel says that it does not handle, and so is not tested on. Each field is a flag's."""
 
@@ -35,7 +36,7 @@ class Contract:
         return dict(self.domains).get(name, self.domain)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Tolerance:
     """Which results pass besides the expected one. Each field is a flag's."""
 
@@ -66,7 +67,7 @@ class LengthLimit(NamedTuple):
     field: str
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Spec:
     """All that references, data sources and backends know of what is tested. It is hashed by identity, for caches."""
 

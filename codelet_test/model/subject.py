@@ -1,9 +1,10 @@
 """The subject of a run's tests: a kernel, with all that it takes to feed it, judge it and name its tests."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple, Protocol
 
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Case, Size
 from codelet_test.model.data import DataSource
 from codelet_test.model.kernel import Kernel
@@ -59,7 +60,7 @@ class Naming(NamedTuple):
     width: int = 79
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Subject:
     spec: Spec
     kernel: Kernel
@@ -89,7 +90,7 @@ class Subject:
 
     def describe(self, case: Case) -> str:
         """Returns the part of a test's name that follows the label."""
-        text = self.sizing.describe(case.at_full_length)
+        text = self.sizing.describe(case.at_full_length if case.stretched_to else case)
         if case.align:
             text += f"  offs:{case.align}" + (f" ({case.align_only} only)" if case.align_only else "")
         if case.offsets:

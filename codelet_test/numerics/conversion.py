@@ -1,16 +1,15 @@
 """How a result becomes a value of the output's type, under `--rounding` and `--saturate`."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import round_to, rounded_to_odd, spacing
 
 ROUNDINGS = ("nearest-even", "nearest-away", "toward-zero")
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversion:
     """It takes float64 or integers, Python's too, and keeps their order. Call it with NumPy's warnings off."""
 

@@ -1,7 +1,7 @@
 """Number formats, each a row of data."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codelet_test.errors import UsageError, unknown_name
+from codelet_test.frozen import frozen
 
 Array = NDArray[Any]
 # ieee: infinities and NaNs. fn: the top code is the only NaN. fnuz: the code of -0 is the only NaN.
 Specials = Literal["ieee", "fn", "fnuz"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Format:
     name: str
     kind: Literal["float", "signed", "unsigned", "bool", "complex", "struct"]
@@ -75,7 +76,7 @@ class Format:
         """Returns the format of a complex number's real and imaginary parts. A real format is its own."""
         return {"c8": FLOAT, "c16": DOUBLE}.get(self.storage, self)
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.kind == "float"
 

@@ -1,11 +1,11 @@
 """A C struct as a format: its fields, each a number or an array of numbers. The bytes between them are padding."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import Array, Format, signalling_nan
 
 
@@ -42,7 +42,7 @@ class Field(NamedTuple):
         return np.packbits(np.hstack([bits, above]), axis=1, bitorder="little").ravel().view(fmt.dtype)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Struct(Format):
     fields: tuple[Field, ...]
     needed_alignment: int

@@ -5,13 +5,14 @@ requires the facts that its tolerance rests on, so that none can be forgotten.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from functools import partial
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import BOOL, FLOAT, FORMATS, Array, Format
 from codelet_test.numerics.interval import Interval
 
@@ -39,7 +40,7 @@ def nowhere(*_: Array) -> bool:
     return False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Exactly:
     """A function of floats whose result float64 holds exactly. It is compared bit for bit."""
 
@@ -63,7 +64,7 @@ class Exactly:
     takes_format: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Rounded(Exactly):
     """A function of floats that must be correctly rounded, and that float64 rounds correctly itself."""
 
@@ -72,7 +73,7 @@ class Rounded(Exactly):
     is_exact: Function
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Within(Exactly):
     """A function of floats that may be off by a limit."""
 
@@ -91,7 +92,7 @@ class Within(Exactly):
     cancels: Function | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class InRange:
     """A function of integers or truth values whose result always fits their type."""
 
@@ -102,7 +103,7 @@ class InRange:
     needs_sign: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Wrapping(InRange):
     """A function of integers that can overflow."""
 
@@ -121,7 +122,7 @@ def undefined(*_: object) -> NoReturn:
     raise NotImplementedError("the operation's row has no function for this kind of type")
 
 
-@dataclass(frozen=True)
+@frozen
 class Operation:
     name: str
     arity: int

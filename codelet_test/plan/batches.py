@@ -1,43 +1,45 @@
 """Assigns tests to batches, and within a batch to tiles."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Case
 from codelet_test.model.settings import Settings
 from codelet_test.model.spec import Spec
 from codelet_test.model.subject import Subject
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     """Test i is `cases[i]` of `subjects[i]`. It runs on tile `i % tiles`, and takes `memory[i]` bytes there."""
 
     index: int
-    subjects: list[Subject]
-    cases: list[Case]
-    memory: list[int]
+    subjects: Sequence[Subject]
+    cases: Sequence[Case]
+    memory: Sequence[int]
 
 
 def batches(pairs: Iterable[tuple[Subject, Case]], settings: Settings) -> Iterator[Batch]:
-    capacity = settings.device.memory
-    batch = Batch(0, [], [], [])
-    used: Counter[int] = Counter()
-    for subject, case in pairs:
-        needed = checked_footprint(subject, case, settings)
-        tile = len(batch.cases) % settings.tiles
-        if len(batch.cases) == settings.batch_size or (capacity and used[tile] + needed > capacity):
-            yield batch
-            batch, used, tile = Batch(batch.index + 1, [], [], []), Counter(), 0
-        batch.subjects.append(subject)
-        batch.cases.append(case)
-        batch.memory.append(needed)
-        if capacity:
+    capacity, tiles, pairs = settings.device.memory, settings.tiles, iter(pairs)
+    # Those that did not fit the last batch.
+    left: list[tuple[Subject, Case]] = []
+    for index in count():
+        if not (taken := left + list(islice(pairs, settings.batch_size - len(left)))):
+            return
+        memory, used = [], [0] * min(tiles, len(taken))
+        for subject, case in taken if capacity else ():
+            needed, tile = checked_footprint(subject, case, settings), len(memory) % tiles
             used[tile] += needed
-    if batch.cases:
-        yield batch
+            if capacity and used[tile] > capacity:
+                break
+            memory.append(needed)
+        if not capacity:
+            memory = [subject.kernel.footprint(subject.spec, case) for subject, case in taken]
+        subjects, cases = zip(*taken[: len(memory)], strict=True)
+        left = taken[len(memory) :]
+        yield Batch(index, subjects, list(cases), memory)
 
 
 def fits(subject: Subject, case: Case, settings: Settings) -> bool:

@@ -1,10 +1,11 @@
 """Which tests a run holds: subjects, times sizes, times alignments, less what a kernel's contract leaves out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice, repeat
 
 from codelet_test.errors import UsageError, unknown_name
+from codelet_test.frozen import frozen
 from codelet_test.inputs.domain import domain_of
 from codelet_test.inputs.uniform import stored_value
 from codelet_test.model.case import Case, InputValues, Offsets, Size
@@ -18,7 +19,7 @@ from codelet_test.plan.sizes import Sizes
 from codelet_test.plan.sweep import sweep, why_not_stretched
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Selection:
     subjects: Sequence[Subject]
     settings: Settings
@@ -188,19 +189,18 @@ class Selection:
             else:
                 yield from self._placed(case, aligns)
 
-    def _placed(self, case: Case, aligns: list[int]) -> Iterator[Case]:
-        for align in aligns:
-            yield case._replace(
-                align=align,
-                align_only=self.align_only,
-                offsets=self.offsets,
-                calls=self.calls,
-                preceded_by=self.preceded_by,
-                input_values=self.input_values,
-                planted=self.planted,
-                data_start=self.data_start,
-                operand_distance=self.operand_distance,
-            )
+    def _placed(self, case: Case, aligns: list[int]) -> list[Case]:
+        case = case._replace(
+            align_only=self.align_only,
+            offsets=self.offsets,
+            calls=self.calls,
+            preceded_by=self.preceded_by,
+            input_values=self.input_values,
+            planted=self.planted,
+            data_start=self.data_start,
+            operand_distance=self.operand_distance,
+        )
+        return case.at_alignments(aligns)
 
     def _boundary_cases(self, subject: Subject) -> Iterator[Case]:
         """Yields the tests with a second size, and the ends of each range: if these can run, so can the rest."""

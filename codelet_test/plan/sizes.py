@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import product
 
 from codelet_test.errors import UsageError, shortened
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Size
 from codelet_test.model.limits import MAX_ELEMENTS, MAX_ROWS, MAX_STRETCHED
 
@@ -24,7 +24,7 @@ class NamedSizes:
         return (Size(numbers, names=tuple(self.ranges)) for numbers in product(*self.ranges.values()))
 
 
-@dataclass(frozen=True)
+@frozen
 class Sizes:
     """It holds the sizes given to a flag. Ranges stay ranges, so that counting millions of them costs nothing."""
 

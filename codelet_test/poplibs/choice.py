@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from codelet_test.errors import UsageError, unknown_name
+from codelet_test.frozen import frozen
 from codelet_test.ipu.forms import REDUCE_FORMS, CatalogueEntry, VertexForm
 from codelet_test.numerics.formats import Format
 from codelet_test.operations.operation import Operation
@@ -23,7 +24,7 @@ from codelet_test.operations.table import (
 FAMILIES = ("unary", "binary", "cast", "ternary", "reduce", "scaled", "all")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class CatalogueFilter:
     """What the user asked for. An empty field asks for everything."""
 

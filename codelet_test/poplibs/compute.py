@@ -35,7 +35,7 @@ def widened(values: Array, fmt: Format) -> Array:
     """Returns floats in the narrowest type from which a second rounding is harmless: it has twice the bits, and two."""
     if fmt.is_padded:
         return values.astype(np.float64)
-    if not fmt.is_float or fmt.size >= 4:
+    if fmt.size >= 4 or not fmt.is_float:
         return values
     wide = values.astype(np.float32)
     return np.ldexp(wide, fmt.scale) if fmt.scale else wide

@@ -1,13 +1,15 @@
 """The few kernels behind all built-in vertices: one for each way of walking the operands."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from codelet_test.backends.tile.row import Row
 from codelet_test.backends.tile.worker import Worker
+from codelet_test.frozen import frozen
 from codelet_test.ipu.forms import VertexForm
 from codelet_test.model.limits import VECTOR_BYTES, WORD_BYTES
 from codelet_test.numerics.formats import Array, Format
@@ -28,7 +30,7 @@ REDUCTION_STEPS: dict[str, np.ufunc] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Walker:
     """A built-in codelet. It walks the operands of a form, and applies an arithmetic to them."""
 
@@ -40,10 +42,14 @@ class Walker:
     grain: int
 
     def __call__(self, worker: Worker, *operands: Row | list[Row], **state: int) -> None:
+        count, walk = self._walk
+        walk(self, worker, operands[:count], operands[count:] or operands[:1], **state)
+
+    @cached_property
+    def _walk(self) -> tuple[int, Callable[..., None]]:
+        """Returns the number of inputs, and the method that walks them."""
         count = len(self.form.inputs)
-        inputs, outputs = operands[:count], operands[count:] or operands[:1]
-        walk = _WALKS[self.form.family if count == 3 else self.form.broadcast, self.form.is_2d]
-        walk(self, worker, inputs, outputs, **state)
+        return count, _WALKS[self.form.family if count == 3 else self.form.broadcast, self.form.is_2d]
 
     def plain(self, worker: Worker, inputs: Sequence[Row], outputs: Sequence[Row]) -> None:
         self.shared_span(worker, inputs, None, outputs, 0, len(outputs[0]))
@@ -147,10 +153,11 @@ class Walker:
         is_tail: bool,
     ) -> None:
         """Loads, computes and stores: a body 64 bits at a time where the addresses allow, a tail by words."""
-        source, count = self.source, None if is_tail else stop - start
-        values = [widened(worker.load(row, start, stop, _widest(row, start, count)), source) for row in inputs]
+        count, values = None if is_tail else stop - start, []
+        for row in inputs:  # A comprehension would cost a further call.
+            values.append(widened(worker.load(row, start, stop, _widest(row, start, count)), self.source))
         if held:
-            values.append(widened(held(start, stop), source))
+            values.append(widened(held(start, stop), self.source))
         result = self.arithmetic(*values)
         for out in outputs:
             if out is not outputs[0]:
@@ -171,7 +178,7 @@ _WALKS: dict[tuple[str, bool], Callable[..., None]] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Scaler:
     """A scaled codelet, which computes narrow floats in float and rounds them once."""
 
@@ -186,7 +193,7 @@ class Scaler:
         (walker.plain_rows if walker.form.is_2d else walker.plain)(worker, [a, b], [a])
 
 
-@dataclass(frozen=True)
+@frozen
 class Filler:
     """A codelet that stores one value everywhere."""
 
@@ -199,7 +206,7 @@ class Filler:
                 self.walker.span(worker, [], lambda start, stop: np.repeat(held, stop - start), [row], 0, len(row))
 
 
-@dataclass(frozen=True)
+@frozen
 class Reducer:
     """A codelet that folds each row into one value."""
 

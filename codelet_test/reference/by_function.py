@@ -6,13 +6,14 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.reference import Expectation, Inputs
 from codelet_test.model.settings import Settings
@@ -100,7 +101,7 @@ def _elements_per_item(layout: Layout, operand: Operand) -> list[int]:
     return [length for case in layout.cases for length in case.rows]
 
 
-@dataclass(frozen=True)
+@frozen
 class UsersFunction:
     # As the user wrote it.
     name: str

@@ -1,11 +1,12 @@
 """`--reference-call`: another kernel's output as the reference."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.reference import Column, Expectation, HelperRun, Inputs
 from codelet_test.model.settings import Settings
@@ -24,7 +25,7 @@ from codelet_test.reference.rule import Rule, limit_for
 SCALE_LIMIT = 4.0
 
 
-@dataclass(frozen=True)
+@frozen
 class ByKernel:
     """It serves outputs of any shape, since it asks nothing of how they follow from the inputs."""
 
@@ -62,7 +63,7 @@ class ByKernel:
         return Expectation(outputs, first.faults, first.unusable)
 
 
-@dataclass(frozen=True)
+@frozen
 class _CallRule(Rule):
     """Its one input is the other kernel's output."""
 
@@ -79,7 +80,7 @@ class _CallRule(Rule):
         return np.isinf(numbers[0])  # Its result does not say where an infinity came from.
 
 
-@dataclass(frozen=True)
+@frozen
 class _ComplexCallRule(_CallRule, ComplexRule):
     """The same, for a complex output."""
 

@@ -1,11 +1,11 @@
 """Complex arithmetic, with errors in ULP of the result's norm. docs/values.md gives the reasons for each rule."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.parts import parts_of
@@ -39,7 +39,7 @@ def _in_long_double(function: Callable[..., Array], *numbers: Array) -> Array:
     return function(*(values.astype(np.clongdouble) for values in numbers))
 
 
-@dataclass(frozen=True)
+@frozen
 class _ByNorm(Rule):
     def errors(self, inputs: Sequence[Array], actual: Array, settles_ties: bool = True) -> Array:
         with np.errstate(all="ignore"):
@@ -61,7 +61,7 @@ class _ByNorm(Rule):
         return ~(sizes < part.highest * (1 - 4 * part.epsilon))
 
 
-@dataclass(frozen=True)
+@frozen
 class ComplexRule(_ByNorm):
     """It judges a complex result."""
 
@@ -91,7 +91,7 @@ class ComplexRule(_ByNorm):
         return passes[:, 0] & passes[:, 1]
 
 
-@dataclass(frozen=True)
+@frozen
 class MagnitudeRule(_ByNorm):
     """Both hypot and the root of the sum of the squares pass, though that sum may overflow or underflow."""
 

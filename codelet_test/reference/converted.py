@@ -1,13 +1,13 @@
 """The reference under `--rounding` or `--saturate`: a result before its conversion, and that conversion."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from codelet_test.expr.operation import Expression
 from codelet_test.expr.tree import Apply, Input, Node, nodes_of
+from codelet_test.frozen import frozen
 from codelet_test.model.spec import Spec, Tolerance
 from codelet_test.numerics.conversion import Conversion, as_floats
 from codelet_test.numerics.formats import DOUBLE, FLOAT, Array, Format
@@ -21,7 +21,7 @@ from codelet_test.reference.rule import Rule, chunks, input_formats_of, limit_fo
 from codelet_test.reference.steps import UnroundedValue
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ConvertedRule(Rule):
     conversion: Conversion
     # Both take the inputs' numbers: the result before it is converted, and what a right kernel can have there.

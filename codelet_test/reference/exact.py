@@ -1,11 +1,11 @@
 """The exact result of an operation: in float64 where that is enough to round it, else in multiple precision."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.rounding import spacing
 from codelet_test.numerics.ulp import Exact
@@ -19,7 +19,7 @@ _LOOSE_FLOAT64_ERROR = 2.0**-40
 OPAQUE = Operation("", 1, "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluator:
     function: Callable[..., Array]
     source: Format

@@ -1,12 +1,13 @@
 """What is expected of an output whose every value is judged by one rule, and the words for a wrong value."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import starmap
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.model.reference import Column, Expected, Explanation
 from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Spec, Tolerance
@@ -19,7 +20,7 @@ from codelet_test.reference.period import period_of
 from codelet_test.reference.rule import Rule
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class ByRule:
     """An `Expected` for values that each follow from one element of every input."""
 
@@ -94,7 +95,7 @@ class ByRule:
             yield notes
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class ByResults(ByRule):
     """An `Expected` whose one argument is what a function or another kernel gave for whole operands."""
 

@@ -1,11 +1,12 @@
 """The reference for an expression."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from codelet_test.expr.tree import Apply, Constant, Input, Node
+from codelet_test.frozen import frozen
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, encode, round_to
@@ -17,7 +18,7 @@ from codelet_test.reference.rule import Rule, chunks, limit_for
 from codelet_test.reference.steps import UnroundedValue, evaluator_of, repeated
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ExpressionRule(Rule):
     """Each element has its own interval. `limit` is the user's, if any: each step may use it, and so may the whole."""
 
@@ -73,7 +74,7 @@ class ExpressionRule(Rule):
         return Propagation(self.limit, self.flush_subnormals, self.half_overflows)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class _LoneStep(Rule):
     """It is one operation's own rule, with the inputs and constants in the places that the expression gives them."""
 

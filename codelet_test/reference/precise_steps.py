@@ -1,13 +1,13 @@
 """The exact value of a whole expression, for measuring errors: in float64 unless that cancels or overflows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import count
 
 import gmpy2
 import numpy as np
 
 from codelet_test.expr.tree import Apply, Node, fold
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import DOUBLE, Array
 from codelet_test.numerics.rounding import spacing
 from codelet_test.numerics.ulp import Exact, identical
@@ -21,7 +21,7 @@ from codelet_test.reference.steps import holds_all, leaf_value, step_value
 _DOUBT = 2.0**-16
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class PreciseEvaluator(Evaluator):
     """Its target is a float."""
 

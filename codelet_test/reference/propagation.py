@@ -1,12 +1,12 @@
 """Carries intervals through an expression. A float step may be rounded to its type, to a wider one, or not at all."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from codelet_test.expr.tree import Apply, Constant, Input, Node, fold
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import DOUBLE, FLOAT, HALF, Array, Format
 from codelet_test.numerics.interval import Interval, hull
 from codelet_test.numerics.rounding import round_to, spacing
@@ -15,7 +15,7 @@ from codelet_test.operations.table import CAST
 from codelet_test.reference.steps import holds_all, is_step_undefined, repeated, step_value
 
 
-@dataclass(frozen=True)
+@frozen
 class Propagation:
     # In place of the limit of each step that computes a new number.
     max_ulp: float | None

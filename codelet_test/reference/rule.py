@@ -1,10 +1,11 @@
 """The rule for one element of an output: what it should hold for its inputs, and which other values also pass."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.model.spec import Spec, Tolerance
 from codelet_test.numerics.formats import HALF, Array, Format
 from codelet_test.numerics.rounding import decode, encode
@@ -16,7 +17,7 @@ from codelet_test.reference.exact import Evaluator
 CHUNK = 16_384
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     """Its methods take the inputs as stored values, with one value of each for every output element."""
 

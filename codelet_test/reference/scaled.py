@@ -1,7 +1,7 @@
 """The references for the scaled family: the operation's formula as an expression, with some leave for the scales."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from codelet_test.expr.parse import parse
 from codelet_test.expr.tree import Apply, Input, Node, fold
+from codelet_test.frozen import frozen
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import decode, encode, round_to
@@ -23,7 +24,7 @@ from codelet_test.reference.steps import UnroundedValue
 _SCALE_TOLERANCE = 1e-6
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class _ScaledRule(ExpressionRule):
     # One for each order of evaluation.
     nodes: tuple[Node, ...]

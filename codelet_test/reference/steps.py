@@ -1,11 +1,11 @@
 """An expression's value with no rounding but that of its casts. Floats are float64; the rest keep their type."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from codelet_test.expr.tree import Apply, Constant, Input, Node, fold, nodes_of
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import DOUBLE, Array, Format
 from codelet_test.numerics.rounding import decode, encode
 from codelet_test.operations.table import CAST
@@ -50,7 +50,7 @@ def may_be_undefined(root: Node) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class UnroundedValue:
     root: Node
     input_formats: tuple[Format, ...]

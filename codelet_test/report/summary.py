@@ -1,7 +1,7 @@
 """Counts results and groups failures: for one command, and for all the files of a batch."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
@@ -124,11 +124,11 @@ class RunSummary:
     def failed(self) -> int:
         return self.statuses["failed"]
 
-    def add(self, results: Iterable[Result]) -> None:
+    def add(self, results: Sequence[Result]) -> None:
+        self.statuses.update([result.verdict.status for result in results])
         for result in results:
             subject, verdict = result.subject, result.verdict
-            self.statuses[verdict.status] += 1
-            if result.is_known_failure:
+            if result.known_faults and result.is_known_failure:
                 self.known += 1
             if verdict.note:
                 self.notes.append(verdict.note)

@@ -69,6 +69,9 @@ class Terminal:
     def line(self, result: Result, name_width: int) -> str:
         subject, metrics = result.subject, result.verdict.metrics
         line = f"{subject.spec.label} ".ljust(name_width) + subject.describe(result.case)
+        has_figures = self.shows_cycles or metrics.timing or result.verdict.comparison or result.recorded_cycles
+        if result.verdict.status == "passed" and not (has_figures or result.recorded_speedup or result.known_faults):
+            return line
         if self.shows_cycles and metrics.cycles is not None:
             if metrics.launch_cycles:
                 line += f"  launch:{metrics.launch_cycles}"

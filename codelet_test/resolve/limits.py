@@ -7,11 +7,11 @@ After a change, run scripts/limits.py, which writes the table in docs/limits.md.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from codelet_test.backends.registry import C_AND_CXX, PYTHON_CALLS, Backend
 from codelet_test.errors import UsageError, shortened
+from codelet_test.frozen import frozen
 from codelet_test.ipu.dims import extent_of
 from codelet_test.model.settings import NATIVE, DeviceType
 from codelet_test.model.signature import Operand
@@ -25,7 +25,7 @@ from codelet_test.resolve.request import Request
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Query(Generic[T]):
     """What a row is asked about: one of its flags, which the request has, and `it`, the thing of its section."""
 
@@ -34,7 +34,7 @@ class Query(Generic[T]):
     it: T
 
 
-@dataclass(frozen=True)
+@frozen
 class Limit(Generic[T]):
     # The flags, or the command, that can't be had; and what they can't be had with, in the words of the docs.
     asked: str

@@ -1,7 +1,7 @@
 """Fits the inputs of a kernel that rounds or clamps to it: leaves out undefined ones, and adds those at its steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from codelet_test.engine.helpers import run_helper
 from codelet_test.engine.running import prepare
 from codelet_test.expr.operation import Expression
+from codelet_test.frozen import frozen
 from codelet_test.inputs.rounding_boundaries import rounding_boundaries
 from codelet_test.model.case import Layout
 from codelet_test.model.kernel import Mode
@@ -54,7 +55,7 @@ def rounds_anything(subject: Subject) -> bool:
     return bool(is_opaque) or spec.output_type.is_float or unconverted_node(spec).format.is_float
 
 
-@dataclass(frozen=True)
+@frozen
 class _IsDefined:
     """Says where both an expression and the conversion of its result are defined."""
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
+from functools import cache
 from typing import Any, Literal
 
 from codelet_test.backends.registry import PYTHON_CALLS, Backend, backend_for
+from codelet_test.frozen import frozen
 from codelet_test.model.settings import DEVICE_TYPES, DeviceType
 from codelet_test.numerics.formats import QUARTER, QUARTER_LAYOUTS, Format
 from codelet_test.plan.shard import WHOLE, Shard
@@ -14,11 +16,12 @@ CommandName = Literal["test", "accuracy", "tensor", "list", "batch", "scan"]
 Words = tuple[str, ...]
 
 
+@cache
 def field_of(flag: str) -> str:
     return "imports" if flag == "--import" else flag.removeprefix("--").replace("-", "_").lower()
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Request:
     """A command, and a field for each flag, named as the flag is. `--help` says what each one means.
 

@@ -4,12 +4,13 @@ import keyword
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from codelet_test.errors import UsageError, shortened
+from codelet_test.frozen import frozen
 from codelet_test.model.spec import Param
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import DOUBLE, FLOAT, Format, find_format
@@ -24,7 +25,7 @@ _C_WORDS = ("values", "nbytes", "i", "scalar", "char", "short", "int", "long", "
 _USAGE = "write --param NAME=VALUE..., such as --param s=1 0.5 zero=-3"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Variant:
     """What is asked of the kernels that are loaded together. An empty field is left open."""
 

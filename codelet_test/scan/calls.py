@@ -4,11 +4,11 @@ import keyword
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
 from codelet_test.expr.tree import input_name
+from codelet_test.frozen import frozen
 from codelet_test.model.scanned import Function, Parameter
 from codelet_test.numerics.formats import FLOAT, Format
 from codelet_test.scan.extents import Length
@@ -23,7 +23,7 @@ _MOST_INPUTS = 3
 _LONGEST_SWEEP = 2**20
 
 
-@dataclass(frozen=True)
+@frozen
 class CallForm:
     """One way to test a function: element by element, or with a `--signature`. Its operands are a, b, ... and out."""
 

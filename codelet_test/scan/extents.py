@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, permutations, product
 from typing import NamedTuple
+
+from codelet_test.frozen import frozen
 
 # The value of each integer parameter, by its place.
 Point = Mapping[int, int]
@@ -71,7 +72,7 @@ def points_for(varied: Sequence[int], unit: int) -> Iterator[dict[int, int]]:
         yield {varied[0]: 3 * unit}
 
 
-@dataclass(frozen=True)
+@frozen
 class Reaches:
     """How many items of one array a function reached at each point. The points are those of `points_for`."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
@@ -14,6 +14,7 @@ from codelet_test.backends.python.kernel import type_name_of
 from codelet_test.backends.python.modules import Module
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import expression_named
+from codelet_test.frozen import frozen
 from codelet_test.model.spec import Tolerance
 from codelet_test.numerics.formats import BOOL, FLOAT, FORMATS, Array, Format, find_format
 from codelet_test.numerics.rounding import decode, encode
@@ -42,7 +43,7 @@ _OTHER_NAMES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     """One way to call a function."""
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import encode
 from codelet_test.scan.extents import Length, Point, Reaches, Shape, is_named_as_a_size, points_for
@@ -43,7 +44,7 @@ class Extent(NamedTuple):
     has_holes: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Understanding:
     arrays: Mapping[int, Extent]
     # The integers that are always given as 1, since it dies of other values or has no use for them.

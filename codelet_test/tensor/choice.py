@@ -1,9 +1,10 @@
 """Chooses the vertices for one tile's regions of an operation, as PopLibs' ElementWise does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, product
 
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Size
 from codelet_test.model.limits import VECTOR_BYTES, WORKERS, round_up
 from codelet_test.model.subject import Subject
@@ -20,7 +21,7 @@ _MOST_RUNS = 256
 _LEAST_GRAIN = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class VertexSelector:
     operation: Operation
     operands: Sequence[Tensor]

@@ -1,13 +1,13 @@
 """Turns an expression on tensors into steps: one for each operation, or one fused codelet for all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from codelet_test.engine.running import subject_of
 from codelet_test.errors import UsageError
 from codelet_test.expr.tree import Apply, Constant, Input, Node
+from codelet_test.frozen import frozen
 from codelet_test.model.subject import Subject
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.numerics.rounding import encode
@@ -20,7 +20,7 @@ from codelet_test.tensor.program import Launch, Step, TensorProgram, vertex_name
 from codelet_test.tensor.tensors import Feed, Tensor, broadcast_shape, linear
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Strategy:
     tiles: int
     in_place: bool = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from codelet_test.backends.tile.row import register_type
 from codelet_test.errors import UsageError, unknown_name
 from codelet_test.expr.parse import constant, parse
 from codelet_test.expr.tree import Apply, Input, Node
+from codelet_test.frozen import frozen
 from codelet_test.model.limits import MAX_TILES
 from codelet_test.model.settings import Settings, device_named
 from codelet_test.numerics.formats import BOOL, FLOAT, HALF, Array, Format, format_named
@@ -127,7 +128,7 @@ def _flat(value: ArrayLike, fmt: Format) -> Array:
     return np.ascontiguousarray(value, register_type(fmt)).reshape(-1).view(fmt.dtype)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Options:
     tiles: int = 4
     device_type: str = "IpuModel2"

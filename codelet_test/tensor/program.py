@@ -10,6 +10,7 @@ import numpy as np
 
 from codelet_test.engine.running import subject_of
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.ipu.forms import FORMS, CatalogueEntry
 from codelet_test.model.case import Case, Size
 from codelet_test.model.settings import DeviceType
@@ -36,7 +37,7 @@ class Launch(NamedTuple):
         return self.subject.kernel.footprint(self.subject.spec, self.case)
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """The tiles work side by side, and all finish before the next step starts."""
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Size
 from codelet_test.model.limits import MAX_REDUCED, WORD_BYTES, WORKERS, ceil_div, round_up
 from codelet_test.numerics.formats import FLOAT, HALF, Array, Format
@@ -117,7 +117,7 @@ def _by_length(work: Work) -> list[Work]:
     return [work] if is_few else _split(work, np.flatnonzero(np.diff(work.lengths, prepend=0)).tolist())
 
 
-@dataclass(frozen=True)
+@frozen
 class _Stage:
     operation: Operation
     source: Tensor

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import groupby, pairwise, zip_longest
 from operator import itemgetter
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.limits import VECTOR_BYTES, WORKERS, ceil_div, round_up
 from codelet_test.numerics.formats import Array, Format
 from codelet_test.tensor.descriptors import MappingEntry, check_size, shape_text
@@ -109,7 +109,7 @@ def shared(regions: Sequence[range], grain: int) -> list[list[range]]:
     return parts
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Tensor:
     name: str
     shape: tuple[int, ...]

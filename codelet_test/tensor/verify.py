@@ -5,13 +5,13 @@ Each fault comes with the index of the launch that is blamed for it.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from codelet_test.engine.compare import compare
 from codelet_test.engine.describe import explained, mismatch_message, value_line
+from codelet_test.frozen import frozen
 from codelet_test.inputs.draws import Draws
 from codelet_test.model.case import Layout
 from codelet_test.model.fault import MOST_LINES, Fault
@@ -40,7 +40,7 @@ def coverage_faults(step: Step) -> Iterator[tuple[int, Fault]]:
         reached = max(reached, stop)
 
 
-@dataclass(frozen=True)
+@frozen
 class WholeCheck:
     """Compares a program's result with what one vertex should give for all of it."""
 

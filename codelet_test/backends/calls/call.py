@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from codelet_test.errors import UsageError, shortened
 from codelet_test.expr.tree import MAX_INPUTS, input_name
+from codelet_test.frozen import frozen
 
 # As in --expr: a, b, c, and then _4, _5 and so on.
 INPUT_NAMES = tuple(map(input_name, range(MAX_INPUTS)))
@@ -37,7 +37,7 @@ class Assignment(NamedTuple):
     value_stop: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     """A call in C or C++. Another language's subclass says where its syntax differs."""
 

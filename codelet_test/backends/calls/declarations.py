@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple
 
 from codelet_test.backends.calls.call import INPUT_NAMES, OUTPUT_NAMES, Call
 from codelet_test.backends.calls.language import Language
 from codelet_test.errors import UsageError, attributed_to, shortened, unknown_name
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import VALUES
 from codelet_test.numerics.formats import Format, find_format
 
@@ -37,7 +38,7 @@ class Coder(NamedTuple):
     others: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Declarations:
     types: dict[str, DeclaredType] = field(default_factory=dict)
     coders: tuple[Coder, ...] = ()

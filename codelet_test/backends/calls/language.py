@@ -1,17 +1,18 @@
 """What reading a call needs of the language that it is written in."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 from codelet_test.backends.calls.call import Call
+from codelet_test.frozen import frozen
 from codelet_test.model.kernel import Kernel
 from codelet_test.model.signature import Signature
 from codelet_test.model.source import Source
 from codelet_test.numerics.formats import Format
 
 
-@dataclass(frozen=True)
+@frozen
 class Language(ABC):
     """The user's files in one language. The kernel's own call and its helper calls are all made into them."""
 

@@ -1,13 +1,14 @@
 """Loads a call whose operands a `--signature` gives, with its `--reference-call`, `--encode` and `--decode`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from codelet_test.backends.calls.call import Call, name_pattern
 from codelet_test.backends.calls.declarations import Coder, CoderRole
 from codelet_test.backends.calls.language import Language
 from codelet_test.errors import UsageError, attributed_to, shortened
+from codelet_test.frozen import frozen
 from codelet_test.model.kernel import Kernel
 from codelet_test.model.shapes import strides_in
 from codelet_test.model.signature import VALUES, Operand, Signature
@@ -17,7 +18,7 @@ from codelet_test.numerics.formats import FLOAT
 from codelet_test.numerics.structs import Struct
 
 
-@dataclass(frozen=True)
+@frozen
 class ShapedCall:
     """What the user's files say of a kernel's operands, whichever backend runs the kernel itself."""
 

@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from codelet_test.frozen import frozen
 
 _INCLUDE = re.compile(rb'(?:#\s*(?:include|import)(?:_next)?|__has_include(?:_next)?\s*\()\s*([<"])([^>"\n]+)[>"]')
 _INCLUDE_BY_MACRO = re.compile(rb"(?:#\s*include(?:_next)?\s|__has_include(?:_next)?\s*\()\s*[A-Za-z_]")
@@ -16,7 +17,7 @@ _THIN_ARCHIVE = b"!<thin>\n"
 _LONGEST_SCRIPT = 2**20
 
 
-@dataclass(frozen=True)
+@frozen
 class BuildInputs:
     # Those that were read. Their contents count.
     files: frozenset[str] = frozenset()

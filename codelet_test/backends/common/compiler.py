@@ -8,13 +8,14 @@ import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from codelet_test.backends.common import build_inputs
 from codelet_test.backends.common.build_inputs import BuildInputs
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.source import Source
 
 Language = Literal["c", "c++"]
@@ -31,7 +32,7 @@ class CompileError(Exception):
     """Its argument is what the compiler printed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Tools:
     """What the command line says about building and starting a program."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.calls.language import Language
@@ -15,13 +15,14 @@ from codelet_test.backends.native.build_spec import BuildSpec, is_cuda, is_heade
 from codelet_test.backends.native.shim import constant_lines, spelt_for_the_shim
 from codelet_test.backends.native.sources import Sources
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import Signature
 from codelet_test.model.source import Claims, Loaded, Source
 from codelet_test.model.spec import Param
 from codelet_test.numerics.formats import Format
 
 
-@dataclass(frozen=True)
+@frozen
 class Cuda(Language):
     def kernel(self, call: Call, signature: Signature, flag: str = "--call") -> CudaKernel:
         given, setup = self.given, self.given.setup

@@ -1,12 +1,12 @@
 """The CUDA source that includes a user's files and makes the `--call`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build import RUNTIME
 from codelet_test.backends.native.build_spec import BuildRetry
 from codelet_test.backends.native.shim import c_type, include_lines, size_variables
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import Dim, Operand
 
 # By a format's name: its type, and the header that has it.
@@ -35,7 +35,7 @@ struct ct_any_pointer {{
 }};"""
 
 
-@dataclass(frozen=True)
+@frozen
 class CudaShim:
     call: Call
     operands: tuple[Operand, ...]

@@ -13,6 +13,7 @@ from codelet_test.backends.ipu_asm.instructions.control import UPPER
 from codelet_test.backends.ipu_asm.instructions.form import Form, Lanes, Operand, Register
 from codelet_test.backends.ipu_asm.source import Statement
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.limits import TILE_BYTES, VECTOR_BYTES
 
 # Where a branch to an undefined symbol goes.
@@ -31,7 +32,7 @@ _linear = _words // ELEMENT_BYTES
 ELEMENTS = np.where(_words < INTERLEAVED_ADDRESS, _linear, _linear & ~1 | _words >> 3 & 1).astype(np.uint8).tobytes()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Instruction:
     statement: Statement
     # Without a form it can't be run, and `unsupported_reason` says why. A branch that has one can't be taken.

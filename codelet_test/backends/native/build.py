@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from codelet_test.backends.common.build_inputs import BuildInputs, existing
@@ -25,6 +24,7 @@ from codelet_test.backends.native.toolchains.table import NASM, toolchain_of, to
 from codelet_test.backends.native.toolchains.tool import Compilation
 from codelet_test.backends.native.unchecked import unchecked, unwatched
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 
 RUNTIME = Path(__file__).with_name("runtime")
 
@@ -83,7 +83,7 @@ _LENIENT = BuildRetry(
 _OLD_INLINE = BuildRetry("old inline", "undefined (reference|symbol)", is_guess=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Executable:
     path: str
     notes: tuple[str, ...]

@@ -1,11 +1,11 @@
 """What a program is built from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from codelet_test.backends.common.compiler import Language, Tools
 from codelet_test.backends.native.toolchains.table import is_foreign_source
+from codelet_test.frozen import frozen
 
 # Matches what a compiler's error may add to a type's name, to say what it stands for.
 AKA = r"(?: [{(](?:aka '[^']*'|vector of [^)]*)[})])?"
@@ -39,7 +39,7 @@ class Shim(Protocol):
     def text(self, applied: frozenset[str]) -> str: ...
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class BuildSpec:
     shim: Shim
     language: Language

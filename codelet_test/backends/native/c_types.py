@@ -15,6 +15,7 @@ from codelet_test.backends.native.build import build
 from codelet_test.backends.native.build_spec import BuildRetry, BuildSpec
 from codelet_test.backends.native.shim import STANDARD_HEADERS, include_lines, standard_include_lines
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import COMPLEX_FORMATS, FORMATS, Format
 from codelet_test.numerics.structs import Field, Struct
 
@@ -101,7 +102,7 @@ class _UndescribedError(Exception):
     """A class is declared, but its members are not given."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _TypesShim:
     """Each type follows one byte in a struct, so its offset there is its alignment."""
 

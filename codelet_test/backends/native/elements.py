@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build_spec import AKA, BuildRetry, type_chosen_by
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import Format
 
@@ -20,7 +20,7 @@ def is_narrow(fmt: Format) -> bool:
     return fmt.is_float and fmt.size == 2
 
 
-@dataclass(frozen=True)
+@frozen
 class NarrowElements:
     """A half or a bfloat16 is a number, unless the code wants it as 16 bits or as a struct.
 

@@ -218,8 +218,7 @@ def _rows(layout: Layout, operand: Operand) -> tuple[Array, Array]:
     table = np.zeros(len(owner), _ROW)
     table["index"] = np.arange(len(owner)) - owner.searchsorted(owner)
     table["bytes"] = (lengths + operand.lead) * operand.format.size
-    offsets = [case.offset_of(operand) if case.align or case.offsets else 0 for case in layout.cases]
-    table["offset"] = np.array(offsets)[owner]
+    table["offset"] = layout.offsets(operand)[owner]
     return table, owner
 
 

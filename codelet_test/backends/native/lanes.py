@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build import RUNTIME
 from codelet_test.backends.native.build_spec import AKA, BuildRetry, Shim, type_chosen_by
 from codelet_test.backends.native.shim import CallShim, Stride, c_type
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import Operand
 
 _THEIRS = rf"'(?:const )?([^'*&]+)'{AKA}"
@@ -18,7 +19,7 @@ _NO_MATCH = (
 _REGISTERS = {32: "__AVX__", 64: "__AVX512F__"}
 
 
-@dataclass(frozen=True)
+@frozen
 class LaneShim:
     plain: CallShim
     lanes: int
@@ -122,7 +123,7 @@ class LaneShim:
         return Call(text)
 
 
-@dataclass(frozen=True)
+@frozen
 class EitherShim:
     """For a call that may be about single elements or about vectors. Where both compile, it is the former."""
 

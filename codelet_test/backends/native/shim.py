@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry
 from codelet_test.backends.native.elements import NarrowElements, complex_declarations, complex_retries, is_narrow
 from codelet_test.backends.native.watch import BY_LAMBDA, WatchedCall
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.model.shapes import strides_in
 from codelet_test.model.signature import Dim, Operand, Signature
 from codelet_test.model.spec import Param
@@ -41,7 +42,7 @@ class Stride(NamedTuple):
 _SINGLE_ELEMENTS = Stride()
 
 
-@dataclass(frozen=True)
+@frozen
 class CallShim:
     call: Call
     operands: tuple[Operand, ...]

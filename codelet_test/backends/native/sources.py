@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -18,11 +17,12 @@ from codelet_test.backends.native.lanes import with_lanes
 from codelet_test.backends.native.shim import CallShim, constant_lines, spelt_for_the_shim
 from codelet_test.backends.native.target import char_notes
 from codelet_test.errors import UsageError, attributed_to
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import Signature
 from codelet_test.numerics.formats import Format
 
 
-@dataclass(frozen=True)
+@frozen
 class Sources(Language):
     @property
     def main(self) -> str | None:

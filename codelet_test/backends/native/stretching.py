@@ -1,7 +1,7 @@
 """Runs a test whose rows are repeated to billions of elements. runtime/stretched.h is the other side."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from codelet_test.backends.native.build import build
 from codelet_test.backends.native.build_spec import UNWATCHED, BuildRetry, BuildSpec
 from codelet_test.backends.native.exchange import MOST_VERSIONS, VERSION_TABLE_BYTES, Exchange
 from codelet_test.backends.native.shim import CallShim
+from codelet_test.frozen import frozen
 from codelet_test.model.kernel import Event, Job, Observation, Window
 from codelet_test.model.limits import PERIOD, WINDOW, ceil_div
 
@@ -97,7 +98,7 @@ def _too_long(length: int) -> str:
     return f"the call passes n on in a type that does not hold {length:,}"
 
 
-@dataclass(frozen=True)
+@frozen
 class _CountingShim:
     """Learns from the compiler whether a call can pass a size on: a parameter of type `int` does not hold 2^31.
 

@@ -5,12 +5,12 @@ import platform
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from codelet_test.backends.common.compiler import CompileError, Language, Tools, call_compiler, find_compiler
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 
 # What the C library calls the program, such as in the message of a failed assert.
 PROGRAM_NAME = "kernel"
@@ -30,7 +30,7 @@ _PROCESSORS = {
 _EMULATED = {"aarch64": "-march=armv8.6-a+fp16+fp16fml", "x86_64": "-march=x86-64-v3"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     tools: Tools
     compiler: str

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.native.build_spec import BuildRetry
+from codelet_test.frozen import frozen
 
 # As CT_SITES in runtime/call.h.
 _MOST_SITES = 8
@@ -36,7 +36,7 @@ class _Site(NamedTuple):
     bracket: int
 
 
-@dataclass(frozen=True)
+@frozen
 class WatchedCall:
     call: Call
     # Whether --lanes has put vectors of 256 bits or more into it.

@@ -4,12 +4,12 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 from codelet_test.backends.calls.call import OUTPUT_NAMES, Call, name_pattern
 from codelet_test.errors import UsageError, shortened
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import VALUES
 
 # Strings and comments, in which a name is not a name.
@@ -23,7 +23,7 @@ def statements_of(text: str) -> str:
     return re.sub(r"(?m)^\s*;[ \t]*", "", text.removeprefix("\ufeff")).strip()
 
 
-@dataclass(frozen=True)
+@frozen
 class PythonCall(Call):
     can_assign_arrays: ClassVar[bool] = True
     passes_sizes: ClassVar[bool] = False

@@ -270,7 +270,7 @@ def _rows(job: Job, operand: Operand, spread: Spread, at: int) -> Rows:
         is_by_value=job.spec.signature.is_shaped and not (operand.axes or operand.is_output),
         axes=tuple(axis.dim.name for axis in operand.axes),
         starts=(at + spread.starts * fmt.size).tolist(),
-        offsets=[case.offset_of(operand) if case.align or case.offsets else 0 for case in job.cases],
+        offsets=job.layout.offsets(operand).tolist(),
         shapes=spread.shapes if operand.axes else [(1,)] * len(job.cases),
         steps=spread.steps,
         same_as=operand.same_as,

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.util import find_spec
 
 from codelet_test.backends.calls.call import Call
@@ -15,6 +15,7 @@ from codelet_test.backends.python.kernel import PythonKernel, traits_of
 from codelet_test.backends.python.protocol import Facts, Inquiry, Program
 from codelet_test.backends.python.views import KINDS, Views, has_view, strided_views
 from codelet_test.errors import UsageError, attributed_to, shortened, unknown_name
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import Signature
 from codelet_test.model.source import Claims, Loaded, Source
 from codelet_test.numerics.formats import Format
@@ -22,7 +23,7 @@ from codelet_test.numerics.formats import Format
 _OWN_NAMES = ("scalar", "stride", "stride_bytes", "nbytes", "i")
 
 
-@dataclass(frozen=True)
+@frozen
 class Python(Language):
     program: ImportedProgram
 

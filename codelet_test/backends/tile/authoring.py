@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Never
 
 from codelet_test.errors import UsageError
 from codelet_test.expr.operation import expression_named
+from codelet_test.frozen import frozen
 from codelet_test.ipu.forms import FORMS, VertexForm, family_of, form_named, fused_form
 from codelet_test.numerics.formats import Format, format_named
 from codelet_test.operations.operation import Operation
@@ -25,7 +25,7 @@ Function = Callable[..., object]
 _DEFAULT_FORMS = {"unary": "UnaryOp1D", "binary": "BinaryOp1D", "cast": "Cast1D"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Codelet:
     """A function with what it claims to compute. Calling it calls the function."""
 

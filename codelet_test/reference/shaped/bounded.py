@@ -1,10 +1,10 @@
 """What is expected of an output whose every value has a range of its own."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from codelet_test.frozen import frozen
 from codelet_test.model.reference import Column, Expected, Explanation
 from codelet_test.model.signature import Operand
 from codelet_test.model.spec import Tolerance
@@ -17,7 +17,7 @@ from codelet_test.numerics.structs import Field
 from codelet_test.numerics.ulp import Exact, integer_error, ulp_error
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Bounded:
     """An `Expected` for the output of a kernel with a `--signature`."""
 

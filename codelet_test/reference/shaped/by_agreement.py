@@ -6,7 +6,6 @@ See docs/bounds.md.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from codelet_test.expr.formula import Formula
 from codelet_test.expr.terms import computing_format, widest
+from codelet_test.frozen import frozen
 from codelet_test.model.case import Arrays, Layout
 from codelet_test.model.reference import Expectation, HelperRun, Inputs
 from codelet_test.model.settings import Settings
@@ -41,7 +41,7 @@ _WHOLE_SLACK, _WHOLE_ULP = 0.25, 4
 Runner = Callable[[Spec, Layout, Arrays, Settings, Arrays | None], HelperRun]
 
 
-@dataclass(frozen=True)
+@frozen
 class ByAgreement:
     run: Runner
 

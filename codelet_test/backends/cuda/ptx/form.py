@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from codelet_test.backends.cuda.ptx.parse import bits_in
+from codelet_test.frozen import frozen
 
 _TYPE = re.compile(r"(?:[bsuf]|bf|tf)\d+(?:x2)?|pred|e\dm\d(?:x\d)?")
 UNSIGNED, SIGNED, BITS = "u16 u32 u64", "s16 s32 s64", "b16 b32 b64"
@@ -36,7 +36,7 @@ class Vector(tuple[str, ...]):
 Operand = str | Vector
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     """An operand is the C for 64 bits, of which those above its type's may be anything; or a vector of those."""
 

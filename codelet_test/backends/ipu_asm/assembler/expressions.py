@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from codelet_test.backends.ipu_asm.source import CHARACTER, NAME, Malformed
+from codelet_test.frozen import frozen
 
 # A number; or, if it depends on an address or on a later line, what computes it.
 Value = int | Callable[[], int]
@@ -140,7 +141,7 @@ class Section:
         return range(self.address, self.address + self.size)
 
 
-@dataclass(frozen=True)
+@frozen
 class Label:
     section: Section
     offset: int

@@ -1,9 +1,10 @@
 """A row of the instruction table, and the kinds of operand that it can have."""
 
 import ast
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+from codelet_test.frozen import frozen
 
 WORD = 0xFFFFFFFF
 # Writes to the others are dropped.
@@ -92,7 +93,7 @@ def _fits(kind: str, operand: Operand) -> bool:
     return kind[0] == "u" and 0 <= operand < 2 ** int(kind[1:])
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     """One way to write an instruction.
 

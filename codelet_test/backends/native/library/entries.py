@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from codelet_test.backends.native.kernel import NativeKernel, traits_of
 from codelet_test.backends.native.sources import Sources
 from codelet_test.errors import UsageError
 from codelet_test.expr.arithmetic import Arithmetic
+from codelet_test.frozen import frozen
 from codelet_test.ipu.dims import axes_of
 from codelet_test.model.case import Case
 from codelet_test.model.code import Constant, Coverage
@@ -35,7 +36,7 @@ from codelet_test.model.spec import Spec
 _of_twins = RecentArrays[Observation](lambda seen: seen.outputs)
 
 
-@dataclass(frozen=True)
+@frozen
 class EntriesShim:
     # A shim for each function. It has a `head`, and writes its call as a `function`.
     entries: tuple[Any, ...]

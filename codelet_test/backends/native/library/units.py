@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from codelet_test.backends.common.compiler import CompileError, Language, call_compiler, tools_of
@@ -26,6 +26,7 @@ from codelet_test.backends.native.library.prototypes import Symbols, functions_i
 from codelet_test.backends.native.shim import STANDARD_HEADERS, include_lines, standard_include_lines
 from codelet_test.backends.native.sources import Sources
 from codelet_test.backends.native.target import target_of
+from codelet_test.frozen import frozen
 from codelet_test.model.scanned import Function
 from codelet_test.model.source import Source
 
@@ -41,7 +42,7 @@ _SYSTEM_LIBRARIES = ("-lm", "-lpthread", "-ldl", "-lrt")
 _MOST_ERROR_LINES, _MOST_ADDED_HEADERS = 3, 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Unit:
     """One file as it compiles. `source` has it as its only file, with the flags that enable all that can run here."""
 

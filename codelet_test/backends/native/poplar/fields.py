@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from codelet_test.backends.native import cache
 from codelet_test.backends.native.poplar.classes import VertexType
 from codelet_test.backends.native.poplar.source import PROBE_NAME, Source, compile_failure
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.numerics.formats import FORMATS, Format
 
 # A name after a type or a comma, and before what can follow a member's name.
@@ -33,7 +33,7 @@ class Direction(IntEnum):
     IN_OUT = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     name: str
     direction: Direction
@@ -52,7 +52,7 @@ class Field:
         return self.direction == Direction.STATE and self.rank == 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Declaration:
     type: VertexType
     workers: int

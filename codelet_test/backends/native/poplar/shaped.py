@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from codelet_test.backends.calls.call import Call, name_pattern
 from codelet_test.backends.native.poplar.binding import Binding, Request, as_called, buffer_of, sounds_like_scratch
@@ -13,13 +13,14 @@ from codelet_test.backends.native.poplar.wiring import SHORT_SPAN_LENGTH, can_po
 from codelet_test.backends.native.shim import size_variables, stride_variable
 from codelet_test.errors import Span, UsageError
 from codelet_test.expr.arithmetic import read_arithmetic
+from codelet_test.frozen import frozen
 from codelet_test.model.shapes import strides_in, with_separate_rows
 from codelet_test.model.signature import Operand, Signature
 
 _WHOLE = re.compile(r"[&*]?\s*(\w+)(?:\s*\[\s*0\s*\])?|(?:scalar|inout)\s*\(\s*(\w+)\s*\)")
 
 
-@dataclass(frozen=True)
+@frozen
 class ShapedWiring:
     declaration: Declaration
     binding: Binding

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from codelet_test.backends.native.build_spec import BuildRetry
@@ -11,11 +10,12 @@ from codelet_test.backends.native.poplar.dialect import FOLDER
 from codelet_test.backends.native.poplar.fields import Declaration, Field
 from codelet_test.backends.native.poplar.source import Source
 from codelet_test.backends.native.poplar.wiring import LATER_INPUT, Wiring
+from codelet_test.frozen import frozen
 from codelet_test.model.signature import Operand
 from codelet_test.numerics.formats import QUARTER, Format
 
 
-@dataclass(frozen=True)
+@frozen
 class VertexShim:
     code: str
     retries: Sequence[BuildRetry] = ()

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from codelet_test.backends.calls.call import INPUT_NAMES, OUTPUT_NAMES, Call
 from codelet_test.backends.native.poplar.binding import Binding, buffer_of
 from codelet_test.backends.native.poplar.fields import Direction, Field
 from codelet_test.errors import UsageError
+from codelet_test.frozen import frozen
 from codelet_test.ipu.dims import Extent, axes_of
 from codelet_test.model.signature import Operand, Signature
 from codelet_test.model.source import Claim
@@ -36,7 +37,7 @@ def unchecked_notes(scratch: Iterable[Field]) -> tuple[str, ...]:
     return (f"the values that the vertex leaves in {names} were not checked",) if names else ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Wiring:
     binding: Binding
     claim: Claim
