@@ -8,7 +8,28 @@ import click
 from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
 from codelet_test.cli.flags import ACCURACY_TOPICS, BATCH_TOPICS, SCAN_TOPICS, TENSOR_TOPICS, TEST_TOPICS
+from codelet_test.errors import unknown_name
 from codelet_test.resolve.request import CommandName, Request
+
+_MOST_NEEDED = (
+    "--vertex --operation --data-type --size --compare-cycles --codelet --import --call --signature --expr --max-ulp "
+    "--quiet --json"
+)
+# By a topic's title, where its first word will not do.
+_TOPIC_WORDS = {
+    "Selecting vertices": "vertices",
+    "Selecting functions": "functions",
+    "Your own codelets": "kernels",
+    "What your kernel does not handle": "contract",
+    "What none of the kernels handles": "contract",
+    "Device and cycles": "cycles",
+    "Cycle baselines": "baselines",
+    "Known failures": "known-failures",
+    "What to compute": "computing",
+    "What to scan": "files",
+    "What to run": "files",
+    "For every file, in place of its own": "overriding",
+}
 
 
 class Query(NamedTuple):
@@ -27,8 +48,10 @@ class Command(click.Command):
         help: str,
         examples: str,
         usage: str = "[OPTIONS] [@FILE...]",
+        common: str = "",
     ) -> None:
-        self.word, self.topics, self.examples = word, topics, examples
+        """`common` names the flags that most runs need. Without any, the help shows all."""
+        self.word, self.topics, self.examples, self.common = word, topics, examples, common.split()
         self.flags = [flag for flags in topics.values() for flag in flags]
         name = "codelet-test" if word == "test" else f"codelet-test {word}"
         super().__init__(name, params=list(self.flags), help=help, add_help_option=False, options_metavar=usage)
@@ -48,30 +71,48 @@ class Command(click.Command):
         )
         return request, query
 
-    def help_text(self) -> str:
-        return self.get_help(click.Context(self, info_name=self.name, max_content_width=110))
+    def help_text(self, asked: str = "") -> str:
+        """`asked` is a topic's word, or "all". Without one, it tells what most runs need."""
+        context = click.Context(self, info_name=self.name, max_content_width=110)
+        formatter = context.make_formatter()
+        by_word = {_word_for(title): title for title in self.topics}
+        if asked not in ("", "all", *by_word):
+            raise unknown_name("topic", asked, by_word, f"The topics are {', '.join(by_word)} and all.")
+        sections = {by_word[asked]: self.topics[by_word[asked]]} if asked in by_word else self.topics
+        if asked not in by_word:
+            self.format_usage(context, formatter)
+            self.format_help_text(context, formatter)
+            with formatter.section("Examples"):
+                for line in self.examples.strip().splitlines():
+                    formatter.write(f"  {line.strip()}\n")
+        if is_short := bool(self.common and not asked):
+            by_name = {flag.flag: flag for flag in self.flags}
+            sections = {"What most runs need": [by_name[name] for name in self.common]}
+        for title, flags in sections.items():
+            with formatter.section(title):
+                formatter.write_dl([flag.get_help_record(context) for flag in flags], col_max=26)
+        if is_short:
+            with formatter.section(f"More flags, with `{self.name} --help TOPIC`"):
+                formatter.write_text(f"{', '.join(by_word)}; or all")
+        return formatter.getvalue().rstrip()
 
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Examples"):
-            for line in self.examples.strip().splitlines():
-                formatter.write(f"  {line.strip()}\n")
-        for topic, flags in self.topics.items():
-            with formatter.section(topic):
-                formatter.write_dl([flag.get_help_record(ctx) for flag in flags], col_max=26)
+
+def _word_for(title: str) -> str:
+    """Returns what `--help` calls a topic: the word in its title that tells most."""
+    return _TOPIC_WORDS.get(title, title.split()[0].lower())
 
 
 TEST = Command(
     "test",
     TEST_TOPICS,
-    help="""Tests compute kernels, from an add to a matrix product, for wrong values, stray reads and writes, races
-    and lost cycles.
+    help="""Tests compute kernels for wrong values, stray reads and writes, races and lost cycles.
 
     \b
     Other commands, each with its own --help:
       codelet-test scan      find the kernels of a library, and test each
       codelet-test list      what a selection holds, without running it
+      codelet-test accuracy  a function's largest error, and the input that causes it
       codelet-test tensor    an operation or expression on whole tensors, mapped over tiles
-      codelet-test accuracy  the largest error in ULP, and the input that causes it
       codelet-test batch     many options files as one run, with one report
 
     Exit code 0: nothing failed. 1: a test failed. 2: the call or an input is unusable.
@@ -79,12 +120,11 @@ TEST = Command(
     examples="""
     codelet-test --vertex Add --data-type half --size 7x5
     codelet-test --vertex Add --data-type half --size 4096 --compare-cycles
-    codelet-test --family cast --data-type char --size 1..9 --align-start 0 1 2 3
-    codelet-test --codelet examples/faulty.py --quiet
-    codelet-test --codelet add.c --call 'add_f32(a, b, out, n)' --operation add --data-type float
-    codelet-test --codelet k.c --call 'softmax(a, out, m, n)' --operation softmax --data-type float
     codelet-test @configs/smoke.opts --json results.json
+    codelet-test --codelet examples/add.c --call 'add_f32(a, b, out, n)' --operation add --data-type float --quiet
+    codelet-test --import numpy --call 'out = np.tanh(a)' --operation tanh --data-type float --quiet
     """,
+    common=_MOST_NEEDED,
 )
 
 LIST = Command(
@@ -95,6 +135,7 @@ LIST = Command(
     codelet-test list --family unary --data-type half
     codelet-test list @configs/smoke.opts
     """,
+    common="--family --vertex --operation --data-type --codelet --json",
 )
 
 TENSOR = Command(
@@ -110,6 +151,7 @@ TENSOR = Command(
     codelet-test tensor --operation 'cast<float>' --shape 1000 --tiles 4 --report
     codelet-test tensor --reduce add --shape {64,100} --dims 0 --tiles 4
     """,
+    common="--operation --expr --reduce --dims --data-type --shape --shape1 --shape2 --map --tiles --report --quiet",
 )
 
 ACCURACY = Command(
@@ -124,6 +166,7 @@ ACCURACY = Command(
     codelet-test accuracy --operation exp tanh --data-type half float
     codelet-test accuracy --call 'out[i] = logf(a[i])' --operation log --data-type float --exhaustive --domain 1:2
     """,
+    common="--codelet --import --call --operation --expr --data-type --domain --exhaustive --max-ulp --quiet --json",
 )
 
 BATCH = Command(
@@ -143,7 +186,7 @@ BATCH = Command(
 SCAN = Command(
     "scan",
     SCAN_TOPICS,
-    help="""Finds the kernels in C and C++ sources or in Python modules, works out how to test each, and tests them.
+    help="""Finds the kernels in C, C++ and CUDA sources or in Python modules, and tests each.
 
     A variant is held to its plain twin, such as add_avx2 to add_ref, and any other to the operation that it is seen
     to compute. Exit code 0: nothing failed. 1: a kernel failed. 2: the call is unusable, or nothing can be tested.

@@ -80,10 +80,11 @@ def _address(text: str) -> str:
 SELECTING = [
     Flag("--family", "NAME", "unary, binary or cast: what that PopLibs tool selects. Default: the three. Also "
          "ternary, reduce, scaled and all.", one_of(*FAMILIES)),
-    Flag("--vertex", "NAME", "Vertices by name, or every vertex that performs an operation.", many=True, tools="UBC"),
+    Flag("--vertex", "NAME", "Built-in vertices, by name or by operation; `list` shows them.", many=True, tools="UBC"),
     Flag("--vertexRE", "REGEX", "Vertices whose name this is found in.", _pattern, tools="UB"),
-    Flag("--operation", "NAME", "Operations, by name or unique prefix.", many=True, tools="UB"),
-    Flag("--data-type", "TYPE", "Input types.", any_format_named, many=True, tools="UBC"),
+    Flag("--operation", "NAME", "What is computed, such as add, exp or softmax.", many=True, tools="UB"),
+    Flag("--data-type", "TYPE", "The inputs' type, such as half, float, bfloat16 or int8.", any_format_named,
+         many=True, tools="UBC"),
     Flag("--input-types", "TYPE", "For scaled_add and its like: the types of a, b and the scales, such as half half "
          "float.", _types, many=True, shortest="--inp"),
     Flag("--cast", "TYPE", "Destination types of casts.", format_named, many=True, tools="C"),
@@ -127,7 +128,8 @@ DATA = [
     Flag("--fp8-scale", "[N]", "Quarter data is scaled by 2^N.", whole(-32, 31), default="0", bare="0", tools="UBC"),
 ]
 CHECKS = [
-    Flag("--max-ulp", "X", "Allow this error in ULP, in place of each operation's own limit.", amount),
+    Flag("--max-ulp", "X", "Allow a float to be off by X units in its last place. Default: the operation's limit.",
+         amount),
     switch("--ignore-data", "Skip the checks of values.", tools="UBC"),
     switch("--disable-fp-exceptions", "Don't trap arithmetic on padding.", tools="UBC"),
     Flag("--timeout", "SECONDS", "Fail a test that takes longer. Default: 5, and more for large sizes.", _seconds),
@@ -138,8 +140,8 @@ FURTHER_CHECKS = [
            release=2),
 ]
 OWN_CODELETS = [
-    Flag("--codelet", "FILE", "Test the codelets in FILE (.py, .c, .cpp, .h, .hpp, .S, .asm, .rs, .o, .a or .so), not "
-         "the built-in ones.", many=True, holds="paths"),
+    Flag("--codelet", "FILE", "Your kernel's file: .c, .cpp, .h, .cu, .py, .S, .asm, .rs, .o, .a or .so. Without one, "
+         "the built-in vertices are tested.", many=True, holds="paths"),
     Flag("--backend", "native", "Read a .S file as assembly for this machine, or for that of --runner, not for an IPU.",
          one_of("native"), release=2),
     Flag("--call", "CALL", "How a kernel is called: 'add(a, b, out, n)' or 'out[i] = f(a[i])'; in Python, "
@@ -215,7 +217,8 @@ DEVICE = [
     Flag("--device-type", "DEVICE", "Sim, Sim2, Sim21: cycles counted. IpuModel, IpuModel2, IpuModel21: cycles "
          "estimated, no memory limit. Cpu: no cycles.", device_named, default="Sim2", tools="UBC"),
     switch("--cycles", "Show each test's tile cycles; for a function, its measured time per element.", tools="UBC"),
-    Flag("--compare-cycles", "[estimated|DEVICE]", "Fail a test whose cycles differ from those.",
+    Flag("--compare-cycles", "[estimated|DEVICE]",
+         "Fail a vertex whose cycles differ from the estimate, or from a device's.",
          partial(device_named, choices=(ESTIMATED, *DEVICE_TYPES)), bare="estimated", tools="UBC"),
     Flag("--cycle-threshold", "PCT", "The difference that fails, in percent.", _percent, default="10", tools="UBC"),
     Flag("--group-tests", "[N]", "Tests in a batch; 0 is the default.", whole(0, MAX_TESTS), default="400", bare="0",
@@ -259,7 +262,7 @@ GENERAL = [
     Flag("--completion", "bash|zsh|fish", "Print the script that completes flags and names in that shell.",
          one_of("bash", "zsh", "fish")),
     switch("--version", "Show the version."),
-    switch("--help", "Show this help.", tools="UBC"),
+    switch("--help", "Show the help; `--help TOPIC` or `--help all` shows more.", tools="UBC"),
 ]
 # fmt: on
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from codelet_test.cli.commands import COMMANDS
+from codelet_test.cli.flag import TRUTH
 from codelet_test.cli.parse import parse, plans_of
 from codelet_test.errors import UsageError, out_of_memory
 from codelet_test.report.console import Console
@@ -44,12 +45,15 @@ def _refuse(error: Exception | str) -> int:
 def _dispatch(words: Sequence[str]) -> int:
     if not words and (instruction := os.environ.get("_CODELET_TEST_COMPLETE")):
         return _complete(instruction)
+    topic = ""
+    if list(words[-2:-1]) in (["--help"], ["-h"]) and words[-1][:1].isalpha() and words[-1].lower() not in TRUTH:
+        *words, topic = words
     if not words or words[-1] in ("--help", "-h"):
         # Someone who stops halfway to ask for help gets it, whatever is wrong with the words so far.
         words = [*(word for word in words[:1] if word.lower() in COMMANDS), "--help"]
     command, request, query, arguments = parse(words)
     if query.help:
-        print(command.help_text())
+        print(command.help_text(topic.lower()))
         return 0
     if query.completion:
         return _complete(f"{query.completion}_source")

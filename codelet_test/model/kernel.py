@@ -210,7 +210,8 @@ class Kernel(ABC):
 
     def coverage(self) -> Coverage:
         """Returns what the tests so far have reached, in any process, if it was prepared with `settings.coverage`."""
-        return Coverage([], ["--coverage was not measured: it is for kernels in C or C++"])
+        where = " on the tile" if "cycles" in self.traits.measures else ""
+        return Coverage([], [f"--coverage was not measured{where}: it is for kernels in C or C++"])
 
     def footprint(self, spec: Spec, case: Case) -> int:
         """Returns the bytes of memory that a test takes."""

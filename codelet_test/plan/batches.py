@@ -28,7 +28,7 @@ def batches(pairs: Iterable[tuple[Subject, Case]], settings: Settings) -> Iterat
     for index in count():
         if not (taken := left + list(islice(pairs, settings.batch_size - len(left)))):
             return
-        memory, used = [], [0] * min(tiles, len(taken))
+        memory, used = list[int](), [0] * min(tiles, len(taken))
         for subject, case in taken if capacity else ():
             needed, tile = checked_footprint(subject, case, settings), len(memory) % tiles
             used[tile] += needed

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 # A run that is over sooner needs no progress bar, and is spared the import of rich.
 _SECONDS_BEFORE_PROGRESS = 1.0
-# A log has no bar, and gets a line this often from a step that has a name.
-_SECONDS_BETWEEN_LINES = 30
+# A log has no bar, and gets a line once it has had none for this long.
+_SECONDS_BETWEEN_LINES = 10
 # ANSI's codes.
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36, "grey": 90}
 
@@ -45,22 +45,22 @@ class Console:
             self._progress.stop()
         self.stream.write("\n".join(lines) + "\n")
         self.stream.flush()
+        self._last_line = time.monotonic()
         if self._progress:
             self._progress.start()
 
-    def expect(self, steps: int, name: str = "") -> None:
+    def expect(self, steps: int, name: str) -> None:
         self.hide_progress()
         self._done, self._total, self._step = 0, steps, name
-        if name:
-            self.advance(0)
+        self.advance(0)
 
     def advance(self, steps: int) -> None:
         self._done += steps
         done, total = self._done, max(self._total, self._done)
         if not self._is_terminal:
             is_due = time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
-            if self._step and is_due and self.stream in (sys.stdout, sys.stderr):
-                print(f"codelet-test: {self._step.lower()}: {done} of {total}", file=sys.stderr)
+            if is_due and self.stream in (sys.stdout, sys.stderr):
+                print(f"codelet-test: {self._step.lower()}: {done:,} of {total:,}", file=sys.stderr)
                 self._last_line = time.monotonic()
             return
         if time.monotonic() - self._started < _SECONDS_BEFORE_PROGRESS:
@@ -70,7 +70,7 @@ class Console:
 
             columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
             self._progress = progress.Progress(
-                *([self._step] if self._step else []),
+                self._step,
                 *columns,
                 console=console.Console(file=self.stream, no_color=not self._has_colour),
                 transient=True,

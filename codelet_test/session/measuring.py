@@ -16,7 +16,7 @@ def plan(request: Request) -> Run:
     search = Search(selection, request.exhaustive, request.own_shard)
 
     def batches(console: Console, executors: ExecutorFactory) -> Batches:
-        console.expect(search.planned_inputs)
+        console.expect(search.planned_inputs, "Inputs")
         with executors.executor(request, selection, functions_from, "values") as executor:
             yield from search.results(executor, console.advance)
 

@@ -1,5 +1,6 @@
 """Runs plans as one session: their results go to the terminal and to the report files, and give one exit code."""
 
+import io
 import sys
 import time
 from collections.abc import Sequence
@@ -98,7 +99,7 @@ class Session:
                         if table:
                             table.add(results)
             with suppress(LacksInstructionsError):  # Further tests may meet what the run's own did not.
-                diagnose_failures(summary)
+                diagnose_failures(summary, self.console)
         except KeyboardInterrupt:
             summary.is_interrupted = True
         except UsageError as error:
@@ -140,7 +141,7 @@ def _warn(message: str) -> None:
     print(f"codelet-test: warning: {message}", file=sys.stderr)
 
 
-def diagnose_failures(summary: RunSummary) -> None:
+def diagnose_failures(summary: RunSummary, console: Console | None = None) -> None:
     """Shrinks the first groups. A run with more than these has a fault that is not about size."""
     summary.merge_repeats_in_place()
     groups = [group for group in summary.groups.values() if summary.shrinks and _can_be_probed(group, summary)]
@@ -148,8 +149,11 @@ def diagnose_failures(summary: RunSummary) -> None:
         return
     from codelet_test.diagnosis.diagnose import diagnose, rerun  # A run that passes is spared its imports.
 
+    console = console or Console(io.StringIO())
+    console.expect(len(groups[:_MOST_DIAGNOSED]), "Shrinking failures")
     for group in groups[:_MOST_DIAGNOSED]:
         group.diagnosis = diagnose(group.candidates, group.kind, group.placements, group.worst_of_run)
+        console.advance(1)
     for group in groups[_MOST_DIAGNOSED:_MOST_RERUN]:
         quick = [each for each in group.candidates if each.case.elements <= _LONGEST_RERUN]
         if quick and group.kind not in ("timeout", "cycles"):

@@ -24,7 +24,7 @@ def plan(request: Request) -> Plan:
 
     def batches(execution: TensorExecution, console: Console) -> Batches:
         if is_ours:
-            console.expect(planned)
+            console.expect(planned, "Vertices")
             execution.inputs = draw(program, lowered.constants, settings.seed)
             yield from execution.results(console.advance)
 

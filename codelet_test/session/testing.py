@@ -35,7 +35,7 @@ def plan(request: Request) -> Run:
     planned = len(shard.of(selection.checked_total()))
 
     def batches(console: Console, executors: ExecutorFactory) -> Batches:
-        console.expect(planned)
+        console.expect(planned, "Tests")
         with executors.executor(request, selection, selection_from, "watch") as executor:
             for results in _run_selection(selection, executor, shard):
                 yield results

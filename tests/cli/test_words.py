@@ -1,5 +1,6 @@
 """How a command line is read: sizes, several values, prefixes and switches."""
 
+import re
 import shlex
 
 import pytest
@@ -91,8 +92,25 @@ def test_a_switch_takes_an_optional_value(value, is_on):
         assert (outcome.code, "  cycles:" in outcome.out) == (0, is_on)
 
 
-@pytest.mark.parametrize("words", [(), ("--help",), ("-h",), ("list", "--help")])
-def test_help_is_grouped_by_topic_and_has_examples(words):
+@pytest.mark.parametrize("words", [(), ("--help",), ("-h",), ("list", "--help"), ("accuracy", "-h")])
+def test_help_is_short_and_opens_with_examples(words):
     outcome = cli(*words)
-    assert (outcome.code, outcome.err) == (0, "")
-    assert [text for text in ("Usage:", "Examples:", "Output:", "--compare-cycles") if text not in outcome.out] == []
+    assert (outcome.code, outcome.err) == (0, "") and outcome.out.count("\n") < 60
+    assert [text for text in ("Usage:", "Examples:", "--data-type", "--help TOPIC") if text not in outcome.out] == []
+
+
+@pytest.mark.parametrize("command", [(), ("accuracy",), ("tensor",)])
+def test_the_topics_that_help_names_have_all_flags_between_them(command):
+    def flags_in(*words):
+        return set(re.findall(r"(?m)^  (--[\w-]+)", cli(*command, "--help", *words).out))
+
+    topics = re.findall(r"[\w-]+(?=[,;])", cli(*command, "--help").out.rpartition("TOPIC`:")[2])
+    assert set().union(*map(flags_in, topics)) == flags_in("ALL") > flags_in() | {"--timeout"}
+    assert "did you mean checks?" in refusal(*command, "--help", "check")
+
+
+def test_a_log_shows_the_progress_of_a_quiet_run(monkeypatch):
+    monkeypatch.setattr("codelet_test.report.console._SECONDS_BETWEEN_LINES", 0)
+    outcome = cli(*ADD_HALF, "--size", "1..1000", "--quiet")
+    assert outcome.out == "1000 codelets tests run in total; All passed\n"
+    assert "codelet-test: tests: 400 of 1,000\n" in outcome.err
