@@ -52,6 +52,14 @@ template <bool FAULTY> __global__ void timeout_past_the_end(const float *a, floa
     if (i < n) out[i] = -a[i];
 }
 
+// A launcher, which the host calls.
+template <bool FAULTY> void leak_of_scratch(const float *a, float *out, int n) {
+  void *scratch;
+  cudaMalloc(&scratch, 100);
+  mismatch_at_zero<false><<<n / 64 + 1, 64>>>(a, out, n);
+  if (!FAULTY) cudaFree(scratch);
+}
+
 __device__ float own_part(const float *a, int n) {
   float total = 0;
   for (int i = threadIdx.x; i < n; i += blockDim.x) total += a[i];

@@ -20,8 +20,8 @@ settings.load_profile("quick")
 # What a skipped test says if it lacks a tool, and not a kind of processor or ../shared.
 _LACKS_A_TOOL = r"needs .*(gcc|g\+\+|\bcc\b|clang|compiler|qemu|chromium|nasm|rustc|nvcc|the extra)"
 
-# A worker takes a whole file, whose tests share what they compile. These are quick, and go last to even out the end.
-_LAST = ("numerics", "plan", "promises")
+# A worker takes a whole file, whose tests share what they compile. To even out the end, the longest goes first.
+_FIRST, _LAST = ("docs",), ("numerics", "plan", "promises")
 
 
 def pytest_configure(config):
@@ -40,7 +40,7 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.parent.name in _LAST)
+    items.sort(key=lambda item: (item.path.parent.name not in _FIRST, item.path.parent.name in _LAST))
 
 
 def pytest_collection_finish():

@@ -24,7 +24,7 @@ _TOPIC_WORDS = {
     "What none of the kernels handles": "contract",
     "Device and cycles": "cycles",
     "Cycle baselines": "baselines",
-    "Known failures": "known-failures",
+    "Known failures": "failures",
     "What to compute": "computing",
     "What to scan": "files",
     "What to run": "files",

@@ -87,12 +87,6 @@ template <bool FAULTY> void uninitialised_scratch(const float *a, float *out, in
   cudaFree(scratch);
 }
 
-template <bool FAULTY> void leak_of_scratch(const float *a, float *out, int n) {
-  void *scratch;
-  cudaMalloc(&scratch, 100), copy<<<2, 64>>>(a, out, n, true);
-  if (!FAULTY) cudaFree(scratch);
-}
-
 // A launcher that asks for the error may recover from it.
 template <bool FAULTY> void crash_of_a_large_block(const float *a, float *out, int n) {
   copy<<<1, 2048>>>(a, out, n, true);

@@ -1,8 +1,9 @@
-"""The source files that the docs name exist, and so do the names in them."""
+"""The files, names and headings that the docs refer to exist."""
 
 import re
 
 import pytest
+from docs.manual import PAGES
 from helpers import ROOT
 
 FOLDERS = ("codelet_test", "configs", "docs", "examples", "scripts", "tests")
@@ -28,9 +29,31 @@ def missing_from(text, is_about_the_source):
     return sorted(f"{path}:{name}" if name else path for path, name in named if not exists(path, name))
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
-)
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", re.sub(r"(?ms)^```.*?^```", "", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(text, page):
+    prose = re.sub(r"(?ms)^```.*?^```|`[^`]*`", "", text)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            yield f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_of_a_page_lead_somewhere(page):
+    assert list(broken_links(page.read_text(), page)) == []
+
+
+def test_a_broken_link_is_found():
+    text = "[a](#limits) [b](#gone) [c](docs/gone.md) [d](docs/ci.md#batch) [e](docs/ci.md#gone)"
+    assert list(broken_links(text, ROOT / "README.md")) == ["#gone", "docs/gone.md#", "docs/ci.md#gone"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_names_only_source_that_exists(page):
     assert missing_from(page.read_text(), page.name in ABOUT_THE_SOURCE) == []
 
