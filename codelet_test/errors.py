@@ -73,9 +73,9 @@ def out_of_memory(error: BaseException) -> str:
     return f"{cause}; give a smaller --size or fewer --jobs, or allow the process more memory"
 
 
-def unknown_name(what: str, word: str, choices: Iterable[str], hint: str = "") -> UsageError:
+def unknown_name(what: str, word: str, choices: Iterable[str], hint: str = "", likeness: float = 0) -> UsageError:
     """Returns the error for a misspelt name, with the nearest valid one."""
-    choice = nearest(word, choices)
+    choice = nearest(word, choices, likeness)
     advice = f"; did you mean {choice}?" if choice else "."
     return UsageError(f"unknown {what} {shortened(word)!r}{advice} {hint}".strip(), word)
 

@@ -9,11 +9,15 @@ from codelet_test.cli.arguments import Arguments
 from codelet_test.cli.flag import Flag
 from codelet_test.cli.flags import ACCURACY_TOPICS, BATCH_TOPICS, SCAN_TOPICS, TENSOR_TOPICS, TEST_TOPICS
 from codelet_test.errors import unknown_name
+from codelet_test.operations.reductions import REDUCTIONS
+from codelet_test.operations.rows import COMPLEX_OPERATIONS, SCALED_OPERATIONS
+from codelet_test.operations.shaped import SHAPED_OPERATIONS
+from codelet_test.operations.table import OPERATIONS
 from codelet_test.resolve.request import CommandName, Request
 
 _MOST_NEEDED = (
-    "--vertex --operation --data-type --size --compare-cycles --codelet --import --call --signature --expr --max-ulp "
-    "--quiet --json"
+    "--vertex --operation --data-type --size --compare-cycles --codelet --import --call --signature --expr --param "
+    "--max-ulp --quiet --json"
 )
 # By a topic's title, where its first word will not do.
 _TOPIC_WORDS = {
@@ -76,8 +80,11 @@ class Command(click.Command):
         context = click.Context(self, info_name=self.name, max_content_width=110)
         formatter = context.make_formatter()
         by_word = {_word_for(title): title for title in self.topics}
-        if asked not in ("", "all", *by_word):
-            raise unknown_name("topic", asked, by_word, f"The topics are {', '.join(by_word)} and all.")
+        words = [*by_word, "operations"]
+        if asked not in ("", "all", *words):
+            raise unknown_name("topic", asked, words, f"The topics are {', '.join(words)} and all.")
+        if asked == "operations":
+            return _operations_text(formatter)
         sections = {by_word[asked]: self.topics[by_word[asked]]} if asked in by_word else self.topics
         if asked not in by_word:
             self.format_usage(context, formatter)
@@ -93,8 +100,23 @@ class Command(click.Command):
                 formatter.write_dl([flag.get_help_record(context) for flag in flags], col_max=26)
         if is_short:
             with formatter.section(f"More flags, with `{self.name} --help TOPIC`"):
-                formatter.write_text(f"{', '.join(by_word)}; or all")
+                formatter.write_text(f"{', '.join(words)}; or all")
         return formatter.getvalue().rstrip()
+
+
+def _operations_text(formatter: click.HelpFormatter) -> str:
+    for title, rows in (
+        ("Element by element", OPERATIONS.values()),
+        ("With scales, and fill", SCALED_OPERATIONS),
+        ("Only of complex numbers", COMPLEX_OPERATIONS),
+        ("Of rows and matrices; `list --operation NAME` shows one's formula", SHAPED_OPERATIONS),
+        ("For --reduce", REDUCTIONS.values()),
+    ):
+        with formatter.section(title):
+            formatter.write_text(", ".join(sorted(row.name.lower() for row in rows)))
+    formatter.write_paragraph()
+    formatter.write_text("C's and NumPy's names work too, such as fmod and np.maximum. For any other, write an --expr.")
+    return formatter.getvalue().rstrip()
 
 
 def _word_for(title: str) -> str:
@@ -105,7 +127,7 @@ def _word_for(title: str) -> str:
 TEST = Command(
     "test",
     TEST_TOPICS,
-    help="""Tests compute kernels for wrong values, stray reads and writes, races and lost cycles.
+    help="""Tests compute kernels for wrong values, stray reads and writes, races and slowdowns.
 
     \b
     Other commands, each with its own --help:

@@ -158,7 +158,8 @@ class _Parser:
         if word in self.names or word.lower() in NAMED_NUMBERS:
             return _Untyped(place, self.names[word] if word in self.names else NAMED_NUMBERS[word.lower()])
         known = [*map(input_name, range(max(len(self.formats), 3))), *self.names, *NAMED_NUMBERS, "true", "false"]
-        advice = f"did you mean {near}?" if (near := nearest(word, known, 0.6)) else f"there are {', '.join(known)}"
+        listed = f"there are {', '.join(known)}, and those of --param NAME=VALUE"
+        advice = f"did you mean {near}?" if (near := nearest(word, known, 0.6)) else listed
         raise self.syntax.error(place, f"{shortened(word)!r} is no operand or constant; {advice}")
 
     def _apply(
@@ -231,6 +232,8 @@ def _call(syntax: Syntax, call: ast.Call) -> tuple[Operation, list[ast.expr], Fo
     word, operation = syntax.source(function), CAST
     target = fmt if (fmt := find_format(word)) and not fmt.is_complex else None
     place = function
+    if word == "where":
+        raise syntax.error(place, "there is no where; write x if condition else y")
     try:
         if not target:
             operation = operation_named(word, among=())  # No prefixes: `s(a)` would be a guess.

@@ -7,6 +7,7 @@ from codelet_test.errors import UsageError, unknown_name
 from codelet_test.numerics.formats import FORMATS, Format
 from codelet_test.operations import rows
 from codelet_test.operations.operation import ROWS_BY_NAME, Operation, undefined
+from codelet_test.operations.shaped import SHAPED_OPERATIONS
 from codelet_test.operations.spellings import POPLIBS_NAMES, spelling_of, with_camel_case
 
 
@@ -102,8 +103,8 @@ def find_operation(word: str, among: Collection[Operation] = OPERATIONS.values()
 def operation_named(word: str, among: Collection[Operation] = OPERATIONS.values()) -> Operation:
     operation = find_operation(word, among)
     if operation is None:
-        names = [*_SPELLINGS, *OPERATIONS]
-        raise unknown_name("operation", word, names, "`codelet-test list --family all` shows them.")
+        names = [*_SPELLINGS, *OPERATIONS, *(row.name for row in SHAPED_OPERATIONS if among)]
+        raise unknown_name("operation", word, names, "`codelet-test --help operations` lists them.", likeness=0.65)
     if operation in rows.COMPLEX_OPERATIONS and operation not in among:
         raise UsageError(f"{operation.name} is only for a C, C++ or Python kernel of complex64 or complex128", word)
     if operation.formulas and operation not in among:

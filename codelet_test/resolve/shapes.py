@@ -219,6 +219,12 @@ def shaped_claims(request: Request, variant: Variant, text: SignatureText, infer
     values = inferred.values or text.signature
     for name in inferred.unused_sizes if not request.size else ():
         if name not in re.findall(r"\w+", " ".join(request.require)):
+            if request.operation and not request.repro_flags("--signature"):
+                raise UsageError(
+                    f"--call never passes {name}, a size of {request.operation[0]}; "
+                    f"`codelet-test list --operation {request.operation[0]}` shows the names to use",
+                    "--call",
+                )
             raise text.names[name].error(
                 f"{name} is swept, but --call never passes it; if the kernel has one size, write that number here"
             )

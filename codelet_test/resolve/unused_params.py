@@ -11,6 +11,7 @@ from pathlib import Path
 from codelet_test.backends.registry import PYTHON_CALLS
 from codelet_test.errors import UsageError
 from codelet_test.model.subject import Subject
+from codelet_test.operations.shaped import find_shaped
 from codelet_test.resolve.request import Request
 
 _COMMENT_OR_TEXT = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
@@ -26,6 +27,9 @@ def unused_params(subject: Subject, request: Request) -> Iterator[str]:
     used = {name for call in calls if call for name in (re.findall(r"\w+", call) if is_python else _c_names(call))}
     used.update(re.findall(r"\w+", (request.expr or "").partition("#")[0]))
     used.update(re.findall(r"\w+", " ".join((request.signature or "", *request.require))))
+    used.update(
+        name for word in request.operation if (row := find_shaped(word)) for name in re.findall(r"\w+", row.expression)
+    )
     if request.reference:
         used |= _python_names(Path(request.reference.rpartition(":")[0]), set())
         # Those that are passed as arguments.

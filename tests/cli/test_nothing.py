@@ -124,6 +124,14 @@ def test_only_a_param_that_nothing_reads_is_noted(tmp_path):
     assert [note.split()[1] for note in found if "is unused" in note] == ["idle"]
 
 
+def test_the_epsilon_of_a_named_norm_counts_as_used():
+    call = ("--import", "numpy", "--call", "out = (a / np.sqrt(np.float64(a) ** 2 + 0.5)).astype(a.dtype)")
+    words = (*call, "--operation", "rms_norm", "--data-type", "float", "--size", "m=3,n=1", "--param", "eps=0.5")
+    written = report(*words)
+    assert [test["status"] for test in written["tests"]] == ["passed"]
+    assert not [note for note in written["notes"] if "is unused" in note]
+
+
 def test_an_empty_shard_does_not_say_that_all_passed():
     outcome = cli(*ADD_HALF, "--shard", "2/2", "--markdown", "-")
     assert outcome.code == 0 and outcome.err.endswith("0 codelets tests run in total; 0 failed\n")

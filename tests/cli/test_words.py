@@ -109,6 +109,13 @@ def test_the_topics_that_help_names_have_all_flags_between_them(command):
     assert "did you mean checks?" in refusal(*command, "--help", "check")
 
 
+def test_help_lists_operations_of_every_kind_and_an_unknown_one_points_there():
+    listed = set(re.findall(r"\w+", cli("--help", "operations").out))
+    assert {"add", "silu", "scaled_add", "conjugate", "softmax", "matmul", "square_add"} <= listed
+    assert "did you mean SOFTMAX? `codelet-test --help operations`" in refusal("--operation", "sofmax")
+    assert "did you mean" not in refusal("--operation", "groupnorm")
+
+
 def test_a_log_shows_the_progress_of_a_quiet_run(monkeypatch):
     monkeypatch.setattr("codelet_test.report.console._SECONDS_BETWEEN_LINES", 0)
     outcome = cli(*ADD_HALF, "--size", "1..1000", "--quiet")

@@ -34,6 +34,7 @@ def test_meaning(expr, expected):
         ("a + 1e-9", "half", "does not fit half", "1e-9"),
         ("1 + (a * float(b))", "half", "mixes half and float", "a * float(b)"),
         ("2 * tanh(a)", "int", "not defined for int", "tanh(a)"),
+        ("where(a > b, a, b)", "half", "x if condition else y", "where"),
         ("a + x", "half", "'x' is no operand", "x"),
         ("1 + tanhh(a)", "half", "did you mean TANH", "tanhh"),
         ("max(a)", "half", "takes 2 operand", "max(a)"),

@@ -68,7 +68,7 @@ def unchecked(build_spec: BuildSpec, target: Target, is_sanitized: bool) -> list
     return [
         *notes,
         f"{reason}, so these checks did not run there: over-reads that stay inside a page, overruns of the kernel's "
-        "own buffers, and misaligned accesses that don't trap. Guard bytes and guard pages did",
+        "own buffers, and misaligned accesses that don't trap. Guard bytes and guard pages did run",
     ]
 
 
