@@ -101,6 +101,14 @@ template <bool FAULTY> __global__ void barrier_in_a_branch(const float *a, float
   if (threadIdx.x == 0) *out = parts[0];
 }
 
+template <bool FAULTY> __global__ void uninitialised_total(const float *a, float *out, int n) {
+  if (threadIdx.x != 0) return;
+  float total;
+  if constexpr (!FAULTY) total = 0;
+  for (int i = 0; i < n; i++) total += a[i];
+  *out = total;
+}
+
 template <bool FAULTY> __global__ void uninitialised_parts(const float *a, float *out, int n) {
   __shared__ float parts[64];
   if (!FAULTY || threadIdx.x < n) parts[threadIdx.x] = own_part(a, n);

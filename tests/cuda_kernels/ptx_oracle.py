@@ -228,6 +228,12 @@ def integers():
         ["u64"] * 3,
         lambda a, b: a + b,
     )
+    yield Case(
+        "{ .reg .b32 a, b, c, d; mov.b64 {a, b}, %1; mov.b64 {c, d}, %2; "
+        "sub.cc.u32 a, a, c; subc.u32 b, b, d; mov.b64 %0, {a, b}; }",
+        ["u64"] * 3,
+        lambda a, b: a - b,
+    )
 
 
 def comparisons():

@@ -50,12 +50,15 @@ FAULTS = {
     "race_without_an_atomic": ["*out += own_part"],
     "barrier_with_half_a_warp": ["waiting at a warp's instruction for thread 16"],
     "barrier_in_a_branch": ["waits at another", "if (FAULTY) __syncthreads()"],
+    "barrier_for_each_half_warp": ["for thread 16 of block 0, which waits at another"],
+    "uninitialised_total": ["a variable that was never given a value", "total += a[i]"],
     "uninitialised_parts": ["byte 160 of the shared parts"],
     "uninitialised_scratch": ["byte 280 of a buffer from cudaMalloc"],
     "uninitialised_lane_that_has_ended": ["lane 7, which has ended"],
     "leak_of_scratch": ["100 more bytes"],
     "crash_on_an_assertion": ["n % 4 == 0"],
     "crash_of_a_large_block": ["2048"],
+    "crash_of_the_host": ["SIGSEGV"],
     "timeout_past_the_end": ["faulty.cu:5", "thread 0 of block 0"],
 }
 
@@ -74,6 +77,7 @@ def test_a_fault_is_named_and_its_twin_passes(name):
         "race_of_one_value",
         "race_with_a_discarded_read",
         "barrier_after_a_return",
+        "barrier_for_each_warp",
         "uninitialised_lane_outside_the_mask",
     ],
 )
@@ -113,6 +117,17 @@ def test_the_end_of_a_huge_grid_shows_an_index_that_wraps(tmp_path, index, found
     results = list(run("--codelet", source, *call, "--thorough"))
     assert kinds(results) == found
     assert any(f"after:{2**32}" in each.name and each.status != "unchecked" for each in results)
+
+
+def test_nvccs_own_division_of_128_bits_agrees_with_the_hosts(tmp_path):
+    source = tmp_path / "wide.cu"
+    source.write_text(
+        "__host__ __device__ uint64_t f(uint64_t x, uint64_t y) {"
+        "unsigned __int128 p = (unsigned __int128)x * y; return p % (y / 3 | 1) ^ p / (x / 1000 | 1); }"
+        "__global__ void g(const uint64_t *a, const uint64_t *b, uint64_t *out) { *out = f(*a, *b); }"
+    )
+    calls = ("--call", "g<<<1, 1>>>(a + i, b + i, out + i)", "--reference-call", "out[i] = f(a[i], b[i])")
+    assert_passes("--codelet", source, "--include", "stdint.h", *calls, "--data-type", "uint64", "--size", 2000)
 
 
 def test_a_param_can_be_a_templates_argument_or_an_arrays_length():

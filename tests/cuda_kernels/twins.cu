@@ -98,6 +98,38 @@ template <bool FAULTY> __global__ void refused_instruction(const float *a, float
   if (INDEX < n) out[INDEX] = -a[INDEX];
 }
 
+template <bool FAULTY> void crash_of_the_host(const float *a, float *out, int n) {
+  float *scratch;
+  cudaPointerAttributes found;
+  FAULTY ? cudaMalloc(&scratch, n * sizeof *a) : cudaMallocManaged(&scratch, n * sizeof *a);
+  cudaPointerGetAttributes(&found, scratch);
+  assert(found.type == (FAULTY ? cudaMemoryTypeDevice : cudaMemoryTypeManaged));
+  for (int i = 0; i < n; i++) scratch[i] = a[i];
+  copy<<<2, 64>>>(scratch, out, n, true);
+  cudaFree(scratch);
+}
+
+// Groups of threads take two branches, each with a barrier of its own.
+template <bool FAULTY, int GROUP> __device__ void in_two_roles(const float *a, float *out, int n) {
+  __shared__ float staged[64];
+  staged[threadIdx.x] = INDEX < n ? a[INDEX] : 0;
+  if (!FAULTY)
+    __syncthreads();
+  else if (threadIdx.x / GROUP % 2)
+    asm volatile("bar.sync 0; // odd" ::: "memory");
+  else
+    asm volatile("bar.sync 0; // even" ::: "memory");
+  if ((INDEX ^ 63) < n) out[INDEX ^ 63] = -staged[threadIdx.x ^ 63];
+}
+
+template <bool FAULTY> __global__ void barrier_for_each_warp(const float *a, float *out, int n) {
+  in_two_roles<FAULTY, 32>(a, out, n);
+}
+
+template <bool FAULTY> __global__ void barrier_for_each_half_warp(const float *a, float *out, int n) {
+  in_two_roles<FAULTY, 16>(a, out, n);
+}
+
 extern "C" int cublasScopy_v2(...);
 template <bool FAULTY> void refused_function(const float *a, float *out, int n) {
   if (FAULTY) cublasScopy_v2();
@@ -130,12 +162,15 @@ void negate(int which, bool is_faulty, float *a, float *out, int n) {
   TWIN(race_with_a_discarded_read, GRID)
   TWIN(barrier_with_half_a_warp, GRID)
   TWIN(barrier_after_a_return, GRID)
+  TWIN(barrier_for_each_warp, GRID)
+  TWIN(barrier_for_each_half_warp, GRID)
   TWIN(uninitialised_lane_that_has_ended, GRID)
   TWIN(uninitialised_lane_outside_the_mask, GRID)
   TWIN(uninitialised_scratch)
   TWIN(leak_of_scratch)
   TWIN(crash_on_an_assertion, GRID)
   TWIN(crash_of_a_large_block)
+  TWIN(crash_of_the_host)
   TWIN(timeout_past_the_end, GRID)
   TWIN(refused_instruction, GRID)
   TWIN(refused_function)
@@ -146,5 +181,6 @@ void sum(int which, bool is_faulty, const float *a, float *out, int n) {
   TWIN(race_within_a_warp, <<<1, 64>>>)
   TWIN(race_without_an_atomic, <<<1, 64>>>)
   TWIN(barrier_in_a_branch, <<<1, 64>>>)
+  TWIN(uninitialised_total, <<<1, 64>>>)
   TWIN(uninitialised_parts, <<<1, 64>>>)
 }

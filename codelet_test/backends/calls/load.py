@@ -1,6 +1,7 @@
 """Loads a kernel from its `--call`, with the helper calls of `--reference-call`, `--encode` and `--decode`."""
 
 import os
+import re
 from dataclasses import replace
 
 from codelet_test.backends.calls.call import INPUT_NAMES, OUTPUT_NAMES, Call
@@ -46,7 +47,8 @@ def loaded_for(call: Call, sources: Language, declared: Declarations, claim: Cla
 
 def _name_of(call: Call, source: Source) -> str:
     function = call.substituted(r"\bstride(_bytes)?\s*\(", "(").function if source.signature else call.function
-    if function:
+    # A launch says more than the cudaMemset before it.
+    if function := re.search(r"([\w:]+)\s*(?:<[^();]*?>\s*)?<<<", call.code) or function:
         return function[1]
     return os.path.basename(source.files[0]).partition(".")[0] if source.files else "call"
 

@@ -48,6 +48,12 @@ ROWS = (
     Row("ret", "", lambda _: f"if (!(next = gpu_return(t))) return; {_AFTER_A_CALL}", "uni"),
     Row("exit", "", lambda _: "t->state = EXITED; return;"),
     Row("trap brkpt", "", lambda _: 'gpu_trap(t, i, "ran into a trap");'),
+    # No instruction of PTX: encode.py puts it before one that may read a register too early.
+    Row(
+        "check_set",
+        "",
+        lambda form: "if ({0} == UNSET_REGISTER) {0} = gpu_unset_register(t, i);".format(*form.operands),
+    ),
     Row("nanosleep", "u32", lambda _: "t->next = next; return;"),
     Row("bar barrier", "u32 pred", _barrier, "cta|sync|arrive|red|aligned|popc|and|or"),
 )

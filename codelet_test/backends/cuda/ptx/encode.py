@@ -1,5 +1,6 @@
 """Turns a function's instructions into numbers: for each, its form, its place in the source, and its operands."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from codelet_test.backends.cuda.ptx.form import Form, Operand, UnsupportedError
 from codelet_test.backends.cuda.ptx.matrices import MATRIX_TRANSFERS
 from codelet_test.backends.cuda.ptx.operands import HEAD_LENGTH, Constant, Layout, Operands
 from codelet_test.backends.cuda.ptx.parse import Function, Instruction, Location, Scope
+
+# As nvcc names those that hold numbers.
+_REGISTER = re.compile(r"%(?:r|rs|rd|f|fd)\d+\b")
 
 
 @dataclass
@@ -34,11 +38,31 @@ def encode(function: Function, program: Program) -> Encoded:
     return _Encoder(function, program).encoded()
 
 
+def early_reads(instructions: Sequence[Instruction]) -> dict[int, list[str]]:
+    """Returns, by instruction, the registers that it reads of those which the text reads before it first writes them.
+
+    That is how nvcc compiles a variable with no value. Any other register that is unset holds poison.
+    """
+    written: set[str] = set()
+    doubtful: set[str] = set()
+    found = {}
+    for index, instruction in enumerate(instructions):
+        first, *rest = instruction.operands or [""]
+        results, sources = ("", [first, *rest]) if first.startswith("[") else (first, rest)
+        read = _REGISTER.findall(" ".join(sources))
+        doubtful.update(each for each in read if each not in written)
+        written.update(_REGISTER.findall(results))
+        if early := [each for each in read if each in doubtful]:
+            found[index] = early
+    return found
+
+
 class _Encoder:
     def __init__(self, function: Function, program: Program) -> None:
         self._program, self._layout = program, Layout(function)
         # A function may end without one.
         self._instructions = [*function.instructions, Instruction(None, "ret", [], Scope(), ())]
+        self._early_reads = early_reads(function.instructions)
         # By where in the code a target is to be filled in: the index of the instruction that it is.
         self._jumps: dict[int, int] = {}
 
@@ -63,6 +87,9 @@ class _Encoder:
             self._add_jump(instruction, index + 1, f"!{guard}")
         if name == "brx":
             return self._add_jump_table(instruction)
+        for register in self._early_reads.get(index, ()):
+            checked = self._operands(instruction)
+            self._emit(instruction, "check_set", (checked.value(register),), checked.numbers)
         operands = self._operands(instruction)
         if name == "call":
             return self._emit(instruction, "call", operands.of_call(), operands.numbers)

@@ -28,11 +28,14 @@ def _multiply(form: Form) -> str:
 
 
 def _with_carry(form: Form) -> str:
-    """The flag is a carry after a sum, and a borrow after a difference."""
+    """A difference adds the complement, so the flag is set if there was no borrow.
+
+    The ISA calls it the borrow, but nvcc's own 128-bit division reads it with `addc`, and needs it this way round.
+    """
     first, second = (_product(form), "c") if form.name.startswith("mad") else ("a", "b")
-    sign, unsigned = "-" if form.name.startswith("sub") else "+", c_type(f"u{form.bits}")
-    carry = "t->carry" if form.name.endswith("c") else "0"
-    exact = f"(__int128)({unsigned})({first}) {sign} ({unsigned}){second} {sign} {carry}"
+    subtracts, unsigned = form.name.startswith("sub"), c_type(f"u{form.bits}")
+    carry = "t->carry" if form.name.endswith("c") else int(subtracts)
+    exact = f"(__int128)({unsigned})({first}) + ({unsigned}){'~' if subtracts else ''}{second} + {carry}"
     keep = "t->carry = exact >> BITS & 1;" if form.has("cc") else ""
     return computed(form, f"{{ __int128 exact = {exact}; {keep} exact; }}")
 

@@ -26,6 +26,8 @@ SUCCEEDS(cudaDeviceSetLimit)
 SUCCEEDS(cudaSetDeviceFlags)
 SUCCEEDS(cudaMemPrefetchAsync)
 SUCCEEDS(cudaMemAdvise)
+SUCCEEDS(cudaHostRegister)
+SUCCEEDS(cudaHostUnregister)
 SUCCEEDS(cudaProfilerStart)
 SUCCEEDS(cudaProfilerStop)
 MAKES_HANDLE(cudaStreamCreate)
@@ -40,6 +42,15 @@ cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEve
 }
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
   *status = cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
+  if (least) *least = 0;
+  if (greatest) *greatest = 0;
+  return cudaSuccess;
+}
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
+  function(data);
   return cudaSuccess;
 }
 

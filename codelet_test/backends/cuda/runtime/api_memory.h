@@ -5,26 +5,45 @@ enum { PITCH = 512 };
 
 static int is_setting_up;
 
-/* What the host can write with no call to us counts as having values. */
-static cudaError_t allocate(void **pointer, size_t size, const char *name, int starts_undefined) {
+static cudaError_t allocate(void **pointer, size_t size, const char *name, enum cudaMemoryType type) {
   struct buffer *buffer =
       size && size <= DEVICE_BYTES ? allocate_buffer(size, name, is_setting_up ? SET_UP : ALLOCATION) : 0;
-  if (buffer) buffer->starts_undefined = starts_undefined;
-  *pointer = buffer ? buffer->bytes : 0;
+  if (buffer && type == cudaMemoryTypeDevice && !hide_from_host(buffer)) {
+    buffer->is_freed = 1;
+    buffer = 0;
+  }
+  if (buffer) {
+    /* What the host can write with no call to us counts as having values. */
+    buffer->starts_undefined = type == cudaMemoryTypeDevice;
+    buffer->host_type = type == cudaMemoryTypeDevice ? 0 : type;
+  }
+  *pointer = buffer ? (void *)buffer->start : 0;
   return buffer || !size ? cudaSuccess : fail(cudaErrorMemoryAllocation, "");
 }
 
-cudaError_t cudaMalloc(void **pointer, size_t size) { return allocate(pointer, size, "a buffer from cudaMalloc", 1); }
+cudaError_t cudaMalloc(void **pointer, size_t size) {
+  return allocate(pointer, size, "a buffer from cudaMalloc", cudaMemoryTypeDevice);
+}
 cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t stream) { return cudaMalloc(pointer, size); }
 cudaError_t cudaMallocManaged(void **pointer, size_t size, unsigned flags) {
-  return allocate(pointer, size, "a buffer from cudaMallocManaged", 0);
+  return allocate(pointer, size, "a buffer from cudaMallocManaged", cudaMemoryTypeManaged);
 }
 cudaError_t cudaMallocHost(void **pointer, size_t size) {
-  return allocate(pointer, size, "a buffer from cudaMallocHost", 0);
+  return allocate(pointer, size, "a buffer from cudaMallocHost", cudaMemoryTypeHost);
 }
 cudaError_t cudaHostAlloc(void **pointer, size_t size, unsigned flags) { return cudaMallocHost(pointer, size); }
 cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags) {
+  if (!buffer_near((uint64_t)host)) gpu_refuse(0, "the memory of cudaHostRegister in a kernel");
   *device = host;
+  return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *found, const void *pointer) {
+  const struct buffer *buffer = buffer_near((uint64_t)pointer);
+  *found = (struct cudaPointerAttributes){cudaMemoryTypeUnregistered, .hostPointer = (void *)pointer};
+  if (buffer && !buffer->is_freed)
+    *found = (struct cudaPointerAttributes){buffer->host_type ?: cudaMemoryTypeDevice, .devicePointer = (void *)pointer,
+                                            .hostPointer = buffer->host_type ? (void *)pointer : 0};
   return cudaSuccess;
 }
 

@@ -162,6 +162,18 @@ static void order_warps(uint32_t waiting, uint32_t barrier) {
   }
 }
 
+/* A GPU lets whole warps meet at different barriers, as when each branch of an `if` has a role and a barrier of its own.
+   If one of the two comes after the other, a warp has skipped it. */
+static int are_alternatives(site first, site second) {
+  static site last_first, last_second;
+  if (gpu.is_strict) return 0;
+  if (first == last_first && second == last_second) return 1;
+  if (can_reach(first, second) || can_reach(second, first)) return 0;
+  last_first = first;
+  last_second = second;
+  return 1;
+}
+
 /* Returns whether it has released the barrier at which this thread waits. */
 static int try_barrier(const struct thread *waiter) {
   struct thread *end = threads + thread_count_in_block;
@@ -184,8 +196,12 @@ static int try_barrier(const struct thread *waiter) {
   for (struct thread *each = threads; each < end && !count; each++) {
     if (each->state == EXITED)
       check_exited(waiter, each);
-    else if (each->meeting & waiter->meeting & AT_ONE_PLACE && each->next[1] != waiter->next[1])
-      report_absence(waiter, each, "waits at another", each->next);
+    else if (each->meeting & waiter->meeting & AT_ONE_PLACE) {
+      const struct thread *first_lane = each - each->lane + __builtin_ctz(each->warp->live);
+      if (each->next[1] != first_lane->next[1]) report_absence(first_lane, each, "waits at another", each->next);
+      if (each->next[1] != waiter->next[1] && !are_alternatives(waiter->next, each->next))
+        report_absence(waiter, each, "waits at another", each->next);
+    }
   }
   ticks++;
   if (count) order_warps(waiting, barrier);

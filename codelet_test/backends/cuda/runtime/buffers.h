@@ -13,6 +13,7 @@ struct buffer {
   const uint8_t *gaps;
   enum { OPERAND, ALLOCATION, SET_UP, LASTING, IN_BLOCK } kind;
   int is_read_only, starts_undefined, is_freed, is_huge;
+  int host_type;      /* Its cudaMemoryType, if it is pinned or managed. */
   struct cell *cells; /* See ordering.h: one for every 2^shift bytes. */
   int shift;
   struct event *reported[3]; /* By kind: an overread, an overwrite and a clobber, which later ones widen. */
@@ -40,6 +41,13 @@ static struct buffer *allocate_buffer(int64_t size, const char *name, int kind) 
       (struct buffer){(uint64_t)zone + room, size, room, zone + room, name, .kind = kind, .is_huge = size >> 28 != 0});
 }
 
+/* Gives the buffer an address at which the host faults, as it does on a machine with a GPU. */
+static int hide_from_host(struct buffer *buffer) {
+  uint8_t *zone = mmap(0, buffer->size + 2 * buffer->room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (zone != MAP_FAILED) buffer->start = (uint64_t)zone + buffer->room;
+  return zone != MAP_FAILED;
+}
+
 /* Forgets the operands, what --setup has allocated, and what has been freed. */
 static void clear_buffers_away(void) {
   int64_t kept = 0;
@@ -51,6 +59,8 @@ static void clear_buffers_away(void) {
       continue;
     }
     if (buffer->room) munmap(buffer->bytes - buffer->room, buffer->size + 2 * buffer->room);
+    if (buffer->room && buffer->start != (uint64_t)buffer->bytes)
+      munmap((uint8_t *)buffer->start - buffer->room, buffer->size + 2 * buffer->room);
     free(buffer->cells);
     free(buffer);
   }

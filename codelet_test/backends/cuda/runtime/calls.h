@@ -1,6 +1,6 @@
 /* A thread's frames, and the functions that CUDA gives to a kernel: printf, assert, malloc and free. */
 
-enum { LOCAL_POISON = 0xFE, LONGEST_STRING = 1024 };
+enum { LONGEST_STRING = 1024 };
 
 static inline void enter_frame(struct thread *thread) {
   const struct frame *frame = &thread->frames[thread->depth];
@@ -17,8 +17,12 @@ static inline void push_frame(struct thread *thread, struct frame frame) {
   if (top > thread->stack_room) thread->stack = checked(realloc(thread->stack, thread->stack_room = top));
   thread->frames[thread->depth] = frame;
   enter_frame(thread);
-  __real_memset(thread->registers, 0, frame.function->registers * sizeof(uint64_t));
-  if (frame.function->frame_bytes) __real_memset(thread->locals, LOCAL_POISON, frame.function->frame_bytes);
+  __real_memset(thread->registers, FRAME_POISON, bytes_in_frame(frame.function));
+}
+
+uint64_t gpu_unset_register(struct thread *thread, site at) {
+  suspect(UNINITIALISED, at, "used a variable that was never given a value, in %s", name_of(thread));
+  return is_spoilt(UNINITIALISED, at) ? spoiling.pattern * 0x0101010101010101ull : 0;
 }
 
 site gpu_call(struct thread *thread, site at, site next, uint64_t address, int32_t result_at,

@@ -51,7 +51,7 @@ static const char *name_in(uint64_t block, uint32_t thread) {
 }
 
 static const char *name_of(const struct thread *thread) {
-  return thread ? name_in(block_number(), thread->number) : "the host";
+  return thread ? name_in(block_number(), thread->number) : "the host's cudaMemcpy or cudaMemset";
 }
 
 static struct event event_of(enum kind kind, site at, const char *format, va_list values) {

@@ -7,6 +7,10 @@ enum { WARP = 32, MOST_THREADS = 1024, MOST_FRAMES = 64, MOST_GIVEN = 24 };
 /* A site is an instruction in a module's code: its form, its place in the source, and then its operands. */
 typedef const int32_t *site;
 
+/* Each byte of a frame starts as this: its registers, and its local memory. */
+enum { FRAME_POISON = 0xFE };
+#define UNSET_REGISTER (FRAME_POISON * 0x0101010101010101ull)
+
 enum space { GENERIC, GLOBAL, SHARED, LOCAL };
 /* An address in shared or local memory has 32 bits, and is generic once its window is added. Each shared variable, and
    each frame of a thread, lies in the middle of a slot of its own, so that an overrun meets no other. */
@@ -113,6 +117,8 @@ void gpu_wait_for_block(struct thread *, site, uint32_t barrier, uint32_t count,
 void gpu_arrive(struct thread *, uint32_t barrier, uint32_t count);
 /* Returns what a shuffle gets from a lane that takes no part. */
 uint32_t gpu_absent_lane(struct thread *, site, int lane);
+/* Returns what a register holds that is read before it is written. */
+uint64_t gpu_unset_register(struct thread *, site);
 
 /* These return where the thread goes on, which is 0 once it has ended. */
 site gpu_call(struct thread *, site, site next, uint64_t function, int32_t result_at, const int32_t *arguments_at);

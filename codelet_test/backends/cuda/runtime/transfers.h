@@ -72,8 +72,9 @@ static void report_stray(struct thread *thread, site at, struct buffer *buffer, 
   has_strayed_elsewhere |= 1 << kind;
   long long before = -offset, past = buffer ? offset + size - buffer->size : 0;
   if (!buffer)
-    tell(kind, at, "%s at the address %s, which is in no memory of the GPU's, in %s", VERBS[kind],
-         address < 4096 ? "0 or just past it" : "of some pointer", name_of(thread));
+    tell(kind, at, "%s %s, in %s", VERBS[kind],
+         address < 4096 ? "through a null pointer" : "through a pointer that is wild, or to the host's memory",
+         name_of(thread));
   else if (buffer->is_freed)
     tell(kind, at, "%s memory that had been freed, in %s", VERBS[kind], name_of(thread));
   else if (before > 0)
