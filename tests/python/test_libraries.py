@@ -19,6 +19,13 @@ def add(a, b, out, further):
     for i in numba.prange(len(a)):
         out[i] = a[i] + b[i] if a[i + further] != 12345 else 0
 """
+AFTER_THREADS = f"""{NUMBA}
+import numpy as np
+from codelet_test import check
+
+add(*np.ones((3, 100), np.float32), 0)
+check(lambda a, b, out: add(a, b, out, 0), operation="add", data_type="float", size=100).assert_passed()
+"""
 CHECK = """
 import torch
 from codelet_test import check
@@ -77,3 +84,14 @@ def test_numba_may_take_longer_to_compile_than_the_timeout_and_its_threads_are_w
     assert kinds(results_of("add(a, b, out, 0)", flags)) == set()
     results = results_of("add(a, b, out, 16)", flags)
     assert kinds(results) == {"overread"} and "past the end of a" in messages(results)
+
+
+@needs("numba")
+def test_check_takes_a_numba_function_whose_threads_have_started():
+    done = subprocess.run([sys.executable, "-c", AFTER_THREADS], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+
+
+def test_an_operand_may_be_called_i():
+    flags = "--signature 'w: int[8], i: int[n] -> y: int[n]' --reference-call 'y = w[i]' --domain i=0:7 --size n=5"
+    assert [result.status for result in results_of("y = np.take(w, i)", f"--import numpy {flags}")] == ["passed"]

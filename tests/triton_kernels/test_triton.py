@@ -119,6 +119,8 @@ def test_a_program_that_keeps_reaching_new_elements_is_not_late():
     [
         "out = as_operator(a)",
         "x = torch.zeros(n, requires_grad=True); Negation.apply(x).backward(a); out = x.grad",
+        "with torch.cuda.stream(torch.cuda.Stream()), torch.cuda.nvtx.range('x'): out = negated(a)",
+        "assert torch.cuda.get_device_properties(0).L2_cache_size and torch.cuda.mem_get_info(); out = negated(a)",
         "with torch.device('cuda'): out = negated(a * torch.ones(n))",
     ],
 )
@@ -131,6 +133,14 @@ def test_each_autotune_configuration_is_a_test_that_can_be_repeated():
     assert "config:0 (BLOCK=8)" in failed.name and [each.status for each in others] == ["passed", "passed"]
     (again,) = run(*shlex.split(failed.repro)[1:])
     assert (again.name, kinds([again])) == (failed.name, {"unwritten"})
+
+
+def test_reset_to_zero_is_needed_for_the_timing_runs_and_does_nothing_after_them():
+    strictly = f"{SUM} --strict"
+    assert_passes(f"out.zero_(); resetting{GRID}(a, out, n)", strictly)
+    assert kinds(results_of(f"out.zero_(); piling_up{GRID}(a, out, n)", strictly)) == {"mismatch"}
+    for flags in (SUM, strictly):
+        assert kinds(results_of(f"resetting{GRID}(a, out, n)", flags))
 
 
 def test_the_end_of_a_huge_grid_shows_offsets_that_wrap():
@@ -162,6 +172,12 @@ def test_folds_of_rows(operation, types):
 
 def test_a_matrix_product_on_a_grid_of_two_axes():
     assert_passes("out = matmul(a, b)", "--operation matmul --data-type half bfloat16 --size m=17,k=19,n=33")
+
+
+def test_only_a_kernel_with_a_dot_product_gets_the_note_on_tf32():
+    product = run(*words("out = matmul(a, b)", "--operation matmul --data-type float --size 2"))
+    plain = run(*words("out = negated(a)", NEGATE))
+    assert [any("TF32" in note for note in each.notes) for each in (product, plain)] == [True, False]
 
 
 # With NumPy's arrays, a reference call computes in ml_dtypes. Every pair of edge values is among the data.

@@ -81,6 +81,17 @@ def negate(a, out, n, BLOCK: tl.constexpr = 16, FAULT: tl.constexpr = None):
 tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (8, 16, 32)], key=["n"])(negate)
 
 
+@triton.jit
+def accumulate(a, out, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_add(out, tl.sum(tl.load(a + offsets, offsets < n, 0.0)))
+
+
+WIDTHS = [triton.Config({"BLOCK": size}) for size in (16, 32)]
+resetting = triton.autotune(WIDTHS, key=["n"], reset_to_zero=["out"])(accumulate)
+piling_up = triton.autotune(WIDTHS, key=["n"])(accumulate)
+
+
 def through_scratch(a, missing=0):
     scratch, out = torch.empty(len(a) - missing, device="cuda"), torch.empty_like(a).cuda()
     negate[(triton.cdiv(len(a), 16),)](a, scratch, len(a))

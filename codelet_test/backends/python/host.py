@@ -116,8 +116,8 @@ class Host:
         return bool(has_threads)
 
     def _spawn(self, control: socket.socket, printed: int, imports_late: bool) -> int:
-        """Not every callable can be sent to another interpreter, so this process is forked, unless JAX forbids it."""
-        if self._program.functions and not _uses_jax(self._program):
+        """Not every callable can be sent to another interpreter, so this process is forked wherever that is safe."""
+        if self._program.functions and not _needs_lost_threads(self._program):
             from codelet_test.backends.python.child.server import serve
 
             def work() -> None:
@@ -151,10 +151,15 @@ class Host:
         return self._popen.pid
 
 
-def _uses_jax(program: Program) -> bool:
+def _needs_lost_threads(program: Program) -> bool:
+    """JAX would wait for ever for the threads that a fork leaves behind, and so would Numba's parallel loops."""
     from codelet_test.backends.python.child.facts import libraries_of
 
-    return "jax" in sys.modules and "jax" in libraries_of(function for _, function in program.functions)
+    has_threads = {
+        "jax": "jax" in sys.modules,
+        "numba": getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False),
+    }
+    return any(has_threads.values()) and any(map(has_threads.get, libraries_of(each for _, each in program.functions)))
 
 
 def _pickled(request: object, program: Program) -> bytes:

@@ -50,7 +50,7 @@ class Python(Language):
             flag,
             facts,
             given.arrays or _library_for(facts),
-            traits_of(facts, call.is_element_wise),
+            traits_of(facts, call.is_element_wise and "i" not in names),
             returned=frozenset(each.name for each in signature.outputs if each.name not in whole.free_names),
             config=0 if facts.configs else None,
             notes=list(_notes_on_types(facts, signature)),

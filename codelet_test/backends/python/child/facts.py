@@ -78,8 +78,8 @@ def _named_by(thing: Any) -> Iterable[object]:
         return [*vars(thing).values(), *thing.__bases__] if is_users(thing.__module__) else ()
     if isinstance(thing, list | tuple | dict) and len(thing) <= 100:
         return thing.values() if isinstance(thing, dict) else thing
-    if _package_of(thing) == "triton" and not isinstance(thing, ModuleType):
-        return [vars(thing).get("fn")] if hasattr(thing, "__dict__") else ()
+    if _package_of(type(thing)) == "triton":  # A kernel itself gives its function's module as its own.
+        return [type(thing), getattr(thing, "__dict__", {}).get("fn")]
     if type(thing).__name__ == "CustomOpDef":  # What torch's `custom_op` and `triton_op` make of a function.
         return [vars(thing).get("_init_fn")]
     return [type(thing)]

@@ -143,7 +143,9 @@ class _Runner:
         self._aliased = next((each for each in self._outputs if each.rows.same_as), None)
         axes = tuple((rows.name, rows.axes) for rows in task.operands)
         self._setup = statements.compiled(task.setup, axes, False) if task.setup else None
-        self._call = statements.compiled(task.call, axes, "i" not in task.sizes)
+        self._call = statements.compiled(
+            task.call, axes, "i" not in {*task.sizes, *(each.name for each in task.operands)}
+        )
         own = {"scalar": self._library.value, "stride": statements.stride, "stride_bytes": statements.stride_bytes}
         self._scope = {**namespace.names, **own, **task.constants}
         self._uses_nbytes = "nbytes" in task.call + task.setup

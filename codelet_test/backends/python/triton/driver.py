@@ -5,7 +5,7 @@ from typing import Any
 
 from triton.backends.compiler import GPUTarget
 
-CAPABILITY = (8, 9)
+CAPABILITY, CUDA_VERSION = (8, 9), "12.8"
 # With so few multiprocessors, a persistent kernel's programs loop at sizes that can be afforded.
 PROPERTIES = {"multiprocessor_count": 2, "warpSize": 32, "max_num_regs": 65536, "max_shared_mem": 101376}
 

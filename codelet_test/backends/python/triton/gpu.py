@@ -17,7 +17,7 @@ from torch.utils._device import DeviceContext
 from codelet_test.backends.python.child.arena import zero_pages
 from codelet_test.backends.python.child.libraries import as_numpy
 from codelet_test.backends.python.protocol import Unchecked
-from codelet_test.backends.python.triton.driver import CAPABILITY, PROPERTIES
+from codelet_test.backends.python.triton.driver import CAPABILITY, CUDA_VERSION, PROPERTIES
 from codelet_test.backends.python.triton.launch import memory_of
 from codelet_test.backends.python.triton.watch import Watch
 
@@ -49,7 +49,6 @@ def pretend() -> None:
 
 
 def _answer_for_cuda() -> None:
-    stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None, wait_stream=lambda _: None)
     properties = SimpleNamespace(
         name="stand-in",
         major=CAPABILITY[0],
@@ -58,12 +57,16 @@ def _answer_for_cuda() -> None:
         warp_size=PROPERTIES["warpSize"],
         max_threads_per_multi_processor=1536,
         shared_memory_per_block_optin=PROPERTIES["max_shared_mem"],
+        shared_memory_per_multiprocessor=PROPERTIES["max_shared_mem"] + 1024,
+        shared_memory_per_block=48 * 1024,
+        regs_per_multiprocessor=PROPERTIES["max_num_regs"],
+        L2_cache_size=2**26,
         total_memory=2**36,
     )
     answers = {
         **dict.fromkeys(("synchronize", "set_device", "empty_cache", "init")),
         **dict.fromkeys(("is_available", "is_bf16_supported"), True),
-        **dict.fromkeys(("current_stream", "default_stream"), stream),
+        **dict.fromkeys(("current_stream", "default_stream"), _Stream()),
         **dict.fromkeys(("device", "device_of", "stream"), nullcontext()),
         "device_count": 1,
         "current_device": 0,
@@ -71,9 +74,24 @@ def _answer_for_cuda() -> None:
         "get_device_name": properties.name,
         "get_device_capability": CAPABILITY,
         "get_device_properties": properties,
+        "mem_get_info": (properties.total_memory,) * 2,
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, _answering(answer))
+    torch.cuda.Stream = torch.cuda.Event = _Stream
+    torch.cuda.default_generators = (torch.default_generator,)
+    torch.cuda.nvtx.range_push = torch.cuda.nvtx.range_pop = torch.accelerator.synchronize = _answering(None)
+    torch.version.cuda = torch.version.cuda or CUDA_VERSION
+
+
+class _Stream:
+    """It is an event too. All work is done at once, so there is nothing to wait for."""
+
+    cuda_stream, device = 0, DEVICE
+
+    def __init__(self, *_: object, **__: object) -> None:
+        self.synchronize = self.wait = self.wait_stream = self.wait_event = self.record = _answering(None)
+        self.record_event, self.query = _answering(self), _answering(True)
 
 
 def _in_the_mode(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -71,7 +71,9 @@ def _take_over() -> str:
     # It builds a table at each call, and each operation calls it.
     interpreter._get_np_dtype = numpy_type
     builder = interpreter.interpreter_builder
-    builder.__class__, builder.options = WatchedBuilder, replace(builder.options, sanitize_overflow=False)
+    precisions = (*builder.options.allowed_dot_input_precisions, "bf16x3", "bf16x6")
+    builder.options = replace(builder.options, sanitize_overflow=False, allowed_dot_input_precisions=precisions)
+    builder.__class__ = WatchedBuilder
     patch_language()
     patch_tiles()
     for kind in (triton.runtime.JITFunction, interpreter.InterpretedFunction):

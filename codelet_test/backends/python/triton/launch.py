@@ -100,7 +100,10 @@ def _as_attribute(kernel: Any, owner: Any, _: Any = None) -> Any:
 
 
 def launch_tuned(tuner: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    """Launches the task's own configuration, where Triton would time them all and choose."""
+    """Launches the task's own configuration, as Triton does once it has chosen that.
+
+    It then no longer acts on `reset_to_zero`. Under --strict a timing run comes first, as it does in a first call.
+    """
     if not (watch := Watch.current):
         raise LaunchOnImport
     if watch.task.config is None and len(tuner.configs) > 1 and watch.task.flag == "--call":
@@ -114,12 +117,17 @@ def launch_tuned(tuner: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if all(config.all_kwargs() != each.all_kwargs() for each in kept):
             raise Unchecked("the kernel's early_config_prune rules this configuration out")
     everything = {**tuner.nargs, **keywords, **config.all_kwargs()}
-    if len(tuner.configs) > 1:
-        tuner.pre_hook(everything, reset_only=True)
-    if config.pre_hook:
-        config.pre_hook(everything)
-    try:
+    undoes_timing_runs = tuner.reset_to_zero or tuner.restore_value or tuner.user_defined_pre_hook
+
+    def run() -> Any:
+        if config.pre_hook:
+            config.pre_hook(everything)
         return tuner.fn.run(*arguments, **keywords, **config.all_kwargs())
+
+    try:
+        if watch.task.is_strict and len(tuner.configs) > 1 and not undoes_timing_runs:
+            run()
+        return run()
     except StaticAssertionError:
         if len(tuner.configs) > 1:
             raise Unchecked("this configuration fails a static_assert, so the autotuner would pass it over") from None
