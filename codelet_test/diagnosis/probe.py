@@ -24,6 +24,7 @@ EVERY_EDGE = 12_289
 _MOST_INTERPRETED = 2**19
 _MOST_TRIED_ALONE = 4
 _MOST_AT_ONCE = 400
+_STRAY_KINDS = frozenset({"overread", "overwrite", "unwritten", "misaligned", "crash"})
 
 
 class Probe:
@@ -43,6 +44,9 @@ class Probe:
         # If set, only a mismatch that is at least this bad counts.
         self.least_rank: tuple[int, float] | None = None
         self._interpreted = 0
+        # At a size that the user never asked for, these would mean that the kernel does not take that size.
+        own = {fault.kind for fault in failure.faults}
+        self._disqualifying = _STRAY_KINDS - own if kind == "mismatch" and not self.settings.is_sweep else frozenset()
 
     @property
     def spec(self) -> Spec:
@@ -71,11 +75,13 @@ class Probe:
         return fits(self.subject, case, self.settings)
 
     def results(self, cases: Iterable[Case], is_worded: bool = True) -> Iterator[Result]:
-        """Yields the results of the tests that fit. It runs few more than are asked for."""
+        """Yields the results of the tests that fit and can tell something. It runs few more than are asked for."""
         fitting = filter(self.fits, cases)
         settings = self.settings if is_worded or self.least_rank else self._unworded
         while chunk := list(islice(fitting, _MOST_AT_ONCE)):
             for result in results_of(self.subject, chunk, settings):
+                if any(fault.kind in self._disqualifying for fault in result.faults):
+                    continue
                 if self.fault_in(result):
                     self.failed.add(Placement.of(result))
                 yield result

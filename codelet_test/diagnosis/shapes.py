@@ -132,6 +132,9 @@ def _size_patterns(smallest: Result, probe: Probe) -> list[Pattern]:
             _passes(case, probe, {less: max(values[less] - 1, 1), more: values[more] + round_up(values[more], 48)})
         # The kernel has code for each condition alone, so none is its contract.
         return [replace(pattern, is_a_bug=True) for pattern in own.values()]
+    for name in own.keys() - telling if probe.kind != "timeout" else ():
+        # One row may have passed only by the luck of its few values. A failure of a longer one refutes the pattern.
+        _passes(case, probe, {dim.name: values[dim.name] + 48 for dim in dims} | {name: 1})
     if telling or probe.kind == "timeout":
         return list(own.values())
     return [*own.values(), *filter(None, [_multiples(dims, case, probe)])]
@@ -140,7 +143,13 @@ def _size_patterns(smallest: Result, probe: Probe) -> list[Pattern]:
 def _passes(case: Case, probe: Probe, values: Mapping[str, int]) -> bool:
     """Returns whether the test is legal with exactly these values, and has no such fault then."""
     other = _changed(case, probe, values)
-    return bool(other and values.items() <= other.size.by_name.items() and not _first(probe, [other]))
+    return bool(other and values.items() <= other.size.by_name.items() and _is_clear(other, probe))
+
+
+def _is_clear(case: Case, probe: Probe) -> bool:
+    """A test that was not run to its end shows nothing."""
+    results = probe.screen(_on_like_data(case, probe))
+    return bool(results) and not any(map(probe.fault_in, results))
 
 
 def _relation(larger: Dim, smaller: Dim, case: Case, probe: Probe) -> Pattern | None:
@@ -262,7 +271,8 @@ def _pattern_of(name: str, index: int, smallest: Result, probe: Probe) -> Patter
         for value in range(first - 1, max(first - 2 * _SMALL, 0), -1)
         if holds(value)
     )
-    has_floor = any(each and 0 < each.size.by_name[name] < first for each in below) and (rule or first > _SMALL)
+    lower = next((each for each in below if each and 0 < each.size.by_name[name] < first), None)
+    has_floor = (rule or first > _SMALL) and lower and _is_clear(lower, probe)
     conditions = [*([f"{name} > {first - 1}"] if has_floor else []), *([text] if text else [])]
     if not conditions:
         return None

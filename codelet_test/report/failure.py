@@ -75,7 +75,7 @@ def body(group: FailureGroup) -> list[str]:
     lines = [line for fault in smallest.faults if fault.kind == group.kind for line in details(fault)]
     lines += remarks(group)
     if wider := wider_map(group):
-        lines += [f"{wider.heading}:", *(f"  {line}" for line in _draw_grid(wider.grid))]
+        lines += [f"{wider.heading}:", *(f"  {line}" for line in _draw_grid(wider.grid, group.kind))]
     if group.classes:
         lines.append(classes_line(group))
     if worst := worst_of(group):
@@ -173,7 +173,7 @@ def details(fault: Fault) -> list[str]:
         # The contract has `Failed: ...` end the details.
         at = len(lines) - 1 if lines[-1].startswith("Failed: ") else len(lines)
         memory = fault.memory_map
-        lines[at:at] = _draw_grid(memory) if isinstance(memory, Grid) else _draw_map(memory)
+        lines[at:at] = _draw_grid(memory, fault.kind) if isinstance(memory, Grid) else _draw_map(memory)
     return lines
 
 
@@ -198,12 +198,13 @@ def grid_legend(grid: Grid) -> str:
     return f"{grid.label}: {down} = {rows} down, {across} = {columns} across{cells}"
 
 
-def _draw_grid(grid: Grid) -> list[str]:
+def _draw_grid(grid: Grid, kind: str) -> list[str]:
     """Draws each row of cells after the index of its first row."""
     width = len(str(grid.shape[0] - 1))
     lines = [f"  {place * grid.cell[0]:{width}}  {line}" for place, line in enumerate(grid.lines)]
     some = "" if grid.cell == (1, 1) else "   x partly"
-    return [f"{grid_legend(grid)}:  o right   X wrong{some}", *lines]
+    symbols = "o written   X unwritten" if kind == "unwritten" else "o right   X wrong"
+    return [f"{grid_legend(grid)}:  {symbols}{some}", *lines]
 
 
 def _draw_map(memory: MemoryMap) -> list[str]:

@@ -21,6 +21,10 @@ void clears_gap(const int *x, int *y, size_t step, size_t m, size_t n) {
   for (size_t i = 0; i < m; i++)
     for (size_t j = 0; j < (i + 1 < m ? step : n); j++) y[i * step + j] = j < n ? x[i * n + j] : 0;
 }
+void wrong_in_whole_tiles(const int *x, int *y, size_t m, size_t n) {
+  for (size_t i = 0; i < m * n; i += 8)
+    for (size_t j = i; j < i + 8; j++) y[j] = x[j] + (j >= 12 || m * n % 8);
+}
 void part(const int *x, int *y, size_t rows, size_t columns, size_t n) {
   for (size_t i = 0; i < rows; i++)
     for (size_t j = 0; j < columns; j++) y[i * n + j] = x[i * n + j];
@@ -131,3 +135,11 @@ def test_json_and_junit_name_the_dimensions(corner):
     assert test.keys() <= schema["$defs"]["test"]["properties"].keys()
     assert failure.keys() <= schema["$defs"]["failure"]["properties"].keys()
     assert "[m=7,k=2,n=19]" in ElementTree.fromstring(corner["junit"]).find(".//testcase").get("name")
+
+
+def test_a_wrong_value_at_the_users_size_is_not_shrunk_to_one_at_which_the_kernel_strays(source):
+    call = ("--call", "wrong_in_whole_tiles(x, y, m, n)", "--signature", "x: int[m,n] -> y: int[m,n]", "--expr", "x")
+    m, n = re.search(
+        r"mismatch in \[m=(\d+),n=(\d+)", cli("--codelet", source, *call, "--size", "m=8,n=8").out
+    ).groups()
+    assert int(m) * int(n) == 16
