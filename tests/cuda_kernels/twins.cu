@@ -113,12 +113,13 @@ template <bool FAULTY> void crash_of_the_host(const float *a, float *out, int n)
 template <bool FAULTY, int GROUP> __device__ void in_two_roles(const float *a, float *out, int n) {
   __shared__ float staged[64];
   staged[threadIdx.x] = INDEX < n ? a[INDEX] : 0;
-  if (!FAULTY)
-    __syncthreads();
-  else if (threadIdx.x / GROUP % 2)
-    asm volatile("bar.sync 0; // odd" ::: "memory");
-  else
-    asm volatile("bar.sync 0; // even" ::: "memory");
+  for (volatile int pass = 0; pass < 2; pass++)
+    if (!FAULTY)
+      __syncthreads();
+    else if (threadIdx.x / GROUP % 2)
+      asm volatile("bar.sync 0; // odd" ::: "memory");
+    else
+      asm volatile("bar.sync 0; // even" ::: "memory");
   if ((INDEX ^ 63) < n) out[INDEX ^ 63] = -staged[threadIdx.x ^ 63];
 }
 

@@ -35,14 +35,15 @@ void gpu_arrive(struct thread *thread, uint32_t barrier, uint32_t count) {
   arrivals[barrier % BARRIERS].time = ++ticks;
 }
 
-static int can_reach(site from, site to) {
+static int can_reach(site from, site to, int may_loop) {
   uint8_t *is_seen = checked(calloc(module->code_length, 1));
   site *waiting = checked(malloc(module->code_length * sizeof *waiting));
   int64_t count = 0;
   for (waiting[count++] = from; count;)
     for (site at = waiting[--count]; !is_seen[at - module->code]; at += module->forms[*at][0]) {
       is_seen[at - module->code] = 1;
-      if (module->forms[*at][1] & JUMPS) waiting[count++] = module->code + at[2];
+      if (module->forms[*at][1] & JUMPS && (may_loop || module->code + at[2] > at))
+        waiting[count++] = module->code + at[2];
       if (!(module->forms[*at][1] & GOES_ON)) break;
     }
   int is_reached = is_seen[to - module->code];
@@ -64,7 +65,7 @@ static void check_exited(const struct thread *waiter, struct thread *exited) {
   if (gpu.is_strict && waiter->state == AT_BARRIER) report_absence(waiter, exited, "has ended (a --strict check)", 0);
   site store = exited->last_store;
   if (!store || (waiter->next == last_barrier && store == last_store)) return;
-  if (can_reach(waiter->next, store) && !can_reach(store, waiter->next))
+  if (can_reach(waiter->next, store, 1) && !can_reach(store, waiter->next, 1))
     report_absence(waiter, exited, "has gone past it", store);
   last_barrier = waiter->next;
   last_store = store;
@@ -163,12 +164,12 @@ static void order_warps(uint32_t waiting, uint32_t barrier) {
 }
 
 /* A GPU lets whole warps meet at different barriers, as when each branch of an `if` has a role and a barrier of its own.
-   If one of the two comes after the other, a warp has skipped it. */
+   If one comes after the other in one pass of the code, a warp has skipped it. */
 static int are_alternatives(site first, site second) {
   static site last_first, last_second;
   if (gpu.is_strict) return 0;
   if (first == last_first && second == last_second) return 1;
-  if (can_reach(first, second) || can_reach(second, first)) return 0;
+  if (can_reach(first, second, 0) || can_reach(second, first, 0)) return 0;
   last_first = first;
   last_second = second;
   return 1;
