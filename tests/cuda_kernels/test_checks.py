@@ -51,6 +51,7 @@ FAULTS = {
     "barrier_with_half_a_warp": ["waiting at a warp's instruction for thread 16"],
     "barrier_in_a_branch": ["waits at another", "if (FAULTY) __syncthreads()"],
     "barrier_for_each_half_warp": ["for thread 16 of block 0, which waits at another"],
+    "barrier_under_a_guard": ["for thread 40 of block 0, which has gone past it"],
     "uninitialised_total": ["a variable that was never given a value", "total += a[i]"],
     "uninitialised_parts": ["byte 160 of the shared parts"],
     "uninitialised_scratch": ["byte 280 of a buffer from cudaMalloc"],
@@ -58,7 +59,7 @@ FAULTS = {
     "leak_of_scratch": ["100 more bytes"],
     "crash_on_an_assertion": ["n % 4 == 0"],
     "crash_of_a_large_block": ["2048"],
-    "crash_of_the_host": ["SIGSEGV"],
+    "crash_of_the_host": ["the host can't touch", "scratch[i] = a[i]"],
     "timeout_past_the_end": ["faulty.cu:5", "thread 0 of block 0"],
 }
 
@@ -88,7 +89,12 @@ def test_a_harmless_habit_counts_only_under_strict(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("refused_instruction", "PTX instruction pmevent"), ("refused_function", "cublasScopy_v2")]
+    ("name", "cause"),
+    [
+        ("refused_instruction", "PTX instruction pmevent"),
+        ("refused_function", "function cublasScopy_v2"),
+        ("refused_variable", "variable blocks_from_elsewhere"),
+    ],
 )
 def test_what_is_not_simulated_is_refused_by_name_once_it_is_reached(name, cause):
     assert_passes(*words(name, False))
@@ -117,6 +123,21 @@ def test_the_end_of_a_huge_grid_shows_an_index_that_wraps(tmp_path, index, found
     results = list(run("--codelet", source, *call, "--thorough"))
     assert kinds(results) == found
     assert any(f"after:{2**32}" in each.name and each.status != "unchecked" for each in results)
+
+
+def test_a_small_grid_that_would_walk_through_all_the_zeros_is_unchecked_and_not_late():
+    call = ("--call", "walk<<<2, 64>>>(a, out, n)", "--operation", "negate", "--data-type", "float")
+    results = run("--codelet", TWINS, *call, "--size", 100, "--preceded-by", 2**31)
+    assert [result.status for result in results] == ["unchecked"] and "walks through" in " ".join(results.notes)
+
+
+def test_a_struct_of_the_file_can_be_an_operand_and_a_line_of_latin_1_is_quoted(tmp_path):
+    (tmp_path / "k.cu").write_bytes(
+        b"struct pair { short low; int high; };\n__global__ void f(const pair *x, int *y) { *y = x[1].high; } // \xe9\n"
+    )
+    call = ("--call", "f<<<1, 1>>>(x, y)", "--reference-call", "*y = 0", "--size", 1)
+    found = messages(run("--codelet", tmp_path / "k.cu", *call, "--signature", "x: pair[n] -> y: int[1]"))
+    assert "8 byte(s) past the end of x" in found and "*y = x[1].high;" in found
 
 
 def test_nvccs_own_division_of_128_bits_agrees_with_the_hosts(tmp_path):

@@ -137,9 +137,32 @@ template <bool FAULTY> void refused_function(const float *a, float *out, int n) 
   copy<<<2, 64>>>(a, out, n, true);
 }
 
+extern int blocks_from_elsewhere;
+template <bool FAULTY> void refused_variable(const float *a, float *out, int n) {
+  copy<<<FAULTY ? blocks_from_elsewhere : 2, 64>>>(a, out, n, true);
+}
+
+// The threads without an element go on to the test below, and store nothing.
+template <bool FAULTY> __global__ void barrier_under_a_guard(const float *a, float *out, int n) {
+  __shared__ float parts[64];
+  parts[threadIdx.x] = 0;
+  if (threadIdx.x < n) {
+    parts[threadIdx.x] = a[threadIdx.x];
+    if (FAULTY) __syncthreads();
+  }
+  if (!FAULTY) __syncthreads();
+  if (threadIdx.x != 0) return;
+  *out = 0;
+  for (int i = 0; i < 64; i++) *out += parts[i];
+}
+
 template <bool FAULTY> __global__ void printing(const float *a, float *out, int n) {
   if (FAULTY && INDEX == 0) printf("%s %d %.1f %llx\n", "seen", n, 0.5, 1ull << 40);
   if (INDEX < n) out[INDEX] = -a[INDEX];
+}
+
+__global__ void walk(const float *a, float *out, size_t n) {
+  for (size_t i = INDEX; i < n; i += gridDim.x * blockDim.x) out[i] = -a[i];
 }
 
 #define TWIN(name, ...) \
@@ -175,6 +198,7 @@ void negate(int which, bool is_faulty, float *a, float *out, int n) {
   TWIN(timeout_past_the_end, GRID)
   TWIN(refused_instruction, GRID)
   TWIN(refused_function)
+  TWIN(refused_variable)
   TWIN(printing, GRID)
 }
 
@@ -182,6 +206,7 @@ void sum(int which, bool is_faulty, const float *a, float *out, int n) {
   TWIN(race_within_a_warp, <<<1, 64>>>)
   TWIN(race_without_an_atomic, <<<1, 64>>>)
   TWIN(barrier_in_a_branch, <<<1, 64>>>)
+  TWIN(barrier_under_a_guard, <<<1, 64>>>)
   TWIN(uninitialised_total, <<<1, 64>>>)
   TWIN(uninitialised_parts, <<<1, 64>>>)
 }

@@ -17,6 +17,7 @@ from codelet_test.backends.native import cache
 from codelet_test.backends.native.build import RUNTIME as NATIVE_RUNTIME
 from codelet_test.backends.native.build import Executable
 from codelet_test.backends.native.build_spec import BuildSpec, is_cuda, is_source
+from codelet_test.backends.native.c_types import readelf
 from codelet_test.backends.native.link import link
 from codelet_test.errors import UsageError
 
@@ -45,7 +46,7 @@ def build(build_spec: BuildSpec) -> CudaProgram:
             try:
                 found = _Build(build_spec, Path(scratch)).kept_as(key)
             except CompileError as error:
-                raise _explained(build_spec, str(error).replace(f"{scratch}/", "")) from None
+                raise explained(build_spec.source, str(error).replace(f"{scratch}/", "")) from None
     executable = Executable(found.path, (*found.notes, *cache.notes()), tuple(sorted(found.inputs.files)), None)
     return CudaProgram(executable, found.threading)
 
@@ -121,7 +122,7 @@ class _Build:
         return cache.keep(key, target, existing(map(str, (*RUNTIME.iterdir(), *NATIVE_RUNTIME.iterdir())))).path
 
     def _link(self, spec: BuildSpec, objects: list[str]) -> BuildInputs:
-        """Each function that nothing defines gets one that refuses it by name, since a test may never reach it."""
+        """What nothing defines gets a stand-in that refuses it by name, since a test may never reach it."""
         flags = ["-Wl,--no-demangle", "-pthread", *(each for each in spec.flags if each == "-fopenmp")]
         program = self._scratch / "program"
         try:
@@ -129,20 +130,28 @@ class _Build:
         except CompileError as error:
             if not (missing := sorted(set(re.findall(r"undefined (?:reference to [`']|symbol: )(\w+)", str(error))))):
                 raise
-        stubs = self._object_of("\n".join(['#include "gpu.h"', *map(_refusing, missing)]), "missing")
+        called = set(re.findall(r"R_\w*(?:PLT|CALL|JUMP)\w* +\w+ +(\w+)", readelf("--relocs", "--wide", *objects)))
+        lines = ['#include "gpu.h"', *(_refusing(symbol, symbol in called) for symbol in missing)]
+        stubs = self._object_of("\n".join(lines), "missing")
         return link(spec, "c++", [*objects, stubs], flags, program).inputs
 
 
-def _refusing(symbol: str) -> str:
-    """Returns a function in C for a symbol. Of a mangled one, it tells the names and not the types."""
+def _refusing(symbol: str, is_function: bool) -> str:
+    """Returns the C for a symbol. Of a mangled one, it tells the names and not the types."""
     names, rest = [], re.sub(r"^_Z[NKL]*", "", symbol)
     while length := re.match(r"\d+", rest):
         names.append(rest[length.end() :][: int(length[0])])
         rest = rest[length.end() + int(length[0]) :] if symbol.startswith("_ZN") else ""
-    return f'void {symbol}(void) {{ gpu_refuse(0, "the function {"::".join(names) or symbol}"); }}'
+    name = "::".join(names) or symbol
+    if is_function:
+        return f'void {symbol}(void) {{ gpu_refuse(0, "the function {name}"); }}'
+    return (
+        f"__attribute__((aligned(MISSING_BYTES))) char {symbol}[MISSING_BYTES]; __attribute__((constructor)) "
+        f'static void ct_hide_{symbol}(void) {{ gpu_lacks_variable({symbol}, "{name}"); }}'
+    )
 
 
-def _explained(build_spec: BuildSpec, errors: str) -> UsageError:
+def explained(source: str | None, errors: str) -> UsageError:
     lines = [line for line in errors.splitlines() if line.strip() and "detected in the compilation" not in line]
     first = next((line for line in lines if "error" in line), "")
     flag = next((each for each in ("--call", "--setup") if first.startswith(each)), None)
@@ -151,6 +160,4 @@ def _explained(build_spec: BuildSpec, errors: str) -> UsageError:
         is_nvidias = re.match(r"cu(blas|rand|dnn|sparse|fft)|nv|nccl", header[1])
         shown.append(f"{header[1]} is part of one of NVIDIA's libraries; install that, and " if is_nvidias else "")
         shown[-1] += "name its folder with --cflags=-IFOLDER"
-    return UsageError(
-        "\n  ".join([f"{flag or build_spec.source or 'the kernel'} does not compile with nvcc:", *shown]), flag
-    )
+    return UsageError("\n  ".join([f"{flag or source or 'the kernel'} does not compile with nvcc:", *shown]), flag)

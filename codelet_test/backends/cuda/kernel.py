@@ -138,7 +138,9 @@ class _Execution(NativeExecution):
             self._seen.skip_reasons[test] = text
             return None
         if kind == "refused":
-            cause = _UNDEFINED if text.startswith("the function") else "which can't be run without a GPU"
+            cause = (
+                _UNDEFINED if text.startswith(("the function", "the variable")) else "which can't be run without a GPU"
+            )
             where = f"\n  at {source}" if source else ""
             raise UsageError(f"{self._name} uses {text}, {cause}{where}", "--call")
         if kind in ("race", "barrier") and detail:

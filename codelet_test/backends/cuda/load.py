@@ -7,9 +7,11 @@ from dataclasses import replace
 from codelet_test.backends.calls.call import Call
 from codelet_test.backends.calls.language import Language
 from codelet_test.backends.calls.load import load_call
-from codelet_test.backends.common.compiler import tools_of
+from codelet_test.backends.common.compiler import CompileError, tools_of
+from codelet_test.backends.cuda.build import explained
+from codelet_test.backends.cuda.c_types import formats_in
 from codelet_test.backends.cuda.kernel import CudaKernel, operand_for
-from codelet_test.backends.cuda.nvcc import find_nvcc, include_folders
+from codelet_test.backends.cuda.nvcc import find_nvcc, flags_for
 from codelet_test.backends.cuda.shim import CudaShim
 from codelet_test.backends.native.build_spec import BuildSpec, is_cuda, is_header
 from codelet_test.backends.native.shim import constant_lines, spelt_for_the_shim
@@ -45,22 +47,16 @@ class Cuda(Language):
         return CudaKernel(build_spec(passed), passed, build_spec(()))
 
     def formats_of(self, type_names: list[str], call: Call, flag: str) -> dict[str, Format]:
-        """The host's compiler lays structs out as nvcc does, but can read only headers that are free of kernels."""
-        headers = tuple(path for path in self._files()[1] if not is_cuda(path))
-        flags = (
-            *(each for each in self.given.cflags if each.startswith(("-I", "-D"))),
-            *(f"-I{each}" for each in include_folders()),
-            "-std=c++17",
-        )
-        plain = replace(
-            self.given, files=(), links=(), includes=("cuda_fp16.h", "cuda_bf16.h", *headers), cflags=flags, setup=""
-        )
+        main, headers, _ = self._files()
+        flags = flags_for(self.given.cflags, tools_of(self.given).cxx)
         try:
-            return Sources(plain).formats_of(type_names, Call("out"), flag)
-        except UsageError as error:
-            raise error.reworded(
-                f"{error}\nfor a CUDA kernel, give the .h file that has the type to --include", flag
-            ) from None
+            return dict(zip(type_names, formats_in(type_names, main, headers, flags), strict=True))
+        except CompileError as error:
+            lines = [line for line in str(error).splitlines() if "error" in line][:1]
+            if lines and lines[0].startswith("--call"):
+                cause = f"{flag} names a type that the kernel's files don't define: {' or '.join(type_names)}"
+                raise UsageError(f"{cause}; give its header to --include", flag) from None
+            raise explained(main, str(error)) from None
 
     def refuse_lost_result(self, call: Call) -> None:
         Sources(replace(self.given, cflags=("-std=c++17",), files=())).refuse_lost_result(call)

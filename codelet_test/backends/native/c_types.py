@@ -104,8 +104,6 @@ class _UndescribedError(Exception):
 
 @frozen
 class _TypesShim:
-    """Each type follows one byte in a struct, so its offset there is its alignment."""
-
     types: tuple[str, ...]
     source: str | None
     includes: tuple[str, ...]
@@ -117,11 +115,15 @@ class _TypesShim:
     def text(self, applied: frozenset[str]) -> str:
         lines = [*standard_include_lines(applied), *include_lines(self.includes, self.source), '#include "call.h"']
         lines.append("void ct_invoke(const struct ct_call *ct) { (void)ct; }")
-        for index, name in enumerate(self.types):
-            lines += ['#line 1 "--call"', f"struct ct_holder_{index} {{ char ct_byte; {name} ct_item; }};"]
-            lines.append(f"__attribute__((used)) struct ct_holder_{index} ct_held_{index}(struct ct_holder_{index} *p)")
-            lines.append("{ (void)p; __builtin_trap(); }")
-        return "\n".join([*lines, ""])
+        return "\n".join([*lines, *holder_lines(self.types), ""])
+
+
+def holder_lines(types: Sequence[str]) -> Iterator[str]:
+    """Each type follows one byte in a struct, so its offset there is its alignment."""
+    for index, name in enumerate(types):
+        yield from ('#line 1 "--call"', f"struct ct_holder_{index} {{ char ct_byte; {name} ct_item; }};")
+        yield f"__attribute__((used)) struct ct_holder_{index} ct_held_{index}(struct ct_holder_{index} *p)"
+        yield "{ (void)p; __builtin_trap(); }"
 
 
 def describing_flags(build_spec: BuildSpec) -> tuple[str, ...]:
@@ -135,12 +137,22 @@ def formats_of_c_types(types: Sequence[str], build_spec: BuildSpec) -> list[Form
     flags = describing_flags(build_spec)
     for further in ((), (_ALL_TYPES,)):
         program = build(replace(build_spec, shim=shim, links=(), flags=(*flags, *further), sanitize=False))
-        holders = {entry.name: entry for entry in entries_of(program.path) if entry.children}
-        try:
-            return [_format_of(name, holders[f"ct_holder_{index}"]) for index, name in enumerate(types)]
-        except (KeyError, _UndescribedError):
-            continue
-    raise UsageError(f"the compiler's debugging information does not describe {' and '.join(types)}", "--operand")
+        if formats := held_formats(types, program.path):
+            return formats
+    raise undescribed(types)
+
+
+def held_formats(types: Sequence[str], compiled: str) -> list[Format]:
+    """Reads a file that was made with `holder_lines`. Returns none if it does not describe them all."""
+    holders = {entry.name: entry for entry in entries_of(compiled) if entry.children}
+    try:
+        return [_format_of(name, holders[f"ct_holder_{index}"]) for index, name in enumerate(types)]
+    except (KeyError, _UndescribedError):
+        return []
+
+
+def undescribed(types: Sequence[str]) -> UsageError:
+    return UsageError(f"the compiler's debugging information does not describe {' and '.join(types)}", "--operand")
 
 
 def _format_of(name: str, holder: DwarfEntry) -> Format:

@@ -1,11 +1,11 @@
 """Runs a job to its end, even past a test that crashes or hangs, and turns the runtime's records into events."""
 
-import linecache
 import os
 import re
 import shutil
 import signal
 import subprocess
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from textwrap import indent
@@ -171,6 +171,7 @@ def _event_of(record: Any, signature: Signature, program: str) -> Event:
         words = f"{death_of(-detail)} when its stack ran out; look for a large local array, alloca or deep recursion"
     elif kind == "crash":
         words = death_of(-detail) + (f" at address {start % 2**64:#x}" if detail == signal.SIGSEGV else "")
+        words += f": {text.decode(errors='replace')}" if text and detail == signal.SIGSEGV else ""
     elif kind == "timeout":
         words = TIMEOUT_MESSAGE
     elif operand < 0:
@@ -252,4 +253,17 @@ def _source_line(program: str, pc: int) -> str:
 
 
 def quoted(path: str, line: int) -> str:
-    return f"{min(path, os.path.relpath(path), key=len)}:{line}: {linecache.getline(path, line).strip()}"
+    return f"{min(path, os.path.relpath(path), key=len)}:{line}: {''.join(_lines_of(path)[line - 1 : line]).strip()}"
+
+
+def _lines_of(path: str) -> Sequence[str]:
+    try:
+        return _read_lines(path, os.stat(path).st_mtime_ns)
+    except OSError:
+        return ()
+
+
+@lru_cache(16)
+def _read_lines(path: str, _: int) -> Sequence[str]:
+    with open(path, encoding="utf-8-sig", errors="replace") as stream:
+        return stream.readlines()

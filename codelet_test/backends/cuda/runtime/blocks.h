@@ -7,6 +7,8 @@ enum { BARRIERS = 16 };
 static struct thread threads[MOST_THREADS];
 static struct warp warps[MOST_THREADS / WARP];
 static uint32_t thread_count_in_block;
+/* The most that a thread may use before it next waits. */
+static int64_t fuel_for_thread;
 /* By barrier: the warps that have arrived and gone on, and when the last did. */
 static struct { uint32_t warps, time; } arrivals[BARRIERS];
 
@@ -52,6 +54,8 @@ static int can_reach(site from, site to, int may_loop) {
   return is_reached;
 }
 
+static int lies_past(site at, site barrier) { return at && can_reach(barrier, at, 1) && !can_reach(at, barrier, 1); }
+
 static void report_absence(const struct thread *waiter, const struct thread *absent, const char *instead, site where) {
   const char *what = waiter->state == AT_WARP ? "a warp's instruction" : "a barrier";
   tell(BARRIER, waiter->next, "left %s waiting at %s for %s, which %s", name_of(waiter), what, name_of(absent), instead)
@@ -61,14 +65,17 @@ static void report_absence(const struct thread *waiter, const struct thread *abs
 
 /* A GPU does not wait for a thread that has ended, so to return early is no fault. To go round the barrier is one. */
 static void check_exited(const struct thread *waiter, struct thread *exited) {
-  static site last_barrier, last_store;
+  static site last_barrier, last_store, last_jump;
   if (gpu.is_strict && waiter->state == AT_BARRIER) report_absence(waiter, exited, "has ended (a --strict check)", 0);
-  site store = exited->last_store;
-  if (!store || (waiter->next == last_barrier && store == last_store)) return;
-  if (can_reach(waiter->next, store, 1) && !can_reach(store, waiter->next, 1))
-    report_absence(waiter, exited, "has gone past it", store);
+  /* Its last store, and the last jump that it took, show where it has been. */
+  int has_jumped = waiter->state == AT_BARRIER && module->forms[*exited->next][1] == (JUMPS | GOES_ON);
+  site store = exited->last_store, jump = has_jumped ? exited->next : 0;
+  if (waiter->next == last_barrier && store == last_store && jump == last_jump) return;
+  if (lies_past(store, waiter->next) || lies_past(jump, waiter->next))
+    report_absence(waiter, exited, "has gone past it", lies_past(store, waiter->next) ? store : jump);
   last_barrier = waiter->next;
   last_store = store;
+  last_jump = jump;
 }
 
 static void release(struct thread *thread, uint32_t ordered_anywhere) {
@@ -142,7 +149,10 @@ static int run_warp(uint32_t index) {
     is_polling = 0;
     EACH_LANE (lane, warp->live) {
       if (lanes[lane].state != READY) continue;
+      int64_t held_back = gpu.fuel > fuel_for_thread ? gpu.fuel - fuel_for_thread : 0;
+      gpu.fuel -= held_back;
       module->run(running = &lanes[lane]);
+      gpu.fuel += held_back;
       if (running->state == EXITED) warp->live &= ~(1u << lane);
       is_polling |= running->state == READY;
     }

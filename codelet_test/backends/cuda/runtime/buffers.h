@@ -11,7 +11,7 @@ struct buffer {
   const char *name;
   struct arena *arena; /* If it is an operand. */
   const uint8_t *gaps;
-  enum { OPERAND, ALLOCATION, SET_UP, LASTING, IN_BLOCK } kind;
+  enum { OPERAND, ALLOCATION, SET_UP, LASTING, IN_BLOCK, MISSING } kind;
   int is_read_only, starts_undefined, is_freed, is_huge;
   int host_type;      /* Its cudaMemoryType, if it is pinned or managed. */
   struct cell *cells; /* See ordering.h: one for every 2^shift bytes. */
@@ -121,6 +121,11 @@ static void reserve_shared_memory(int64_t dynamic_bytes) {
 }
 
 uint64_t gpu_address_of(const struct variable *variable) { return variable->buffer->start; }
+
+void gpu_lacks_variable(void *pages, const char *name) {
+  mprotect(pages, MISSING_BYTES, PROT_NONE);
+  add_buffer((struct buffer){(uint64_t)pages, MISSING_BYTES, 0, pages, name, .kind = MISSING});
+}
 
 /* nvcc's object calls this before main(). */
 void **gpu_register(struct module *added) {

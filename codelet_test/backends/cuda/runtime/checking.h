@@ -1,6 +1,8 @@
 /* One test: gives the operands to the GPU, and makes the call again where only that can tell a fault from a habit. */
 
-enum { FUEL_ON_ZEROS = 20 << 20, SPARE_FUEL = 1 << 20, CALLS_FOR_A_LEAK = 3 };
+/* Each pass of a loop over zeros may cost a new page of memory. */
+enum { FUEL_ON_ZEROS = 20 << 20, FUEL_FOR_A_THREAD_ON_ZEROS = 1 << 15 };
+enum { SPARE_FUEL = 1 << 20, CALLS_FOR_A_LEAK = 3 };
 /* A large number, which a maximum keeps; and a NaN or -1, which a product with 0 keeps. */
 static const uint8_t PATTERNS[] = {0x7B, 0xFF};
 
@@ -126,6 +128,7 @@ static void check_on_device(struct test *test) {
   current_test = test;
   suspect_count = is_meaningless = 0;
   fuel_for_call = test->preceded_by ? FUEL_ON_ZEROS : INT64_MAX;
+  fuel_for_thread = test->preceded_by ? FUEL_FOR_A_THREAD_ON_ZEROS : INT64_MAX;
   forget_racing_reads();
   int is_clean = run_once(test, 1, ALL_WORKERS);
   keep_result();

@@ -123,6 +123,12 @@ void gpu_trap(struct thread *thread, site at, const char *words) {
 void gpu_run_dry(void) { skip_test("each of its threads walks through too much of the operands"); }
 
 static void describe_on_device(struct event *event) {
+  const struct buffer *touched = event->kind == SIGNAL ? buffer_near(event->start) : 0;
+  if (touched && touched->kind == MISSING) {
+    *event = (struct event){event->test, REFUSED, NO_ROW, .worker = ON_THE_DEVICE};
+    snprintf(event->text, sizeof event->text, "the variable %s", touched->name);
+  } else if (touched && touched->room && touched->start != (uint64_t)touched->bytes)
+    snprintf(event->text, sizeof event->text, "the host can't touch memory from cudaMalloc");
   if (event->kind != TIMEOUT || !running) return;
   event->worker = ON_THE_DEVICE;
   event->pc = place_of(running->next);

@@ -100,6 +100,9 @@ extern struct launch {
 } gpu;
 
 void **gpu_register(struct module *module);
+/* Takes the pages that stand in for a variable which no file defines. */
+enum { MISSING_BYTES = 1 << 16 };
+void gpu_lacks_variable(void *pages, const char *name);
 uint64_t gpu_address_of(const struct variable *variable);
 
 void gpu_load(struct thread *, site, enum space, uint64_t address, int size, int how, void *to);

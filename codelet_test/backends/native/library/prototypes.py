@@ -24,6 +24,7 @@ _CHARACTERS = ("char", "wchar_t", "char8_t", "char16_t", "char32_t")
 _FLOAT, _SIGNED, _COMPLEX_INTEGER = 4, 5, 0x80
 # What a library calls 16 bits that hold a float.
 _NARROW_NAMES = ((r"bf(loat)?_?16|bfloat", FORMATS["bfloat16"]), (r"(fp?|float)_?16|half(?!word)", HALF))
+_CUDA_FP8 = {"__nv_fp8_e4m3": "float8_e4m3fn", "__nv_fp8_e5m2": "float8_e5m2"}
 _NONE: Mapping[str, str] = {}
 
 
@@ -155,6 +156,8 @@ def _format_by_convention(entry: DwarfEntry, names: list[str]) -> Format | None:
         return FORMATS[{2: "schar", 4: "short", 8: "int"}.get(size, "longlong")]
     if complex_name := re.fullmatch(r"complex<(float|double)>", entry.name):
         return COMPLEX_FORMATS[complex_name[1] == "double"]
+    if entry.name in _CUDA_FP8:
+        return FORMATS[_CUDA_FP8[entry.name]]
     if size != 2 or encoding in (_FLOAT, _SIGNED):
         return None
     text = " ".join(names).lower()
