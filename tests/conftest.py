@@ -70,6 +70,14 @@ def _one_job(pytestconfig):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_progress_lines():
+    """What a run prints must not depend on how busy the machine is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("codelet_test.report.console._SECONDS_BETWEEN_LINES", 3600)
+        yield
+
+
 @pytest.fixture
 def unforked(monkeypatch):
     """Runs Python codelets in this process. For tests of values alone, where forking pytest takes most of the time."""

@@ -9,7 +9,7 @@ from codelet_test.diagnosis.findings import Placement
 from codelet_test.engine.judge import Trial, judge
 from codelet_test.engine.running import results_of
 from codelet_test.model.case import Arrays, Case, Layout, Size
-from codelet_test.model.fault import Fault
+from codelet_test.model.fault import Fault, exception_in
 from codelet_test.model.limits import SMALL_SIZES
 from codelet_test.model.result import Result
 from codelet_test.model.settings import Settings
@@ -44,6 +44,7 @@ class Probe:
         # If set, only a mismatch that is at least this bad counts.
         self.least_rank: tuple[int, float] | None = None
         self._interpreted = 0
+        self._exception = next(filter(None, map(exception_in, failure.faults)), ()) if kind == "crash" else ()
         # At a size that the user never asked for, these would mean that the kernel does not take that size.
         own = {fault.kind for fault in failure.faults}
         self._disqualifying = _STRAY_KINDS - own if kind == "mismatch" and not self.settings.is_sweep else frozenset()
@@ -131,6 +132,8 @@ class Probe:
 
     def fault_in(self, result: Result) -> Fault | None:
         faults = (fault for fault in result.faults if fault.kind == self.kind)
+        if self._exception:  # Another exception is another bug.
+            return next((each for each in faults if exception_in(each) == self._exception), None)
         if self.least_rank:
             return next((each for each in faults if each.survey and each.survey.rank >= self.least_rank), None)
         return next(faults, None)

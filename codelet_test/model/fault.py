@@ -1,5 +1,6 @@
 """A fault, as reports show it."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -79,6 +80,14 @@ class Fault:
     by_guard_page: bool = field(default=False, repr=False)
     # For a mismatch with known expected values.
     survey: Survey | None = field(default=None, repr=False, compare=False)
+
+
+def exception_in(fault: Fault) -> tuple[str, ...]:
+    """Returns what tells one exception of Python's from another: its type and its line. Other faults give ()."""
+    raised = (
+        re.search(r" raised (\w+)(?:.*?\n +at ([^\n]*))?", fault.message, re.DOTALL) if fault.kind == "crash" else None
+    )
+    return raised.groups("") if raised else ()
 
 
 ENDED_ITS_WORKER = Fault("crash", "killed or stopped the worker process that ran it, each time that it was tried")

@@ -1,17 +1,18 @@
 """The text of a failure report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from codelet_test.diagnosis.findings import survey_in
 from codelet_test.model.case import Layout
-from codelet_test.model.fault import Fault, Grid, MemoryMap
+from codelet_test.model.fault import Fault, Grid, MemoryMap, exception_in
 from codelet_test.model.result import Result
 from codelet_test.numerics.text import decimals
 from codelet_test.report.summary import FailureGroup
 
 _MAP_WIDTH = 64
 _MARGIN = 4
+_MOST_EXCEPTIONS = 4
 _MOST_INPUTS = 16
 _SYMBOLS = {"row": "o", "guard": ".", "fault": "X"}
 
@@ -141,7 +142,17 @@ def remarks(group: FailureGroup) -> list[str]:
         lines.append(f"pattern: {'; '.join(group.diagnosis.patterns)}")
     if group.also_in_place:
         lines.append(f"it fails alike with out in place of {' or '.join(group.also_in_place)}; those tests are counted")
-    return lines
+    return [*lines, *_other_exceptions(group)]
+
+
+def _other_exceptions(group: FailureGroup) -> Iterator[str]:
+    """An exception for an empty input must not hide the real one."""
+    shown = set(map(exception_in, group.smallest.faults))
+    others = [result for exception, result in group.by_exception.items() if exception not in shown]
+    for result in others[:_MOST_EXCEPTIONS]:
+        yield f"another exception, in {_description(result)}:"
+        yield from (f"  {line}" for fault in result.faults if fault.kind == "crash" for line in details(fault))
+        yield f"  to run that: {result.repro}"
 
 
 def advice(group: FailureGroup) -> list[str]:

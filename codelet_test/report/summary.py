@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 from codelet_test.diagnosis.findings import Diagnosis, Placement, survey_in
 from codelet_test.model.case import Case
 from codelet_test.model.code import Coverage, FileCoverage, merged
+from codelet_test.model.fault import exception_in
 from codelet_test.model.result import Result
 from codelet_test.model.subject import Subject
 from codelet_test.model.targets import on_target
@@ -41,9 +42,13 @@ class FailureGroup:
     worst_of_run: Result | None = None
     # The inputs in whose place --strict put `out`, with just the same failures.
     also_in_place: list[str] = field(default_factory=list)
+    # For a crash in Python: the smallest test with each exception.
+    by_exception: dict[tuple[str, ...], Result] = field(default_factory=dict)
 
     def add(self, result: Result) -> None:
         self.count += 1
+        for exception in filter(None, map(exception_in, result.faults)) if self.kind == "crash" else ():
+            self.by_exception[exception] = min(self.by_exception.get(exception, result), result, key=_size_key)
         self.placements.add(Placement.of(result))
         if _size_key(result) < _size_key(self.first):
             self.first = result

@@ -212,3 +212,15 @@ def test_a_numpy_function_brings_in_no_other_library():
     words = ["--import", "sys", "--call", f"out = a + b; assert {others}", *ADD.split(), "--size", "3"]
     program = f"import sys, codelet_test; assert next(codelet_test.run(*{words})).status == 'passed' and {others}"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_an_exception_for_an_empty_input_hides_no_other(tmp_path):
+    source = tmp_path / "add.v2.py"
+    source.write_text(
+        "def add(a, b):\n    if not len(a): raise ValueError('empty')\n"
+        "    if len(a) > 40: raise IndexError('long')\n    return a + b\n"
+    )
+    words = ("--codelet", source, "--call", "out = add(a, b)", "--operation", "add", "--data-type", "float", "--quiet")
+    alone, both = cli(*words, "--size", 50).out, cli(*words, "--size", 0, 50, 45).out
+    assert "crash in a: [41]" in alone and "ValueError" not in alone
+    assert "ValueError: empty" in both and "another exception, in a: [45]" in both and "IndexError: long" in both

@@ -135,6 +135,25 @@ def test_each_autotune_configuration_is_a_test_that_can_be_repeated():
     assert (again.name, kinds([again])) == (failed.name, {"unwritten"})
 
 
+def test_a_flip_moves_undefined_lanes_and_does_not_spread_them():
+    flags = "--reference-call 'out = a.flip(0)' --data-type float --size 5"
+    assert_passes("reverse[(1,)](a, out, n, 8)", flags)
+    assert "uninitialised" in kinds(results_of("reverse[(1,)](a, out, n, 8, 1)", flags))
+
+
+def test_assertions_count_when_debugging_and_under_strict():
+    assert_passes("negate_few[(1,)](a, out, n, 39)", f"{NEGATE} 1")
+    assert_passes("negate_few[(1,)](a, out, n, 40, debug=True)", NEGATE)
+    assert "too many" in messages(results_of("negate_few[(1,)](a, out, n, 39, debug=True)", NEGATE))
+    assert "too few" in messages(results_of("negate_few[(1,)](a, out, n, 40)", f"{NEGATE} 1 --strict --alias none"))
+
+
+def test_a_kernel_can_be_a_key_and_take_a_pointer_that_is_no_tensor():
+    call = "{{negate_few: 1}}; negate_few[(1,)](Pointer(a, {}), out, n, 64)"
+    assert_passes(call.format(0), NEGATE)
+    assert "overread" in kinds(results_of(call.format(1), NEGATE))
+
+
 def test_reset_to_zero_is_needed_for_the_timing_runs_and_does_nothing_after_them():
     strictly = f"{SUM} --strict"
     assert_passes(f"out.zero_(); resetting{GRID}(a, out, n)", strictly)

@@ -87,6 +87,29 @@ def accumulate(a, out, n, BLOCK: tl.constexpr):
     tl.atomic_add(out, tl.sum(tl.load(a + offsets, offsets < n, 0.0)))
 
 
+@triton.jit
+def reverse(a, out, n, BLOCK: tl.constexpr, SLIP: tl.constexpr = 0):
+    offsets = tl.arange(0, BLOCK)
+    values, places = tl.flip(tl.load(a + offsets, offsets < n - SLIP), 0), offsets - (BLOCK - n)
+    tl.store(out + places, values, places >= 0)
+
+
+@triton.jit
+def negate_few(a, out, n, most):
+    offsets = tl.arange(0, 64)
+    tl.device_assert(offsets < most, "too many", mask=offsets < n)
+    assert n > 1, "too few"
+    tl.store(out + offsets, tl.math.fma(tl.load(a + offsets, offsets < n), -1.0, -0.0), offsets < n)
+
+
+class Pointer:
+    def __init__(self, tensor, skipped=0):
+        self._tensor, self._skipped, self.dtype = tensor, skipped, tensor.dtype
+
+    def data_ptr(self):
+        return self._tensor.data_ptr() + self._skipped * self._tensor.itemsize
+
+
 WIDTHS = [triton.Config({"BLOCK": size}) for size in (16, 32)]
 resetting = triton.autotune(WIDTHS, key=["n"], reset_to_zero=["out"])(accumulate)
 piling_up = triton.autotune(WIDTHS, key=["n"])(accumulate)

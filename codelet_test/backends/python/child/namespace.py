@@ -105,7 +105,8 @@ def _root_of(path: str) -> tuple[str, str]:
 
 def _new_module(path: str) -> dict[str, Any]:
     """Returns the names of an empty module for a file. It takes the file's own name, unless that is another's."""
-    name = ".".join(filter(None, (_root_of(path)[1], os.path.splitext(os.path.basename(path))[0])))
+    stem = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
+    name = ".".join(filter(None, (_root_of(path)[1], stem)))
     name = name if is_users(name) and name not in sys.modules else f"{name}_under_test"
     spec = spec_from_file_location(name, path, loader=SourceFileLoader(name, path))
     assert spec
@@ -116,6 +117,8 @@ def _new_module(path: str) -> dict[str, Any]:
 
 
 def _advice(error: BaseException) -> str:
+    if isinstance(error, ImportError) and "relative import" in str(error):
+        return "; its folder, and each above it in the package, needs an __init__.py"
     is_extra = isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS
     return f"; install it beside codelet-test, with `{sys.executable} -m pip install {error.name}`" if is_extra else ""  # type: ignore[attr-defined]
 

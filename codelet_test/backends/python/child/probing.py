@@ -12,7 +12,7 @@ import numpy as np
 from codelet_test.backends.python.child.frames import in_words
 from codelet_test.backends.python.child.libraries import LIBRARIES, as_numpy, dtype_named, make_ready
 from codelet_test.backends.python.child.namespace import Namespace
-from codelet_test.backends.python.protocol import COMPILING_LIBRARIES
+from codelet_test.backends.python.protocol import COMPILING_LIBRARIES, LaunchOnImport
 from codelet_test.numerics.formats import Array
 
 _SECONDS_FOR_COMPILERS = 60
@@ -70,6 +70,8 @@ def _result_of(function: Callable[..., Any], inputs: list[Array], probe: Probe) 
         returned = function(*map(LIBRARIES[probe.library]().array, arrays))
         returned = returned if probe.result is None else returned[probe.result]
         result = arrays[-1] if probe.takes_output else as_numpy(returned)
+    except LaunchOnImport:
+        return Trouble("raises", "it launches a Triton kernel, which a scan does not run; test it with --call")
     except BaseException as error:
         return Trouble("raises", f"it raises {in_words(error)}")
     changed = [now for now, before in zip(arrays, inputs, strict=False) if now.tobytes() != before.tobytes()]

@@ -22,7 +22,7 @@ def store_result(operand: PlacedOperand, result: Any) -> Event | None:
         wanted = () if is_single else target.shape
         return Event("mismatch", f"returned the shape {values.shape} for {name}, and not {wanted}")
     if values.dtype != target.dtype:
-        remedy = "if it is meant to, give that type in --output-type or --signature"
+        remedy = "cast the result in the call, or give that type in --output-type or --signature"
         return Event("mismatch", f"returned {values.dtype} for {name}, and not {target.dtype}", note=remedy)
     if first := operand.preceded_by:
         target[first:] = values[first:]

@@ -18,6 +18,8 @@ _OF_MEMORY = ("load", "store", "atomic", "descriptor", "block_ptr", "advance", "
 
 class WatchedBuilder(ArithmeticBuilder):
     watch: Watch
+    # Whether the running kernel's assertions are compiled.
+    is_debugging = False
 
     def create_masked_load(self, pointers: Any, mask: Any, other: Any, *rest: Any, **more: Any) -> Any:
         dtype = pointers.get_element_ty()

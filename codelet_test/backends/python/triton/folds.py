@@ -51,6 +51,12 @@ def scan(blocks: Any, axis: Any, combine_fn: Any, reverse: Any = False, **_: Any
     return _each(lambda data: np.moveaxis(data[..., ::step], -1, axis), rows)
 
 
+def flip(block: Any, dim: Any = None) -> Any:
+    """Triton's own swaps lanes by XOR, which would spread an undefined lane's mark to its partner."""
+    dim = getattr(dim, "value", dim)
+    return _rearranged(partial(np.flip, axis=-1 if dim is None else dim), block)
+
+
 def _in_one_step(function: Any, rows: Tensors) -> Tensors | None:
     """Folds the last axis, if the function is one of Triton's own and NumPy computes in the type as a GPU would."""
     name, dtype, values = function.__name__.partition("_tie_break")[0], rows[0].dtype, rows[0].handle.data

@@ -14,6 +14,7 @@ from functools import cache, partial, reduce
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 import triton.language as tl
 from triton.language.extra import cuda, libdevice
 from triton.language.extra.cuda import libdevice as nvidias_libdevice
@@ -42,8 +43,9 @@ def patch_language() -> None:
     cuda.gdc_wait = cuda.gdc_launch_dependents = _nothing
     for module in (tl, tl.core):
         module.reduce, module.associative_scan = folds.reduce, folds.scan
-        module.range, module.static_assert = _range, _static_assert
+        module.range, module.static_assert, module.device_assert = _range, _static_assert, _device_assert
     tl.tensor.reduce, tl.tensor.associative_scan = folds.reduce, folds.scan
+    tl.flip = tl.standard.flip = tl.tensor.flip = folds.flip
     tl.tensor.T = property(lambda block: tl.trans(block))
     tl.tensor.__bool__, tl.tensor.__index__ = _truth, _index
 
@@ -102,7 +104,10 @@ class _AsCompiled(interpreter.ASTTransformer):
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        return ast.copy_location(ast.Pass(), node)  # It is compiled only for debugging.
+        """It is compiled only for debugging."""
+        message = node.msg if isinstance(node.msg, ast.Constant) else ast.Constant("")
+        lazy = ast.Lambda(ast.arguments([], [], None, [], [], None, []), self.visit(node.test))
+        return ast.copy_location(ast.Expr(_call("ct_assert", lazy, message)), node)
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.Call:
@@ -145,6 +150,17 @@ def _static_assert(cond: Any, msg: Any = "", **_: Any) -> None:
         raise StaticAssertionError(msg)
 
 
+def _assert(condition: Callable[[], Any], message: str) -> None:
+    if interpreter.interpreter_builder.is_debugging:
+        holds = condition()
+        if not np.all(holds.handle.data if isinstance(holds, tl.tensor) else bool(holds)):
+            raise AssertionError(message)
+
+
+def _device_assert(cond: Any, msg: Any = "", mask: Any = None, **_: Any) -> None:
+    _assert(lambda: cond if mask is None else cond | _not(mask), getattr(msg, "value", msg))
+
+
 def _truth(tensor: Any) -> bool:
     if tensor.handle.data.size == 1:
         return bool(_single(tensor, "decides a branch"))
@@ -166,6 +182,7 @@ def _single(tensor: Any, how: str) -> Any:
 _HELPERS = {
     _IS_KERNEL: True,
     "_InterpreterComparison": getattr(interpreter, "_InterpreterComparison", None),
+    "ct_assert": _assert,
     "ct_assigned": _assigned,
     "ct_unpacked": partial(map, _assigned),
     "ct_logical": _logical,

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import triton.language as tl
+from triton import knobs
 from triton._utils import canonicalize_dtype
 from triton.runtime import interpreter
 from triton.runtime.interpreter import TensorHandle, interpreter_builder
@@ -55,6 +56,8 @@ def take_over(kind: Any) -> None:
     kind.run = property(lambda kernel: partial(launch, kernel), lambda *_: None)
     kind.__getitem__ = KernelInterface.__getitem__
     kind.warmup = lambda kernel, *_, grid, **keywords: CompiledKernel(kernel, keywords)
+    # Triton's own follows the names in the kernel's text, and refuses the functions that have been replaced here.
+    kind.cache_key = property(lambda kernel: f"{id(kernel.fn):x}")
     kind.__call__, kind.__get__ = _call, _as_attribute
 
 
@@ -82,6 +85,8 @@ def launch(kernel: Any, /, *arguments: Any, grid: Any, warmup: bool = False, **k
         for each in signature.parameters.values()
     }
     function = runnable(kernel.fn)
+    asked = keywords.get("debug", getattr(kernel, "debug", False))
+    interpreter_builder.is_debugging = bool(asked or knobs.runtime.debug or watch.task.is_strict)
     interpreter_builder.set_grid_dim(*sizes)
     for program in watch.programs(name, _programs(sizes, watch)):
         interpreter_builder.set_grid_idx(*program)
@@ -205,9 +210,20 @@ def memory_of(tensor: Any, name: str, watch: Watch) -> tuple[int, Region]:
         whole = tensor.base if isinstance(tensor.base, np.ndarray) else tensor
         address, (start, stop) = tensor.ctypes.data, np.lib.array_utils.byte_bounds(whole)
     else:
-        tensor = tensor if isinstance(tensor, sys.modules["torch"].Tensor) else tensor.base
+        pointer, tensor = tensor, _tensor_within(tensor, name)
         storage = tensor.untyped_storage()
         start, stop = storage.data_ptr(), storage.data_ptr() + storage.nbytes()
-        address = start + tensor.storage_offset() * tensor.itemsize
+        address = start + tensor.storage_offset() * tensor.itemsize if pointer is tensor else pointer.data_ptr()
     label = f"{name}, a buffer of {(stop - start) // tensor.itemsize} element(s) that the call has made"
     return address, watch.region_at(start, stop - start, label, tensor)
+
+
+def _tensor_within(pointer: Any, name: str) -> Any:
+    """Triton takes any object with a `data_ptr` and a `dtype`, but only a tensor tells where its memory ends."""
+    kind = getattr(sys.modules.get("torch"), "Tensor", ())
+    for each in (pointer, *getattr(pointer, "__dict__", {}).values()):
+        if isinstance(each, kind):
+            return each
+    raise Refusal(
+        f"the argument {name} is a {type(pointer).__name__}, which holds no tensor to take its bounds from", "--call"
+    )
