@@ -5,7 +5,6 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from textwrap import indent
@@ -20,6 +19,7 @@ from codelet_test.backends.native.instructions import lacking_at, lacking_error
 from codelet_test.backends.native.process import PANIC, Lost, Process
 from codelet_test.errors import UsageError
 from codelet_test.executors.system import death_of
+from codelet_test.model.code import source_lines
 from codelet_test.model.kernel import Event, Job, Observation
 from codelet_test.model.signature import Signature
 
@@ -253,17 +253,4 @@ def _source_line(program: str, pc: int) -> str:
 
 
 def quoted(path: str, line: int) -> str:
-    return f"{min(path, os.path.relpath(path), key=len)}:{line}: {''.join(_lines_of(path)[line - 1 : line]).strip()}"
-
-
-def _lines_of(path: str) -> Sequence[str]:
-    try:
-        return _read_lines(path, os.stat(path).st_mtime_ns)
-    except OSError:
-        return ()
-
-
-@lru_cache(16)
-def _read_lines(path: str, _: int) -> Sequence[str]:
-    with open(path, encoding="utf-8-sig", errors="replace") as stream:
-        return stream.readlines()
+    return f"{min(path, os.path.relpath(path), key=len)}:{line}: {''.join(source_lines(path)[line - 1 : line]).strip()}"
