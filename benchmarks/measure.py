@@ -49,8 +49,8 @@ def in_turns(*commands: Sequence[object], repeats: int) -> list[Cost]:
 
 
 def _least(costs: Sequence[Cost]) -> Cost:
-    """Other load on the machine only ever adds time."""
-    return Cost(*(min(getattr(each, name) for each in costs) for name in ("wall", "cpu", "megabytes")))
+    """Other load on the machine only ever adds time. It adds no memory, so the highest peak counts."""
+    return Cost(min(c.wall for c in costs), min(c.cpu for c in costs), max(c.megabytes for c in costs))
 
 
 def _once(command: list[str], environment: dict[str, str]) -> Cost:
