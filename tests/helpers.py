@@ -131,6 +131,11 @@ def messages(results):
     return "\n".join(fault.message for result in results for fault in result.faults)
 
 
+def assert_all_pass(results):
+    results = list(results)
+    assert {result.status for result in results} == {"passed"}, messages(results)
+
+
 def buffers(*args):
     """What `--print-buffers` shows for one passing test: each operand's values, the rows joined."""
     outcome = cli(*args, "--print-buffers", "--quiet")

@@ -2,7 +2,7 @@
 
 from codelet_test.errors import UsageError
 from codelet_test.model.case import Case
-from codelet_test.model.limits import VECTOR_BYTES
+from codelet_test.model.limits import VECTOR_BYTES, round_up
 from codelet_test.model.signature import Operand, Signature
 
 GUARD_BYTES = 48
@@ -20,8 +20,7 @@ def row_addresses(signature: Signature, case: Case) -> tuple[list[list[int]], in
         offset, size = case.offset_of(operand) if case.align or case.offsets else 0, operand.format.size
         for length in operand.rows(case.dims):
             addresses[index].append(address + offset)
-            address += offset + length * size + GUARD_BYTES
-            address += -address % VECTOR_BYTES
+            address = round_up(address + offset + length * size + GUARD_BYTES, VECTOR_BYTES)
     return addresses, address
 
 

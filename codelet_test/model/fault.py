@@ -84,9 +84,9 @@ class Fault:
 
 def exception_in(fault: Fault) -> tuple[str, ...]:
     """Returns what tells one exception of Python's from another: its type and its line. Other faults give ()."""
-    raised = (
-        re.search(r" raised (\w+)(?:.*?\n +at ([^\n]*))?", fault.message, re.DOTALL) if fault.kind == "crash" else None
-    )
+    if fault.kind != "crash":
+        return ()
+    raised = re.search(r" raised (\w+)(?:.*?\n +at ([^\n]*))?", fault.message, re.DOTALL)
     return raised.groups("") if raised else ()
 
 

@@ -22,24 +22,30 @@ class Batch:
 
 
 def batches(pairs: Iterable[tuple[Subject, Case]], settings: Settings) -> Iterator[Batch]:
-    capacity, tiles, pairs = settings.device.memory, settings.tiles, iter(pairs)
+    pairs = iter(pairs)
     # Those that did not fit the last batch.
     left: list[tuple[Subject, Case]] = []
     for index in count():
         if not (taken := left + list(islice(pairs, settings.batch_size - len(left)))):
             return
-        memory, used = list[int](), [0] * min(tiles, len(taken))
-        for subject, case in taken if capacity else ():
-            needed, tile = checked_footprint(subject, case, settings), len(memory) % tiles
-            used[tile] += needed
-            if capacity and used[tile] > capacity:
-                break
-            memory.append(needed)
-        if not capacity:
-            memory = [subject.kernel.footprint(subject.spec, case) for subject, case in taken]
+        memory = _footprints_that_fit(taken, settings)
         subjects, cases = zip(*taken[: len(memory)], strict=True)
         left = taken[len(memory) :]
         yield Batch(index, subjects, list(cases), memory)
+
+
+def _footprints_that_fit(pairs: Sequence[tuple[Subject, Case]], settings: Settings) -> list[int]:
+    """Returns those of the first tests, as far as their tiles have room."""
+    if not (capacity := settings.device.memory):
+        return [subject.kernel.footprint(subject.spec, case) for subject, case in pairs]
+    memory, used = list[int](), [0] * min(settings.tiles, len(pairs))
+    for subject, case in pairs:
+        needed, tile = checked_footprint(subject, case, settings), len(memory) % settings.tiles
+        used[tile] += needed
+        if used[tile] > capacity:
+            break
+        memory.append(needed)
+    return memory
 
 
 def fits(subject: Subject, case: Case, settings: Settings) -> bool:

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from helpers import EXAMPLES, cli, cli_process, kinds, messages, refusal, report
+from helpers import EXAMPLES, assert_all_pass, cli, cli_process, kinds, messages, refusal, report
 from kernels import needs_nvcc
 
 from codelet_test import run
@@ -28,8 +28,7 @@ def words(name, is_faulty, flags=""):
 
 
 def assert_passes(*arguments):
-    results = list(run(*arguments))
-    assert {result.status for result in results} == {"passed"}, messages(results)
+    assert_all_pass(run(*arguments))
 
 
 # The message must have each of the texts.

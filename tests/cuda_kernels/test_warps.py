@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import messages
+from helpers import assert_all_pass
 from kernels import needs_nvcc
 
 from codelet_test import run
@@ -35,8 +35,7 @@ def across_lanes(a):
 
 
 def assert_passes(*arguments):
-    results = list(run(*KERNELS, *arguments))
-    assert {result.status for result in results} == {"passed"}, messages(results)
+    assert_all_pass(run(*KERNELS, *arguments))
 
 
 def test_shuffles_votes_reductions_and_atomics():

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from helpers import EXAMPLES, cli, kinds, messages, refusal
+from helpers import EXAMPLES, assert_all_pass, cli, kinds, messages, refusal
 
 from codelet_test import run
 
@@ -33,8 +33,7 @@ def results_of(call, flags):
 
 
 def assert_passes(call, flags):
-    results = results_of(call, flags)
-    assert {result.status for result in results} == {"passed"}, messages(results)
+    assert_all_pass(results_of(call, flags))
 
 
 # The call has `{}` where the twins differ. The message must have each of the texts.

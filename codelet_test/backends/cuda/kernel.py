@@ -110,12 +110,14 @@ def operand_for(param: Param) -> Operand:
 
 
 def _with_params(job: Job, params: Sequence[Param]) -> Job:
+    if not params:
+        return job
     operands, arrays = list(job.spec.signature.operands), dict(job.arrays)
     for param in params:
         operands.append(operand := operand_for(param))
         arrays[param.name] = np.full(len(job.cases), param.value, operand.format.dtype)
     signature = replace(job.spec.signature, operands=tuple(operands))
-    return replace(job, spec=replace(job.spec, signature=signature), arrays=arrays) if params else job
+    return replace(job, spec=replace(job.spec, signature=signature), arrays=arrays)
 
 
 def _describe_zeros(tests: Any, job: Job) -> None:

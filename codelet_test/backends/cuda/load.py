@@ -52,11 +52,11 @@ class Cuda(Language):
         try:
             return dict(zip(type_names, formats_in(type_names, main, headers, flags), strict=True))
         except CompileError as error:
-            lines = [line for line in str(error).splitlines() if "error" in line][:1]
-            if lines and lines[0].startswith("--call"):
-                cause = f"{flag} names a type that the kernel's files don't define: {' or '.join(type_names)}"
-                raise UsageError(f"{cause}; give its header to --include", flag) from None
-            raise explained(main, str(error)) from None
+            failure = explained(main, str(error))
+        if failure.source_word != "--call":
+            raise failure
+        cause = f"{flag} names a type that the kernel's files don't define: {' or '.join(type_names)}"
+        raise UsageError(f"{cause}; give its header to --include", flag)
 
     def refuse_lost_result(self, call: Call) -> None:
         Sources(replace(self.given, cflags=("-std=c++17",), files=())).refuse_lost_result(call)

@@ -85,12 +85,16 @@ def find(key: str) -> CacheEntry | None:
 
 
 def contents(key: str, make: Callable[[Path], BuildInputs | None]) -> bytes:
-    """Returns the bytes kept under `key`. Failing that, `make` writes them to a path, and returns what it has read."""
+    return Path(file_for(key, make)).read_bytes()
+
+
+def file_for(key: str, make: Callable[[Path], BuildInputs | None], started: int | None = None) -> str:
+    """Returns the file kept under `key`. Failing that, `make` writes one at a path, and returns what it has read."""
     if not (found := find(key)):
         with tempfile.TemporaryDirectory(dir=folder()) as scratch:
             target = Path(scratch, "made")
-            found = keep(key, target, make(target) or BuildInputs())
-    return Path(found.path).read_bytes()
+            found = keep(key, target, make(target) or BuildInputs(), (), started)
+    return found.path
 
 
 def keep(

@@ -31,11 +31,14 @@ static struct buffer *add_buffer(struct buffer buffer) {
   return added;
 }
 
+static uint8_t *reserve_addresses(int64_t size) {
+  return mmap(0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
 /* Returns 0 if there is no memory for it. Pages cost nothing until they are touched. */
 static struct buffer *allocate_buffer(int64_t size, const char *name, int kind) {
   int64_t room = size >> 28 ? ROOM_AROUND_HUGE : ROOM_AROUND;
-  uint8_t *zone =
-      size >> 40 ? MAP_FAILED : mmap(0, size + 2 * room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  uint8_t *zone = size >> 40 ? MAP_FAILED : reserve_addresses(size + 2 * room);
   if (zone == MAP_FAILED || mprotect(zone + room, size, PROT_READ | PROT_WRITE)) return 0;
   return add_buffer(
       (struct buffer){(uint64_t)zone + room, size, room, zone + room, name, .kind = kind, .is_huge = size >> 28 != 0});
@@ -43,10 +46,12 @@ static struct buffer *allocate_buffer(int64_t size, const char *name, int kind) 
 
 /* Gives the buffer an address at which the host faults, as it does on a machine with a GPU. */
 static int hide_from_host(struct buffer *buffer) {
-  uint8_t *zone = mmap(0, buffer->size + 2 * buffer->room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  uint8_t *zone = reserve_addresses(buffer->size + 2 * buffer->room);
   if (zone != MAP_FAILED) buffer->start = (uint64_t)zone + buffer->room;
   return zone != MAP_FAILED;
 }
+
+static int is_hidden(const struct buffer *buffer) { return buffer->room && buffer->start != (uint64_t)buffer->bytes; }
 
 /* Forgets the operands, what --setup has allocated, and what has been freed. */
 static void clear_buffers_away(void) {
@@ -59,8 +64,7 @@ static void clear_buffers_away(void) {
       continue;
     }
     if (buffer->room) munmap(buffer->bytes - buffer->room, buffer->size + 2 * buffer->room);
-    if (buffer->room && buffer->start != (uint64_t)buffer->bytes)
-      munmap((uint8_t *)buffer->start - buffer->room, buffer->size + 2 * buffer->room);
+    if (is_hidden(buffer)) munmap((uint8_t *)buffer->start - buffer->room, buffer->size + 2 * buffer->room);
     free(buffer->cells);
     free(buffer);
   }

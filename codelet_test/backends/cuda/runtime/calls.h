@@ -86,11 +86,7 @@ int gpu_print(struct thread *thread, site at, uint64_t format, uint64_t argument
     if (kind == 's')
       printf(piece, read_string(thread, at, next_argument(thread, at, &arguments, 8), string));
     else if (kind && strchr("aAeEfFgG", kind))
-      printf(piece, ((union {
-                      uint64_t bits;
-                      double value;
-                    }){next_argument(thread, at, &arguments, 8)})
-                        .value);
+      printf(piece, BITS_AS(double, uint64_t, next_argument(thread, at, &arguments, 8)));
     else if (kind && strchr("cdiouxXp", kind))
       printf(piece, next_argument(thread, at, &arguments, is_wide ? 8 : 4));
     else

@@ -127,7 +127,7 @@ static void describe_on_device(struct event *event) {
   if (touched && touched->kind == MISSING) {
     *event = (struct event){event->test, REFUSED, NO_ROW, .worker = ON_THE_DEVICE};
     snprintf(event->text, sizeof event->text, "the variable %s", touched->name);
-  } else if (touched && touched->room && touched->start != (uint64_t)touched->bytes)
+  } else if (touched && is_hidden(touched))
     snprintf(event->text, sizeof event->text, "the host can't touch memory from cudaMalloc");
   if (event->kind != TIMEOUT || !running) return;
   event->worker = ON_THE_DEVICE;

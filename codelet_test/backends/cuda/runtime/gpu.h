@@ -4,6 +4,9 @@
 
 enum { WARP = 32, MOST_THREADS = 1024, MOST_FRAMES = 64, MOST_GIVEN = 24 };
 
+/* Returns the bits of a value as another type of the same size. */
+#define BITS_AS(type, own_type, value) (((union { own_type own; type other; }){value}).other)
+
 /* A site is an instruction in a module's code: its form, its place in the source, and then its operands. */
 typedef const int32_t *site;
 

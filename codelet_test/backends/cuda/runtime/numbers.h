@@ -4,27 +4,9 @@
 
 enum rounding { NEAREST, TO_ZERO, DOWN, UP, NEAREST_AWAY };
 
-static inline double from_f64(uint64_t bits) {
-  return ((union {
-           uint64_t bits;
-           double value;
-         }){bits})
-      .value;
-}
-static inline uint64_t to_f64(double value) {
-  return ((union {
-           double value;
-           uint64_t bits;
-         }){value})
-      .bits;
-}
-static inline double from_f32(uint32_t bits) {
-  return ((union {
-           uint32_t bits;
-           float value;
-         }){bits})
-      .value;
-}
+static inline double from_f64(uint64_t bits) { return BITS_AS(double, uint64_t, bits); }
+static inline uint64_t to_f64(double value) { return BITS_AS(uint64_t, double, value); }
+static inline double from_f32(uint32_t bits) { return BITS_AS(float, uint32_t, bits); }
 static inline double from_tf32(uint32_t bits) { return from_f32(bits >> 13 << 13); }
 static inline double from_bf16(uint16_t bits) { return from_f32((uint32_t)bits << 16); }
 
@@ -65,11 +47,7 @@ static uint32_t narrowed(double value, int exponent_bits, int mantissa_bits, enu
 
 static inline uint32_t to_f32(double value, enum rounding rounding) {
   if (rounding != NEAREST || isnan(value)) return narrowed(value, 8, 23, rounding);
-  return ((union {
-           float value;
-           uint32_t bits;
-         }){(float)value})
-      .bits;
+  return BITS_AS(uint32_t, float, (float)value);
 }
 
 static inline uint32_t to_tf32(double value, enum rounding rounding) { return narrowed(value, 8, 10, rounding) << 13; }
